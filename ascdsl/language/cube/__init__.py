@@ -1,0 +1,3 @@
+"""Copies, loads, Mmad and Fixpipe."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The vector unit."""
+
+__all__: list[str] = []

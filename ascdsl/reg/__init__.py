@@ -1,0 +1,3 @@
+"""Register vectors on dav-3510."""
+
+__all__: list[str] = []

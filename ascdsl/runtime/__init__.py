@@ -1,0 +1,3 @@
+"""Launching kernels and AICPU operators."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Searching a kernel's parameters in modelled time."""
+
+__all__: list[str] = []

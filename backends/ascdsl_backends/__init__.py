@@ -1,0 +1,1 @@
+"""What is done with a Program: interpreting it, reporting on it and writing it as C++."""

@@ -1,0 +1,1 @@
+"""What the machine is: its types, buffers, pipes, instructions and Programs."""

@@ -1,0 +1,93 @@
+"""Element types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import ml_dtypes
+import numpy as np
+
+BLOCK_BYTES = 32
+
+
+@attrs.frozen(eq=False, repr=False)
+class DType:
+    """An element type. There is one instance of each."""
+
+    name: str
+    bits: int
+    floating: bool
+    numpy: np.dtype[Any]
+    """How arrays hold it. Types that numpy lacks, and 4-bit pairs, are held as bytes."""
+    ascendc: str
+
+    def sizeof(self) -> int:
+        """Bytes per element; 1 for a 4-bit type, as in C++."""
+        return max(self.bits // 8, 1)
+
+    def bytes(self, count: int) -> int:
+        """Bytes that `count` packed elements occupy."""
+        return -(-count * self.bits // 8)
+
+    @property
+    def c0(self) -> int:
+        """Elements in one 32-byte block."""
+        return BLOCK_BYTES * 8 // self.bits
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dtype_named, (self.name,)
+
+
+DTYPES: dict[str, DType] = {}
+
+
+def _define(name: str, bits: int, floating: bool, held_as: Any, ascendc: str) -> DType:
+    DTYPES[name] = DType(name, bits, floating, np.dtype(held_as), ascendc)
+    return DTYPES[name]
+
+
+int8 = _define("int8", 8, False, np.int8, "int8_t")
+int16 = _define("int16", 16, False, np.int16, "int16_t")
+int32 = _define("int32", 32, False, np.int32, "int32_t")
+int64 = _define("int64", 64, False, np.int64, "int64_t")
+uint8 = _define("uint8", 8, False, np.uint8, "uint8_t")
+uint16 = _define("uint16", 16, False, np.uint16, "uint16_t")
+uint32 = _define("uint32", 32, False, np.uint32, "uint32_t")
+uint64 = _define("uint64", 64, False, np.uint64, "uint64_t")
+half = _define("half", 16, True, np.float16, "half")
+bfloat16 = _define("bfloat16", 16, True, ml_dtypes.bfloat16, "bfloat16_t")
+float32 = _define("float32", 32, True, np.float32, "float")
+float64 = _define("float64", 64, True, np.float64, "double")
+fp8_e4m3fn = _define("fp8_e4m3fn", 8, True, ml_dtypes.float8_e4m3fn, "fp8_e4m3fn_t")
+fp8_e5m2 = _define("fp8_e5m2", 8, True, ml_dtypes.float8_e5m2, "fp8_e5m2_t")
+fp8_e8m0 = _define("fp8_e8m0", 8, True, ml_dtypes.float8_e8m0fnu, "fp8_e8m0_t")
+int4 = _define("int4", 4, False, np.uint8, "int4b_t")
+fp4_e2m1 = _define("fp4_e2m1", 4, True, np.uint8, "fp4x2_e2m1_t")
+fp4_e1m2 = _define("fp4_e1m2", 4, True, np.uint8, "fp4x2_e1m2_t")
+
+ALIASES = {"float16": half, "float": float32, "double": float64, "bf16": bfloat16}
+
+
+def dtype_named(name: str) -> DType:
+    """The type with this name or alias. Raises KeyError if there is none."""
+    return ALIASES[name] if name in ALIASES else DTYPES[name]
+
+
+def dtype_of(held_as: np.dtype[Any]) -> DType | None:
+    """The type of a numpy array's elements, or None if the chip has no such type."""
+    if held_as == np.bool_:
+        return uint8
+    return next((dtype for dtype in DTYPES.values() if dtype.numpy == held_as), None)
+
+
+def code_values(dtype: DType) -> np.ndarray[Any, np.dtype[np.float32]]:
+    """The value of every bit pattern of a 4- or 8-bit type."""
+    codes = np.arange(1 << dtype.bits, dtype=np.uint8)
+    if dtype is fp4_e1m2:
+        return np.asarray(np.where(codes & 8, -0.25, 0.25) * (codes & 7), np.float32)
+    unpacked = {int4: ml_dtypes.int4, fp4_e2m1: ml_dtypes.float4_e2m1fn}.get(dtype, dtype.numpy)
+    return np.asarray(codes.view(unpacked), np.float32)

@@ -1,0 +1,121 @@
+"""Instructions that the scalar unit carries out itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import Instruction, instruction
+from ascdsl_isa.machine import BOTH_UNITS, Pipe, Space, State, Unit
+from ascdsl_isa.operands import captured, destination, mention, source, switch, value
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.steps import Step, Touch
+from ascdsl_isa.sync import Drain, Flush, Sync
+from ascdsl_isa.target import Target
+
+MASK_NORMAL, MASK_COUNTER = 1, 2
+DEFAULT_MASK = {State.MASK_MODE: MASK_NORMAL, State.MASK_LOW: -1, State.MASK_HIGH: -1}
+
+
+class OnScalarUnit(Instruction):
+    def pipe(self, target: Target) -> Pipe:
+        return Pipe.S
+
+
+@instruction("declare", "")
+class Declare(OnScalarUnit):
+    """Marks where a tensor is placed. It takes no time, but the tensor must fit its buffer."""
+
+    tensor: Tensor = mention(*Space)
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return 1
+
+
+class ScalarAccess(OnScalarUnit):
+    """Reads or writes one element. The address roams, and the access happens at issue."""
+
+    def check_form(self, target: Target) -> None:
+        (tensor,) = self.tensors()
+        dtype = tensor.dtype
+        if dtype.bits < (16 if dtype.floating else 8):
+            raise Fault(
+                Kind.TYPE,
+                f"the scalar unit has no {dtype}; reinterpret {tensor.name} as {dtypes.uint8}",
+            )
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.sizeof()
+
+
+@instruction("get_value", "src.GetValue(0)")
+class GetValue(ScalarAccess):
+    """Reads one element into a register."""
+
+    src: Tensor = source(Space.GM, Space.UB, Space.SPR)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Touch(reads=(self.src.elements(1),))
+
+
+@instruction("set_value", "dst.SetValue(0, scalar)")
+class SetValue(ScalarAccess):
+    """Writes one element. A write to GM stays in the core's cache until it is flushed."""
+
+    dst: Tensor = destination(Space.GM, Space.UB)
+    scalar: None = value()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Touch(writes=(self.dst.elements(1),))
+
+
+@instruction("flush_cache", "DataCacheCleanAndInvalid<entire>(dst)")
+class FlushCache(OnScalarUnit):
+    """Writes back and forgets the scalar cache's line at `dst`, or the entire cache."""
+
+    dst: Tensor = mention(Space.GM)
+    entire: bool = switch()
+
+    def sync(self, target: Target) -> Sync:
+        return Flush(self.entire)
+
+
+@instruction("get_system_cycle", "GetSystemCycle()")
+class GetSystemCycle(OnScalarUnit):
+    """Reads the modelled system counter into a register. It does not wait for the pipes."""
+
+
+@instruction("init_soc_state", "InitSocState()")
+class InitSocState(OnScalarUnit):
+    """Resets the vector mask and the atomic mode, which the previous kernel may have changed."""
+
+    def changes(self) -> Mapping[State, int]:
+        return {**DEFAULT_MASK, State.ATOMIC_OP: 0}
+
+
+@instruction("end_block", "")
+class EndBlock(OnScalarUnit):
+    """Waits for every pipe. The machine issues it when a block returns."""
+
+    mask_mode: int = captured(State.MASK_MODE)
+    atomic_op: int = captured(State.ATOMIC_OP)
+
+    def units(self, target: Target) -> frozenset[Unit]:
+        return BOTH_UNITS
+
+    def sync(self, target: Target) -> Sync:
+        return Drain(ends_block=True)
+
+    def warnings(self, target: Target) -> Iterable[Fault]:
+        leftovers = (
+            (self.mask_mode == MASK_COUNTER, "the vector mask in counter mode", "set_mask_norm"),
+            (self.atomic_op != 0, "atomic stores on", "set_atomic_none"),
+        )
+        for left, setting, remedy in leftovers:
+            if left:
+                yield Fault(
+                    Kind.UNINITIALIZED,
+                    f"the kernel exits with {setting}, which the next kernel on this core "
+                    f"inherits; call {remedy}() before it returns",
+                )
