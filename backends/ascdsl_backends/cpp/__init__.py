@@ -1,0 +1,1 @@
+"""AscendC C++: writing it from a Program, and running it."""

@@ -1,0 +1,133 @@
+"""The parsed form of an instruction's `ascendc` spelling.
+
+`Name<a, dst.dtype>(b, Struct{c, vendorField=d, other=true})` is a call. In it, the name of an
+operand stands for that operand, `tensor.dtype` for the tensor's element type, and any other word
+or number for itself. A call may be a method of a tensor operand, as in `src.GetValue(0)`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import attrs
+import lark
+
+from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.operands import Operand
+
+_GRAMMAR = r"""
+call: [WORD "."] WORD ["<" terms ">"] "(" [terms] ")"
+terms: _term ("," _term)*
+_term: word | element_type | struct
+word: WORD | NUMBER
+element_type: WORD "." "dtype"
+struct: WORD ["<" terms ">"] "{" [field ("," field)*] "}"
+field: [WORD "="] _term
+WORD: /[A-Za-z_]\w*(::\w+)*/
+NUMBER: /-?\d+/
+%ignore " "
+"""
+
+
+@attrs.frozen
+class Verbatim:
+    """C++ that is the same in every call, such as `true` or `CFG_ROW_MAJOR`."""
+
+    text: str
+
+
+@attrs.frozen
+class ElementType:
+    tensor: Operand
+
+
+@attrs.frozen
+class Struct:
+    """A params object. Fields that it does not name keep the vendor's defaults."""
+
+    name: str
+    template: tuple[Term, ...]
+    fields: tuple[tuple[str, Term], ...]
+    """Each field's C++ name, and what it holds."""
+
+
+Term: TypeAlias = Operand | Verbatim | ElementType | Struct
+
+
+@attrs.frozen
+class Call:
+    function: str
+    """Its name within the namespace AscendC."""
+    template: tuple[Term, ...]
+    arguments: tuple[Term, ...]
+    receiver: Operand | None = None
+    """The tensor whose method it is."""
+
+    def operands(self) -> Iterator[Operand]:
+        """Each operand that the call passes, in the order written."""
+        pending: list[Term | None] = [self.receiver, *self.template, *self.arguments]
+        while pending:
+            match pending.pop(0):
+                case Operand() as operand:
+                    yield operand
+                case Struct() as struct:
+                    pending[:0] = [*struct.template, *(term for _, term in struct.fields)]
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word[:1].upper() + word[1:] for word in rest)
+
+
+@functools.cache
+def spelling_of(definition: type[Instruction]) -> Call | None:
+    """The call that issues this instruction, or None if C++ has none."""
+    if not definition.ascendc:
+        return None
+    call: Call = _Reader(definition).transform(_parser().parse(definition.ascendc))
+    return call
+
+
+@functools.cache
+def _parser() -> lark.Lark:
+    return lark.Lark(_GRAMMAR, start="call", parser="lalr")
+
+
+@lark.v_args(inline=True)
+class _Reader(lark.Transformer[lark.Token, Call]):
+    def __init__(self, definition: type[Instruction]) -> None:
+        super().__init__()
+        self._operands = {operand.name: operand for operand in definition.operands}
+
+    def call(
+        self,
+        receiver: str | None,
+        function: str,
+        template: tuple[Term, ...] | None,
+        arguments: tuple[Term, ...] | None,
+    ) -> Call:
+        tensor = self._operands[receiver] if receiver else None
+        return Call(str(function), template or (), arguments or (), tensor)
+
+    def terms(self, *terms: Term) -> tuple[Term, ...]:
+        return terms
+
+    def word(self, text: str) -> Term:
+        return self._operands.get(text, Verbatim(str(text)))
+
+    def element_type(self, tensor: str) -> Term:
+        return ElementType(self._operands[tensor])
+
+    def struct(
+        self, name: str, template: tuple[Term, ...] | None, *fields: tuple[str, Term] | None
+    ) -> Term:
+        return Struct(str(name), template or (), tuple(filter(None, fields)))
+
+    def field(self, name: str | None, term: Term) -> tuple[str, Term]:
+        if name is not None:
+            return str(name), term
+        if not isinstance(term, Operand):
+            raise ValueError(f"{term} is not an operand, so its field needs a name")
+        return camel_case(term.name), term
