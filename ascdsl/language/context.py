@@ -1,0 +1,178 @@
+"""The state of one compilation, which the frontend and the DSL's functions share."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from types import FrameType
+from typing import Any, TypeAlias
+
+import attrs
+
+import ascdsl_isa
+from ascdsl_isa.diagnostics import Fault, Frame, Kind, Site
+from ascdsl_isa.machine import KernelKind
+from ascdsl_isa.program import Assign, Body, Statement
+from ascdsl_isa.scalar import Expr, Reg, Type
+from ascdsl_isa.target import Target
+
+MAX_STATEMENTS = 50_000
+
+_OUR_FOLDERS = (Path(__file__).parents[1], Path(ascdsl_isa.__file__).parent)
+
+
+@functools.cache
+def is_library(file: str) -> bool:
+    """Whether the file is one of ours, so that findings point past it to the user's line."""
+    return any(Path(file).is_relative_to(folder) for folder in _OUR_FOLDERS)
+
+
+def is_users(file: str) -> bool:
+    """Whether a running Python frame is worth showing. Generated methods have no real file."""
+    return not (is_library(file) or file.startswith(("<attrs", "<string>", "<frozen")))
+
+
+@attrs.frozen
+class Compound:
+    """A statement whose blocks are still being written."""
+
+    build: Callable[..., Statement]
+    blocks: tuple[Block, ...]
+
+
+Block: TypeAlias = "list[Statement | Compound | Block]"
+"""A list inside a block is a gap, to be filled once more is known."""
+
+
+def finish(block: Block) -> Body:
+    body: list[Statement] = []
+    for item in block:
+        if isinstance(item, list):
+            body += finish(item)
+        elif isinstance(item, Compound):
+            body.append(item.build(*map(finish, item.blocks)))
+        else:
+            body.append(item)
+    return tuple(body)
+
+
+class Purpose(enum.Enum):
+    """Why a register exists, which decides how freely it may be tidied away."""
+
+    VARIABLE = enum.auto()
+    TEMPORARY = enum.auto()
+    JOIN = enum.auto()
+    COUNTER = enum.auto()
+    PARAMETER = enum.auto()
+
+
+@attrs.frozen
+class Origin:
+    name: str
+    purpose: Purpose
+    serial: int
+
+
+@attrs.define
+class Activation:
+    """One function being lowered, and the place that has been reached in it."""
+
+    file: str
+    function: str
+    callers: tuple[Frame, ...]
+    line: int
+    column: int = 0
+    naming: str = ""
+    """The variable that the expression being lowered is for."""
+
+    @property
+    def frames(self) -> tuple[Frame, ...]:
+        here = Frame(self.file, self.line, self.column, self.function, is_library(self.file))
+        return (here, *self.callers)
+
+
+@attrs.define
+class Context:
+    target: Target
+    kind: KernelKind | None
+    """The kind that the kernel asked for, if it did."""
+    inline: Callable[..., Any] = attrs.field(init=False)
+    """Lowers a call of a @jit function in place."""
+    block: Block = attrs.Factory(list)
+    calls: list[Activation] = attrs.Factory(list)
+    origins: dict[str, Origin] = attrs.Factory(dict)
+    conditional: bool = False
+    """Whether a core might not reach the code being lowered."""
+    exit_hooks: list[tuple[Any, Callable[[], object]]] = attrs.Factory(list)
+    """Each with the condition under which it was registered."""
+    shared: dict[Any, Any] = attrs.Factory(dict)
+    formatted: list[Expr] = attrs.Factory(list)
+    """The run-time values that strings refer to."""
+    statements: int = 0
+
+    def add(self, statement: Statement | Compound) -> None:
+        self.statements += 1
+        if self.statements > MAX_STATEMENTS:
+            raise Fault(
+                Kind.LIMIT,
+                f"the kernel has more than {MAX_STATEMENTS} statements once helpers are inlined "
+                "and static loops unrolled; use range() for long loops",
+            )
+        self.block.append(statement)
+
+    @contextlib.contextmanager
+    def writing(self, block: Block) -> Iterator[None]:
+        outer, self.block = self.block, block
+        try:
+            yield
+        finally:
+            self.block = outer
+
+    def register(self, name: str, type_: Type, purpose: Purpose) -> Reg:
+        """A new register. It gets its final name when the Program is tidied."""
+        serial = len(self.origins)
+        unique = name if purpose is Purpose.PARAMETER else f"{name}#{serial}"
+        self.origins[unique] = Origin(name, purpose, serial)
+        return Reg(unique, type_)
+
+    def save(self, value: Expr, name: str, purpose: Purpose) -> Reg:
+        register = self.register(name, value.type, purpose)
+        self.add(Assign(register, value, self.site()))
+        return register
+
+    def site(self) -> Site:
+        """The place being lowered, including any plain functions of the user's on the way."""
+        plain: list[Frame] = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame.f_globals.get("__package__") != "ascdsl.frontend":
+            code = frame.f_code
+            if is_users(code.co_filename):
+                plain.append(Frame(code.co_filename, frame.f_lineno, 0, code.co_name))
+            frame = frame.f_back
+        return Site((*plain, *self.calls[-1].frames))
+
+    def suggested_name(self, default: str) -> str:
+        """The variable that is being assigned: the user's, rather than one in a library."""
+        inner = ""
+        for call in reversed(self.calls):
+            inner = inner or call.naming
+            if not is_library(call.file):
+                return call.naming or inner or default
+        return inner or default
+
+
+ACTIVE: ContextVar[Context | None] = ContextVar("ascdsl_compilation", default=None)
+
+
+def current() -> Context:
+    if (context := ACTIVE.get()) is None:
+        raise RuntimeError(
+            "this works only inside a kernel; mark the function with @asc.jit and launch it "
+            "as kernel[blocks](...)"
+        )
+    return context

@@ -1,0 +1,96 @@
+"""What a core knows about itself, and the scalar unit's own instructions."""
+
+from __future__ import annotations
+
+import enum
+
+from ascdsl.language.builder import emit, emit_result, fail
+from ascdsl.language.context import current
+from ascdsl.language.scalars import Scalar
+from ascdsl.language.tensors import GlobalTensor
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instructions.scalar_unit import FlushCache, GetSystemCycle, InitSocState
+from ascdsl_isa.scalar import Special, Type
+
+
+def _special(register: Special) -> Scalar:
+    current()  # refuses a call on the host
+    return Scalar(register)
+
+
+def get_block_idx() -> Scalar:
+    """This core's index among cores of its kind. With two vector cores a block, theirs doubles."""
+    return _special(Special.BLOCK_IDX)
+
+
+def get_block_num() -> Scalar:
+    """The number of blocks in the launch."""
+    return _special(Special.BLOCK_NUM)
+
+
+def get_sub_block_idx() -> Scalar:
+    """Which of its block's vector cores this is; 0 on a cube core."""
+    return _special(Special.SUB_BLOCK_IDX)
+
+
+def get_sub_block_num() -> Scalar:
+    """How many cores of this kind its block has."""
+    return _special(Special.SUB_BLOCK_NUM)
+
+
+get_task_ratio = get_sub_block_num
+
+
+def ascend_is_aic() -> Scalar:
+    """Whether this is a cube core."""
+    return _special(Special.IS_AIC)
+
+
+def ascend_is_aiv() -> Scalar:
+    """Whether this is a vector core."""
+    return _special(Special.IS_AIV)
+
+
+def get_data_block_size_in_bytes() -> int:
+    return BLOCK_BYTES
+
+
+def get_system_cycle() -> Scalar:
+    """The modelled system counter. Reading it does not wait for the pipes."""
+    return emit_result(GetSystemCycle, Type.INT)
+
+
+def init_soc_state() -> None:
+    """Resets the settings that the previous kernel may have left on this core."""
+    emit(InitSocState)
+
+
+def trap() -> None:
+    """Stops the launch."""
+    fail(Kind.RANGE, "the kernel called trap()")
+
+
+class CacheLine(enum.IntEnum):
+    SINGLE_CACHE_LINE = 0
+    ENTIRE_DATA_CACHE = 1
+
+
+class DcciDst(enum.IntEnum):
+    CACHELINE_ALL = 0
+    CACHELINE_UB = 1
+    CACHELINE_OUT = 2
+    CACHELINE_ATOMIC = 3
+
+
+def data_cache_clean_and_invalid(
+    entire_type: CacheLine,
+    dcci_dst: DcciDst | GlobalTensor = DcciDst.CACHELINE_OUT,
+    dst: GlobalTensor | None = None,
+) -> None:
+    """Writes back and forgets the scalar cache's 64-byte line at `dst`, or the entire cache."""
+    if isinstance(dcci_dst, GlobalTensor):
+        dcci_dst, dst = DcciDst.CACHELINE_OUT, dcci_dst
+    if dcci_dst not in (DcciDst.CACHELINE_ALL, DcciDst.CACHELINE_OUT):
+        raise Fault(Kind.TYPE, f"{DcciDst(dcci_dst).name} is not modelled; use CACHELINE_OUT")
+    emit(FlushCache, dst=dst, entire=entire_type)
