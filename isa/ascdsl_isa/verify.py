@@ -32,7 +32,7 @@ from ascdsl_isa.program import (
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Select, Special, Unary, UnaryOp
 from ascdsl_isa.sync import CrossCore, Flag, Mutex
 from ascdsl_isa.target import TARGET_NAMES, Target, load_target
-from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, given_operands, too_deep
+from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, form_of, given_operands, too_deep
 
 MAX_DIAGNOSTICS = 20
 
@@ -193,7 +193,7 @@ class _Verifier:
             raise Fault(
                 Kind.TYPE, f"{target.name} has no {definition.mnemonic}; it exists on {chips}"
             )
-        form = binding.sketch(_without_bad_numbers(issue))
+        form = form_of(issue)
         form.check_form(target)
         units = form.units(target)
         if reach.may and units.isdisjoint(self._program.kind.cores):
@@ -244,22 +244,3 @@ def _first_iteration(loop: For, reach: _Reach) -> _Reach:
     except _NotConstant:
         return _Reach(reach.may)
     return reach if (stop - start) * step > 0 else _Reach(reach.may)
-
-
-def _without_bad_numbers(issue: Issue) -> Issue:
-    """The issue with each constant that is out of range replaced by a run-time value."""
-    unknown = set()
-    for operand, given in given_operands(issue):
-        if operand.role is Role.NUMBER and isinstance(given, Const):
-            try:
-                binding.checked_number(issue.instruction, operand, given.value)
-            except Fault:
-                unknown.add(operand.name)
-    if not unknown:
-        return issue
-
-    def hidden(given: object) -> object:
-        return tuple(map(hidden, given)) if isinstance(given, tuple) else Special.BLOCK_IDX
-
-    operands = tuple((name, hidden(g) if name in unknown else g) for name, g in issue.operands)
-    return attrs.evolve(issue, operands=operands)

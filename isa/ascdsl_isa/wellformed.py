@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
+
+from ascdsl_isa.binding import sketch
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetSystemCycle, ScalarAccess
 from ascdsl_isa.machine import Space
 from ascdsl_isa.operands import MAX_VALUES, Operand, Role
@@ -22,6 +26,7 @@ from ascdsl_isa.scalar import (
     Element,
     Expr,
     Reg,
+    Special,
     Type,
     Unary,
     UnaryOp,
@@ -57,6 +62,20 @@ def result_type(issue: Issue) -> Type | None:
             if operand.reads and isinstance(given, Ref):
                 return type_holding(given.dtype)
     return None
+
+
+def form_of(issue: Issue) -> Instruction:
+    """The sketch of a well-formed issue, even if a constant number in it is out of range."""
+
+    def hidden(given: object) -> object:
+        return tuple(map(hidden, given)) if isinstance(given, tuple) else Special.BLOCK_IDX
+
+    try:
+        return sketch(issue)
+    except Fault:
+        numbers = {each.name for each in issue.instruction.operands if each.role is Role.NUMBER}
+        operands = tuple((name, hidden(g) if name in numbers else g) for name, g in issue.operands)
+        return sketch(attrs.evolve(issue, operands=operands))
 
 
 class Wellformedness:
