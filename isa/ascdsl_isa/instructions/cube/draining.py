@@ -1,0 +1,224 @@
+"""What every way of taking results out of L0C shares: the layouts, conversions and rules."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.cube.atomics import Store
+from ascdsl_isa.instructions.cube.mmad import RESULT_FRACTAL_BYTES
+from ascdsl_isa.instructions.cube.quantisation import (
+    QuantModes,
+    is_per_column,
+    is_scaled,
+    modes_between,
+    quantise,
+)
+from ascdsl_isa.instructions.cube.rules import (
+    U12,
+    U16,
+    U32,
+    require_dtype,
+    require_multiple,
+    require_unit_flag,
+    shared_operands,
+)
+from ascdsl_isa.instructions.cube.strides import Stride, at, ceil_div, move, regions, shifted
+from ascdsl_isa.machine import Space, State
+from ascdsl_isa.operands import captured, choice, destination, number, source
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, Move, Step
+from ascdsl_isa.sync import Sync, UnitFlag
+from ascdsl_isa.target import Target
+
+WIDTH = 16
+"""Columns in one block of L0C."""
+LINE_BYTES = 64
+"""One row of such a block."""
+
+
+class CO2Layout(enum.IntEnum):
+    """The layout in which results leave L0C."""
+
+    NZ = 0
+    ROW_MAJOR = 1
+    COLUMN_MAJOR = 2
+
+
+class Walk(NamedTuple):
+    """One axis of a drain. The pitches are in elements of the result, of L0C and of the scales."""
+
+    pieces: int
+    dst: int
+    src: int
+    scale: int = 0
+
+
+ONCE = Walk(1, 0, 0)
+
+
+@attrs.frozen
+class Plan:
+    """A drain, whichever struct described it. Pitches are in elements."""
+
+    layout: CO2Layout
+    dst_pitch: int
+    matrices: Walk = ONCE
+    row_pitch: int = WIDTH
+    relu: bool = False
+    channel_split: bool = False
+    scale: int = 0
+    column_scales: Region | None = None
+
+
+class Part(NamedTuple):
+    """A rectangle of the result, and the vector core that gets it if it goes to UB."""
+
+    rows: range
+    columns: range
+    core: int = 0
+
+
+@shared_operands
+class Drain(Store):
+    """Takes `m_size` rows of `n_size` columns out of L0C."""
+
+    dst: Tensor = destination(Space.GM, Space.L1, Space.UB)
+    src: Tensor = source(Space.L0C)
+    n_size: int = number(0, U12, "columns")
+    m_size: int = number(0, U16, "rows")
+    src_stride: int = number(0, U16, "rows")
+    dst_stride: int = number(1, U32, "elements, or 32 bytes for Nz in the older structs")
+    quant_pre: QuantModes = choice(QuantModes, default=QuantModes.NoQuant)
+    unit_flag: int = number(0, 3, "0 off, 2 keep, 3 hand over", default=0)
+    atomic_op: int = captured(State.ATOMIC_OP)
+    atomic_dtype: int = captured(State.ATOMIC_DTYPE)
+
+    def plan(self, target: Target) -> Plan:
+        raise NotImplementedError
+
+    def parts(self) -> Sequence[Part]:
+        return [Part(range(self.m_size), range(self.n_size))]
+
+    def only_nz(self, target: Target) -> bool:
+        """dav-2201 writes L1 only as Nz, and only with a conversion."""
+        return target.arch == 2201 and self.dst.space is Space.L1
+
+    def check_dtypes(self, target: Target) -> None:
+        require_dtype(self, self.src, (dtypes.float32, dtypes.int32), "in L0C")
+        results = [
+            dtype
+            for dtype in dtypes.DTYPES.values()
+            if modes_between(self.src.dtype, dtype, target.arch)
+        ]
+        if self.only_nz(target):
+            results.remove(self.src.dtype)
+        where = f"in {self.dst.space.name} on {target.name}, for sums of {self.src.dtype},"
+        require_dtype(self, self.dst, results, where)
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        require_unit_flag(self, self.unit_flag)
+        modes = modes_between(self.src.dtype, self.dst.dtype, target.arch)
+        if self.quant_pre not in modes:
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: quant_pre is {self.quant_pre.name}, which does not turn "
+                f"{self.src.dtype} into {self.dst.dtype} on {target.name}; the conversion is never "
+                f"deduced, so give QuantModes.{' or '.join(mode.name for mode in modes)}",
+            )
+        plan = self.plan(target)
+        if plan.channel_split:
+            self._check_channel_split(plan)
+        if plan.layout is CO2Layout.NZ:
+            require_multiple(self, "n_size", min(self._nz_width(plan), WIDTH), "for Nz output")
+
+    def _check_channel_split(self, plan: Plan) -> None:
+        needs = {
+            "a float32 result": self.dst.dtype is dtypes.float32,
+            "Nz output": plan.layout is CO2Layout.NZ,
+            "a destination in GM": self.dst.space is Space.GM,
+            "unit_flag 0": not self.unit_flag,
+        }
+        if unmet := [need for need, met in needs.items() if not met]:
+            raise Fault(Kind.RANGE, f"{self.mnemonic}: channel split needs {' and '.join(unmet)}")
+
+    def _nz_width(self, plan: Plan) -> int:
+        """8-bit results always merge two blocks into one, and channel split halves them."""
+        return WIDTH // 2 if plan.channel_split else max(WIDTH, self.dst.dtype.c0)
+
+    def _walks(self, plan: Plan, rows: int, columns: int) -> Iterable[tuple[Walk, list[Walk]]]:
+        """Whole groups of columns, then the rest. Each is a step to its start, and its axes."""
+        block, pitch = self.src_stride * WIDTH, plan.dst_pitch
+        if plan.layout is CO2Layout.NZ:
+            width = self._nz_width(plan)
+            span, narrow = max(width, WIDTH), min(width, WIDTH)
+            group = Walk(columns // span, pitch * span // width, block * span // WIDTH, span)
+            halves = Walk(
+                span // narrow, *((pitch, narrow) if width < WIDTH else (WIDTH, block)), narrow
+            )
+            line = Walk(narrow, 1, 1, 1)
+            yield ONCE, [group, halves, Walk(rows, width, WIDTH), line]
+            if columns % span:
+                yield group, [Walk(rows, narrow, WIDTH), line]
+            return
+        down, across = (pitch, 1) if plan.layout is CO2Layout.ROW_MAJOR else (1, pitch)
+        each_row = Walk(rows, down, plan.row_pitch)
+        group = Walk(columns // WIDTH, WIDTH * across, block, WIDTH)
+        yield ONCE, [plan.matrices, each_row, group, Walk(WIDTH, across, 1, 1)]
+        if rest := columns % WIDTH:
+            yield group, [plan.matrices, each_row, Walk(rest, across, 1, 1)]
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        plan, size = self.plan(target), self.dst.dtype.sizeof()
+        for rows, columns, core in self.parts():
+            first = (columns.start // WIDTH * self.src_stride + rows.start) * LINE_BYTES
+            for skipped, walks in self._walks(plan, len(rows), len(columns)):
+                dst = attrs.evolve(
+                    at(self.dst, skipped.pieces * skipped.dst * size), sub_block=core
+                )
+                src = at(self.src, first + skipped.pieces * skipped.src * 4)
+                column = skipped.pieces * skipped.scale
+                yield self.stored(self._convert(target, plan, dst, src, column, walks))
+
+    def _convert(
+        self, target: Target, plan: Plan, dst: Region, src: Region, column: int, walks: list[Walk]
+    ) -> Move | Compute:
+        size = self.dst.dtype.sizeof()
+        strides = [Stride(walk.pieces, walk.dst * size, walk.src * 4) for walk in walks]
+        if not is_scaled(self.quant_pre):
+            return move(dst, src, 4, *strides, relu=plan.relu)
+        out, sums = regions(dst, src, 4, strides)
+        function = functools.partial(quantise, relu=plan.relu, may_shift=target.arch == 2201)
+        if not is_per_column(self.quant_pre):
+            word = np.array(plan.scale, np.uint64)
+            return Compute(functools.partial(function, words=word), (out,), (sums,))
+        if plan.column_scales is None:
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: {self.quant_pre.name} takes one uint64 per column, and none "
+                "are given; pass fixpipe a workspace in L1, or call set_fix_pipe_config() before "
+                "data_copy",
+            )
+        axes = tuple((walk.pieces if walk.scale else 1, walk.scale * 8) for walk in walks)
+        words = attrs.evolve(shifted(plan.column_scales, column * 8), run=8, axes=axes)
+        return Compute(function, (out,), (sums, words))
+
+    def sync(self, target: Target) -> Sync | None:
+        matrices = self.plan(target).matrices
+        if not (self.unit_flag and self.m_size and self.n_size and matrices.pieces):
+            return None
+        columns = (ceil_div(self.n_size, WIDTH), self.src_stride * LINE_BYTES)
+        rows = self.src.region(
+            self.m_size * LINE_BYTES, (matrices.pieces, matrices.src * 4), columns
+        )
+        # The padding rows of a last fractal are read and dropped, so their blocks are freed too.
+        whole = attrs.evolve(rows, run=rows.run + -rows.hull[1] % RESULT_FRACTAL_BYTES)
+        return UnitFlag(whole.merged(), needs_full=True, flips=self.unit_flag == 3)

@@ -1,0 +1,220 @@
+"""Fixpipe, which takes results out of L0C, in each of its structs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.cube.draining import WIDTH, CO2Layout, Drain, Part, Plan, Walk
+from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
+from ascdsl_isa.instructions.cube.rules import (
+    U16,
+    U32,
+    require_dtype,
+    require_multiple,
+    require_range,
+    shared_operands,
+)
+from ascdsl_isa.instructions.cube.strides import at
+from ascdsl_isa.machine import Space
+from ascdsl_isa.operands import bits, constant, number, source, switch
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.target import Target
+
+_CALL = "Fixpipe<dst.dtype, src.dtype, config>(dst, src, cbuf_workspace, "
+_FIELDS = (
+    "n_size, m_size, src_stride, dst_stride, quant_pre, deq_scalar, relu_en, unit_flag, "
+    "is_channel_split"
+)
+_BY_ROWS, _BY_COLUMNS = 1, 2
+
+
+@attrs.frozen
+class FixpipeConfig:
+    """The layout of a Fixpipe's result, and whether a local destination lies in UB."""
+
+    layout: CO2Layout = CO2Layout.ROW_MAJOR
+    is_to_ub: bool = False
+
+    @classmethod
+    def cfg_nz(cls) -> FixpipeConfig:
+        return cls(CO2Layout.NZ)
+
+    @classmethod
+    def cfg_row_major(cls) -> FixpipeConfig:
+        return cls(CO2Layout.ROW_MAJOR)
+
+    @classmethod
+    def cfg_column_major(cls) -> FixpipeConfig:
+        return cls(CO2Layout.COLUMN_MAJOR)
+
+
+@shared_operands
+class _Fixpipe(Drain):
+    layouts: ClassVar[tuple[CO2Layout, ...]]
+
+    cbuf_workspace: Tensor | None = source(Space.L1, optional=True)
+    config: FixpipeConfig = constant(FixpipeConfig, default=FixpipeConfig())
+    deq_scalar: int = bits(default=0)
+    relu_en: bool = switch()
+    is_channel_split: bool = switch()
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        if self.cbuf_workspace is not None:
+            require_dtype(self, self.cbuf_workspace, [dtypes.uint64], "as the columns' scales")
+        if self.config.layout not in self.layouts:
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: these params cannot describe {self.config.layout.name} output; "
+                "on dav-3510, use FixpipeParamsArch3510",
+            )
+        if self.config.is_to_ub != (self.dst.space is Space.UB):
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: {self.dst.name} is in {self.dst.space.name}, so the config "
+                f"must be FixpipeConfig(layout, is_to_ub={not self.config.is_to_ub})",
+            )
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.cbuf_workspace is not None and not is_per_column(self.quant_pre):
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: {self.quant_pre.name} does not use the scales in "
+                f"{self.cbuf_workspace.name}; choose a mode that starts with V, or leave them out",
+            )
+
+    def plan(self, target: Target) -> Plan:
+        return Plan(
+            self.config.layout,
+            self.dst_stride,
+            relu=self.relu_en,
+            channel_split=self.is_channel_split,
+            scale=self.deq_scalar,
+            column_scales=self.cbuf_workspace and at(self.cbuf_workspace),
+        )
+
+
+@instruction(
+    "fixpipe", f"{_CALL}FixpipeParamsV220{{{_FIELDS}, nd_num, src_nd_stride, dst_nd_stride}})"
+)
+class Fixpipe(_Fixpipe):
+    """Converts results and writes them row-major or as Nz, whose `dst_stride` counts 32 bytes.
+
+    On dav-2201 a result in L1 is always Nz.
+    """
+
+    layouts = (CO2Layout.ROW_MAJOR, CO2Layout.NZ)
+
+    nd_num: int = number(0, U16, "matrices", default=1)
+    src_nd_stride: int = number(0, 512, "1024 bytes", default=0)
+    dst_nd_stride: int = number(0, U16, "elements", default=0)
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.plan(target).layout is CO2Layout.ROW_MAJOR:
+            require_range(self, "m_size", 0, 8192, "for row-major output")
+
+    def plan(self, target: Target) -> Plan:
+        plan = super().plan(target)
+        if plan.layout is CO2Layout.NZ or self.only_nz(target):
+            pitch = self.dst_stride * BLOCK_BYTES // self.dst.dtype.sizeof()
+            return attrs.evolve(plan, layout=CO2Layout.NZ, dst_pitch=pitch)
+        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * WIDTH * WIDTH)
+        return attrs.evolve(plan, matrices=matrices)
+
+
+def _arch3510(layout: CO2Layout, nested: str = "") -> str:
+    struct = f"FixpipeParamsArch3510<CO2Layout::{layout.name}>"
+    return f"{_CALL}{struct}{{{_FIELDS}, dual_dst_ctl, sub_block_id{nested}}})"
+
+
+@instruction("fixpipe_nz", _arch3510(CO2Layout.NZ), archs=(3510,))
+class FixpipeNz(_Fixpipe):
+    """Converts results and writes them as Nz, with `dst_stride` in elements.
+
+    To UB, `dual_dst_ctl` 1 gives each vector core half of the rows, and 2 half of the columns.
+    """
+
+    layouts: ClassVar[tuple[CO2Layout, ...]] = (CO2Layout.NZ,)
+
+    dual_dst_ctl: int = number(0, 2, "0 one core, 1 split rows, 2 split columns", default=0)
+    sub_block_id: int = number(0, 1, "vector core", default=0)
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.dst.space is not Space.UB:
+            require_range(self, "dual_dst_ctl", 0, 0, f"to {self.dst.space.name}")
+        if self.quant_pre is not QuantModes.NoQuant or self.relu_en:
+            require_range(self, "dual_dst_ctl", 0, 0, "with a conversion or ReLU")
+        if self.dual_dst_ctl == _BY_ROWS:
+            require_multiple(self, "m_size", 2, "to split the rows between two cores")
+        if self.dual_dst_ctl == _BY_COLUMNS:
+            require_multiple(self, "n_size", 2 * WIDTH, "to split the columns between two cores")
+
+    def parts(self) -> Sequence[Part]:
+        rows, columns = range(self.m_size), range(self.n_size)
+        if self.dual_dst_ctl == _BY_ROWS:
+            half = self.m_size // 2
+            return [Part(rows[:half], columns, 0), Part(rows[half:], columns, 1)]
+        if self.dual_dst_ctl == _BY_COLUMNS:
+            half = self.n_size // 2
+            return [Part(rows, columns[:half], 0), Part(rows, columns[half:], 1)]
+        return [Part(rows, columns, self.sub_block_id if self.dst.space is Space.UB else 0)]
+
+
+@instruction(
+    "fixpipe_nd",
+    _arch3510(CO2Layout.ROW_MAJOR, ", params=Nz2NdParams{nd_num, src_nd_stride, dst_nd_stride}"),
+    archs=(3510,),
+)
+class FixpipeNd(FixpipeNz):
+    """The same with row-major output, for one matrix or several."""
+
+    layouts = (CO2Layout.ROW_MAJOR,)
+
+    nd_num: int = number(0, U16, "matrices", default=1)
+    src_nd_stride: int = number(0, U16, "64 bytes", default=0)
+    dst_nd_stride: int = number(0, U32, "elements", default=0)
+
+    def plan(self, target: Target) -> Plan:
+        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * WIDTH)
+        return attrs.evolve(super().plan(target), matrices=matrices)
+
+
+@instruction(
+    "fixpipe_dn",
+    _arch3510(
+        CO2Layout.COLUMN_MAJOR,
+        ", params=Nz2DnParams{dn_num, src_nz_matrix_stride, dst_dn_matrix_stride, "
+        "src_nz_c0_stride}",
+    ),
+    archs=(3510,),
+)
+class FixpipeDn(FixpipeNz):
+    """The same with column-major output, for one matrix or several."""
+
+    layouts = (CO2Layout.COLUMN_MAJOR,)
+
+    dn_num: int = number(0, U16, "matrices", default=1)
+    src_nz_matrix_stride: int = number(0, U16, "64 bytes", default=0)
+    dst_dn_matrix_stride: int = number(0, U32, "elements", default=0)
+    src_nz_c0_stride: int = number(1, U16, "64 bytes", default=1)
+
+    def check(self, target: Target) -> None:
+        require_range(self, "dual_dst_ctl", 0, 0, "for column-major output")
+        if self.unit_flag:
+            require_range(self, "src_nz_c0_stride", 1, 1, "with a unit flag")
+        super().check(target)
+
+    def plan(self, target: Target) -> Plan:
+        matrices = Walk(self.dn_num, self.dst_dn_matrix_stride, self.src_nz_matrix_stride * WIDTH)
+        row_pitch = self.src_nz_c0_stride * WIDTH
+        return attrs.evolve(super().plan(target), matrices=matrices, row_pitch=row_pitch)

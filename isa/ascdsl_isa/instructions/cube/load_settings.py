@@ -1,0 +1,119 @@
+"""The sticky settings that a 3D load reads."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instruction import Instruction, instruction
+from ascdsl_isa.instructions.cube.padded_copies import float_bits
+from ascdsl_isa.instructions.cube.rules import U8, U16
+from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
+from ascdsl_isa.machine import State
+from ascdsl_isa.operands import constant, number, scalar
+from ascdsl_isa.target import Target
+
+_REPEAT = "repeat_stride, repeat_time, repeat_mode"
+_MAP_BITS, _REPEAT_BITS, _SETTING = (struct.Struct(form) for form in ("<2H4B", "<H2BI", "<q"))
+
+
+class FeatureMap(NamedTuple):
+    """An image's size and the padding around it, in pixels."""
+
+    height: int
+    width: int
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+    def pack(self) -> int:
+        return int(_SETTING.unpack(_MAP_BITS.pack(*self))[0])
+
+    @classmethod
+    def unpack(cls, setting: int) -> FeatureMap:
+        return cls(*_MAP_BITS.unpack(_SETTING.pack(setting)))
+
+    @staticmethod
+    def check_pad_list(owner: Instruction, pad_list: tuple[int, ...]) -> None:
+        if len(pad_list) != 4:
+            raise Fault(
+                Kind.TYPE,
+                f"{owner.mnemonic}: pad_list has {len(pad_list)} numbers; give four: left, right, "
+                "top and bottom",
+            )
+
+
+class Repeat(NamedTuple):
+    """How a 3D load repeats. The setting's default of 0 stands for one repeat."""
+
+    stride: int
+    times: int
+    along_k: int
+    dst_stride: int
+
+    def pack(self) -> int:
+        return int(_SETTING.unpack(_REPEAT_BITS.pack(*self._replace(times=self.times ^ 1)))[0])
+
+    @classmethod
+    def unpack(cls, setting: int) -> Repeat:
+        stride, times, along_k, dst_stride = _REPEAT_BITS.unpack(_SETTING.pack(setting))
+        return cls(stride, times ^ 1, along_k, dst_stride)
+
+
+@instruction("set_load_data_repeat", f"SetLoadDataRepeat(LoadDataRepeatParam{{{_REPEAT}}})")
+class SetLoadDataRepeat(OnScalarUnit):
+    """Makes later 3D loads move several windows, which join into one matrix."""
+
+    repeat_stride: int = number(0, U16, "fractals", default=0)
+    repeat_time: int = number(0, U8, "windows", default=1)
+    repeat_mode: int = number(0, 1, "0 along M, 1 along K", default=0)
+
+    def repeat(self) -> Repeat:
+        return Repeat(self.repeat_stride, self.repeat_time, self.repeat_mode, 0)
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.LOAD_REPEAT: self.repeat().pack()}
+
+
+@instruction(
+    "set_load_data_repeat_with_stride",
+    f"SetLoadDataRepeatWithStride(LoadDataRepeatParamWithStride{{{_REPEAT}, dst_stride}})",
+    archs=(3510,),
+)
+class SetLoadDataRepeatWithStride(SetLoadDataRepeat):
+    """The same, and sets the pitch between the result's columns of fractals."""
+
+    dst_stride: int = number(0, U16, "fractals")
+
+    def repeat(self) -> Repeat:
+        return super().repeat()._replace(dst_stride=self.dst_stride)
+
+
+@instruction("set_fmatrix", "SetFmatrix(l1_h, l1_w, pad_list, FmatrixMode::FMATRIX_LEFT)")
+class SetFmatrix(OnScalarUnit):
+    """Describes the feature map for later 3D loads that do not describe it themselves."""
+
+    l1_h: int = number(1, 32767, "pixels")
+    l1_w: int = number(1, 32767, "pixels")
+    pad_list: tuple[int, ...] = number(0, U8, "left, right, top, bottom", many=True)
+
+    def check_form(self, target: Target) -> None:
+        FeatureMap.check_pad_list(self, self.pad_list)
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.LOAD_FMATRIX: FeatureMap(self.l1_h, self.l1_w, *self.pad_list).pack()}
+
+
+@instruction("set_load_data_padding_value", "SetLoadDataPaddingValue<dtype>(pad_value)")
+class SetLoadDataPaddingValue(OnScalarUnit):
+    """Sets the padding value for later 3D loads that do not set it themselves."""
+
+    pad_value: int | float = scalar()
+    dtype: DType = constant(DType)
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.LOAD_PADDING: float_bits(self.pad_value)}

@@ -1,0 +1,105 @@
+"""The copy out of L0C that takes part of its description from earlier setters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.cube.draining import WIDTH, CO2Layout, Drain, Plan, Walk
+from ascdsl_isa.instructions.cube.rules import U16, U32, require_dtype, require_range
+from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
+from ascdsl_isa.machine import Space, State
+from ascdsl_isa.operands import bits, captured, destination, mention, number, switch
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.target import Target
+
+_U64 = (1 << 64) - 1
+
+
+def _signed(word: int) -> int:
+    return word - (word >> 63 << 64)
+
+
+@instruction("set_fixpipe_nz2nd_flag", "SetFixpipeNz2ndFlag(nd_num, src_nd_stride, dst_nd_stride)")
+class SetFixpipeNz2ndFlag(OnScalarUnit):
+    """Sets how many matrices a later row-major `data_copy_co1` moves, and their pitches."""
+
+    nd_num: int = number(1, U16, "matrices")
+    src_nd_stride: int = number(0, U16, "1024 bytes on dav-2201, 64 on dav-3510")
+    dst_nd_stride: int = number(0, U32, "elements")
+
+    def check(self, target: Target) -> None:
+        if target.arch == 2201:
+            require_range(self, "src_nd_stride", 0, 512, f"on {target.name}")
+            require_range(self, "dst_nd_stride", 0, U16, f"on {target.name}")
+
+    def changes(self) -> Mapping[State, int]:
+        word = self.nd_num | self.src_nd_stride << 16 | self.dst_nd_stride << 32
+        return {State.FIX_MATRICES: _signed(word)}
+
+
+@instruction("set_fix_pipe_pre_quant_flag", "SetFixpipePreQuantFlag(config)")
+class SetFixpipePreQuantFlag(OnScalarUnit):
+    """Sets the scale, offset and sign with which a later `data_copy_co1` quantises."""
+
+    config: int = bits()
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.FIX_QUANT: _signed(self.config)}
+
+
+@instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data)")
+class SetFixPipeConfig(OnScalarUnit):
+    """Says where in the Fixpipe buffer a later `data_copy_co1` finds its scales per column."""
+
+    pre_data: Tensor = mention(Space.FB)
+
+    def check_form(self, target: Target) -> None:
+        require_dtype(self, self.pre_data, [dtypes.uint64], "as the columns' scales")
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.FIX_SCALES: self.pre_data.address + 1}
+
+
+@instruction(
+    "data_copy_co1",
+    "DataCopy(dst, src, DataCopyCO12DstParams{n_size, m_size, dst_stride, src_stride, quant_pre, "
+    "relu_pre, channel_split, nz2nd_en, unit_flag})",
+)
+class DataCopyCO1(Drain):
+    """A Fixpipe whose scales and matrix count are sticky settings. Nz strides count 32 bytes."""
+
+    dst: Tensor = destination(Space.GM, Space.L1)
+    relu_pre: int = number(0, 1, "1 is ReLU", default=0)
+    channel_split: bool = switch()
+    nz2nd_en: bool = switch()
+    sticky_matrices: int = captured(State.FIX_MATRICES)
+    sticky_scale: int = captured(State.FIX_QUANT)
+    sticky_scales: int = captured(State.FIX_SCALES)
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.plan(target).layout is CO2Layout.ROW_MAJOR and not self.sticky_matrices:
+            raise Fault(
+                Kind.UNINITIALIZED,
+                f"{self.mnemonic}: nz2nd_en is on, but no matrix count is set; call "
+                "set_fixpipe_nz2nd_flag(1, 0, 0) first",
+            )
+
+    def plan(self, target: Target) -> Plan:
+        word = self.sticky_matrices & _U64
+        unit = WIDTH * WIDTH if target.arch == 2201 else WIDTH
+        as_nz = not self.nz2nd_en or self.only_nz(target)
+        scales = Region(Space.FB, dtypes.uint64, self.sticky_scales - 1, 0)
+        return Plan(
+            CO2Layout.NZ if as_nz else CO2Layout.ROW_MAJOR,
+            self.dst_stride * (BLOCK_BYTES // self.dst.dtype.sizeof() if as_nz else 1),
+            Walk(1 if as_nz else word & U16, word >> 32, (word >> 16 & U16) * unit),
+            relu=bool(self.relu_pre),
+            channel_split=self.channel_split,
+            scale=self.sticky_scale & _U64,
+            column_scales=scales if self.sticky_scales else None,
+        )
