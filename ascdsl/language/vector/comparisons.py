@@ -1,0 +1,143 @@
+"""Comparing, and selecting by the result."""
+
+from __future__ import annotations
+
+from typing import Any, overload
+
+from ascdsl.language.builder import emit
+from ascdsl.language.scalars import Int, Number
+from ascdsl.language.tensors import BaseTensor, LocalTensor
+from ascdsl.language.vector.calls import Mask, bind, issue
+from ascdsl.language.vector.structs import (
+    BinaryRepeatParams,
+    UnaryRepeatParams,
+)
+from ascdsl_isa.instructions.vector import (
+    comparisons,
+)
+from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
+
+
+@overload
+def compare(
+    dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, cmp_mode: CMPMODE, count: Int
+) -> None: ...
+@overload
+def compare(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    cmp_mode: CMPMODE,
+    mask: Mask,
+    repeat_times: Int,
+    repeat_params: BinaryRepeatParams,
+    is_set_mask: bool = True,
+) -> None: ...
+@overload
+def compare(
+    src0: LocalTensor,
+    src1: LocalTensor,
+    cmp_mode: CMPMODE,
+    mask: Mask,
+    repeat_params: BinaryRepeatParams,
+    is_set_mask: bool = True,
+) -> None: ...
+def compare(*args: Any, **kwargs: Any) -> None:
+    """Sets one bit of dst, or without dst of the compare mask, for each pair so related."""
+    operands = bind("compare", compare, args, kwargs)
+    issue(comparisons.COMPARE if "dst" in operands else comparisons.COMPARE_TO_REGISTER, operands)
+
+
+@overload
+def compare_scalar(
+    dst: LocalTensor, src0: LocalTensor, src1_scalar: Number, cmp_mode: CMPMODE, count: Int
+) -> None: ...
+@overload
+def compare_scalar(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1_scalar: Number,
+    cmp_mode: CMPMODE,
+    mask: Mask,
+    repeat_times: Int,
+    repeat_params: UnaryRepeatParams,
+    is_set_mask: bool = True,
+) -> None: ...
+def compare_scalar(*args: Any, **kwargs: Any) -> None:
+    """Sets one bit of dst for each element so related to the scalar."""
+    operands = bind("compare_scalar", compare_scalar, args, kwargs)
+    operands |= {"src": operands.pop("src0"), "scalar": operands.pop("src1_scalar")}
+    issue(comparisons.COMPARE_SCALAR, operands)
+
+
+@overload
+def select(
+    dst: LocalTensor,
+    sel_mask: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    sel_mode: SELMODE,
+    count: Int,
+) -> None: ...
+@overload
+def select(
+    dst: LocalTensor,
+    sel_mask: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    sel_mode: SELMODE,
+    mask: Mask,
+    repeat_times: Int,
+    repeat_params: BinaryRepeatParams,
+    is_set_mask: bool = True,
+) -> None: ...
+@overload
+def select(
+    dst: LocalTensor,
+    sel_mask: LocalTensor,
+    src0: LocalTensor,
+    src1: Number,
+    sel_mode: SELMODE,
+    count: Int,
+) -> None: ...
+@overload
+def select(
+    dst: LocalTensor,
+    sel_mask: LocalTensor,
+    src0: LocalTensor,
+    src1: Number,
+    sel_mode: SELMODE,
+    mask: Mask,
+    repeat_times: Int,
+    repeat_params: BinaryRepeatParams,
+    is_set_mask: bool = True,
+) -> None: ...
+@overload
+def select(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    repeat_times: Int,
+    repeat_params: BinaryRepeatParams,
+    sel_mode: SELMODE,
+) -> None: ...
+def select(*args: Any, **kwargs: Any) -> None:
+    """Takes src0 where a bit of sel_mask, or of the compare mask, is set, and src1 elsewhere."""
+    operands = bind("select", select, args, kwargs)
+    if "sel_mask" not in operands:
+        issue(comparisons.SELECT_BY_REGISTER, {**operands, "is_set_mask": False})
+    elif isinstance(operands["src1"], BaseTensor):
+        issue(comparisons.SELECT, operands)
+    else:
+        operands["scalar"] = operands.pop("src1")
+        issue(comparisons.SELECT_SCALAR, operands)
+
+
+def get_cmp_mask(dst: LocalTensor) -> None:
+    """Stores the 128 bits of the compare mask."""
+    emit(comparisons.GetCmpMask, dst=dst)
+
+
+def set_cmp_mask(src: LocalTensor) -> None:
+    """Loads the 128 bits of the compare mask."""
+    emit(comparisons.SetCmpMask, src=src)

@@ -1,0 +1,176 @@
+"""Sums, maxima and minima."""
+
+from __future__ import annotations
+
+from typing import Any, overload
+
+from ascdsl.language.builder import emit_result
+from ascdsl.language.scalars import Bool, Int, Scalar
+from ascdsl.language.tensors import LocalTensor, checked_dtype
+from ascdsl.language.vector.calls import Mask, Operation, bind, issue
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.instructions.vector import (
+    reductions,
+    results,
+)
+from ascdsl_isa.instructions.vector.reductions import ReduceOrder
+from ascdsl_isa.program import Allocation, Ref
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.scalar import Const, type_holding
+
+
+class _RepeatsFirst(Operation):
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        repeat: Int,
+        mask: Mask,
+        dst_rep_stride: Int,
+        src_blk_stride: Int,
+        src_rep_stride: Int,
+        is_set_mask: bool = True,
+    ) -> None:
+        self.run(
+            (dst, src, repeat, mask, dst_rep_stride, src_blk_stride, src_rep_stride, is_set_mask),
+            {},
+        )
+
+
+class _RepeatExtreme(Operation):
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        mask: Mask,
+        repeat_time: Int,
+        dst_rep_stride: Int,
+        src_blk_stride: Int,
+        src_rep_stride: Int,
+        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
+        is_set_mask: bool = True,
+    ) -> None:
+        self.run(
+            (
+                dst,
+                src,
+                mask,
+                repeat_time,
+                dst_rep_stride,
+                src_blk_stride,
+                src_rep_stride,
+                order,
+                is_set_mask,
+            ),
+            {},
+        )
+
+
+class _TotalExtreme(Operation):
+    @overload
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        shared_tmp_buffer: LocalTensor,
+        count: Int,
+        cal_index: Bool = False,
+    ) -> None: ...
+    @overload
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        shared_tmp_buffer: LocalTensor,
+        mask: Mask,
+        repeat_time: Int,
+        src_rep_stride: Int,
+        cal_index: Bool = False,
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self.run(args, kwargs)
+
+
+block_reduce_sum = _RepeatsFirst(reductions.BLOCK_REDUCE_SUM)
+block_reduce_max = _RepeatsFirst(reductions.BLOCK_REDUCE_MAX)
+block_reduce_min = _RepeatsFirst(reductions.BLOCK_REDUCE_MIN)
+whole_reduce_max = _RepeatExtreme(reductions.WHOLE_REDUCE_MAX)
+whole_reduce_min = _RepeatExtreme(reductions.WHOLE_REDUCE_MIN)
+reduce_max = _TotalExtreme(reductions.REDUCE_MAX)
+reduce_min = _TotalExtreme(reductions.REDUCE_MIN)
+
+
+@overload
+def reduce_sum(
+    dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, count: Int
+) -> None: ...
+@overload
+def reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    shared_tmp_buffer: LocalTensor,
+    mask: Mask,
+    repeat_time: Int,
+    src_rep_stride: Int,
+) -> None: ...
+def reduce_sum(*args: Any, **kwargs: Any) -> None:
+    """Sums every element into dst[0]."""
+    issue(reductions.REDUCE_SUM, bind("reduce_sum", reduce_sum, args, kwargs))
+
+
+def whole_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    mask: Mask,
+    repeat_time: Int,
+    dst_rep_stride: Int,
+    src_blk_stride: Int,
+    src_rep_stride: Int,
+    is_set_mask: bool = True,
+) -> None:
+    """Sums each repeat, as a tree of pairs. dst_rep_stride counts elements."""
+    issue(reductions.WHOLE_REDUCE_SUM, bind("whole_reduce_sum", whole_reduce_sum, (), locals()))
+
+
+def repeat_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: Int,
+    mask: Int,
+    dst_blk_stride: Int,
+    src_blk_stride: Int,
+    dst_rep_stride: Int,
+    src_rep_stride: Int,
+    is_set_mask: bool = True,
+) -> None:
+    """whole_reduce_sum with its arguments in another order. dst_blk_stride has no effect."""
+    whole_reduce_sum(
+        dst, src, mask, repeat_time, dst_rep_stride, src_blk_stride, src_rep_stride, is_set_mask
+    )
+
+
+def pair_reduce_sum(
+    dst: LocalTensor,
+    src: LocalTensor,
+    repeat_time: Int,
+    mask: Mask,
+    dst_rep_stride: Int,
+    src_blk_stride: Int,
+    src_rep_stride: Int,
+    is_set_mask: bool = True,
+) -> None:
+    """Adds each even element to the next. dst_rep_stride counts 128 bytes."""
+    issue(reductions.PAIR_REDUCE_SUM, bind("pair_reduce_sum", pair_reduce_sum, (), locals()))
+
+
+def get_reduce_repeat_sum_spr(dtype: DType) -> Scalar:
+    """The result of the last reduce_sum with a count, on dav-2201."""
+    return read_result(results.GetReducedSum, results.REDUCED_SUM, checked_dtype(dtype))
+
+
+def read_result(instruction: type[Instruction], register: Tensor, dtype: DType) -> Scalar:
+    place = Allocation(
+        register.name, register.space, Const(register.base), Const(register.size or 0)
+    )
+    return emit_result(instruction, type_holding(dtype), src=Ref((place,), dtype))

@@ -1,0 +1,1 @@
+"""The vector unit's instructions on tensors in UB."""

@@ -1,0 +1,316 @@
+"""Comparisons, which give one bit per lane, and the selections that consume such bits."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import Instruction, instruction
+from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
+from ascdsl_isa.instructions.vector.elementwise import (
+    BINARY_PARAMS,
+    BINARY_STRIDES,
+    UNARY_PARAMS,
+    UNARY_STRIDES,
+)
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.formulas import as_element
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, split
+from ascdsl_isa.instructions.vector.results import COMPARE_MASK
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import Pipe
+from ascdsl_isa.operands import choice, value
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, Move, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+
+class CMPMODE(enum.IntEnum):
+    """The relation that a comparison tests."""
+
+    LT = 0
+    GT = 1
+    EQ = 2
+    LE = 3
+    GE = 4
+    NE = 5
+
+
+RELATIONS = (np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal)
+"""In the order of CMPMODE."""
+
+
+class SELMODE(enum.IntEnum):
+    """Whether a selection reuses one repeat's bits, takes a scalar, or takes two tensors."""
+
+    VSEL_CMPMASK_SPR = 0
+    VSEL_TENSOR_SCALAR_MODE = 1
+    VSEL_TENSOR_TENSOR_MODE = 2
+
+
+_BITS_OUT = {"dst": (dtypes.uint8, dtypes.int8)}
+_BITS_IN = {"sel_mask": (dtypes.uint8, dtypes.uint16, dtypes.uint32, dtypes.uint64)}
+_ONE_REPEAT = {name: field for name, field in BINARY_STRIDES.items() if name != "repeat_times"}
+
+
+def _pack(bits: NDArray) -> NDArray:
+    return np.packbits(bits, bitorder="little")
+
+
+def _tables(
+    grids: Sequence[Grid], views: Sequence[NDArray], elsewhere: Any
+) -> tuple[list[NDArray], Sequence[Any]]:
+    """Each grid's table, and the arguments that are left."""
+    *groups, rest = split(views, *(len(grid.regions) for grid in grids))
+    return [grid.read(group, elsewhere) for grid, group in zip(grids, groups, strict=True)], rest
+
+
+@operands
+class _Comparing(Lanewise):
+    """Only whole repeats are compared. dav-2201 ignores a mask; dav-3510 gives 0 under it."""
+
+    auxiliary = _BITS_OUT
+
+    cmp_mode: CMPMODE = choice(CMPMODE)
+
+    def result(self, size: int) -> Region:
+        return next(self.tensors()).region(size).view(dtypes.uint8)
+
+    def compared(self, target: Target) -> Lanes:
+        lanes = self.lanes
+        if self.has_count:
+            return Lanes.counted(lanes.width, lanes.count - lanes.tail)
+        return lanes.unmasked() if target.arch == 2201 else lanes
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if target.arch == 2201 and self.pair()[0] is dtypes.int32 and self.cmp_mode != CMPMODE.EQ:
+            raise Fault(
+                Kind.TYPE,
+                f"{target.name} compares int32 for EQ only, not {self.cmp_mode.name}; "
+                "cast to float32",
+            )
+
+    def warnings(self, target: Target) -> Iterable[Fault]:
+        yield from super().warnings(target)
+        if self.has_count and self.lanes.tail:
+            yield Fault(
+                Kind.TRUNCATED,
+                f"{self.mnemonic}: count is {self.lanes.count}, but only whole repeats of "
+                f"{self.width} elements are compared, so the last {self.lanes.tail} are not; "
+                f"round it up to {self.lanes.repeats * self.width}",
+            )
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        lanes, relation, dtype = self.compared(target), RELATIONS[self.cmp_mode], self.pair()[0]
+        grids = [Grid(lanes, self.walk(tensor)) for tensor in self.data()]
+        enabled = lanes.enabled()
+
+        def compare(dst: NDArray, *inputs: Any) -> None:
+            tables, scalars = _tables(grids, inputs, 0)
+            dst[...] = _pack(relation(*tables, *(as_element(s, dtype) for s in scalars)) & enabled)
+
+        def defined(*inputs: NDArray) -> Sequence[NDArray]:
+            # A count is usually rounded up past the data, so one good lane redeems its byte.
+            return [_pack(np.logical_and.reduce(_tables(grids, inputs, True)[0])) != 0]
+
+        reads = tuple(region for grid in grids for region in grid.regions)
+        yield Compute(compare, (self.result(enabled.size // 8),), reads, defined)
+
+
+@operands
+class _Into(Lanewise):
+    dst: Tensor = written_to_ub()
+
+
+@operands
+class _OfTwo(Lanewise):
+    strides = BINARY_STRIDES
+
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+
+
+@operands
+class _OfOne(Lanewise):
+    src: Tensor = read_from_ub()
+    scalar: None = value()
+
+
+@operands
+class Compare(_Comparing, _OfTwo, _Into):
+    counted_call = "dst, src0, src1, cmp_mode, count"
+    strided_call = f"dst, src0, src1, cmp_mode, $mask, repeat_times, {BINARY_PARAMS}"
+    preset_types = "src0.dtype, dst.dtype"
+
+
+@operands
+class CompareScalar(_Comparing, _OfOne, _Into):
+    counted_call = "dst, src, scalar, cmp_mode, count"
+    strided_call = f"dst, src, scalar, cmp_mode, $mask, repeat_times, {UNARY_PARAMS}"
+    preset_types = "src.dtype, dst.dtype"
+    strides = UNARY_STRIDES
+
+
+@operands
+class CompareToRegister(_Comparing, _OfTwo):
+    strided_call = f"src0, src1, cmp_mode, $mask, {BINARY_PARAMS}"
+    preset_types = "src0.dtype"
+    strides = _ONE_REPEAT
+
+    def counter_lanes(self, count: int) -> Lanes:
+        return Lanes.counted(self.width, min(count, self.width))
+
+    def result(self, size: int) -> Region:
+        return COMPARE_MASK.elements(size)
+
+
+class _MovingCompareMask(Instruction):
+    def pipe(self, target: Target) -> Pipe:
+        return Pipe.V
+
+    def in_ub(self) -> Region:
+        return next(self.tensors()).region(16).view(dtypes.uint8)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork("simple", 16, 1)
+
+
+@instruction("get_cmp_mask", "GetCmpMask(dst)")
+class GetCmpMask(_MovingCompareMask):
+    """Stores the 128 bits of the compare mask."""
+
+    dst: Tensor = written_to_ub()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Move(self.in_ub(), COMPARE_MASK.elements(16))
+
+
+@instruction("set_cmp_mask", "SetCmpMask(src)")
+class SetCmpMask(_MovingCompareMask):
+    """Loads the 128 bits of the compare mask."""
+
+    src: Tensor = read_from_ub()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Move(COMPARE_MASK.elements(16), self.in_ub())
+
+
+@operands
+class _Selecting(_Into):
+    """A set bit takes src0, and a clear one src1."""
+
+    auxiliary = _BITS_IN
+    strides = BINARY_STRIDES
+    preset_types = "dst.dtype, sel_mask.dtype"
+    modes: ClassVar[Sequence[SELMODE]] = (SELMODE.VSEL_CMPMASK_SPR, SELMODE.VSEL_TENSOR_TENSOR_MODE)
+
+    sel_mode: SELMODE = choice(SELMODE)
+
+    def choices(self) -> Tensor:
+        return next(tensor for tensor in self.tensors() if tensor.operand == "sel_mask")
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.sel_mode not in self.modes:
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: sel_mode is {self.sel_mode.name}, but these operands need "
+                f"{' or '.join(mode.name for mode in self.modes)}",
+            )
+        for src in self.data()[1:]:
+            walks = self.walk(self.dst), self.walk(src)
+            overlap.check_overlap(self.mnemonic, self.lanes, *walks, carries=False)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        dst, *sources = (self.grid(tensor) for tensor in self.data())
+        enabled = self.lanes.enabled()
+        reused = enabled[:1] if self.sel_mode is SELMODE.VSEL_CMPMASK_SPR else enabled
+        used = len(np.trim_zeros(reused.ravel(), "b"))
+        choices = self.choices().region(-(-used // 8)).view(dtypes.uint8)
+
+        def per_lane(packed: NDArray) -> NDArray:
+            bits = np.unpackbits(packed, count=reused.size, bitorder="little")
+            return bits.view(np.bool_).reshape(reused.shape)
+
+        def select(*arguments: Any) -> None:
+            outputs, (packed, *inputs) = split(arguments, len(dst.regions))
+            tables, scalars = _tables(sources, inputs, 0)
+            sides = *tables, *(as_element(scalar, self.dst.dtype) for scalar in scalars)
+            dst.write(outputs, np.where(per_lane(packed), *sides))
+
+        def defined(packed: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
+            # Selecting is how kernels drop undefined lanes, so either side will do.
+            tables, _ = _tables(sources, inputs, True)
+            either = tables[0] | tables[1] if len(tables) == 2 else np.ones_like(enabled)
+            return dst.cut(either & per_lane(packed * np.uint8(255)))
+
+        reads = tuple(region for grid in sources for region in grid.regions)
+        yield Compute(select, dst.regions, (choices, *reads), defined)
+
+
+@operands
+class _Chosen(Lanewise):
+    sel_mask: Tensor = read_from_ub()
+
+
+@operands
+class Select(_OfTwo, _Chosen, _Selecting):
+    counted_call = "dst, sel_mask, src0, src1, sel_mode, count"
+    strided_call = f"dst, sel_mask, src0, src1, sel_mode, $mask, repeat_times, {BINARY_PARAMS}"
+
+
+@operands
+class SelectScalar(_Chosen, _Selecting):
+    counted_call = "dst, sel_mask, src0, scalar, sel_mode, count"
+    strided_call = f"dst, sel_mask, src0, scalar, sel_mode, $mask, repeat_times, {BINARY_PARAMS}"
+    modes = (SELMODE.VSEL_TENSOR_SCALAR_MODE,)
+
+    src0: Tensor = read_from_ub()
+    scalar: None = value()
+
+
+@operands
+class SelectByRegister(_OfTwo, _Selecting):
+    strided_call = f"dst, src0, src1, repeat_times, {BINARY_PARAMS}"
+    modes = (SELMODE.VSEL_CMPMASK_SPR,)
+
+    def choices(self) -> Tensor:
+        return COMPARE_MASK
+
+
+_NEW, _NEW_COUNTED = "int16 uint16 bfloat16 uint32", "int8 uint8 int64 uint64"
+_COMPARED = Types("half float32 int32", _NEW, _NEW_COUNTED)
+_SELECTED = Types("half float32", f"int32 {_NEW}", _NEW_COUNTED)
+
+# fmt: off
+COMPARE = Compare.define(
+    "compare", "Compare", "Sets bit i of dst if src0[i] and src1[i] are so related.", _COMPARED
+)
+COMPARE_SCALAR = CompareScalar.define(
+    "compare_scalar", "Compares", "Sets bit i of dst if src[i] and scalar are so related.",
+    _COMPARED,
+)
+COMPARE_TO_REGISTER = CompareToRegister.define(
+    "compare_to_register", "Compare", "Compares one repeat into the compare mask.",
+    Types("half float32"),
+)
+SELECT = Select.define(
+    "select", "Select", "dst[i] = src0[i] if bit i of sel_mask is set, else src1[i]", _SELECTED
+)
+SELECT_SCALAR = SelectScalar.define(
+    "select_scalar", "Select", "dst[i] = src0[i] if bit i of sel_mask is set, else scalar",
+    _SELECTED,
+)
+SELECT_BY_REGISTER = SelectByRegister.define(
+    "select_by_register", "Select",
+    "dst[i] = src0[i] if bit i of the compare mask is set, else src1[i], in every repeat",
+    _SELECTED, template="dst.dtype, sel_mode",
+)
+# fmt: on

@@ -1,0 +1,152 @@
+"""The families in which each lane's result depends on that lane alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import float32, half, int32
+from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.formulas import as_element
+from ascdsl_isa.instructions.vector.lanes import Piece, Walk
+from ascdsl_isa.operands import number, value
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step
+from ascdsl_isa.target import Target
+
+UNARY_STRIDES = {
+    "repeat_times": repeats(),
+    "dst_blk_stride": stride(1, 65535),
+    "src_blk_stride": stride(1, 65535),
+    "dst_rep_stride": stride(8),
+    "src_rep_stride": stride(8),
+}
+BINARY_STRIDES = {
+    "repeat_times": repeats(),
+    **{f"{name}_blk_stride": stride(1) for name in ("dst", "src0", "src1")},
+    **{f"{name}_rep_stride": stride(8) for name in ("dst", "src0", "src1")},
+}
+UNARY_PARAMS = f"UnaryRepeatParams{{{', '.join(list(UNARY_STRIDES)[1:])}}}"
+BINARY_PARAMS = f"BinaryRepeatParams{{{', '.join(list(BINARY_STRIDES)[1:])}}}"
+
+
+@operands
+class Elementwise(Lanewise):
+    formula: ClassVar[Callable[..., object]]
+    """Called as a ufunc is: `formula(*sources, *scalars, out=dst)`."""
+    integer_rate: ClassVar[str | None] = None
+    carries: ClassVar[bool] = False
+    """Whether the chip forwards dst to src1 when one of them stays in place."""
+
+    dst: Tensor = written_to_ub()
+
+    def work_rate(self) -> str:
+        return self.rate if self.dst.dtype.floating else self.integer_rate or self.rate
+
+    def sources(self) -> list[Walk]:
+        return [self.walk(tensor) for tensor in self.data()[1:]]
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        dst = self.walk(self.dst)
+        for src in self.sources():
+            carries = (
+                self.carries
+                and src.tensor.operand == "src1"
+                and self.dst.dtype in (half, float32, int32)
+                and 0 in (dst.repeat_pitch, src.repeat_pitch)
+            )
+            overlap.check_overlap(self.mnemonic, self.lanes, dst, src, carries=carries)
+
+    def pieces(self) -> Iterable[Piece]:
+        """All repeats at once, unless their order shows in the result."""
+        lanes, dst, sources = self.lanes, self.walk(self.dst), self.sources()
+        ordered = overlap.revisits(lanes, dst) or any(
+            overlap.tangled(lanes, dst, src) for src in sources
+        )
+        return (lanes.pieces_in_turn if ordered else lanes.pieces)([dst, *sources])
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        walks = [self.walk(self.dst), *self.sources()]
+        for piece in self.pieces():
+            dst, *sources = (piece.region(walk) for walk in walks)
+            yield self.step(dst, sources)
+
+    def step(self, dst: Region, sources: Sequence[Region]) -> Step:
+        reads = (*sources, dst) if self.operands[0].reads else tuple(sources)
+        return Compute(self.compute, (dst,), reads)
+
+    def compute(self, dst: NDArray, *inputs: Any) -> None:
+        type(self).formula(*inputs, out=dst)
+
+
+@operands
+class Unary(Elementwise):
+    counted_call = "dst, src, count"
+    strided_call = f"dst, src, $mask, repeat_times, {UNARY_PARAMS}"
+    strides = UNARY_STRIDES
+
+    src: Tensor = read_from_ub()
+
+
+@operands
+class Binary(Elementwise):
+    counted_call = "dst, src0, src1, count"
+    strided_call = f"dst, src0, src1, $mask, repeat_times, {BINARY_PARAMS}"
+    strides = BINARY_STRIDES
+
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+
+
+@operands
+class Ternary(Binary):
+    """The formula's last input is the old destination."""
+
+    dst: Tensor = written_to_ub(also_read=True)
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+
+
+@operands
+class WithScalar(Unary):
+    counted_call = "dst, src, scalar, count"
+    strided_call = f"dst, src, scalar, $mask, repeat_times, {UNARY_PARAMS}"
+
+    scalar: None = value()
+
+    def compute(self, dst: NDArray, *inputs: Any) -> None:
+        *arrays, scalar = inputs
+        type(self).formula(*arrays, as_element(scalar, self.src.dtype), out=dst)
+
+
+@operands
+class TernaryWithScalar(WithScalar):
+    """The formula takes the source, the old destination and the scalar."""
+
+    dst: Tensor = written_to_ub(also_read=True)
+    src: Tensor = read_from_ub()
+    scalar: None = value()
+
+
+@operands
+class Shift(Unary):
+    counted_call = WithScalar.counted_call
+    strided_call = WithScalar.strided_call
+
+    scalar: int = number(0, 64, "places")
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.scalar > self.bits:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: scalar is {self.scalar}, but {self.src.dtype} shifts by 0 to "
+                f"{self.bits} places",
+            )
+
+    def compute(self, dst: NDArray, *inputs: Any) -> None:
+        type(self).formula(*inputs, self.scalar, out=dst)

@@ -1,0 +1,147 @@
+"""Instructions that fill a tensor or copy into it, without arithmetic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.vector import formulas, overlap
+from ascdsl_isa.instructions.vector.base import (
+    VectorInstruction,
+    read_from_ub,
+    repeats,
+    stride,
+    written_to_ub,
+)
+from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Lanes, Walk, first_bits
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.operands import value
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, Move, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+WORDS = "int16 uint16 half bfloat16 int32 uint32 float32"
+OTHER_WIDTHS = "int8 uint8 int64 uint64"
+_FP8 = "fp8_e8m0 fp8_e5m2 fp8_e4m3fn"
+
+
+@operands
+class _Generating(Lanewise):
+    counted_call = "dst, scalar, count"
+    strided_call = "dst, scalar, $mask, repeat_times, dst_blk_stride, dst_rep_stride"
+    strides: ClassVar[Mapping[str, Any]] = {
+        "repeat_times": repeats(),
+        "dst_blk_stride": stride(1, 65535),
+        "dst_rep_stride": stride(8),
+    }
+
+    dst: Tensor = written_to_ub()
+    scalar: None = value()
+
+
+@operands
+class Duplicate(_Generating, Elementwise):
+    def compute(self, dst: NDArray, *inputs: Any) -> None:
+        dst.fill(formulas.as_element(inputs[0], self.dst.dtype))
+
+
+@operands
+class CreateVecIndex(_Generating):
+    preset_types = None
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        grid, dtype = self.grid(self.dst), self.dst.dtype
+        numbers = np.arange(self.lanes.repeats * self.width)
+
+        def count_up(*arguments: Any) -> None:
+            *views, first = arguments
+            first = formulas.as_element(first, dtype).item()
+            grid.write(views, (numbers + first).astype(dtype.numpy))
+
+        yield Compute(count_up, grid.regions)
+
+
+@operands
+class Copy(Unary):
+    strided_call = (
+        "dst, src, $mask, repeat_times, CopyRepeatParams{dstStride=dst_blk_stride, "
+        "srcStride=src_blk_stride, dstRepeatSize=dst_rep_stride, srcRepeatSize=src_rep_stride}"
+    )
+    strides: ClassVar[Mapping[str, Any]] = {
+        **Unary.strides,
+        "dst_rep_stride": stride(8, 4095),
+        "src_rep_stride": stride(8, 4095),
+    }
+    formula = formulas.copy
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        if self.has_count and target.arch == 2201:
+            raise Fault(Kind.TYPE, f"{target.name} has no copy with a count; use data_copy")
+
+    def counter_lanes(self, count: int) -> Lanes:
+        """Here the count is that of each repeat, and repeat_times still applies."""
+        if count > 1 << 18:  # more than any UB holds, so it is refused without building a mask
+            return super().counter_lanes(count)
+        width = math.ceil(max(count, 1) / self.width) * self.width
+        return Lanes.masked(width, self.repeat_times, first_bits(count))
+
+    def step(self, dst: Region, sources: Sequence[Region]) -> Step:
+        (src,) = sources
+        return super().step(dst, sources) if overlap.meet(dst, src) else Move(dst, src)
+
+
+@instruction(
+    "brcb", "Brcb(dst, src, repeat_times, BrcbRepeatParams{dst_blk_stride, dst_rep_stride})"
+)
+class Brcb(VectorInstruction):
+    """Each repeat takes the next eight elements of src, and fills one block of dst with each."""
+
+    types = Types(WORDS, OTHER_WIDTHS)
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+    repeat_times: int = repeats()
+    dst_blk_stride: int = stride(1, 65535)
+    dst_rep_stride: int = stride(8, 65535)
+
+    def blocks(self) -> Region:
+        pitches = self.dst_blk_stride * BLOCK_BYTES, self.dst_rep_stride * BLOCK_BYTES
+        return Walk(self.dst, REPEAT_BLOCKS * self.dst.dtype.c0, *pitches).blocks(self.repeat_times)
+
+    def elements(self) -> Region:
+        size = self.src.dtype.sizeof()
+        return self.src.region(
+            size, (self.repeat_times, REPEAT_BLOCKS * size), (REPEAT_BLOCKS, size)
+        )
+
+    def check(self, target: Target) -> None:
+        if self.dst_blk_stride == 0:
+            raise Fault(Kind.RANGE, "brcb: dst_blk_stride is 0; 1 writes the blocks side by side")
+        overlap.check_apart(self.mnemonic, self.blocks(), self.elements())
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Compute(np.copyto, (self.blocks(),), (self.elements(),))
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork(self.rate, self.bits, self.repeat_times, writes=(self.blocks(),))
+
+
+# fmt: off
+DUPLICATE = Duplicate.define(
+    "duplicate", "Duplicate", "dst = scalar", Types(WORDS, counted=f"{OTHER_WIDTHS} {_FP8}")
+)
+CREATE_VEC_INDEX = CreateVecIndex.define(
+    "create_vec_index", "CreateVecIndex", "dst[i] = scalar + i, where i also counts masked lanes",
+    Types("int16 half int32 float32", counted="int8 int64"),
+)
+COPY = Copy.define("copy", "Copy", "dst = src", Types(WORDS, f"{OTHER_WIDTHS} {_FP8}"))
+# fmt: on

@@ -1,0 +1,328 @@
+"""Instructions whose addresses depend on data.
+
+The footprint of the operand that they index is all of its tensor, from where the operand starts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
+from ascdsl_isa.instructions.vector.base import (
+    MAX_COUNT,
+    VectorInstruction,
+    read_from_ub,
+    repeats,
+    stride,
+    written_to_ub,
+)
+from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.lanes import (
+    REPEAT_BLOCKS,
+    REPEAT_BYTES,
+    Grid,
+    Lanes,
+    Walk,
+    first_bits,
+    split,
+)
+from ascdsl_isa.instructions.vector.results import REMAIN_COUNT
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import Space, State
+from ascdsl_isa.operands import number, switch
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+_OFFSETS = dict.fromkeys(("src_offset", "dst_offset", "offset"), (dtypes.uint32, dtypes.int32))
+
+
+def reach(tensor: Tensor, target: Target, skip: int = 0) -> Region:
+    """From `skip` bytes into an operand to the end of its tensor; at least one element."""
+    end = target.sizes[Space.UB] if tensor.size is None else tensor.base + tensor.size
+    size = tensor.dtype.sizeof()
+    return tensor.region(max((end - tensor.address - skip) // size, 1) * size, offset=skip)
+
+
+def places(mnemonic: str, offsets: NDArray, unit: int, region: Region) -> NDArray:
+    """Byte offsets into a region as indices of pieces of `unit` bytes."""
+    offsets = offsets.view(np.uint32)
+    name = region.tensor.name if region.tensor else "UB"
+    if (outside := offsets[offsets > region.run - unit]).size:
+        raise Fault(
+            Kind.BOUNDS,
+            f"{mnemonic}: an offset is {outside[0]}, but only {region.run} bytes of {name} lie "
+            "past the base; offsets count bytes, and must be written before they are used",
+        )
+    if (uneven := offsets[offsets % unit != 0]).size:
+        raise Fault(
+            Kind.ALIGNMENT,
+            f"{mnemonic}: an offset is {uneven[0]}, which is not a multiple of {unit}; offsets "
+            f"count bytes, so multiply an index by {unit}",
+        )
+    return offsets // unit
+
+
+def refuse_in_place(mnemonic: str, dst: Tensor, src: Tensor) -> None:
+    if dst.address == src.address:
+        raise Fault(
+            Kind.RACE,
+            f"{mnemonic}: dst ({dst.name}) and {src.operand} ({src.name}) both start at byte "
+            f"{dst.address} of UB, but {mnemonic} cannot work in place; write to another tensor",
+        )
+
+
+@operands
+class _Indexed(Lanewise):
+    auxiliary = _OFFSETS
+    preset_types = None
+    rate = "gather"
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        refuse_in_place(self.mnemonic, self.dst, self.src)
+
+    def indexed(self, tensor: Tensor, base: int, target: Target) -> Region:
+        if base % tensor.dtype.sizeof():
+            raise Fault(
+                Kind.ALIGNMENT,
+                f"{self.mnemonic}: {tensor.operand}_base is {base}, but it counts bytes, so it "
+                f"must be a multiple of {tensor.dtype.sizeof()}",
+            )
+        return reach(tensor, target, base)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork(self.rate, self.bits, self.lanes.repeats)
+
+
+_GATHER_STRIDES = {"repeat_times": repeats(), "dst_rep_stride": stride(8, 65535)}
+_SCATTER_STRIDES = {"repeat_times": repeats(), "src_rep_stride": stride(8)}
+
+
+@operands
+class Gather(_Indexed):
+    counted_call = "dst, src, src_offset, src_base, count"
+    strided_call = "dst, src, src_offset, src_base, $mask, repeat_times, dst_rep_stride"
+    strides = _GATHER_STRIDES
+
+    src_offset: Tensor = read_from_ub()
+    src_base: int = number(0, MAX_COUNT, "bytes")
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        dst, offsets = self.grid(self.dst), self.grid(self.src_offset)
+        src = self.indexed(self.src, self.src_base, target)
+
+        def gather(*views: NDArray) -> None:
+            outputs, (table, *inputs) = split(views, len(dst.regions))
+            chosen = places(self.mnemonic, offsets.read(inputs, 0), table.itemsize, src)
+            dst.write(outputs, table[chosen])
+
+        def defined(table: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
+            return dst.cut(offsets.read(inputs, True) & table.any())
+
+        if self.lanes.count:
+            yield Compute(gather, dst.regions, (src, *offsets.regions), defined)
+
+
+@operands
+class Scatter(_Indexed):
+    counted_call = "dst, src, dst_offset, dst_base, count"
+    strided_call = "dst, src, dst_offset, dst_base, $mask, repeat_times, src_rep_stride"
+    strides = _SCATTER_STRIDES
+
+    dst_offset: Tensor = read_from_ub()
+    dst_base: int = number(0, MAX_COUNT, "bytes")
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        src, offsets = self.grid(self.src), self.grid(self.dst_offset)
+        dst, enabled = self.indexed(self.dst, self.dst_base, target), self.lanes.enabled()
+
+        def scatter(table: NDArray, *views: NDArray) -> None:
+            values, inputs = split(views, len(src.regions))
+            chosen = places(self.mnemonic, offsets.read(inputs, 0)[enabled], table.itemsize, dst)
+            if (twice := np.flatnonzero(np.bincount(chosen) > 1)).size:
+                raise Fault(
+                    Kind.RACE,
+                    f"{self.mnemonic}: two lanes have the offset {twice[0] * table.itemsize}, so "
+                    "either value may land there; make the offsets distinct",
+                )
+            table[chosen] = src.read(values, 0)[enabled]
+
+        def defined(*inputs: NDArray) -> Sequence[NDArray]:
+            return [np.full(dst.shape, all(each.all() for each in inputs))]
+
+        if self.lanes.count:
+            yield Compute(scatter, (dst,), (*src.regions, *offsets.regions), defined)
+
+
+@instruction(
+    "gatherb",
+    "Gatherb(dst, src, offset, repeat_times, GatherRepeatParams{dst_blk_stride, dst_rep_stride})",
+)
+class Gatherb(VectorInstruction):
+    """Each repeat takes the next eight byte offsets, and copies the block of src at each."""
+
+    types = Types("uint16 uint32", f"int16 half bfloat16 int32 float32 {OTHER_WIDTHS}")
+    auxiliary = _OFFSETS
+    rate = "gatherb"
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+    offset: Tensor = read_from_ub()
+    repeat_times: int = repeats()
+    dst_blk_stride: int = stride(1)
+    dst_rep_stride: int = stride(8)
+
+    def check(self, target: Target) -> None:
+        refuse_in_place(self.mnemonic, self.dst, self.src)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        pitches = max(self.dst_blk_stride, 1) * BLOCK_BYTES, self.dst_rep_stride * BLOCK_BYTES
+        dst = Walk(self.dst, REPEAT_BLOCKS * self.dst.dtype.c0, *pitches).blocks(self.repeat_times)
+        offsets = self.offset.region(4, (self.repeat_times, 32), (REPEAT_BLOCKS, 4))
+        src = reach(self.src, target)
+
+        def gather(out: NDArray, table: NDArray, at: NDArray) -> None:
+            out[...] = take_blocks(self.mnemonic, table, at, src)
+
+        def defined(table: NDArray, at: NDArray) -> Sequence[NDArray]:
+            return [np.broadcast_to(at & table.any(), dst.shape)]
+
+        yield Compute(gather, (dst,), (src, offsets), defined)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork(self.rate, self.bits, self.repeat_times)
+
+
+def take_blocks(mnemonic: str, table: NDArray, offsets: NDArray, region: Region) -> NDArray:
+    """The blocks at these byte offsets, whose last axis has length 1."""
+    per_block = region.dtype.c0
+    return table[places(mnemonic, offsets, BLOCK_BYTES, region) * per_block + np.arange(per_block)]
+
+
+_FIXED_PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}
+"""The first lane that each keeps, and the distance to the next."""
+_PATTERN = {"src1_pattern": (dtypes.uint8, dtypes.uint16, dtypes.uint32)}
+_GATHER_MASK = (
+    "GatherMask(dst, src0, src1_pattern, reduce_mode, mask, GatherMaskParams{src0_block_stride, "
+    "repeat_times, src0_repeat_stride, src1_repeat_stride})"
+)
+
+
+@operands
+class _Compacting(VectorInstruction):
+    types = Types(WORDS, "int8 uint8")
+    rate = "gather_mask"
+
+    dst: Tensor = written_to_ub()
+    src0: Tensor = read_from_ub()
+    reduce_mode: bool = switch()
+    mask: int = number(0, 1 << 18, "elements of each repeat, with reduce_mode")
+    src0_block_stride: int = stride(1)
+    repeat_times: int = repeats(65535)
+    src0_repeat_stride: int = stride(0, 65535)
+    src1_repeat_stride: int = stride(0)
+
+    def source(self) -> Grid:
+        per_repeat = REPEAT_BYTES * 8 // self.bits
+        count = self.mask if self.reduce_mode else per_repeat
+        width = -(-max(count, 1) // per_repeat) * per_repeat
+        if width * self.repeat_times > 1 << 22:
+            raise Fault(
+                Kind.LIMIT,
+                f"{self.mnemonic}: {self.repeat_times} repeats of {count} elements are far more "
+                "than UB holds; work on one tile at a time",
+            )
+        pitches = self.src0_block_stride * BLOCK_BYTES, self.src0_repeat_stride * BLOCK_BYTES
+        lanes = Lanes.masked(width, self.repeat_times, first_bits(count))
+        return Grid(lanes, Walk(self.src0, width, *pitches))
+
+    def changes(self) -> Mapping[State, int]:
+        return DEFAULT_MASK
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        lanes = self.source().lanes
+        count = lanes.repeats * lanes.width * self.bits // (REPEAT_BYTES * 8)
+        yield VectorWork(self.rate, self.bits, count)
+
+
+@instruction("gather_mask.fixed", _GATHER_MASK)
+class GatherFixedMask(_Compacting):
+    """Packs chosen lanes into dst: 1 even, 2 odd, 3 to 6 one of each four, 7 all."""
+
+    src1_pattern: int = number(1, 7)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        src = self.source()
+        first, apart = _FIXED_PATTERNS[self.src1_pattern]
+        kept = src.lanes.enabled() & (np.arange(src.lanes.width) % apart == first)
+        count = int(kept.sum())
+
+        def compact(dst: NDArray, *inputs: NDArray) -> None:
+            dst[...] = src.read(inputs, 0)[kept]
+
+        def defined(*inputs: NDArray) -> Sequence[NDArray]:
+            return [src.read(inputs, True)[kept]]
+
+        yield Compute(compact, (self.dst.elements(count),), src.regions, defined)
+        yield Compute(lambda remain: remain.fill(count), (REMAIN_COUNT.elements(1),))
+
+
+@instruction("gather_mask", _GATHER_MASK)
+class GatherMask(_Compacting):
+    """Packs into dst the lanes whose bits are set in src1_pattern."""
+
+    auxiliary = _PATTERN
+
+    src1_pattern: Tensor = read_from_ub()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        src = self.source()
+        lanes, enabled = src.lanes, src.lanes.enabled()
+        rows = lanes.repeats, self.src1_repeat_stride * BLOCK_BYTES
+        pattern = self.src1_pattern.region(-(-lanes.mask.bit_length() // 8), rows)
+        dst = self.dst.elements(min(lanes.count, reach(self.dst, target).shape[0]))
+
+        def compact(out: NDArray, remain: NDArray, packed: NDArray, *inputs: Any) -> None:
+            bits = np.unpackbits(packed, axis=1, count=lanes.width, bitorder="little")
+            kept = src.read(inputs, 0)[enabled & (bits != 0)]
+            if len(kept) > len(out):
+                raise Fault(
+                    Kind.BOUNDS,
+                    f"{self.mnemonic} keeps {len(kept)} elements, but {self.dst.name} has room "
+                    f"for {len(out)}; make it larger",
+                )
+            out[: len(kept)], remain[0] = kept, len(kept)
+
+        def defined(packed: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
+            known = packed.all() and any(each.any() for each in inputs)
+            return np.full(dst.shape, known), np.full(1, packed.all())
+
+        writes = dst, REMAIN_COUNT.elements(1)
+        if lanes.count:
+            yield Compute(compact, writes, (pattern.view(dtypes.uint8), *src.regions), defined)
+        else:
+            yield Compute(lambda remain: remain.fill(0), writes[1:])
+
+
+# fmt: off
+GATHER = Gather.define(
+    "gather", "Gather", "dst[i] = the element src_base + src_offset[i] bytes into src",
+    Types(WORDS, "int64 uint64", "int8 uint8"),
+)
+SCATTER = Scatter.define(
+    "scatter", "Scatter", "The element dst_base + dst_offset[i] bytes into dst = src[i]",
+    Types("", f"{WORDS} int64 uint64", "int8 uint8"),
+)
+# fmt: on

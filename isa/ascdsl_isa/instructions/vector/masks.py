@@ -1,0 +1,79 @@
+"""The instructions that set the vector mask. The scalar unit carries them out."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Mapping
+
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER, MASK_NORMAL, OnScalarUnit
+from ascdsl_isa.instructions.vector.base import MAX_COUNT
+from ascdsl_isa.instructions.vector.forms import mask_state
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, first_bits
+from ascdsl_isa.machine import State, Unit
+from ascdsl_isa.operands import bits, constant, number
+from ascdsl_isa.target import Target
+
+
+class MaskMode(enum.IntEnum):
+    """What the vector mask holds: the lanes of each repeat, or a total count of elements."""
+
+    NORMAL = 0
+    COUNTER = 1
+
+
+class VectorSetting(OnScalarUnit):
+    def units(self, target: Target) -> frozenset[Unit]:
+        return frozenset([Unit.AIV])
+
+
+@instruction("set_mask_norm", "SetMaskNorm()")
+class SetMaskNorm(VectorSetting):
+    """From here on, the mask chooses the lanes of each repeat."""
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.MASK_MODE: MASK_NORMAL}
+
+
+@instruction("set_mask_count", "SetMaskCount()")
+class SetMaskCount(VectorSetting):
+    """From here on, the mask counts elements, and repeat_times is ignored."""
+
+    def changes(self) -> Mapping[State, int]:
+        return {State.MASK_MODE: MASK_COUNTER}
+
+
+@instruction("reset_mask", "ResetMask()")
+class ResetMask(VectorSetting):
+    """Enables every lane. The mode stays as it is."""
+
+    def changes(self) -> Mapping[State, int]:
+        return mask_state(first_bits(128))
+
+
+@instruction("set_vector_mask", "SetVectorMask<dtype, mode>(length)")
+class SetVectorMask(VectorSetting):
+    """Enables the first lanes of each repeat, or sets the count. It does not set the mode."""
+
+    dtype: DType = constant(DType)
+    mode: MaskMode = constant(MaskMode, default=MaskMode.NORMAL)
+    length: int = number(0, MAX_COUNT, "elements")
+
+    def changes(self) -> Mapping[State, int]:
+        if self.mode is MaskMode.COUNTER:
+            return mask_state(self.length)
+        return mask_state(first_bits(min(self.length, REPEAT_BYTES // self.dtype.sizeof())))
+
+
+@instruction("set_vector_mask.bits", "SetVectorMask<dtype, mode>(mask_high, mask_low)")
+class SetVectorMaskBits(VectorSetting):
+    """Enables the lanes whose bits are set. In counter mode, `mask_low` is the count."""
+
+    dtype: DType = constant(DType)
+    mode: MaskMode = constant(MaskMode, default=MaskMode.NORMAL)
+    mask_high: int = bits()
+    mask_low: int = bits()
+
+    def changes(self) -> Mapping[State, int]:
+        return mask_state(self.mask_high << 64 | self.mask_low)

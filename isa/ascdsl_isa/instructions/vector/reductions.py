@@ -1,0 +1,332 @@
+"""Sums, maxima and minima over pairs, blocks, repeats and whole tensors."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, Grid, Lanes, Walk, first_bits, split
+from ascdsl_isa.instructions.vector.results import REDUCED_SUM
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.operands import choice, number, switch
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+
+class ReduceType(enum.IntEnum):
+    """What a reduction computes."""
+
+    SUM = 0
+    MAX = 1
+    MIN = 2
+
+    def identity(self, dtype: np.dtype[Any]) -> float:
+        if self is ReduceType.SUM:
+            return 0
+        if dtype.kind in "iu":
+            return np.iinfo(dtype).min if self is ReduceType.MAX else np.iinfo(dtype).max
+        return -np.inf if self is ReduceType.MAX else np.inf
+
+    def over(self, values: NDArray) -> NDArray:
+        """Reduces the last axis."""
+        if self is ReduceType.SUM:
+            return tree_sum(values)
+        return np.asarray((np.max if self is ReduceType.MAX else np.min)(values, axis=-1))
+
+    def find(self, values: NDArray, enabled: NDArray) -> NDArray:
+        """The first enabled place along the last axis that holds the maximum or minimum."""
+        found = (values == self.over(values)[..., None]) | (values != values)
+        return np.asarray(np.argmax(found & enabled, axis=-1))
+
+
+class ReduceOrder(enum.IntEnum):
+    """What each repeat's maximum or minimum leaves in dst."""
+
+    ORDER_VALUE_INDEX = 0
+    ORDER_INDEX_VALUE = 1
+    ORDER_ONLY_VALUE = 2
+    ORDER_ONLY_INDEX = 3
+
+
+def index_bits(index: NDArray, like: NDArray) -> NDArray:
+    """An index as the chip stores it: an unsigned integer in the place of an element."""
+    return index.astype(raw(like).dtype).view(like.dtype)
+
+
+_GROUP_STRIDES = {
+    "repeat_times": repeats(),
+    "dst_rep_stride": number(0, 65535, "results of one repeat", default=1),
+    "src_blk_stride": stride(1, 65535),
+    "src_rep_stride": stride(8, 65535),
+}
+_GROUP_CALL = f"dst, src, $mask, {', '.join(_GROUP_STRIDES)}"
+
+
+@operands
+class _Reduction(Lanewise):
+    reduction: ClassVar[ReduceType]
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+
+    def pair(self) -> tuple[Any, Any]:
+        return self.src.dtype, self.dst.dtype
+
+    @property
+    def bits(self) -> int:
+        return self.src.dtype.bits
+
+    def table(self, grid: Grid, views: Sequence[NDArray]) -> NDArray:
+        table = grid.read(views, self.reduction.identity(self.src.dtype.numpy))
+        return table.astype(self.dst.dtype.numpy, copy=False)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        count = self.lanes.repeats
+        yield VectorWork(self.rate, self.bits, count, (self.walk(self.src).blocks(count),))
+
+
+@operands
+class GroupReduction(_Reduction):
+    """Reduces each group of lanes. For an empty group dav-2201 writes nothing."""
+
+    strided_call = _GROUP_CALL
+    preset_types = "dst.dtype, src.dtype"
+    strides = _GROUP_STRIDES
+    group_bytes: ClassVar[int | None] = None
+    """The size of a group, which is otherwise a pair."""
+
+    @property
+    def group(self) -> int:
+        return self.group_bytes // self.src.dtype.sizeof() if self.group_bytes else 2
+
+    @property
+    def fields(self) -> int:
+        """Elements of dst for each group."""
+        return 1
+
+    @property
+    def result_bytes(self) -> int:
+        return self.dst.dtype.bytes(self.width // self.group * self.fields)
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return min(self.result_bytes, BLOCK_BYTES) if tensor is self.dst else BLOCK_BYTES
+
+    def results(self, target: Target) -> Grid:
+        groups = self.lanes.grouped(self.group)
+        if self.fields > 1:
+            groups = Lanes(self.fields, groups.repeats, first_bits(self.fields))
+        elif target.arch == 3510:
+            groups = groups.unmasked()
+        pitch = getattr(self, "dst_rep_stride") * self.result_bytes  # noqa: B009
+        return Grid(groups, Walk(self.dst, groups.width, BLOCK_BYTES, pitch))
+
+    def reduce(self, groups: NDArray) -> NDArray:
+        return self.reduction.over(groups)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        src, dst = self.grid(self.src), self.results(target)
+        shape = self.lanes.repeats, -1, self.group
+
+        def reduce(*views: NDArray) -> None:
+            outputs, inputs = split(views, len(dst.regions))
+            dst.write(outputs, self.reduce(self.table(src, inputs).reshape(shape)))
+
+        def defined(*inputs: NDArray) -> Sequence[NDArray]:
+            groups = src.read(inputs, True).reshape(shape).all(axis=-1)
+            return dst.cut(groups.repeat(self.fields, axis=-1))
+
+        yield Compute(reduce, dst.regions, src.regions, defined)
+
+
+@operands
+class RepeatExtreme(GroupReduction):
+    strided_call = f"{_GROUP_CALL}, order"
+    group_bytes = REPEAT_BYTES
+    rate = "reduce_repeat"
+
+    order: ReduceOrder = choice(ReduceOrder, default=ReduceOrder.ORDER_VALUE_INDEX)
+
+    @property
+    def fields(self) -> int:
+        if self.order is ReduceOrder.ORDER_ONLY_INDEX:
+            return 32 // self.bits
+        return 1 if self.order is ReduceOrder.ORDER_ONLY_VALUE else 2
+
+    def reduce(self, groups: NDArray) -> NDArray:
+        best = self.reduction.over(groups)
+        if self.order is ReduceOrder.ORDER_ONLY_VALUE:
+            return best
+        index = self.reduction.find(groups, self.lanes.enabled()[:, None])
+        if self.order is ReduceOrder.ORDER_ONLY_INDEX:
+            return index.astype(np.uint32).view(best.dtype)
+        parts = best, index_bits(index, best)
+        return np.hstack(parts if self.order is ReduceOrder.ORDER_VALUE_INDEX else parts[::-1])
+
+
+_TOTAL_STRIDES = {"repeat_times": repeats(4095), "src_rep_stride": stride(8, 65535)}
+_SCRATCH: dict[str, tuple[Any, ...]] = {"shared_tmp_buffer": ()}
+
+
+@operands
+class _Total(_Reduction):
+    """Reduces every enabled lane. dav-2201 keeps partial results in the scratch tensor."""
+
+    preset_types = None
+    strides = _TOTAL_STRIDES
+    auxiliary = _SCRATCH
+    rate = "reduce_repeat"
+
+    shared_tmp_buffer: Tensor = written_to_ub()
+
+    def levels(self, fields: int) -> list[int]:
+        """The repeats of each pass, when each repeat leaves this many elements for the next."""
+        levels = [self.lanes.repeats]
+        while levels[-1] > 1:
+            levels.append(-(-levels[-1] * fields // self.width))
+        return levels
+
+    def scratch(self, *counts: int) -> Region:
+        blocks = sum(-(-count // self.src.dtype.c0) for count in counts)
+        return self.shared_tmp_buffer.region(blocks * BLOCK_BYTES).view(self.src.dtype)
+
+    def total(self, table: NDArray, target: Target) -> NDArray:
+        raise NotImplementedError
+
+    def step(self, target: Target, scratch: Sequence[Region], results: Sequence[Region]) -> Step:
+        src = self.grid(self.src)
+
+        def reduce(*views: NDArray) -> None:
+            _, outputs, inputs = split(views, len(scratch), len(results))
+            total = self.total(self.table(src, inputs), target)
+            for output in outputs:
+                output[...] = total
+
+        def defined(*inputs: NDArray) -> Sequence[NDArray]:
+            known = all(each.all() for each in inputs)
+            return [np.zeros(region.shape, bool) for region in scratch] + [
+                np.full(region.shape, known) for region in results
+            ]
+
+        return Compute(reduce, (*scratch, *results), src.regions, defined)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield from super().vector_work(target)
+        for count in self.levels(1 if self.reduction is ReduceType.SUM else 2)[1:]:
+            yield VectorWork(self.rate, self.bits, count)
+
+
+@operands
+class TotalSum(_Total):
+    counted_call = "dst, src, shared_tmp_buffer, count"
+    strided_call = "dst, src, shared_tmp_buffer, $mask, repeat_times, src_rep_stride"
+    reduction = ReduceType.SUM
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.sizeof() if tensor is self.dst else BLOCK_BYTES
+
+    def accumulates(self, target: Target) -> bool:
+        return self.has_count and target.arch == 2201
+
+    def total(self, table: NDArray, target: Target) -> NDArray:
+        if self.accumulates(target):
+            return np.add.accumulate(tree_sum(table))[-1:]
+        if self.has_count and target.arch == 3510 and len(table) <= 4:
+            return tree_sum(np.add.accumulate(table, dtype=table.dtype)[-1])
+        padding = (1 << (len(table) - 1).bit_length()) - len(table)
+        return tree_sum(np.pad(tree_sum(table), (0, padding)))
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        scratch, results = [], [self.dst.elements(1)]
+        if self.accumulates(target):
+            results.append(REDUCED_SUM.region(results[0].run).view(self.dst.dtype))
+        elif target.arch == 2201:
+            scratch.append(self.scratch(self.lanes.repeats))
+        if self.lanes.count:
+            yield self.step(target, scratch, results)
+
+
+@operands
+class TotalExtreme(_Total):
+    counted_call = f"{TotalSum.counted_call}, cal_index"
+    strided_call = f"{TotalSum.strided_call}, cal_index"
+
+    cal_index: bool = switch()
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.bytes(1 + self.cal_index) if tensor is self.dst else BLOCK_BYTES
+
+    def total(self, table: NDArray, target: Target) -> NDArray:
+        best = self.reduction.over(table.reshape(1, -1))
+        if not self.cal_index:
+            return best
+        index = self.reduction.find(table.reshape(1, -1), self.lanes.enabled().ravel())
+        return np.hstack([best, index_bits(index, best)])
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        kept = self.levels(2) if self.cal_index else self.levels(2)[:1]
+        scratch = [self.scratch(*(2 * count for count in kept))] if target.arch == 2201 else []
+        if self.lanes.count:
+            yield self.step(target, scratch, [self.dst.elements(1 + self.cal_index)])
+
+
+_FLOATS = Types("half float32")
+_EXTREMES = Types("half float32", "int16 uint16 int32 uint32", "int64 uint64")
+
+
+def _of(kind: ReduceType, **traits: Any) -> dict[str, Any]:
+    return {"reduction": kind, "template": f"ReduceType::{kind.name}", **traits}
+
+
+_BLOCKS = {"group_bytes": BLOCK_BYTES, "rate": "reduce_block"}
+
+# fmt: off
+PAIR_REDUCE_SUM = GroupReduction.define(
+    "pair_reduce_sum", "ReducePairElem", "Adds each even element to the next.", _FLOATS,
+    **_of(ReduceType.SUM),
+)
+BLOCK_REDUCE_SUM = GroupReduction.define(
+    "block_reduce_sum", "ReduceDataBlock", "Sums each block, as a tree of pairs.", _FLOATS,
+    **_of(ReduceType.SUM, **_BLOCKS),
+)
+BLOCK_REDUCE_MAX = GroupReduction.define(
+    "block_reduce_max", "ReduceDataBlock", "Finds each block's maximum.", _FLOATS,
+    **_of(ReduceType.MAX, **_BLOCKS),
+)
+BLOCK_REDUCE_MIN = GroupReduction.define(
+    "block_reduce_min", "ReduceDataBlock", "Finds each block's minimum.", _FLOATS,
+    **_of(ReduceType.MIN, **_BLOCKS),
+)
+WHOLE_REDUCE_SUM = GroupReduction.define(
+    "whole_reduce_sum", "ReduceRepeat", "Sums each repeat, as a tree of pairs.",
+    Types("half float32", "int32 uint32 int16>int32 uint16>uint32"),
+    **_of(ReduceType.SUM, group_bytes=REPEAT_BYTES, rate="reduce_repeat"),
+)
+WHOLE_REDUCE_MAX = RepeatExtreme.define(
+    "whole_reduce_max", "ReduceRepeat", "Finds each repeat's maximum, and its first lane.",
+    _EXTREMES, **_of(ReduceType.MAX),
+)
+WHOLE_REDUCE_MIN = RepeatExtreme.define(
+    "whole_reduce_min", "ReduceRepeat", "Finds each repeat's minimum, and its first lane.",
+    _EXTREMES, **_of(ReduceType.MIN),
+)
+REDUCE_SUM = TotalSum.define(
+    "reduce_sum", "ReduceSum", "Sums every element into dst[0].",
+    Types("half float32", "int32 uint32", "int64 uint64"),
+)
+REDUCE_MAX = TotalExtreme.define(
+    "reduce_max", "ReduceMax", "dst[0] = the maximum; with cal_index, dst[1] = its first index.",
+    _EXTREMES, reduction=ReduceType.MAX,
+)
+REDUCE_MIN = TotalExtreme.define(
+    "reduce_min", "ReduceMin", "dst[0] = the minimum; with cal_index, dst[1] = its first index.",
+    _EXTREMES, reduction=ReduceType.MIN,
+)
+# fmt: on

@@ -1,0 +1,303 @@
+"""Instructions that rearrange elements in a fixed way."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.vector.base import (
+    MAX_COUNT,
+    VectorInstruction,
+    read_from_ub,
+    repeats,
+    stride,
+    written_to_ub,
+)
+from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
+from ascdsl_isa.instructions.vector.forms import operands
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, split
+from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine import Space
+from ascdsl_isa.operands import choice, constant, destination, number, source, switch
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, Fill, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+_ROWS = 16
+_UP_TO_WORDS = "int8 uint8 int16 uint16 half int32 uint32 float32"
+_SCRATCH: dict[str, tuple[DType, ...]] = {"shared_tmp_buffer": ()}
+
+
+class TransposeType(enum.IntEnum):
+    """What the extended transpose does."""
+
+    TRANSPOSE_TYPE_NONE = 0
+    TRANSPOSE_ND2ND_B16 = 10
+    TRANSPOSE_NCHW2NHWC = 11
+    TRANSPOSE_NHWC2NCHW = 12
+
+
+class _Rearranging(VectorInstruction):
+    """Its meaning moves elements unchanged, so the same function moves their definedness."""
+
+    def written(self) -> Sequence[Region]:
+        raise NotImplementedError
+
+    def read(self) -> Sequence[Region]:
+        raise NotImplementedError
+
+    def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
+        raise NotImplementedError
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        writes = tuple(self.written())
+
+        def move(*views: NDArray) -> None:
+            outputs, inputs = split(views, len(writes))
+            for output, result in zip(outputs, self.rearrange(*inputs), strict=True):
+                output[...] = result
+
+        yield Compute(move, writes, tuple(self.read()), self.rearrange)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        size = sum(region.size for region in self.written())
+        yield VectorWork(self.rate, self.bits, -(-size // REPEAT_BYTES))
+
+
+@instruction("transpose", "Transpose(dst, src)")
+class Transpose(_Rearranging):
+    """Transposes 16 by 16 elements, in place if need be."""
+
+    types = Types("int16 uint16 half")
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+
+    def shape(self) -> tuple[int, int, int]:
+        """The number of matrices in src, their rows and their columns."""
+        return 1, _ROWS, _ROWS
+
+    def in_place(self) -> bool:
+        return self.dst.address == self.src.address
+
+    def check(self, target: Target) -> None:
+        if not self.in_place():
+            overlap.check_apart(self.mnemonic, self.written()[0], self.read()[0])
+
+    def written(self) -> Sequence[Region]:
+        return [self.dst.elements(int(np.prod(self.shape())))]
+
+    def read(self) -> Sequence[Region]:
+        return [self.src.elements(int(np.prod(self.shape())))]
+
+    def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
+        return [inputs[0].reshape(self.shape()).swapaxes(1, 2).flatten()]
+
+
+@instruction(
+    "transpose.ext",
+    "Transpose(dst, src, shared_tmp_buffer, "
+    "TransposeParamsExt{n_size, c_size, h_size, w_size, transpose_type})",
+)
+class TransposeExt(Transpose):
+    """Converts between NCHW and NHWC, or transposes 16 by 16 elements."""
+
+    types = Types(_UP_TO_WORDS, "bfloat16 fp8_e8m0 fp8_e5m2 fp8_e4m3fn")
+    auxiliary = _SCRATCH
+
+    shared_tmp_buffer: Tensor = written_to_ub()
+    n_size: int = number(0, 65535, default=0)
+    c_size: int = number(0, 4095, default=0)
+    h_size: int = number(0, 4095, default=0)
+    w_size: int = number(0, 4095, default=0)
+    transpose_type: TransposeType = choice(TransposeType, default=TransposeType.TRANSPOSE_ND2ND_B16)
+
+    @property
+    def square(self) -> bool:
+        return self.transpose_type is TransposeType.TRANSPOSE_ND2ND_B16
+
+    def shape(self) -> tuple[int, int, int]:
+        plane = self.h_size * self.w_size
+        return {
+            TransposeType.TRANSPOSE_TYPE_NONE: (0, 0, 0),
+            TransposeType.TRANSPOSE_ND2ND_B16: super().shape(),
+            TransposeType.TRANSPOSE_NCHW2NHWC: (self.n_size, self.c_size, plane),
+            TransposeType.TRANSPOSE_NHWC2NCHW: (self.n_size, plane, self.c_size),
+        }[self.transpose_type]
+
+    def in_place(self) -> bool:
+        return self.square and super().in_place()
+
+    def check(self, target: Target) -> None:
+        plane, dtype = self.h_size * self.w_size, self.src.dtype
+        sizes = f"{self.mnemonic}: h_size is {self.h_size} and w_size is {self.w_size} for {dtype}"
+        if self.square and (self.h_size, self.w_size, dtype.bits) != (_ROWS, _ROWS, 16):
+            raise Fault(Kind.RANGE, f"{sizes}, but ND2ND_B16 takes 16 by 16 elements of 16 bits")
+        if plane > 4095 or plane % dtype.c0:
+            raise Fault(
+                Kind.RANGE,
+                f"{sizes}, but their product must be a multiple of {dtype.c0}, up to 4095",
+            )
+        super().check(target)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield from super().steps(target)
+        if not self.square and all(self.shape()):
+            to_nhwc = self.transpose_type is TransposeType.TRANSPOSE_NCHW2NHWC
+            tiles = self.c_size + 2 if to_nhwc else 2 * self.c_size + 1
+            size = tiles * (32 if self.bits == 8 else _ROWS) * BLOCK_BYTES
+            yield Fill(self.shared_tmp_buffer.region(size), b"\xff", defined=False)
+
+
+_5HD_PARAMS = (
+    "TransDataTo5HDParams{dst_high_half, src_high_half, repeat_times, dst_rep_stride, "
+    "src_rep_stride}"
+)
+
+
+@operands
+class _SixteenBlocks(_Rearranging):
+    types = Types(_UP_TO_WORDS, "bfloat16")
+
+    dst_high_half: bool = switch()
+    src_high_half: bool = switch()
+    repeat_times: int = repeats()
+    dst_rep_stride: int = stride(0, 65535)
+    src_rep_stride: int = stride(0, 65535)
+
+    def starts(self) -> tuple[Sequence[Region], Sequence[Region]]:
+        """The first block at each destination address, and at each source address."""
+        raise NotImplementedError
+
+    def check_form(self, target: Target) -> None:
+        for name, listed in zip(("dst_list", "src_list"), self.starts(), strict=True):
+            if len(listed) != _ROWS:
+                raise Fault(
+                    Kind.TYPE, f"{self.mnemonic}: {name} has {len(listed)} items, but needs {_ROWS}"
+                )
+
+    def repeated(self, starts: Sequence[Region], apart: int, high_half: bool) -> list[Region]:
+        run = BLOCK_BYTES // 2 if self.bits == 8 else BLOCK_BYTES
+        skip = BLOCK_BYTES - run if high_half else 0
+        axes = ((self.repeat_times, apart * BLOCK_BYTES),)
+        return [attrs.evolve(at, start=at.start + skip, run=run, axes=axes) for at in starts]
+
+    def written(self) -> Sequence[Region]:
+        return self.repeated(self.starts()[0], self.dst_rep_stride, self.dst_high_half)
+
+    def read(self) -> Sequence[Region]:
+        return self.repeated(self.starts()[1], self.src_rep_stride, self.src_high_half)
+
+    def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
+        columns = np.stack(inputs, axis=-1)
+        return list(columns.reshape(self.repeat_times, _ROWS, -1).swapaxes(0, 1))
+
+
+@instruction("trans_data_to_5hd", f"TransDataTo5HD(dst_list, src_list, {_5HD_PARAMS})")
+class TransDataTo5HD(_SixteenBlocks):
+    """Each repeat transposes the 16 blocks at src_list into the 16 blocks at dst_list."""
+
+    dst_list: tuple[Tensor, ...] = destination(Space.UB, many=True)
+    src_list: tuple[Tensor, ...] = source(Space.UB, many=True)
+
+    def starts(self) -> tuple[Sequence[Region], Sequence[Region]]:
+        return (
+            [tensor.region(BLOCK_BYTES) for tensor in self.dst_list],
+            [tensor.region(BLOCK_BYTES) for tensor in self.src_list],
+        )
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        VectorInstruction.check_form(self, target)
+        for tensor in self.dst_list:
+            self.expect(tensor, [self.pair()[0]], ", as src_list does")
+
+
+@instruction(
+    "trans_data_to_5hd.addresses", f"TransDataTo5HD<dtype>(dst_list, src_list, {_5HD_PARAMS})"
+)
+class TransDataTo5HDAt(_SixteenBlocks):
+    """The same, with byte addresses in UB for tensors."""
+
+    dtype: DType = constant(DType)
+    dst_list: tuple[int, ...] = number(0, MAX_COUNT, "bytes", many=True)
+    src_list: tuple[int, ...] = number(0, MAX_COUNT, "bytes", many=True)
+
+    def pair(self) -> Pair:
+        return self.dtype, self.dtype
+
+    def starts(self) -> tuple[Sequence[Region], Sequence[Region]]:
+        return (
+            [Region(Space.UB, self.dtype, address, BLOCK_BYTES) for address in self.dst_list],
+            [Region(Space.UB, self.dtype, address, BLOCK_BYTES) for address in self.src_list],
+        )
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        self.types.check(self.mnemonic, self.pair(), target)
+
+    def check(self, target: Target) -> None:
+        for address in (*self.dst_list, *self.src_list):
+            if address % BLOCK_BYTES:
+                raise Fault(
+                    Kind.ALIGNMENT,
+                    f"{self.mnemonic}: the address {address} is not a multiple of {BLOCK_BYTES}",
+                )
+
+
+@operands
+class _TwoByTwo(_Rearranging):
+    types = Types("", f"{WORDS} {OTHER_WIDTHS}")
+
+    dst0: Tensor = written_to_ub()
+    dst1: Tensor = written_to_ub()
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+    count: int = number(0, MAX_COUNT, "elements")
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        self.expect(self.dst1, [self.dst0.dtype], ", as dst0 does")
+
+    def check(self, target: Target) -> None:
+        if self.count % 2:
+            raise Fault(Kind.RANGE, f"{self.mnemonic}: count is {self.count}, but must be even")
+
+    def written(self) -> Sequence[Region]:
+        return self.dst0.elements(self.count), self.dst1.elements(self.count)
+
+    def read(self) -> Sequence[Region]:
+        return self.src0.elements(self.count), self.src1.elements(self.count)
+
+
+def interleave(first: NDArray, second: NDArray) -> Sequence[NDArray]:
+    both = np.stack([first, second], axis=-1).reshape(*first.shape[:-1], -1)
+    return np.split(both, 2, axis=-1)
+
+
+def de_interleave(first: NDArray, second: NDArray) -> Sequence[NDArray]:
+    both = np.concatenate([first, second], axis=-1)
+    return both[..., ::2], both[..., 1::2]
+
+
+@instruction("interleave", "Interleave(dst0, dst1, src0, src1, count)", archs=(3510,))
+class Interleave(_TwoByTwo):
+    """Takes elements from src0 and src1 in turn, filling dst0 and then dst1."""
+
+    def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
+        return interleave(*inputs)
+
+
+@instruction("de_interleave", "DeInterleave(dst0, dst1, src0, src1, count)", archs=(3510,))
+class DeInterleave(_TwoByTwo):
+    """Deals the elements of src0 and then src1 to dst0 and dst1 in turn."""
+
+    def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
+        return de_interleave(*inputs)
