@@ -38,8 +38,11 @@ def bind(issue: Issue, evaluate: Evaluate, state: Mapping[State, int] | None = N
     return _build(issue, concrete, state or {})
 
 
-def sketch(issue: Issue) -> Instruction:
-    """The instruction's form: real dtypes, spaces and constants, and stand-ins for the rest."""
+def sketch(issue: Issue, *, checked: bool = True) -> Instruction:
+    """The instruction's form: real dtypes, spaces and constants, and stand-ins for the rest.
+
+    If `checked`, constant numbers are real too, and one that is out of range raises a Fault.
+    """
 
     def stand_in(operand: Operand, given: Any) -> Any:
         if operand.role is Role.TENSOR:
@@ -47,7 +50,7 @@ def sketch(issue: Issue) -> Instruction:
                 operand.name, given.candidates[0].name, given.space, given.dtype
             )
         if operand.role is Role.NUMBER:
-            if isinstance(given, Const):
+            if checked and isinstance(given, Const):
                 return checked_number(issue.instruction, operand, given.value)
             return next(iter(operand.type)) if _is_enum(operand) else operand.low
         return given if operand.role is Role.CONSTANT else None

@@ -90,3 +90,6 @@ class State(enum.IntEnum):
     LOAD_REPEAT = enum.auto()
     LOAD_PADDING = enum.auto()
     LOAD_FMATRIX = enum.auto()
+    FIX_MATRICES = enum.auto()
+    FIX_QUANT = enum.auto()
+    FIX_SCALES = enum.auto()

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.diagnostics import Kind, Site
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.machine import KernelKind, Space
@@ -127,12 +127,13 @@ class Return:
 
 @attrs.frozen
 class Assert:
-    """Stops the launch with a `range` fault. Each `{}` in the message shows one of `values`."""
+    """Stops the launch with a fault. The message is a `str.format` template for `values`."""
 
     condition: Expr
     message: str
     values: tuple[Expr, ...]
     site: Site
+    kind: Kind = Kind.RANGE
 
 
 Statement: TypeAlias = (

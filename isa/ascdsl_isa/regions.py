@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TypeAlias
 
@@ -47,7 +48,11 @@ class Region:
             self.start + sum(reach for reach in reaches if reach > 0) + self.run,
         )
 
-    @property
+    @functools.cached_property
+    def strides(self) -> tuple[int, ...]:
+        return (*(pitch for _, pitch in self.axes), self.dtype.numpy.itemsize)
+
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         return (*(count for count, _ in self.axes), self.run // self.dtype.numpy.itemsize)
 

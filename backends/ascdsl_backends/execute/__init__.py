@@ -1,0 +1,1 @@
+"""Execution: carries out the steps of each row on the modelled memories."""

@@ -1,0 +1,125 @@
+"""The cube's product, computed straight into L0C's own layout.
+
+Both operands are first widened to squares of 16 x 16 floats. A row of an L0C block is then
+exactly one vector of accumulators, so no BLAS and no row-major copy of L0C is needed.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ascdsl_backends.execute import simd
+from ascdsl_backends.execute.simd import LANES, ROW_BYTES, TILE_BLOCKS, TILE_ROWS
+from ascdsl_backends.native import intrinsics as raw
+from ascdsl_backends.native.compiler import inlined, inner
+from ascdsl_backends.native.elements import HALF
+from ascdsl_backends.native.tables import Record, Records
+
+_SQUARE_BYTES = LANES * ROW_BYTES
+_EXACT_CHUNKS = 64
+"""A float holds the sum of 64 * 16 products of int8 exactly."""
+
+
+@inlined
+def _address(bases: Records, place: Record) -> int:
+    address: int = bases[place.space, place.sub_block] + place.start
+    return address
+
+
+@inner
+def multiply(step: Record, bases: Records, code_values: Records, scratch: int) -> None:
+    row_blocks, column_blocks = -(-step.m // LANES), -(-step.n // LANES)
+    chunks = -(-step.k // LANES)
+    panel = chunks * _SQUARE_BYTES
+    a = scratch + _SQUARE_BYTES
+    b = a + row_blocks * panel
+    for side in range(2):
+        matrix, blocks = (step.b, column_blocks) if side else (step.a, row_blocks)
+        for block in range(blocks):
+            for chunk in range(chunks):
+                square = (b if side else a) + block * panel + chunk * _SQUARE_BYTES
+                _widen(step, matrix, bases, code_values, block, chunk, square, side, scratch)
+
+    c, c_pitch = _address(bases, step.dst), row_blocks * _SQUARE_BYTES
+    if not step.accumulate:
+        _start(step, c, c_pitch, column_blocks, _address(bases, step.src))
+    for first in range(0, chunks, _EXACT_CHUNKS):
+        count, skip = min(chunks - first, _EXACT_CHUNKS), first * _SQUARE_BYTES
+        for block in range(0, column_blocks, TILE_BLOCKS):
+            right = b + block * panel + skip
+            for row in range(0, step.m, TILE_ROWS):
+                left = a + (row >> 4) * panel + (row & 15) * ROW_BYTES + skip
+                out = c + block * c_pitch + row * ROW_BYTES
+                if block + TILE_BLOCKS <= column_blocks:
+                    simd.multiply_wide_tile(out, c_pitch, left, right, panel, count, step.whole)
+                else:
+                    simd.multiply_narrow_tile(out, c_pitch, left, right, panel, count, step.whole)
+
+
+@inlined
+def _start(step: Record, c: int, c_pitch: int, column_blocks: int, bias: int) -> None:
+    raw.fill_bytes(c, 0, column_blocks * c_pitch)
+    for block in range(column_blocks if step.biased else 0):
+        size = max(min(step.run - block * ROW_BYTES, ROW_BYTES), 0)
+        for row in range(0, c_pitch, ROW_BYTES):
+            raw.copy_bytes(c + block * c_pitch + row, bias + block * ROW_BYTES, size)
+
+
+@inlined
+def _widen(
+    step: Record,
+    matrix: Record,
+    bases: Records,
+    code_values: Records,
+    block: int,
+    chunk: int,
+    square: int,
+    transposed: int,
+    spare: int,
+) -> None:
+    """16 rows by 16 values of K, as floats. What lies beyond k or the rows counts as zero."""
+    start = _address(bases, matrix.place) + block * matrix.row_pitch
+    rows, depth = min(matrix.rows - block * LANES, LANES), min(step.k - chunk * LANES, LANES)
+    if matrix.bits == 16 and rows == LANES and depth == LANES:
+        fractal = start + chunk * matrix.depth_pitch
+        if transposed:
+            simd.transpose_shorts(spare, 32, fractal, 32)
+            fractal = spare
+        for row in range(LANES):
+            if matrix.element == HALF:
+                simd.widen_halves(square + row * ROW_BYTES, fractal + 32 * row)
+            else:
+                simd.widen_bfloats(square + row * ROW_BYTES, fractal + 32 * row)
+        return
+    if rows < LANES or depth < LANES:
+        raw.fill_bytes(square, 0, _SQUARE_BYTES)
+    row_step, k_step = (4, ROW_BYTES) if transposed else (ROW_BYTES, 4)
+    for row in range(rows):
+        scale = np.float32(1)
+        if matrix.scaled:
+            at = _address(bases, matrix.scales) + block * matrix.scale_row_pitch
+            at += (chunk >> 2) * matrix.scale_depth_pitch + 2 * row + (chunk >> 1 & 1)
+            scale = code_values[step.scale_table + raw.load8(at)]
+        for k in range(depth):
+            bit = (chunk * LANES + k) * matrix.bits
+            at = start + (bit >> 8) * matrix.depth_pitch + 32 * row + (bit >> 3 & 31)
+            value = _element(step, matrix, code_values, at, bit & 7) * scale
+            raw.store32(square + row * row_step + k * k_step, raw.bits_of_float(value))
+
+
+@inlined
+def _element(step: Record, matrix: Record, code_values: Records, at: int, shift: int) -> np.float32:
+    value: np.float32
+    if matrix.bits <= 8:
+        value = code_values[matrix.table + (raw.load8(at) >> shift & (1 << matrix.bits) - 1)]
+    elif matrix.element == HALF:
+        value = raw.half_from_bits(raw.load16(at))
+    elif matrix.bits == 16:
+        value = raw.float_from_bits(raw.load16(at) << 16)
+    else:
+        bits, dropped = raw.load32(at), step.dropped_bits
+        if dropped and bits & 0x7F800000 != 0x7F800000:
+            up_on_tie = 1 if step.ties_away else bits >> dropped & 1
+            bits = (bits + (1 << dropped - 1) - 1 + up_on_tie) >> dropped << dropped
+        value = raw.float_from_bits(bits)
+    return value

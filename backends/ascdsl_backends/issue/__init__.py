@@ -1,0 +1,1 @@
+"""The scalar units: they run a Program's control flow and issue its instructions."""

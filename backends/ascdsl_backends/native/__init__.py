@@ -1,0 +1,1 @@
+"""Support for the few loops that numba compiles."""

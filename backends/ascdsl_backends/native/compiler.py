@@ -1,0 +1,69 @@
+"""The decorators that hand a function to numba."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_BACKENDS = Path(__file__).parent.parent
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def entry(function: _Function) -> _Function:
+    """A loop that Python calls. It is cached on disk, releases the GIL and may not allocate."""
+    dispatcher = numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+    # numba watches only the defining file, and would serve stale code after a callee changed.
+    folder = Path(inspect.getfile(function)).parent
+    dispatcher._cache._cache_file._source_stamp = _fingerprint(folder)
+    return cast(_Function, dispatcher)
+
+
+def inner(function: _Function) -> _Function:
+    """A function that only compiled code calls. It may not allocate."""
+    return cast(_Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """An inner function that is copied into its callers, so that arguments cost nothing."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    """Covers the compiled code in a folder, and all that it can call or take constants from."""
+    digest = hashlib.sha256()
+    shared = [*(_BACKENDS / "native").glob("*.py"), _BACKENDS / "stream" / "records.py"]
+    callable_folders = [folder, *([_BACKENDS / "stream"] if folder.name == "issue" else [])]
+    for path in sorted(shared + [path for each in callable_folders for path in each.glob("*.py")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _FirstRunNotice(event.Listener):  # type: ignore[misc]
+    shown = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith(_BACKENDS.name):
+            self.shown = True
+            print(
+                "ascdsl: compiling the simulator for this processor. "
+                "This happens once, and takes up to half a minute.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())

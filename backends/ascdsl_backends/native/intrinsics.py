@@ -1,0 +1,112 @@
+"""Raw memory access and bit-exact arithmetic for compiled code. Addresses are host addresses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+F16, F32, F64 = ir.HalfType(), ir.FloatType(), ir.DoubleType()
+INT, FLOAT, VOID = types.int64, types.float64, types.void
+
+
+def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turns `build(builder, *arguments)`, which writes LLVM IR, into a compiled function."""
+
+    def define(build: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            given = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], strict=True)
+            arguments = [
+                context.cast(builder, value, kind, wanted)
+                for (value, kind), wanted in zip(given, parameters, strict=True)
+            ]
+            value = build(builder, *arguments)
+            return context.get_dummy_value() if result is VOID else value
+
+        def typer(context: Any, *arguments: Any) -> Any:
+            return result(types.StarArgTuple.from_types(arguments)), generate
+
+        return intrinsic(typer)
+
+    return define
+
+
+def read(builder: Any, address: Any, kind: Any, offset: int = 0) -> Any:
+    pointer = builder.inttoptr(builder.add(address, I64(offset)), kind.as_pointer())
+    return builder.load(pointer, align=1)
+
+
+def write(builder: Any, address: Any, value: Any, offset: int = 0) -> None:
+    pointer = builder.inttoptr(builder.add(address, I64(offset)), value.type.as_pointer())
+    builder.store(value, pointer, align=1)
+
+
+def _loader(kind: Any) -> Any:
+    return primitive(INT, INT)(lambda builder, at: builder.zext(read(builder, at, kind), I64))
+
+
+def _storer(kind: Any) -> Any:
+    return primitive(VOID, INT, INT)(
+        lambda builder, at, value: write(builder, at, builder.trunc(value, kind))
+    )
+
+
+load8, load16, load32, load64 = map(_loader, (I8, I16, I32, I64))
+store8, store16, store32, store64 = map(_storer, (I8, I16, I32, I64))
+
+
+@primitive(VOID, INT, INT, INT)
+def copy_bytes(builder: Any, destination: Any, source: Any, count: Any) -> None:
+    pointers = [builder.inttoptr(address, I8.as_pointer()) for address in (destination, source)]
+    cgutils.raw_memmove(builder, *pointers, count, 1)
+
+
+@primitive(VOID, INT, INT, INT)
+def fill_bytes(builder: Any, destination: Any, byte: Any, count: Any) -> None:
+    pointer = builder.inttoptr(destination, I8.as_pointer())
+    cgutils.memset(builder, pointer, count, builder.trunc(byte, I8))
+
+
+@primitive(FLOAT, INT)
+def double_from_bits(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(bits, F64)
+
+
+@primitive(INT, FLOAT)
+def bits_of_double(builder: Any, value: Any) -> Any:
+    return builder.bitcast(value, I64)
+
+
+@primitive(types.float32, INT)
+def float_from_bits(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(builder.trunc(bits, I32), F32)
+
+
+@primitive(INT, types.float32)
+def bits_of_float(builder: Any, value: Any) -> Any:
+    return builder.zext(builder.bitcast(value, I32), I64)
+
+
+@primitive(types.float32, INT)
+def half_from_bits(builder: Any, bits: Any) -> Any:
+    return builder.fpext(builder.bitcast(builder.trunc(bits, I16), F16), F32)
+
+
+@primitive(INT, types.float32)
+def bits_of_half(builder: Any, value: Any) -> Any:
+    return builder.zext(builder.bitcast(builder.fptrunc(value, F16), I16), I64)
+
+
+@primitive(types.boolean, INT, INT)
+def product_overflows(builder: Any, left: Any, right: Any) -> Any:
+    return builder.extract_value(builder.smul_with_overflow(left, right), 1)
+
+
+# numba's own + and - let LLVM assume that they never overflow.
+wrapping_add = primitive(INT, INT, INT)(lambda builder, left, right: builder.add(left, right))
+wrapping_sub = primitive(INT, INT, INT)(lambda builder, left, right: builder.sub(left, right))

@@ -1,0 +1,33 @@
+"""What a launch does, and the limits that stop a runaway one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import attrs
+
+_positive = [attrs.validators.instance_of(int), attrs.validators.gt(0)]
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    numerics: bool = True
+    """Compute results. If false, the arguments are left as they are."""
+    timing: bool = True
+    check: bool = True
+    schedule: int | None = None
+    """Seeds an arbitrary legal order of execution, in place of the one nearest program order."""
+    threads: int | None = attrs.field(default=None, validator=attrs.validators.optional(_positive))
+    """Host threads to use; by default, one per processor."""
+    progress: Callable[[str, int], None] | None = None
+    """Called now and then with the kernel's name and the instructions issued so far."""
+
+    max_blocks: int = attrs.field(default=65_535, validator=_positive)
+    max_instructions: int = attrs.field(default=50_000_000, validator=_positive)
+    """Pipe instructions and flags in one launch."""
+    max_steps: int = attrs.field(default=2_000_000_000, validator=_positive)
+    """Scalar operations in one launch."""
+    max_while_trips: int = attrs.field(default=1_000_000, validator=_positive)
+    """Trips that issue an instruction, in the `while` loops that the cores are still inside."""
+    max_operations: int = attrs.field(default=500_000, validator=_positive)
+    """Instructions that differ in more than their GM address and data values."""
