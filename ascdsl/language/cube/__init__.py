@@ -70,6 +70,9 @@ from ascdsl.language.cube.results import (
     CFG_NZ,
     CFG_ROW_MAJOR,
     fixpipe,
+    set_fix_pipe_config,
+    set_fix_pipe_pre_quant_flag,
+    set_fixpipe_nz2nd_flag,
 )
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
@@ -129,6 +132,9 @@ __all__ = [
     "set_atomic_min",
     "set_atomic_none",
     "set_atomic_type",
+    "set_fix_pipe_config",
+    "set_fix_pipe_pre_quant_flag",
+    "set_fixpipe_nz2nd_flag",
     "set_fmatrix",
     "set_hf32_mode",
     "set_hf32_trans_mode",
