@@ -32,7 +32,7 @@ from ascdsl_isa.program import (
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Select, Special, Unary, UnaryOp
 from ascdsl_isa.sync import CrossCore, Flag, Mutex
 from ascdsl_isa.target import TARGET_NAMES, Target, load_target
-from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, form_of, given_operands, too_deep
+from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, given_operands, too_deep
 
 MAX_DIAGNOSTICS = 20
 
@@ -193,7 +193,7 @@ class _Verifier:
             raise Fault(
                 Kind.TYPE, f"{target.name} has no {definition.mnemonic}; it exists on {chips}"
             )
-        form = form_of(issue)
+        form = binding.sketch(issue, checked=False)
         form.check_form(target)
         units = form.units(target)
         if reach.may and units.isdisjoint(self._program.kind.cores):

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-import attrs
-
-from ascdsl_isa.binding import sketch
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetSystemCycle, ScalarAccess
 from ascdsl_isa.machine import Space
 from ascdsl_isa.operands import MAX_VALUES, Operand, Role
@@ -26,7 +23,6 @@ from ascdsl_isa.scalar import (
     Element,
     Expr,
     Reg,
-    Special,
     Type,
     Unary,
     UnaryOp,
@@ -64,20 +60,6 @@ def result_type(issue: Issue) -> Type | None:
     return None
 
 
-def form_of(issue: Issue) -> Instruction:
-    """The sketch of a well-formed issue, even if a constant number in it is out of range."""
-
-    def hidden(given: object) -> object:
-        return tuple(map(hidden, given)) if isinstance(given, tuple) else Special.BLOCK_IDX
-
-    try:
-        return sketch(issue)
-    except Fault:
-        numbers = {each.name for each in issue.instruction.operands if each.role is Role.NUMBER}
-        operands = tuple((name, hidden(g) if name in numbers else g) for name, g in issue.operands)
-        return sketch(attrs.evolve(issue, operands=operands))
-
-
 class Wellformedness:
     """Checks the parts of one Program. Each method raises a Fault."""
 
@@ -110,8 +92,7 @@ class Wellformedness:
             case Assert():
                 for expr in (statement.condition, *statement.values):
                     self._expression(expr)
-                if statement.message.count("{}") < len(statement.values):
-                    raise Fault(Kind.TYPE, "the message needs a {} for each value that follows it")
+                _check_message(statement)
 
     def _issue(self, issue: Issue) -> None:
         mnemonic = issue.instruction.mnemonic
@@ -248,6 +229,15 @@ def _check_operand_list(issue: Issue) -> None:
             raise Fault(Kind.TYPE, f"{mnemonic} needs {name}")
         if operand.many and not isinstance(given, tuple):
             raise Fault(Kind.TYPE, f"{mnemonic}: {name} must be a list")
+
+
+def _check_message(assertion: Assert) -> None:
+    rest, fields = re.subn(r"\{\}", "", re.sub(r"\{\{|\}\}|(\{\})", r"\1", assertion.message))
+    if fields != len(assertion.values) or "{" in rest or "}" in rest:
+        raise Fault(
+            Kind.TYPE,
+            "the message needs one {} for each value that follows it, and {{ or }} for a brace",
+        )
 
 
 def _is_bit_pattern(expr: Expr) -> bool:

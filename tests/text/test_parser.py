@@ -1,4 +1,5 @@
 import contextlib
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -111,3 +112,9 @@ def test_damaged_text_is_read_or_refused(start, cut, donor, length):
     with contextlib.suppress(KernelError):
         program = parse_program(damaged)
         assert parse_program(format_program(program)) == program
+
+
+def test_a_stored_file_of_version_1_reads_and_prints_unchanged():
+    text = (Path(__file__).parent / "version_1.isa").read_text(encoding="utf-8")
+    assert findings(text) == []
+    assert format_program(parse_program(text)) == text.partition("\n")[2]

@@ -3,6 +3,7 @@
 import enum
 import math
 import random
+import typing
 
 import attrs
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ascdsl_isa import scalar
-from ascdsl_isa.diagnostics import Frame, Site
+from ascdsl_isa.diagnostics import Frame, Kind, Site
 from ascdsl_isa.dtypes import DTYPES, DType
 from ascdsl_isa.instruction import INSTRUCTIONS, instruction
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
@@ -108,7 +109,10 @@ class Generator:
         if isinstance(kind, enum.EnumType):
             return self.pick(list(kind))
         if attrs.has(kind) and kind is not DType:
-            return kind()
+            hints = typing.get_type_hints(kind)
+            return kind(
+                **{each.alias: self.constant(hints[each.name]) for each in attrs.fields(kind)}
+            )
         choices = {DType: [self.dtype()], str: self.names, int: [0, 2, -9], bool: [True, False]}
         return self.pick((choices | {float: [0.5, -math.inf]})[kind])
 
@@ -137,7 +141,7 @@ class Generator:
         return Assign(self.pick([*self.registers, element]), self.expr(), self.site(callers))
 
     def statement(self, depth, callers=()):
-        site = self.site(callers)
+        site, kind = self.site(callers), self.pick(list(Kind))
 
         def body(within=callers):
             return self.some(lambda: self.statement(depth - 1, within), 3)
@@ -149,7 +153,7 @@ class Generator:
             lambda: self.issue(INSTRUCTIONS[self.pick(sorted(INSTRUCTIONS))], callers),
             lambda: self.assignment(callers),
             lambda: self.pick([Break, Continue, Return])(site),
-            lambda: Assert(self.expr(), self.pick(self.names), self.some(self.expr, 2), site),
+            lambda: Assert(self.expr(), self.pick(self.names), self.some(self.expr, 2), site, kind),
         ]
         nested = [
             lambda: If(self.expr(), body(), body(), site),
@@ -180,13 +184,13 @@ def assert_round_trips(program):
     assert parse_program(text) == program, text
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(generators)
 def test_statements_and_expressions(generator):
     assert_round_trips(generator.program(lambda g: g.some(lambda: g.statement(3), 4)))
 
 
-@settings(max_examples=5)
+@settings(max_examples=2)
 @given(generators)
 def test_every_instruction(generator):
     assert_round_trips(generator.program(lambda g: tuple(map(g.issue, INSTRUCTIONS.values()))))

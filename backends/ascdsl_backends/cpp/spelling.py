@@ -1,8 +1,14 @@
 """The parsed form of an instruction's `ascendc` spelling.
 
 `Name<a, dst.dtype>(b, Struct{c, vendorField=d, other=true})` is a call. In it, the name of an
-operand stands for that operand, `tensor.dtype` for the tensor's element type, and any other word
-or number for itself. A call may be a method of a tensor operand, as in `src.GetValue(0)`.
+operand stands for that operand, and any other word or number for itself. Also:
+
+    dst.dtype       the tensor's element type, as is plain `dst` among template arguments
+    half(scale)     an operand converted to a C++ type
+    uint64_t&       a variable that the callee fills and that the instruction does not use
+    src.Method(0)   a call of a tensor's method
+
+An optional tensor that is absent is left out of the call.
 """
 
 from __future__ import annotations
@@ -15,17 +21,19 @@ import attrs
 import lark
 
 from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.operands import Operand
+from ascdsl_isa.operands import Operand, Role
 
 _GRAMMAR = r"""
-call: [WORD "."] WORD ["<" terms ">"] "(" [terms] ")"
+call: WORD [template] "(" [terms] ")"
+template: "<" terms ">"
 terms: _term ("," _term)*
-_term: word | element_type | struct
+_term: word | struct | conversion | scratch
 word: WORD | NUMBER
-element_type: WORD "." "dtype"
-struct: WORD ["<" terms ">"] "{" [field ("," field)*] "}"
+conversion: WORD "(" word ")"
+scratch: WORD "&"
+struct: WORD [template] "{" [field ("," field)*] "}"
 field: [WORD "="] _term
-WORD: /[A-Za-z_]\w*(::\w+)*/
+WORD: /[A-Za-z_]\w*((::|\.)\w+)*/
 NUMBER: /-?\d+/
 %ignore " "
 """
@@ -44,16 +52,27 @@ class ElementType:
 
 
 @attrs.frozen
+class Conversion:
+    type: str
+    operand: Operand
+
+
+@attrs.frozen
+class Scratch:
+    type: str
+
+
+@attrs.frozen
 class Struct:
     """A params object. Fields that it does not name keep the vendor's defaults."""
 
     name: str
     template: tuple[Term, ...]
     fields: tuple[tuple[str, Term], ...]
-    """Each field's C++ name, and what it holds."""
+    """Each field's C++ name, which has a dot if it is nested, and what it holds."""
 
 
-Term: TypeAlias = Operand | Verbatim | ElementType | Struct
+Term: TypeAlias = Operand | Verbatim | ElementType | Conversion | Scratch | Struct
 
 
 @attrs.frozen
@@ -70,7 +89,7 @@ class Call:
         pending: list[Term | None] = [self.receiver, *self.template, *self.arguments]
         while pending:
             match pending.pop(0):
-                case Operand() as operand:
+                case (Operand() as operand) | Conversion(operand=operand):
                     yield operand
                 case Struct() as struct:
                     pending[:0] = [*struct.template, *(term for _, term in struct.fields)]
@@ -102,23 +121,31 @@ class _Reader(lark.Transformer[lark.Token, Call]):
         self._operands = {operand.name: operand for operand in definition.operands}
 
     def call(
-        self,
-        receiver: str | None,
-        function: str,
-        template: tuple[Term, ...] | None,
-        arguments: tuple[Term, ...] | None,
+        self, name: str, template: tuple[Term, ...] | None, arguments: tuple[Term, ...] | None
     ) -> Call:
+        receiver, _, function = name.rpartition(".")
         tensor = self._operands[receiver] if receiver else None
-        return Call(str(function), template or (), arguments or (), tensor)
+        return Call(function, template or (), arguments or (), tensor)
+
+    def template(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(
+            ElementType(term) if isinstance(term, Operand) and term.role is Role.TENSOR else term
+            for term in terms
+        )
 
     def terms(self, *terms: Term) -> tuple[Term, ...]:
         return terms
 
     def word(self, text: str) -> Term:
+        if text.endswith(".dtype"):
+            return ElementType(self._operands[text.removesuffix(".dtype")])
         return self._operands.get(text, Verbatim(str(text)))
 
-    def element_type(self, tensor: str) -> Term:
-        return ElementType(self._operands[tensor])
+    def conversion(self, name: str, operand: Operand) -> Term:
+        return Conversion(str(name), operand)
+
+    def scratch(self, name: str) -> Term:
+        return Scratch(str(name))
 
     def struct(
         self, name: str, template: tuple[Term, ...] | None, *fields: tuple[str, Term] | None
@@ -128,6 +155,7 @@ class _Reader(lark.Transformer[lark.Token, Call]):
     def field(self, name: str | None, term: Term) -> tuple[str, Term]:
         if name is not None:
             return str(name), term
-        if not isinstance(term, Operand):
+        operand = term.operand if isinstance(term, Conversion) else term
+        if not isinstance(operand, Operand):
             raise ValueError(f"{term} is not an operand, so its field needs a name")
-        return camel_case(term.name), term
+        return camel_case(operand.name), term

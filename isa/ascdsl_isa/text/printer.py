@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from ascdsl_isa.diagnostics import Frame, Site
+from ascdsl_isa.diagnostics import Frame, Kind, Site
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.operands import Operand, Role
 from ascdsl_isa.program import (
@@ -166,7 +166,9 @@ class _ProgramPrinter:
                 self._line(type(statement).__name__.lower(), site)
             case Assert():
                 parts = [infix(statement.condition), quote_string(statement.message)]
-                self._line("assert " + ", ".join([*parts, *map(infix, statement.values)]), site)
+                parts += map(infix, statement.values)
+                kind = "" if statement.kind is Kind.RANGE else f" as {statement.kind}"
+                self._line(f"assert {', '.join(parts)}{kind}", site)
 
     def _if(self, branch: If, lead: str = "") -> None:
         self._line(f"{lead}if {self._infix(branch.condition)} {{", branch.site)

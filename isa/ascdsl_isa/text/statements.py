@@ -52,6 +52,7 @@ from ascdsl_isa.wellformed import MAX_NESTING, result_type, too_deep
 
 _TYPES = {each.value: each for each in Type}
 _KINDS = {kind.name.lower(): kind for kind in KernelKind}
+_FINDINGS = {kind.value: kind for kind in Kind}
 _TARGETS = {name: name for name in TARGET_NAMES}
 _JUMPS: dict[str, type[Break | Continue | Return]] = {
     "break": Break,
@@ -263,9 +264,10 @@ class _Builder:
         return _JUMPS[word](self._site(site, node))
 
     def _assert(self, node: Node) -> Assert:
-        condition, message, *values, site = node.children
+        condition, message, *values, word, site = node.children
         test, shown = self._scope.scalar(condition), tuple(map(self._scope.scalar, values))
-        return Assert(test, string_of(message), shown, self._site(site, node))
+        kind = Kind.RANGE if word is None else look_up(word, _FINDINGS, "kind of finding")
+        return Assert(test, string_of(message), shown, self._site(site, node), kind)
 
 
 def _default(operand: Operand, default: Any) -> Any:

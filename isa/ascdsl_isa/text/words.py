@@ -8,12 +8,13 @@ import re
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from ascdsl_isa.binding import sketch
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.machine import Pipe
 from ascdsl_isa.program import Issue
 from ascdsl_isa.scalar import Const, Expr, Special
 from ascdsl_isa.target import load_target
-from ascdsl_isa.wellformed import Wellformedness, form_of
+from ascdsl_isa.wellformed import Wellformedness
 
 MAGIC = "ascdsl-isa"
 VERSION = 1
@@ -72,7 +73,7 @@ def pipe_of(issue: Issue, target_name: str) -> Pipe | None:
         return None
     try:
         Wellformedness().statement(issue)
-        form = form_of(issue)
+        form = sketch(issue, checked=False)
         form.check_form(target)
         return form.pipe(target)
     except Fault:

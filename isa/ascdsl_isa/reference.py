@@ -1,0 +1,178 @@
+"""Writes the ISA reference from the definitions: `python -m ascdsl_isa.reference`."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import inspect
+import itertools
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import attrs
+
+import ascdsl_isa.instructions
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.instruction import INSTRUCTIONS, Instruction
+from ascdsl_isa.machine import Pipe
+from ascdsl_isa.operands import Operand, Role
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.target import TARGET_NAMES, load_target
+
+Definition: TypeAlias = type[Instruction]
+Forms: TypeAlias = list[Definition]
+"""The instructions whose mnemonics differ only after a dot."""
+
+_T = TypeVar("_T")
+
+_INTRODUCTION = """\
+# ISA reference
+
+`python -m ascdsl_isa.reference > docs/isa-reference.md` writes this page from the instruction
+definitions. [The ISA](isa.md) describes the text form in which they are written.
+
+Each instruction is listed with its pipes and its name in AscendC, then its operands. A run of
+instructions shares the operands below it, where `op` stands for any of them. An operand is an
+integer, known by the time of issue, unless it says otherwise. A *constant* is known at compile
+time, a *value* is any scalar that is only data, and a *setting* is taken from the core at issue.
+"""
+
+
+def reference() -> str:
+    sections = [_INTRODUCTION]
+    for module, definitions in sorted(_grouped(INSTRUCTIONS.values(), _module).items()):
+        title = module.removeprefix(ascdsl_isa.instructions.__name__ + ".")
+        sections.append(f"## {title}\n\n{_summary(sys.modules[module])}\n")
+        operations = _grouped(definitions, _stem).values()
+        sections += map(_section, _grouped(operations, _shape).values())
+    sections.append(_enums())
+    return "\n".join(sections)
+
+
+def _grouped(things: Iterable[_T], key: Callable[[_T], Any]) -> dict[Any, list[_T]]:
+    groups: dict[Any, list[_T]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
+    return groups
+
+
+def _module(definition: Definition) -> str:
+    return definition.__module__
+
+
+def _stem(definition: Definition) -> str:
+    return definition.mnemonic.partition(".")[0]
+
+
+def _shape(forms: Forms) -> Hashable:
+    return tuple((form.mnemonic.partition(".")[2], form.operands) for form in forms)
+
+
+def _summary(documented: object) -> str:
+    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def _section(operations: list[Forms]) -> str:
+    forms = operations[0]
+    stem = _stem(forms[0]) if len(operations) == 1 else "op"
+    signatures = [
+        "`"
+        + " / ".join(stem + form.mnemonic.removeprefix(_stem(form)) for form in alike)
+        + f"{signature}`"
+        for signature, alike in _grouped(forms, _signature).items()
+    ]
+    operands = dict.fromkeys(operand for form in forms for operand in form.operands)
+    described = [
+        f"{', '.join(dict.fromkeys(f'`{operand.name}`' for operand in alike))}: {description}."
+        for description, alike in _grouped(operands, _described).items()
+    ]
+    lines = [line for operation in operations for line in _meanings(operation)]
+    lines.append(f"  - {', '.join(signatures)}")
+    return "\n".join(lines + [f"  - {' '.join(described)}"] * bool(described)) + "\n"
+
+
+def _meanings(forms: Forms) -> Iterator[str]:
+    for doc, alike in _grouped(forms, inspect.getdoc).items():
+        first = alike[0]
+        name = _stem(first) if len(alike) == len(forms) else first.mnemonic
+        call = first.ascendc.partition("(")[0].partition("<")[0]
+        only = f"dav-{first.archs[0]} only" if len(first.archs) == 1 else ""
+        facts = "; ".join(filter(None, (_pipes(first), call, only)))
+        yield f"- **`{name}`** ({facts}): {' '.join((doc or '').split())}"
+
+
+def _signature(definition: Definition) -> str:
+    def shown(operand: Operand) -> str:
+        default = operand.default
+        if default is attrs.NOTHING:
+            return operand.name
+        word = default.name if isinstance(default, enum.Enum) else repr(default).lower()
+        return f"{operand.name}={list(default) if isinstance(default, tuple) else word}"
+
+    written = (operand for operand in definition.operands if operand.role is not Role.STATE)
+    return f"({', '.join(map(shown, written))})"
+
+
+def _described(operand: Operand) -> str:
+    return ("a list, each " if operand.many else "") + _described_once(operand)
+
+
+def _described_once(operand: Operand) -> str:
+    if operand.role is Role.TENSOR:
+        uses = " and ".join(["read"] * operand.reads + ["written"] * operand.writes)
+        spaces = ", ".join(space.name for space in operand.spaces)
+        return f"{uses or 'a tensor'} in {spaces}"
+    if operand.role is Role.STATE:
+        return "a setting"
+    if operand.role is Role.VALUE:
+        return "a value"
+    if operand.role is Role.CONSTANT:
+        return f"a constant {operand.type.__name__}"
+    if operand.type is not int:
+        return f"a {operand.type.__name__}" if operand.type else "an integer or a float"
+    if operand.unit == "bits":
+        return f"a pattern of {operand.high.bit_length()} bits"
+    return f"{operand.low} to {operand.high}" + (f" ({operand.unit})" if operand.unit else "")
+
+
+def _pipes(definition: Definition) -> str:
+    """Asks the definition, for each buffer and constant that it could be given."""
+    found: set[Pipe] = set()
+    names = [operand.name for operand in definition.operands]
+    targets = [
+        target for target in map(load_target, TARGET_NAMES) if target.arch in definition.archs
+    ]
+    for fields in itertools.product(*map(_stand_ins, definition.operands)):
+        for target in targets:
+            with contextlib.suppress(Fault):
+                found.add(definition(**dict(zip(names, fields, strict=True))).pipe(target))
+    return "any pipe" if len(found) == len(Pipe) else ", ".join(pipe.name for pipe in sorted(found))
+
+
+def _stand_ins(operand: Operand) -> list[Any]:
+    if operand.role is Role.TENSOR:
+        each: list[Any] = [Tensor(operand.name, "", space, dtypes.half) for space in operand.spaces]
+    elif operand.role is Role.CONSTANT and isinstance(operand.type, enum.EnumType):
+        each = list(operand.type)
+    else:
+        each = [operand.low]
+    return [(one,) for one in each] if operand.many else each
+
+
+def _enums() -> str:
+    kinds = {kind.__name__: kind for kind in _enum_types()}
+    rows = (f"| {name} | {', '.join(kinds[name].__members__)} |" for name in sorted(kinds))
+    return "\n".join(["## Enumerations", "", "| Type | Members |", "|---|---|", *rows, ""])
+
+
+def _enum_types() -> Iterator[enum.EnumType]:
+    for definition in INSTRUCTIONS.values():
+        yield from (
+            each.type for each in definition.operands if isinstance(each.type, enum.EnumType)
+        )
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(reference().encode())
