@@ -8,8 +8,9 @@ import numpy as np
 
 from ascdsl_backends.issue import arithmetic, bytecode
 from ascdsl_backends.issue.bytecode import Op, Stop
-from ascdsl_backends.native.compiler import entry, inlined
+from ascdsl_backends.native.compiler import entry, inlined, inner
 from ascdsl_backends.native.intrinsics import wrapping_add, wrapping_sub
+from ascdsl_backends.native.references import by_reference
 from ascdsl_backends.native.tables import Record, Records, record
 from ascdsl_backends.stream import admission, pipes
 from ascdsl_backends.stream.records import DONE, NOT_YET
@@ -60,6 +61,11 @@ def run_round(machine: Machine, order: Order, lookup: Lookup) -> int:
     If it returns anything but DONE, calling it again resumes exactly where it stopped, so the
     order of the Stream does not depend on which operations the Catalog already knew.
     """
+    return _take_turns(by_reference(machine), by_reference(order), by_reference(lookup))
+
+
+@inner
+def _take_turns(machine: Machine, order: Order, lookup: Lookup) -> int:
     control, head, cores = machine.control[0], order.head[0], len(order.cores)
     while control.idle_turns < cores and control.steps < control.round_ends:
         index = control.core

@@ -13,14 +13,17 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from ascdsl_backends.native.linking import LinkOnlyCompiler
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _BACKENDS = Path(__file__).parent.parent
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
 
 
 def entry(function: _Function) -> _Function:
     """A loop that Python calls. It is cached on disk, releases the GIL and may not allocate."""
-    dispatcher = numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+    dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     # numba watches only the defining file, and would serve stale code after a callee changed.
     folder = Path(inspect.getfile(function)).parent
     dispatcher._cache._cache_file._source_stamp = _fingerprint(folder)
@@ -29,13 +32,12 @@ def entry(function: _Function) -> _Function:
 
 def inner(function: _Function) -> _Function:
     """A function that only compiled code calls. It may not allocate."""
-    return cast(_Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, numba.njit(**_INNER_OPTIONS)(function))
 
 
 def inlined(function: _Function) -> _Function:
     """An inner function that is copied into its callers, so that arguments cost nothing."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(_Function, numba.njit(**options)(function))
+    return cast(_Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
 
 
 @functools.cache

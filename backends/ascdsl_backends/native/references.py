@@ -1,0 +1,66 @@
+"""Passing a NamedTuple of arrays by reference.
+
+numba passes a tuple as all of its words, seven or more for each array. That makes every call slow
+to compile and to run. A reference is one pointer, and reading a field loads only that field.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from numba import types
+from numba.core import cgutils
+from numba.core.datamodel import models
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, register_model
+
+_Tuple = TypeVar("_Tuple")
+
+
+class _Reference(types.Type):  # type: ignore[misc]
+    def __init__(self, referent: Any) -> None:
+        self.referent = referent
+        super().__init__(name=f"reference({referent})")
+
+    @property
+    def mangling_args(self) -> tuple[str, list[Any]]:
+        return f"Ref{self.referent.instance_class.__name__}", []
+
+
+@register_model(_Reference)
+class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _Reference) -> None:
+        pointer = manager.lookup(kind.referent).get_value_type().as_pointer()
+        super().__init__(manager, kind, pointer)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _Reference
+
+    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+        return dict(zip(kind.referent.fields, kind.referent, strict=True)).get(name)
+
+
+def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, name: str) -> Any:
+    index = kind.referent.fields.index(name)
+    return builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
+
+
+lower_getattr_generic(_Reference)(_load_field)
+
+
+def _refer_to(context: Any, referent: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once_value(builder, arguments[0])
+
+    return _Reference(referent)(referent), generate
+
+
+if TYPE_CHECKING:
+
+    def by_reference(referent: _Tuple) -> _Tuple:
+        """In compiled code, a stand-in for a NamedTuple that lasts until the caller returns."""
+
+else:
+    by_reference = intrinsic(_refer_to)
