@@ -3,8 +3,9 @@
 `Name<a, dst.dtype>(b, Struct{c, vendorField=d, other=true})` is a call. In it, the name of an
 operand stands for that operand, and any other word or number for itself. Also:
 
-    dst.dtype       the tensor's element type, as is plain `dst` among template arguments
-    half(scale)     an operand converted to a C++ type
+    dst.dtype       the tensor's element type
+    half(scale)     an operand converted to a C++ type, which may be `src.dtype`; for a tensor,
+                    the same bytes as elements of that type
     uint64_t&       a variable that the callee fills and that the instruction does not use
     src.Method(0)   a call of a tensor's method
 
@@ -21,17 +22,16 @@ import attrs
 import lark
 
 from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.operands import Operand, Role
+from ascdsl_isa.operands import Operand
 
 _GRAMMAR = r"""
-call: WORD [template] "(" [terms] ")"
-template: "<" terms ">"
+call: WORD ["<" terms ">"] "(" [terms] ")"
 terms: _term ("," _term)*
 _term: word | struct | conversion | scratch
 word: WORD | NUMBER
 conversion: WORD "(" word ")"
 scratch: WORD "&"
-struct: WORD [template] "{" [field ("," field)*] "}"
+struct: WORD ["<" terms ">"] "{" [field ("," field)*] "}"
 field: [WORD "="] _term
 WORD: /[A-Za-z_]\w*((::|\.)\w+)*/
 NUMBER: /-?\d+/
@@ -53,7 +53,7 @@ class ElementType:
 
 @attrs.frozen
 class Conversion:
-    type: str
+    type: str | ElementType
     operand: Operand
 
 
@@ -69,7 +69,7 @@ class Struct:
     name: str
     template: tuple[Term, ...]
     fields: tuple[tuple[str, Term], ...]
-    """Each field's C++ name, which has a dot if it is nested, and what it holds."""
+    """Each field's C++ name, and what it holds."""
 
 
 Term: TypeAlias = Operand | Verbatim | ElementType | Conversion | Scratch | Struct
@@ -127,12 +127,6 @@ class _Reader(lark.Transformer[lark.Token, Call]):
         tensor = self._operands[receiver] if receiver else None
         return Call(function, template or (), arguments or (), tensor)
 
-    def template(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
-        return tuple(
-            ElementType(term) if isinstance(term, Operand) and term.role is Role.TENSOR else term
-            for term in terms
-        )
-
     def terms(self, *terms: Term) -> tuple[Term, ...]:
         return terms
 
@@ -142,7 +136,8 @@ class _Reader(lark.Transformer[lark.Token, Call]):
         return self._operands.get(text, Verbatim(str(text)))
 
     def conversion(self, name: str, operand: Operand) -> Term:
-        return Conversion(str(name), operand)
+        kind = self.word(name)
+        return Conversion(kind if isinstance(kind, ElementType) else str(name), operand)
 
     def scratch(self, name: str) -> Term:
         return Scratch(str(name))
