@@ -136,6 +136,7 @@ def shared(key: Callable[[], _State]) -> _State:
     state = current().shared
     if key not in state:
         state[key] = key()
+        current().adopt(state[key])
     found: _State = state[key]
     return found
 
@@ -148,7 +149,12 @@ def at_exit(hook: Callable[[], object]) -> None:
         register = context.register("needs_cleanup", Type.BOOL, Purpose.JOIN)
         context.add(Assign(register, Const(True), context.site()))
         passed = Scalar(register)
-    context.exit_hooks.append((passed, hook))
+    context.exit_hooks.append((passed, hook, context.site().frames))
+
+
+def exit_kernel() -> NoReturn:
+    """Returns from the kernel, from any depth of calls. Exit hooks still run."""
+    current().exit()
 
 
 def require(condition: Any, kind: Kind, message: str) -> None:

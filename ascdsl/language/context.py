@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import attrs
 
@@ -22,6 +22,7 @@ from ascdsl_isa.scalar import Expr, Reg, Type
 from ascdsl_isa.target import Target
 
 MAX_STATEMENTS = 50_000
+MAX_STEPS = 400_000
 
 _OUR_FOLDERS = (Path(__file__).parents[1], Path(ascdsl_isa.__file__).parent)
 
@@ -74,6 +75,7 @@ class Purpose(enum.Enum):
 @attrs.frozen
 class Origin:
     name: str
+    type: Type
     purpose: Purpose
     serial: int
 
@@ -103,17 +105,35 @@ class Context:
     """The kind that the kernel asked for, if it did."""
     inline: Callable[..., Any] = attrs.field(init=False)
     """Lowers a call of a @jit function in place."""
+    adopt: Callable[[Any], None] = attrs.field(init=False)
+    """Has an object tracked as if it were older than the kernel."""
+    exit: Callable[[], NoReturn] = attrs.field(init=False)
     block: Block = attrs.Factory(list)
     calls: list[Activation] = attrs.Factory(list)
     origins: dict[str, Origin] = attrs.Factory(dict)
+    equals: dict[Reg, Expr] = attrs.Factory(dict)
+    """An expression for the value of each register that is set only once."""
     conditional: bool = False
     """Whether a core might not reach the code being lowered."""
-    exit_hooks: list[tuple[Any, Callable[[], object]]] = attrs.Factory(list)
-    """Each with the condition under which it was registered."""
+    exit_hooks: list[tuple[Any, Callable[[], object], tuple[Frame, ...]]] = attrs.Factory(list)
+    """Each with the condition under which it was registered, and the place."""
     shared: dict[Any, Any] = attrs.Factory(dict)
     formatted: list[Expr] = attrs.Factory(list)
     """The run-time values that strings refer to."""
+    wants_sync: bool = False
+    """The kernel uses something that leaves its flags to the compiler."""
     statements: int = 0
+    steps: int = 0
+
+    def spend(self) -> None:
+        """Counts one step of compile-time work."""
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise Fault(
+                Kind.LIMIT,
+                f"compiling the kernel takes more than {MAX_STEPS} steps; use range() for long "
+                "loops, and do long calculations on the host",
+            )
 
     def add(self, statement: Statement | Compound) -> None:
         self.statements += 1
@@ -137,12 +157,13 @@ class Context:
         """A new register. It gets its final name when the Program is tidied."""
         serial = len(self.origins)
         unique = name if purpose is Purpose.PARAMETER else f"{name}#{serial}"
-        self.origins[unique] = Origin(name, purpose, serial)
+        self.origins[unique] = Origin(name, type_, purpose, serial)
         return Reg(unique, type_)
 
     def save(self, value: Expr, name: str, purpose: Purpose) -> Reg:
         register = self.register(name, value.type, purpose)
         self.add(Assign(register, value, self.site()))
+        self.equals[register] = value
         return register
 
     def site(self) -> Site:

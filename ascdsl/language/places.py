@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine import Space
 
 
@@ -39,12 +40,17 @@ class TPosition(enum.IntEnum):
     VECIN = 9
     VECOUT = 10
     VECCALC = 11
+    MAX = 12
+    """No position."""
     TSCM = 13
     C2PIPE2GM = 14
 
     @property
     def space(self) -> Space:
-        return next(space for space, names in _POSITIONS.items() if self.name in names)
+        for space, names in _POSITIONS.items():
+            if self.name in names:
+                return space
+        raise Fault(Kind.TYPE, f"TPosition.{self.name} is not a place for a tensor")
 
 
 _POSITIONS = {

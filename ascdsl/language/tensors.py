@@ -22,6 +22,7 @@ from ascdsl.language.scalars import (
     saved,
     select,
 )
+from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.views import View, byte_offset
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
@@ -29,6 +30,8 @@ from ascdsl_isa.instructions.scalar_unit import Declare, GetValue, SetValue
 from ascdsl_isa.machine import Space
 from ascdsl_isa.program import UNSIZED, Allocation, Ref
 from ascdsl_isa.scalar import type_holding
+
+_NO_SHAPE = ShapeInfo()
 
 
 def checked_dtype(dtype: object) -> DType:
@@ -78,9 +81,10 @@ class GlobalAddress:
 class BaseTensor:
     """What tensors in GM and on the chip have in common."""
 
-    __slots__ = ("name", "view")
+    __slots__ = ("name", "shape_info", "view")
     name: str
     view: View
+    shape_info: ShapeInfo
 
     @property
     def placed(self) -> View:
@@ -154,6 +158,12 @@ class BaseTensor:
         unsized = any(candidate.size == UNSIZED for candidate in self.view.candidates)
         return select(size == UNSIZED.value, 0, count) if unsized else count
 
+    def set_shape_info(self, shape_info: ShapeInfo) -> None:
+        self.shape_info = shape_info
+
+    def get_shape_info(self) -> ShapeInfo:
+        return self.shape_info
+
     def place(
         self, space: Space, dtype: DType, address: Int, count: Int | None, bypass_l2: bool = False
     ) -> None:
@@ -181,6 +191,7 @@ class GlobalTensor(BaseTensor):
 
     def __init__(self, *, name: str | None = None) -> None:
         self.name = name or suggested_name("tensor")
+        self.shape_info = _NO_SHAPE
         self.view = View()
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
@@ -219,7 +230,7 @@ class LocalTensor(BaseTensor):
     placeholder, to be assigned later.
     """
 
-    __slots__ = ("position",)
+    __slots__ = ("position", "tag")
 
     def __init__(
         self,
@@ -231,6 +242,8 @@ class LocalTensor(BaseTensor):
         name: str | None = None,
     ) -> None:
         self.name = name or suggested_name("tensor")
+        self.shape_info = _NO_SHAPE
+        self.tag: Int = 0
         self.position: Any = TPosition.VECIN if pos is None else pos
         self.view = View(None if dtype is None else checked_dtype(dtype))
         if pos is None and addr is None and tile_size is None:
@@ -250,6 +263,13 @@ class LocalTensor(BaseTensor):
 
     def get_position(self) -> Any:
         return self.position
+
+    def set_user_tag(self, tag: Int = 0) -> None:
+        """Attaches a number of the user's own to this tensor."""
+        self.tag = tag
+
+    def get_user_tag(self) -> Any:
+        return self.tag
 
     def get_length(self) -> Any:
         """Its size in bytes."""

@@ -49,17 +49,16 @@ def same_number(one: Any, other: Any) -> bool:
 
 
 def pick(index: Int, numbers: Sequence[Any]) -> Any:
-    """`numbers[index]`, for an index that is known to be legal."""
+    """`numbers[index]`, for an index that is known to be legal and not negative."""
     if isinstance(index, int):
         return numbers[index]
     if all(same_number(number, numbers[0]) for number in numbers):
         return numbers[0]
     if len(numbers) == 2:
-        return select(index & 1, numbers[1], numbers[0])
-    position = index % len(numbers)
+        return select(index, numbers[1], numbers[0])
     picked = numbers[-1]
     for candidate in reversed(range(len(numbers) - 1)):
-        picked = select(position == candidate, numbers[candidate], picked)
+        picked = select(index == candidate, numbers[candidate], picked)
     return picked
 
 

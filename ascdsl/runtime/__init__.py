@@ -1,3 +1,8 @@
-"""Launching kernels and AICPU operators."""
+"""Compiling and launching kernels, and running AICPU operators, from the host."""
 
-__all__: list[str] = []
+from ascdsl.runtime.kernels import jit
+from ascdsl.runtime.launcher import last_task
+from ascdsl.runtime.settings import get_target, options
+from ascdsl.runtime.streams import Stream
+
+__all__ = ["Stream", "get_target", "jit", "last_task", "options"]

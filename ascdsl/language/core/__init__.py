@@ -1,6 +1,5 @@
 """Types, tensors, synchronisation and the scalar unit."""
 
-from ascdsl.language.builder import get_target
 from ascdsl.language.core import dtypes as _dtypes
 from ascdsl.language.core.allocator import LocalMemAllocator
 from ascdsl.language.core.arrays import array
@@ -17,6 +16,7 @@ from ascdsl.language.core.compile_time import (
     static_range,
 )
 from ascdsl.language.core.compile_time import get_property as property
+from ascdsl.language.core.debugging import dump_acc_chk_point, dump_tensor, printf
 from ascdsl.language.core.dtypes import *  # noqa: F403
 from ascdsl.language.core.structs import Field, Struct, StructField
 from ascdsl.language.core.synchronisation import (
@@ -47,6 +47,7 @@ from ascdsl.language.core.system import (
 from ascdsl.language.places import CacheMode, CacheRwMode, Hardware, TPosition
 from ascdsl.language.scalars import ceildiv
 from ascdsl.language.scalars import convert as number
+from ascdsl.language.shapes import DataFormat, ShapeInfo, get_shape_size
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl_isa.instructions.synchronisation import HardEvent, PipeID
 
@@ -60,6 +61,7 @@ __all__ = [
     "CacheMode",
     "CacheRwMode",
     "ConstExpr",
+    "DataFormat",
     "DcciDst",
     "Field",
     "GlobalAddress",
@@ -71,6 +73,7 @@ __all__ = [
     "LocalTensor",
     "Mutex",
     "PipeID",
+    "ShapeInfo",
     "Struct",
     "StructField",
     "TPosition",
@@ -81,17 +84,20 @@ __all__ = [
     "cross_core_set_flag",
     "cross_core_wait_flag",
     "data_cache_clean_and_invalid",
+    "dump_acc_chk_point",
+    "dump_tensor",
     "get_block_idx",
     "get_block_num",
     "get_data_block_size_in_bytes",
+    "get_shape_size",
     "get_sub_block_idx",
     "get_sub_block_num",
     "get_system_cycle",
-    "get_target",
     "get_task_ratio",
     "init_soc_state",
     "number",
     "pipe_barrier",
+    "printf",
     "property",
     "range",
     "set_flag",

@@ -1,0 +1,244 @@
+"""Python's built-in functions and operators, extended to run-time values."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascdsl.frontend import heap
+from ascdsl.frontend.joins import Picker
+from ascdsl.frontend.merging import field_name
+from ascdsl.language import scalars
+from ascdsl.language.builder import fail, require, suggested_name
+from ascdsl.language.context import Purpose, current
+from ascdsl.language.core import compile_time, debugging
+from ascdsl.language.core.arrays import Array
+from ascdsl.language.scalars import Scalar, describe, integer, is_number, saved, select, truth
+from ascdsl.language.views import pick
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Reg, Type, UnaryOp
+
+MAX_UNROLL = 4096
+MAX_FOLDED_BITS = 1 << 16
+
+BINARY: dict[str, str] = {
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "truediv",
+    "//": "floordiv",
+    "%": "mod",
+    "**": "pow",
+    "@": "matmul",
+    "<<": "lshift",
+    ">>": "rshift",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+}
+UNARY: dict[str, Callable[[Any], Any]] = {"-": operator.neg, "+": operator.pos, "~": operator.inv}
+
+
+def arithmetic(symbol: str, in_place: bool, left: Any, right: Any) -> Any:
+    if symbol == "%" and isinstance(left, str):
+        return debugging.percent_format(left, right)
+    if symbol in ("**", "<<") and isinstance(left, int) and isinstance(right, int):
+        growth = right if symbol == "<<" else (abs(left).bit_length() - 1) * right
+        if growth > MAX_FOLDED_BITS:
+            fail(Kind.RANGE, f"{left} {symbol} {right} overflows 64 bits")
+    if in_place and isinstance(left, np.ndarray):
+        in_place = False  # the host's array must stay as it is
+    try:
+        return getattr(operator, f"__{'i' * in_place}{BINARY[symbol]}__")(left, right)
+    except (ArithmeticError, ValueError) as error:
+        if not (is_number(left) and is_number(right)):
+            raise
+        fail(Kind.RANGE, f"{left} {symbol} {right}: {error}")
+
+
+def _contains(item: Any, container: Any) -> Any:
+    if isinstance(item, Scalar) and isinstance(container, range) and container.step == 1:
+        return (item >= container.start) & (item < container.stop)
+    if is_number(item) and isinstance(container, Iterable):
+        members = listed(container) if not isinstance(container, range) else ()
+        if any(isinstance(each, Scalar) for each in (item, *members)):
+            return _any(item == member for member in listed(container))
+    return item in container
+
+
+def _equal(left: Any, right: Any) -> Any:
+    if isinstance(left, tuple | list) and type(left) is type(right) and len(left) == len(right):
+        return _all(map(_equal, left, right))
+    return left == right
+
+
+def _identical(left: Any, right: Any) -> Any:
+    if is_number(left) and is_number(right) and Scalar in (type(left), type(right)):
+        raise Fault(Kind.TYPE, "`is` cannot compare run-time numbers; use ==")
+    return left is right
+
+
+def _opposite(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda left, right: scalars.unary(UnaryOp.NOT, test(left, right))
+
+
+COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": _equal,
+    "in": _contains,
+    "is": _identical,
+    "!=": _opposite(_equal),
+    "not in": _opposite(_contains),
+    "is not": _opposite(_identical),
+}
+
+
+def listed(items: Iterable[Any]) -> list[Any]:
+    """The items of something that is unrolled."""
+    found = [item for item, _ in zip(items, range(MAX_UNROLL + 1), strict=False)]
+    if len(found) > MAX_UNROLL:
+        raise Fault(
+            Kind.LIMIT,
+            f"this unrolls more than {MAX_UNROLL} items; a `for` over range() is not unrolled",
+        )
+    return found
+
+
+def _is_within(index: Expr, length: int) -> bool:
+    """Whether an index is sure to lie from 0 to `length - 1`."""
+    match index:
+        case Binary(op=BinaryOp.MOD, right=Const(value=divisor)):
+            return 0 < divisor <= length
+        case Binary(op=BinaryOp.AND, right=Const(value=mask)):
+            return 0 <= mask < length
+        case Reg() if (known := current().equals.get(index)) is not None:
+            return _is_within(known, length)
+    return index.type is Type.BOOL and length > 1
+
+
+def _position(items: Sequence[Any], index: Scalar) -> Any:
+    """A run-time index, checked and made to count from the start."""
+    index, count = integer(index, "an index"), len(items)
+    if _is_within(index.expr, count):
+        return scalars.unary(UnaryOp.INT, index)
+    legal = count > 0 and select(index >= -count, index < count, False)
+    require(legal, Kind.BOUNDS, f"index {index} is outside a list of {count} items")
+    return index % count
+
+
+def get_item(container: Any, index: Any) -> Any:
+    if not (isinstance(index, Scalar) and isinstance(container, Sequence | np.ndarray)):
+        return container[index]
+    items = listed(container.tolist() if isinstance(container, np.ndarray) else container)
+    position = _position(items, index)
+
+    def choose(numbers: Sequence[Any]) -> Any:
+        counts_up = all(type(n) is int and n == place for place, n in enumerate(numbers))
+        return position if counts_up else pick(position, numbers)
+
+    return Picker(choose).join(suggested_name("item"), items)
+
+
+def set_item(container: Any, index: Any, value: Any) -> None:
+    if isinstance(container, np.ndarray):
+        raise Fault(Kind.TYPE, "a kernel cannot change a captured numpy array; pass it instead")
+    if not isinstance(container, heap.CONTAINERS):
+        container[index] = value
+        return
+    name = field_name(container, index)
+    value = saved(value, name, Purpose.TEMPORARY)
+    if not (isinstance(index, Scalar) and isinstance(container, list)):
+        container[index] = value
+        return
+    position = _position(container, index)
+    for place, old in enumerate(container):
+        picker = Picker(lambda sides: select(position == place, *sides))  # noqa: B023
+        container[place] = saved(picker.join(name, [value, old]), name, Purpose.TEMPORARY)
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    if not heap.is_tracked(owner):
+        raise Fault(Kind.TYPE, f"a kernel cannot set {name} on {describe(owner)}")
+    setattr(owner, name, saved(value, field_name(owner, name), Purpose.TEMPORARY))
+
+
+def _extreme(python: Callable[..., Any], pairwise: Callable[[Any, Any], Any]) -> Any:
+    def extreme(*args: Any, **kwargs: Any) -> Any:
+        items = listed(args[0]) if len(args) == 1 else args
+        if kwargs or not any(isinstance(item, Scalar) for item in items):
+            return python(items, **kwargs)
+        return functools.reduce(pairwise, items)
+
+    return extreme
+
+
+def _any(items: Iterable[Any]) -> Any:
+    found: Any = False
+    for item in reversed(listed(items)):
+        found = select(truth(item), True, found)
+    return found
+
+
+def _all(items: Iterable[Any]) -> Any:
+    found: Any = True
+    for item in reversed(listed(items)):
+        found = select(truth(item), found, False)
+    return found
+
+
+def _on_scalars(python: Callable[..., Any], op: UnaryOp) -> Any:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and isinstance(args[0], Scalar):
+            return scalars.unary(op, args[0])
+        return python(*args, **kwargs)
+
+    return function
+
+
+def _reversed(items: Any) -> Any:
+    if isinstance(items, Array):
+        return reversed(list(items))
+    return items[::-1] if isinstance(items, range) else reversed(items)
+
+
+def _next(*_: object) -> Any:
+    raise Fault(Kind.TYPE, "a kernel cannot use next(); index a list, or loop with `for`")
+
+
+REPLACEMENTS: dict[int, Callable[..., Any]] = {
+    id(python): replacement
+    for python, replacement in (
+        (range, compile_time.range),
+        (print, debugging.print_values),
+        (min, _extreme(min, scalars.minimum)),
+        (max, _extreme(max, scalars.maximum)),
+        (any, _any),
+        (all, _all),
+        (bool, _on_scalars(bool, UnaryOp.BOOL)),
+        (int, _on_scalars(int, UnaryOp.INT)),
+        (float, _on_scalars(float, UnaryOp.FLOAT)),
+        (math.sqrt, _on_scalars(math.sqrt, UnaryOp.SQRT)),
+        (math.fabs, lambda number: abs(scalars.unary(UnaryOp.FLOAT, number))),
+        (len, lambda items: items.__len__() if heap.is_tracked(items) else len(items)),
+        (reversed, _reversed),
+        (next, _next),
+        (setattr, set_attribute),
+    )
+}
+"""By the id of a function, what a kernel calls in its place."""
+
+NUMBER_METHODS: dict[str, Callable[..., Any]] = {
+    "ceildiv": scalars.ceildiv,
+    "cast": scalars.convert,
+    "logical_and": lambda left, right: truth(left) & truth(right),
+    "logical_or": lambda left, right: truth(left) | truth(right),
+}
+"""A Scalar's methods, which compile-time numbers have too."""

@@ -1,0 +1,161 @@
+"""Snapshots of the Python objects that a kernel can reach.
+
+Lowering runs both sides of a branch on the same objects. Snapshots let it undo one side before the
+other, and see what each changed, whether @jit code or plain Python changed it.
+"""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from ascdsl.frontend.functions import Function
+from ascdsl.language.scalars import Scalar
+from ascdsl.language.shapes import ShapeInfo
+from ascdsl.language.views import View
+
+Contents: TypeAlias = dict[Any, Any]
+"""An object's fields, or a container's items."""
+State: TypeAlias = dict[int, tuple[Any, Contents]]
+"""The contents of each object, by its id."""
+
+CONTAINERS = (list, dict, set, collections.deque)
+_OPAQUE = (Scalar, View, ShapeInfo, Function, enum.Enum, type, str, int, float)
+_FOREIGN = frozenset(
+    [*sys.stdlib_module_names, "ascdsl_isa", "lark", "ml_dtypes", "numpy", "torch"]
+)
+_LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
+    tuple: iter,
+    types.MethodType: lambda method: (method.__self__,),
+    types.BuiltinMethodType: lambda method: (method.__self__,),
+    types.FunctionType: lambda function: function.__closure__ or (),
+    functools.partial: lambda partial: (partial.func, *partial.args, *partial.keywords.values()),
+}
+
+
+@functools.cache
+def _slots(cls: type) -> tuple[str, ...]:
+    return tuple(
+        name
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType) and name != "__dict__"
+    )
+
+
+def _fields(obj: Any) -> Contents:
+    fields = dict(getattr(obj, "__dict__", ()))
+    for name in _slots(obj.__class__):
+        try:
+            fields[name] = object.__getattribute__(obj, name)
+        except AttributeError:
+            continue
+    return fields
+
+
+def _cell(cell: types.CellType) -> Contents:
+    return {} if cell == types.CellType() else {"cell_contents": cell.cell_contents}
+
+
+@functools.lru_cache(maxsize=4096)
+def _access(cls: type) -> tuple[Callable[[Any], Any], bool] | None:
+    """How to read an instance, and whether that gives contents or only links to follow."""
+    for kind, links in _LINKS.items():
+        if issubclass(cls, kind):
+            return links, False
+    if issubclass(cls, list | collections.deque):
+        return (lambda items: dict(enumerate(items))), True
+    if issubclass(cls, dict | set):
+        return (dict if issubclass(cls, dict) else dict.fromkeys), True
+    if cls in (types.CellType, types.SimpleNamespace):
+        return (_cell if cls is types.CellType else lambda space: dict(vars(space))), True
+    if issubclass(cls, _OPAQUE) or cls.__module__.partition(".")[0] in _FOREIGN:
+        return None
+    return _fields, True
+
+
+def is_tracked(obj: object) -> bool:
+    """Whether snapshots see changes to this object."""
+    access = _access(obj.__class__)
+    return access is not None and access[1]
+
+
+def contents(obj: Any) -> Contents:
+    access = _access(obj.__class__)
+    assert access is not None
+    found: Contents = access[0](obj)
+    return found
+
+
+def same(one: Contents, other: Contents) -> bool:
+    return one is other or (
+        all(map(operator.is_, one.values(), other.values())) and list(one) == list(other)
+    )
+
+
+def write(obj: Any, new: Contents) -> None:
+    old = contents(obj)
+    if same(old, new):
+        return
+    if isinstance(obj, CONTAINERS):
+        obj.clear()
+        obj.update(new) if isinstance(obj, dict | set) else obj.extend(new.values())
+        return
+    for name in old.keys() - new.keys():
+        object.__delattr__(obj, name)
+    for name, value in new.items():
+        object.__setattr__(obj, name, value)
+
+
+def reachable(roots: Iterable[Any]) -> State:
+    state: State = {}
+    followed: set[int] = set()
+    pending = list(roots)
+    while pending:
+        obj = pending.pop()
+        if (access := _access(type(obj))) is None or id(obj) in followed:
+            continue
+        followed.add(id(obj))
+        read, has_contents = access
+        if has_contents:
+            state[id(obj)] = obj, (held := read(obj))
+            pending += held.values()
+        else:
+            pending += read(obj)
+    return state
+
+
+class Heap:
+    """The objects of one compilation."""
+
+    def __init__(self, roots: Callable[[], Iterable[Any]]) -> None:
+        self._roots = roots
+        self._adopted: dict[int, Any] = {}
+        self._pristine: State = {}
+
+    def adopt(self, value: Any) -> None:
+        """Takes in a value that is older than the kernel, and so than every snapshot."""
+        if _access(type(value)) is not None and id(value) not in self._adopted:
+            self._adopted[id(value)] = value
+            self._pristine = reachable([value]) | self._pristine
+
+    def capture(self, *extra: Any) -> State:
+        return reachable([*self._roots(), *self._adopted.values(), *extra])
+
+    def completed(self, state: State) -> State:
+        """A snapshot, with the objects that were adopted after it was taken."""
+        return self._pristine | state
+
+    def restore(self, state: State) -> None:
+        for obj, held in self.completed(state).values():
+            write(obj, held)
+
+    def release(self) -> None:
+        """Leaves the host's objects as the kernel found them."""
+        self.restore({})

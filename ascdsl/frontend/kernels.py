@@ -1,0 +1,169 @@
+"""Lowers a whole kernel to a Program."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ascdsl.frontend.errors import located
+from ascdsl.frontend.flow import Flow, Label
+from ascdsl.frontend.functions import Function
+from ascdsl.frontend.rewriting import read, written
+from ascdsl.frontend.statements import inline, lower_body
+from ascdsl.frontend.tidying import tidy
+from ascdsl.language.builder import Unreachable
+from ascdsl.language.context import (
+    ACTIVE,
+    Activation,
+    Block,
+    Compound,
+    Context,
+    Purpose,
+    current,
+    finish,
+)
+from ascdsl.language.scalars import Scalar, describe
+from ascdsl_isa import binding
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instructions import synchronisation
+from ascdsl_isa.instructions.scalar_unit import Declare
+from ascdsl_isa.machine import KernelKind, Space, Unit
+from ascdsl_isa.program import Body, Inlined, Parameter, Program, issues, walk
+from ascdsl_isa.scalar import Reg, Type
+from ascdsl_isa.target import Target
+from ascdsl_isa.verify import verify
+
+NewParameter = Callable[[str, Type, DType | None], Scalar]
+
+# Lowering changes the host's objects and puts them back, so only one thread may do it at a time.
+COMPILING = threading.RLock()
+
+
+def lower_kernel(
+    function: Function,
+    arguments: Callable[[NewParameter], Mapping[str, Any]],
+    target: Target,
+    kind: KernelKind | None,
+    auto_sync: bool,
+    insert_sync: bool | None,
+) -> Program:
+    """`arguments` gives the kernel's arguments, making a parameter for each run-time number."""
+    context = Context(target, kind)
+    flow = Flow(context)
+    context.inline, context.adopt = functools.partial(inline, flow), flow.heap.adopt
+    context.exit = flow.exit_kernel
+    activation = Activation(function.file, function.name, (), function.line)
+    site = Site(activation.frames)
+    parameters: list[Parameter] = []
+
+    def new_parameter(name: str, type_: Type, pointee: DType | None) -> Scalar:
+        parameters.append(Parameter(context.register(name, type_, Purpose.PARAMETER), pointee))
+        return Scalar(parameters[-1].register)
+
+    with COMPILING:
+        token = ACTIVE.set(context)
+        try:
+            with contextlib.suppress(Unreachable):
+                _lower(flow, function, arguments(new_parameter), activation)
+            inputs = [parameter.register for parameter in parameters]
+            body, _ = tidy(finish(context.block), context.origins, inputs)
+        except KernelError as error:
+            raise KernelError(error.diagnostics) from None  # without the compiler's own frames
+        except Exception as error:
+            raise located(error, activation) from None
+        finally:
+            flow.heap.release()
+            ACTIVE.reset(token)
+    kind = kind or _kind_of(body, target)
+    chip = f"dav-{target.arch}"
+    program = Program(function.name, chip, kind, tuple(parameters), body, site, auto_sync)
+    if context.wants_sync if insert_sync is None else insert_sync:
+        from ascdsl_backends import autoflags  # few kernels need it
+
+        verify(program, target)
+        program = autoflags.insert_sync(program, target)
+    verify(program, target)
+    return program
+
+
+def _lower(
+    flow: Flow, function: Function, arguments: Mapping[str, Any], activation: Activation
+) -> None:
+    context = flow.context
+    whole = functools.partial(Inlined, function.name, site=Site(activation.frames))
+
+    def wrap(block: Block, leave: Label) -> Block:
+        return [Compound(whole, (block,))] if leave.edges and context.exit_hooks else block
+
+    for argument in arguments.values():
+        flow.heap.adopt(argument)
+    result = lower_body(flow, function, arguments, activation, wrap)
+    if result is not None:
+        raise Fault(
+            Kind.TYPE,
+            f"a kernel returns nothing, but {function.name} returns {describe(result)}; "
+            "write results to an array argument",
+        )
+    while context.exit_hooks:
+        passed, hook, frames = context.exit_hooks[-1]
+        here, *callers = frames
+        context.calls.append(Activation(here.file, here.function, tuple(callers), here.line))
+        try:
+            flow.branch(passed, hook, None)
+        except (Fault, TypeError, AttributeError) as error:
+            raise located(error, context.calls[-1]) from None
+        context.calls.pop()
+        context.exit_hooks[:] = [each for each in context.exit_hooks if each[1] is not hook]
+
+
+def _kind_of(body: Body, target: Target) -> KernelKind:
+    """The cores that the instructions need. Flags, barriers and declarations need none."""
+    units: set[Unit] = set()
+    for issue in issues(body):
+        if issue.instruction is Declare:
+            continue
+        try:
+            sketch = binding.sketch(issue)
+            needed = sketch.units(target)
+        except Fault:
+            continue  # the verifier reports it
+        if type(sketch).__module__ == synchronisation.__name__:
+            units.update(Unit if getattr(sketch, "mode", 0) in (2, 4) else ())
+        elif len(needed) == 1:
+            spaces = (tensor.space for tensor in sketch.tensors() if tensor.space is not Space.SPR)
+            units.update(needed, (space.unit for space in spaces if space.unit is not None))
+    if Unit.AIC not in units:
+        return KernelKind.VECTOR
+    return KernelKind.MIX_1_2 if Unit.AIV in units else KernelKind.CUBE
+
+
+def outline(
+    function: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> tuple[Program, Sequence[Scalar]]:
+    """Lowers a call into a Program of its own.
+
+    Its parameters are the caller's run-time values that it uses, and they are returned beside it.
+    """
+    context = current()
+    block: Block = []
+    first_serial = len(context.origins)
+    with context.writing(block), contextlib.suppress(Unreachable):
+        if (result := function(*args, **kwargs)) is not None:
+            raise Fault(Kind.TYPE, f"this function cannot return {describe(result)}")
+    body = finish(block)
+    set_here = {register.name for each in walk(body) if (register := written(each))}
+    used = dict.fromkeys(name for statement in walk(body) for name in read(statement))
+    outer = [n for n in used if n not in set_here and context.origins[n].serial < first_serial]
+    inputs = [Reg(name, context.origins[name].type) for name in outer]
+    body, registers = tidy(body, context.origins, inputs)
+    name = getattr(function, "name", None) or getattr(function, "__name__", "function")
+    match body:
+        case (Inlined(body=inner),):
+            body = inner
+    chip, parameters = f"dav-{context.target.arch}", tuple(map(Parameter, registers))
+    program = Program(name, chip, KernelKind.VECTOR, parameters, body, context.site())
+    return program, list(map(Scalar, inputs))

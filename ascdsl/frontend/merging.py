@@ -1,0 +1,238 @@
+"""The state of a kernel's objects where paths meet: after a branch, or at the head of a loop."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from ascdsl.frontend import heap
+from ascdsl.frontend.functions import Scope
+from ascdsl.frontend.heap import Contents, State
+from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same
+from ascdsl.frontend.rewriting import names_in
+from ascdsl.language.context import Block, Purpose, current, finish
+from ascdsl.language.scalars import Scalar, expression, is_number
+from ascdsl_isa.diagnostics import Fault, Kind, Site
+from ascdsl_isa.program import Allocation, Assign
+from ascdsl_isa.scalar import Const, Expr, Reg, Type
+
+_MISSING: Any = object()
+_WIDENING = (Type.BOOL, Type.INT, Type.FLOAT)
+
+
+@attrs.define
+class Edge:
+    """The end of one path: the state there, and a gap for the copies that a join needs."""
+
+    state: State
+    gap: Block
+    site: Site
+    when: str
+    """The path, in words that follow "is not set"."""
+    value: Any = None
+    sets_aside: bool = False
+    """The path ends the kernel for the cores that a library has taken over."""
+    holders: dict[tuple[str, Expr], Reg] = attrs.Factory(dict)
+    """For a variable and a value, the register that is known to hold it at the gap's end."""
+
+    def copy(self, register: Reg, value: Any) -> None:
+        # Copying from an earlier copy lets the two share a register in the end.
+        key = _variable(register), expression(value)
+        self.gap.append(Assign(register, self.holders.get(key, key[1]), self.site))
+        if key[1].type is register.type:
+            self.holders[key] = register
+
+
+def _variable(register: Reg) -> str:
+    return current().origins[register.name].name
+
+
+def field_name(owner: Any, key: Any) -> str:
+    """What to call the register that holds a variable, a field or an item."""
+    if isinstance(owner, Scope):
+        return str(key)
+    if isinstance(owner, heap.CONTAINERS):
+        return key if isinstance(key, str) and key.isidentifier() else "item"
+    label = heap.contents(owner).get("name") if heap.is_tracked(owner) else None
+    if not (isinstance(label, str) and label.isidentifier()):
+        return str(key).lstrip("_") or "field"
+    return label if key == "view" else f"{label}_{key.lstrip('_')}"
+
+
+def _widest(values: Sequence[Any]) -> Type:
+    return max((expression(value).type for value in values), key=_WIDENING.index)
+
+
+def _field(obj: Any, held: Contents, key: Any) -> Any:
+    """An instance may be leaning on its class's value of a field."""
+    if key in held or isinstance(obj, Scope):
+        return held.get(key, _MISSING)
+    default = getattr(type(obj), key, _MISSING)
+    return _MISSING if hasattr(default, "__get__") else default
+
+
+def _keys(obj: Any, helds: Sequence[Contents]) -> list[Any]:
+    if isinstance(obj, heap.CONTAINERS) and any(held.keys() != helds[0].keys() for held in helds):
+        raise Fault(
+            Kind.TYPE,
+            f"a {type(obj).__name__} gains or loses items in this run-time branch or loop; "
+            "build it with a comprehension or asc.static_range, or use asc.array",
+        )
+    return list({key: None for held in helds for key in held})
+
+
+class _OnStates(Joiner):
+    states: Sequence[State]
+
+    def fields(self, path: int, obj: Any) -> Contents:
+        known = self.states[path].get(id(obj))
+        return known[1] if known else super().fields(path, obj)
+
+
+class Merger(_OnStates):
+    """Joins paths that run forward to one place."""
+
+    def __init__(self, objects: heap.Heap, edges: Sequence[Edge]) -> None:
+        self._edges = edges
+        self.states = [objects.completed(edge.state) for edge in edges]
+
+    def number(self, name: str, values: Sequence[Any]) -> Any:
+        given = [(e, v) for e, v in zip(self._edges, values, strict=True) if v is not ABSENT]
+        numbers = [value for _, value in given]
+        if all_same(numbers):
+            return numbers[0]
+        register = current().register(name, _widest(numbers), Purpose.JOIN)
+        for edge, value in given:
+            edge.copy(register, value)
+        return Scalar(register)
+
+    def merge(self) -> None:
+        """Gives every object the contents that stand for all the paths."""
+        everything = {key: obj for state in self.states for key, (obj, _) in state.items()}
+        for key, obj in everything.items():
+            helds = [state[key][1] if key in state else ABSENT for state in self.states]
+            first, *others = present = [held for held in helds if held is not ABSENT]
+            if not all(heap.same(first, other) for other in others):
+                slots = {slot: self._slot(obj, slot, helds) for slot in _keys(obj, present)}
+                first = {slot: value for slot, value in slots.items() if value is not _MISSING}
+            heap.write(obj, first)
+
+    def _slot(self, obj: Any, key: Any, helds: Sequence[Contents]) -> Any:
+        values = [held if held is ABSENT else _field(obj, held, key) for held in helds]
+        for edge, value in zip(self._edges, values, strict=True):
+            if value is _MISSING:
+                if isinstance(getattr(type(obj), key, None), functools.cached_property):
+                    return _MISSING
+                reason = f"{key} is not set {edge.when}; give it a value on every path"
+                return Unset(Kind.UNINITIALIZED, reason)
+        if all(value is values[0] for value in values):
+            return values[0]
+        return self.join(field_name(obj, key), values)
+
+
+class Carrier(_OnStates):
+    """Finds what changes from one iteration of a loop to the next.
+
+    The head of the loop starts as the state before it, and widens until every edge into it fits.
+    A carried number has two registers. Edges write one, and the head copies it to the other, so
+    values computed in the last iteration stay valid after the loop.
+    """
+
+    def __init__(self, objects: heap.Heap, entry: Edge) -> None:
+        self._objects = objects
+        self._entry = self._edge = entry
+        self._first_serial = len(current().origins)
+        self._incoming: dict[Expr, Reg] = {}
+        self.widened: dict[tuple[int, Any], tuple[Any, Any]] = {}
+        """For an object's id and a field: the object, and the field's value at the head."""
+
+    def head_copies(self) -> Block:
+        site = self._entry.site
+        pairs = self._incoming.items()
+        return [Assign(head, source, site) for head, source in pairs if isinstance(head, Reg)]
+
+    def expect(self, obj: Any, key: Any, type_: Type) -> None:
+        """Carries a number at once, because an earlier lowering of this loop had to."""
+        known = self._entry.state.get(id(obj))
+        if known and is_number(known[1].get(key)):
+            self.widened[id(obj), key] = obj, self._carried(field_name(obj, key), type_)
+
+    def enter(self) -> State:
+        """Gives the objects their contents at the head of the loop."""
+        self._objects.restore(self._entry.state)
+        for (_, key), (obj, value) in self.widened.items():
+            heap.write(obj, heap.contents(obj) | {key: value})
+        return self._objects.capture()
+
+    def fits(self, head: State, back_edges: Sequence[Edge]) -> bool:
+        """Fills the edges' copies. If the head had to widen instead, the pass is void."""
+        self._entry.gap.clear()
+        self._entry.holders.clear()
+        head = self._objects.completed(head)
+        fitted = True
+        for edge in (self._entry, *back_edges):
+            self._edge, self.states = edge, (head, self._objects.completed(edge.state))
+            for key, (obj, held) in self.states[1].items():
+                if key in head and not heap.same(head[key][1], held):
+                    fitted &= self._fits(obj, head[key][1], held)
+        for edge in back_edges:
+            changed = {copy.destination for copy in finish(edge.gap) if isinstance(copy, Assign)}
+            for head_register, incoming in self._incoming.items():
+                if incoming not in changed:
+                    edge.holders[_variable(incoming), head_register] = incoming
+        return fitted
+
+    def _fits(self, obj: Any, at_head: Contents, on_edge: Contents) -> bool:
+        fitted = True
+        for key in _keys(obj, [at_head, on_edge]):
+            old, new = _field(obj, at_head, key), _field(obj, on_edge, key)
+            if old is new or old is _MISSING or new is _MISSING:
+                continue
+            if not self.lasts(obj):
+                raise Fault(
+                    Kind.TYPE,
+                    "this loop both assigns a tensor variable and changes that tensor in place; "
+                    "make a new tensor instead",
+                )
+            old = self.widened.get((id(obj), key), (obj, old))[1]
+            if (joined := self.join(field_name(obj, key), [old, new])) is not old:
+                self.widened[id(obj), key] = obj, joined
+                fitted = False
+        return fitted
+
+    def settled(self, values: Sequence[Any]) -> bool:
+        return values[1] is ABSENT or values[0] is values[1]
+
+    def lasts(self, value: Any) -> bool:
+        if isinstance(value, Allocation):
+            return self._invariant(value.base) and self._invariant(value.size)
+        if heap.reachable([value]).keys() <= self._objects.completed(self._entry.state).keys():
+            return True
+        return id(value) in self._entry.state
+
+    def number(self, name: str, values: Sequence[Any]) -> Any:
+        old, new = values
+        if new is ABSENT or (old is not ABSENT and all_same(values)):
+            return old
+        if old is ABSENT:
+            expr = expression(new)
+            return new if self._invariant(expr) else self._carried(name, expr.type)
+        head = expression(old)
+        if head not in self._incoming or _widest(values) is not head.type:
+            return self._carried(name, _widest(values))
+        self._edge.copy(self._incoming[head], new)
+        return old
+
+    def _carried(self, name: str, type_: Type) -> Scalar:
+        head, incoming = (current().register(name, type_, Purpose.JOIN) for _ in range(2))
+        self._incoming[head] = incoming
+        return Scalar(head)
+
+    def _invariant(self, expr: Expr) -> bool:
+        origins = current().origins
+        return isinstance(expr, Const) or all(
+            origins[name].serial < self._first_serial for name in names_in(expr)
+        )

@@ -1,0 +1,146 @@
+"""Gives registers their final names. Values of one variable share a register where they can."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ascdsl.frontend.rewriting import names_in, read, written
+from ascdsl.language.context import Origin, Purpose
+from ascdsl_isa.instructions.scalar_unit import Declare
+from ascdsl_isa.program import (
+    Assign,
+    Body,
+    Break,
+    Continue,
+    For,
+    If,
+    Inlined,
+    Return,
+    While,
+    issues,
+    walk,
+)
+from ascdsl_isa.scalar import Reg, Type
+
+
+class _Exits(NamedTuple):
+    """The registers that are live where each kind of jump lands, as bit sets."""
+
+    stop: int = 0
+    skip: int = 0
+    leave: int = 0
+
+
+class _Liveness:
+    """Finds, for each register, those that are live where it is set."""
+
+    def __init__(self, body: Body, origins: Mapping[str, Origin]) -> None:
+        self._origins = origins
+        self._reads = {id(statement): self.bits(read(statement)) for statement in walk(body)}
+        self.conflicts: dict[str, int] = collections.defaultdict(int)
+        self._live_before(body, 0, _Exits(), record=True)
+
+    def bits(self, names: Iterable[str]) -> int:
+        return sum(1 << self._origins[name].serial for name in set(names))
+
+    def _live_before(self, body: Body, live: int, exits: _Exits, record: bool) -> int:
+        for statement in reversed(body):
+            reads = self._reads[id(statement)]
+            if isinstance(statement, If):
+                sides = (statement.then, statement.otherwise)
+                then, otherwise = (self._live_before(side, live, exits, record) for side in sides)
+                live = then | otherwise
+            elif isinstance(statement, Inlined):
+                live = self._live_before(statement.body, live, _Exits(leave=live), record)
+            elif isinstance(statement, For | While):
+                live = self._live_before_loop(statement, live, exits, record)
+            elif isinstance(statement, Break | Continue | Return):
+                live = exits[(Break, Continue, Return).index(type(statement))]
+            elif register := written(statement):
+                live &= ~self.bits([register.name])
+                copied = isinstance(statement, Assign) and isinstance(statement.value, Reg)
+                self.conflicts[register.name] |= (live & ~reads if copied else live) * record
+            live |= reads
+        return live
+
+    def _live_before_loop(self, loop: For | While, after: int, exits: _Exits, record: bool) -> int:
+        # What a second trip needs, the first needs too, so one pass finds the head's set.
+        head = self._live_before(loop.body, 0, _Exits(after, 0, exits.leave), record=False)
+        counter = self.bits([loop.counter.name]) if isinstance(loop, For) else 0
+        head |= after if counter else 0
+        if record:
+            self._live_before(loop.body, head | counter, _Exits(after, head, exits.leave), True)
+            if isinstance(loop, For):
+                self.conflicts[loop.counter.name] |= head & ~counter
+        return head & ~counter
+
+
+@attrs.define(eq=False)
+class _Group:
+    """Registers that will share a name."""
+
+    family: tuple[str, Type, object]
+    members: list[str]
+    bits: int
+    conflicts: int
+
+    def absorb(self, other: _Group) -> bool:
+        clash = self.conflicts & other.bits or other.conflicts & self.bits
+        if clash or other is self or other.family != self.family:
+            return False
+        self.members += other.members
+        self.bits |= other.bits
+        self.conflicts |= other.conflicts
+        return True
+
+
+def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]) -> dict[str, Reg]:
+    """The register that each one becomes."""
+    liveness = _Liveness(body, origins)
+    types = {register.name: register.type for register in inputs}
+    types |= {r.name: r.type for statement in walk(body) if (r := written(statement))}
+    # Inputs, arrays and the addresses of tensors keep one meaning throughout.
+    alone = {name for i in issues(body) if i.instruction is Declare for name in names_in(i)}
+    alone = {name for name in alone if origins[name].purpose is not Purpose.JOIN}
+    alone |= {register.name for register in inputs}
+    alone |= {name for statement in walk(body) for name in read(statement)} - types.keys()
+
+    group_of: dict[str, _Group] = {}
+    for name in [*types, *sorted(alone - types.keys())]:
+        kind = name if name in alone else origins[name].purpose is Purpose.COUNTER
+        family = origins[name].name, origins[name].type, kind
+        group_of[name] = _Group(family, [name], liveness.bits([name]), liveness.conflicts[name])
+
+    for statement in walk(body):
+        match statement:
+            case Assign(destination=Reg(name=one), value=Reg(name=other)):
+                if group_of[one].absorb(absorbed := group_of[other]):
+                    group_of |= dict.fromkeys(absorbed.members, group_of[one])
+    families: dict[object, list[_Group]] = collections.defaultdict(list)
+    for group in dict.fromkeys(group_of.values()):
+        if not any(earlier.absorb(group) for earlier in families[group.family][-_TRIES:]):
+            families[group.family].append(group)
+    return _named([group for family in families.values() for group in family])
+
+
+_TRIES = 16
+
+
+def _named(groups: Sequence[_Group]) -> dict[str, Reg]:
+    plain = {group.family[0] for group in groups}
+    suffixes: dict[str, itertools.count[int]] = {}
+    names: dict[str, Reg] = {}
+    for group in groups:
+        name, type_, _ = group.family
+        if name in suffixes:
+            numbered = (f"{name}_{number}" for number in suffixes[name])
+            name = next(each for each in numbered if each not in plain)
+        else:
+            suffixes[name] = itertools.count(1)
+        names |= dict.fromkeys(group.members, Reg(name, type_))
+    return names

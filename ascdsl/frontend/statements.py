@@ -1,0 +1,299 @@
+"""Lowers statements, and the calls that are inlined."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ascdsl.frontend import builtins
+from ascdsl.frontend.errors import as_finding, located
+from ascdsl.frontend.expressions import Expressions, identifier, usable
+from ascdsl.frontend.flow import Flow, Label
+from ascdsl.frontend.functions import Closure, Function, Scope
+from ascdsl.frontend.parsing import Node
+from ascdsl.language.builder import fail, require
+from ascdsl.language.context import Activation, Block, Compound, Purpose
+from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
+from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.program import For, Inlined, Return, While
+from ascdsl_isa.scalar import Binary, BinaryOp, Const, Type, UnaryOp
+
+MAX_CALL_DEPTH = 32
+
+
+def inline(
+    flow: Flow, callee: Function | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Any:
+    """Lowers a call in place, and returns its value."""
+    context = flow.context
+    if len(context.calls) > MAX_CALL_DEPTH:
+        raise Fault(
+            Kind.LIMIT,
+            f"calls nest more than {MAX_CALL_DEPTH} deep in {callee.name}; helpers are inlined, "
+            "so a recursion has to end on a compile-time condition",
+        )
+    try:
+        bound = callee.signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Fault(Kind.TYPE, f"{callee.name}(): {error}") from None
+    bound.apply_defaults()
+    arguments = {}
+    for name, value in bound.arguments.items():
+        if isinstance(value, Scalar) and name in getattr(callee, "constants", ()):
+            raise Fault(
+                Kind.TYPE, f"{name} of {callee.name} is a ConstExpr, but got {describe(value)}"
+            )
+        arguments[name] = saved(unwrapped(value), name, Purpose.TEMPORARY)
+    site = context.site()
+    build = functools.partial(Inlined, callee.name, site=site)
+
+    earlier = len(flow.kernel_end.edges) if flow.scopes else 0
+
+    def wrap(block: Block, leave: Label) -> Block:
+        exits = flow.kernel_end.edges[earlier:] if flow.scopes[:-1] else []
+        if exits and not leave.edges:
+            return block
+        inlined: Block = [Compound(build, (block,))]
+        return flow.relayed(inlined, exits, Return(site)) if exits else inlined
+
+    return lower_body(
+        flow,
+        callee,
+        arguments,
+        Activation(callee.file, callee.name, site.frames, callee.line),
+        wrap,
+    )
+
+
+def lower_body(
+    flow: Flow,
+    callee: Function | Closure,
+    arguments: Mapping[str, Any],
+    activation: Activation,
+    wrap: Callable[[Block, Label], Block],
+) -> Any:
+    body = callee.body
+    if isinstance(callee, Closure):
+        scope = Scope(callee.scope.__enclosing__()[0], callee.scope)
+    else:
+        scope = Scope(callee)
+    vars(scope).update(arguments)
+    statements = Statements(flow, scope, activation)
+    flow.scopes.append(scope)
+    flow.context.calls.append(activation)
+    try:
+        leave = statements.leave
+        return flow.region(leave, lambda: statements.run(body), lambda block: wrap(block, leave))
+    finally:
+        flow.scopes.pop()
+        flow.context.calls.pop()
+
+
+class Statements(Expressions):
+    def __init__(self, flow: Flow, scope: Scope, activation: Activation) -> None:
+        super().__init__(flow, scope, activation)
+        self.leave = flow.label(Return)
+        self._loop: tuple[Label, Label, int] | None = None
+        """The innermost loop's `break` and `continue`, and how many `with`s lie outside it."""
+        self._managers: list[Any] = []
+
+    def run(self, node: Node) -> Any:
+        """Lowers a statement. Whatever goes wrong becomes a finding at the place reached."""
+        self.at(node)
+        try:
+            self.flow.context.spend()
+            return getattr(self, node.data)(node)
+        except KernelError:
+            raise
+        except Exception as error:
+            raise located(error, self.activation) from None
+
+    def block(self, node: Node) -> None:
+        for statement in node.children:
+            self.run(statement)
+
+    def pass_statement(self, node: Node) -> None:
+        pass
+
+    def expression_statement(self, node: Node) -> None:
+        self.value(node.children[0])
+
+    def definition(self, node: Node) -> None:
+        decorators, name, parameters, _, body = node.children
+        function: Any = self.closure(identifier(name), parameters, body)
+        for decorator in reversed(decorators.children):
+            function = self.value(decorator)(function)
+        vars(self.scope)[identifier(name)] = function
+
+    # Assignment
+
+    def assignment(self, node: Node) -> None:
+        self._assign_all(node, node.children[:-1], node.children[-1])
+
+    def annotated(self, node: Node) -> None:
+        target, _, source = node.children
+        if source is not None:
+            self._assign_all(node, [target], source)
+
+    def _assign_all(self, node: Node, targets: Sequence[Node], source: Node) -> None:
+        value = self._value_for(targets[0], source)
+        for target in targets:
+            self.at(node)
+            self.assign(target, value)
+
+    def _value_for(self, target: Node, source: Node) -> Any:
+        if target.data == source.data == "tuple_display":
+            parts = (*target.children, *source.children)
+            if len(parts) == 2 * len(source.children) and all(p.data != "starred" for p in parts):
+                return tuple(map(self._value_for, target.children, source.children))
+        while target.data == "subscript":
+            target = target.children[0]
+        named = target.data in ("name", "attribute")
+        return self.value(source, identifier(target.children[-1]).lstrip("_") if named else "")
+
+    def augmented(self, node: Node) -> None:
+        target, symbol, source = node.children
+        action = functools.partial(builtins.arithmetic, symbol[:-1], True)
+
+        def updated(old: Any) -> Any:
+            return self.apply(node, action, usable(old), self._value_for(target, source))
+
+        def update_field(owner: Any, name: str) -> None:
+            builtins.set_attribute(owner, name, updated(self.get_attribute(owner, name)))
+
+        def update_item(container: Any, index: Any) -> None:
+            builtins.set_item(container, index, updated(builtins.get_item(container, index)))
+
+        if target.data == "attribute":
+            owner, name = target.children
+            self.apply(node, update_field, self.value(owner), identifier(name))
+        elif target.data == "subscript":
+            self.apply(node, update_item, *map(self.value, target.children))
+        else:
+            self.assign(target, updated(self.value(target)))
+
+    # Findings
+
+    def assert_statement(self, node: Node) -> None:
+        condition, message = node.children
+        holds = self.test(condition)
+        if isinstance(holds, Scalar) or not holds:
+            text = f"assertion failed: {self.value(message)}" if message else "assertion failed"
+            self.at(node)
+            require(holds, Kind.RANGE, text)
+
+    def raise_statement(self, node: Node) -> None:
+        error = self.value(node.children[0])
+        self.at(node)
+        fault = as_finding(error() if isinstance(error, type) else error)
+        fail(fault.kind, fault.message)
+
+    # Control flow
+
+    def if_statement(self, node: Node) -> None:
+        condition, then, otherwise = node.children
+        holds = self.test(condition)
+        self.at(node)
+        alternative = None if otherwise is None else functools.partial(self.run, otherwise)
+        self.flow.branch(holds, functools.partial(self.run, then), alternative)
+
+    def for_statement(self, node: Node) -> None:
+        self.apply(node, functools.partial(self._for, node), self.value(node.children[1]))
+
+    def _for(self, node: Node, items: Any) -> None:
+        target, _, body = node.children
+
+        def iteration(item: Any, stop: Label, skip: Label) -> None:
+            self.at(node)
+            self.assign(target, item)
+            self._loop_body(stop, skip, lambda: self.run(body))
+
+        if not isinstance(items, range | RunTimeRange):
+            self.flow.unroll(builtins.listed(items), iteration)
+        elif items:
+            context = self.flow.context
+            name = identifier(target.children[0]) if target.data == "name" else "index"
+            counter = context.register(name, Type.INT, Purpose.COUNTER)
+            if isinstance(items, range) and min(items[0], items[-1]) >= 0:
+                limit = expression(max(items[0], items[-1]) + 1)
+                context.equals[counter] = Binary(BinaryOp.MOD, counter, limit)
+            bounds = map(expression, (items.start, items.stop, items.step))
+            build = functools.partial(For, counter, *bounds, site=context.site())
+            step = functools.partial(iteration, Scalar(counter))
+            self.flow.loop(build, step, counted=True, may_skip=isinstance(items, RunTimeRange))
+
+    def while_statement(self, node: Node) -> None:
+        condition, body = node.children
+        self._while(lambda: self.test(condition), lambda: self.run(body))
+
+    def _while(self, test: Callable[[], Any], body: Callable[[], None]) -> None:
+        def iteration(stop: Label, skip: Label) -> None:
+            ended = unary(UnaryOp.NOT, test())
+            self.flow.branch(ended, lambda: self.flow.jump(stop), None)
+            self._loop_body(stop, skip, body)
+
+        build = functools.partial(While, Const(True), site=self.flow.context.site())
+        self.flow.loop(build, iteration, counted=False)
+
+    def _loop_body(self, stop: Label, skip: Label, body: Callable[[], None]) -> None:
+        outer, self._loop = self._loop, (stop, skip, len(self._managers))
+        try:
+            body()
+        finally:
+            self._loop = outer
+
+    def break_statement(self, node: Node) -> None:
+        assert self._loop is not None  # Python has refused it otherwise
+        self._jump(self._loop[0], self._loop[2])
+
+    def continue_statement(self, node: Node) -> None:
+        assert self._loop is not None
+        self._jump(self._loop[1], self._loop[2])
+
+    def return_statement(self, node: Node) -> None:
+        value = node.children[0] and self.value(node.children[0], self._callers_naming())
+        self.at(node)
+        self._jump(self.leave, 0, value)
+
+    def _callers_naming(self) -> str:
+        calls = self.flow.context.calls
+        return next((call.naming for call in reversed(calls) if call.naming), "")
+
+    def _jump(self, label: Label, managers_kept: int, value: Any = None) -> None:
+        for manager in reversed(self._managers[managers_kept:]):
+            manager.__exit__(None, None, None)
+        self.flow.jump(label, value)
+
+    def with_statement(self, node: Node) -> None:
+        self._with(node.children[:-1], node.children[-1])
+
+    def _with(self, items: Sequence[Node], body: Node) -> None:
+        if not items:
+            self.run(body)
+            return
+        source, target = items[0].children
+        manager = self.value(source)
+
+        def once() -> None:
+            self.at(items[0])
+            entered = manager.__enter__()
+            if target is not None:
+                self.assign(target, entered)
+            self._managers.append(manager)
+            try:
+                self._with(items[1:], body)
+            finally:
+                self._managers.pop()
+            self.at(items[0])
+            manager.__exit__(None, None, None)
+
+        self.flow.held.append(manager)
+        try:
+            if hasattr(manager, "__repeat__"):
+                self._while(lambda: truth(manager.__repeat__()), once)
+            else:
+                once()
+        finally:
+            self.flow.held.pop()

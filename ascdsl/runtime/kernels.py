@@ -1,0 +1,286 @@
+"""`@asc.jit`, and the launch of a kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import numbers
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+import attrs
+
+from ascdsl.frontend import Closure, Function, lower_kernel
+from ascdsl.frontend.errors import suggestion
+from ascdsl.frontend.kernels import COMPILING, NewParameter
+from ascdsl.language.builder import compiling
+from ascdsl.language.core.compile_time import KernelType
+from ascdsl.runtime import launcher
+from ascdsl.runtime.arguments import NOT_GIVEN, Arguments, Build
+from ascdsl.runtime.fingerprints import fingerprint
+from ascdsl.runtime.settings import current_options
+from ascdsl.runtime.streams import Stream, checked_stream
+from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.machine import KernelKind
+from ascdsl_isa.program import Program
+from ascdsl_isa.steps import NDArray
+from ascdsl_isa.target import Target
+
+if TYPE_CHECKING:
+    from ascdsl_backends.report import Report
+
+_Params = ParamSpec("_Params")
+_Rest = ParamSpec("_Rest")
+_Result = TypeVar("_Result")
+
+# pyasc's options for its own compiler and cache. None of them changes what a kernel does.
+_WITHOUT_EFFECT = (
+    *("always_compile", "auto_sync_log", "bisheng_options", "capture_exceptions", "debug"),
+    *("ir_multithreading", "opt_level", "print_ir_before_all", "run_passes", "strip_loc"),
+    "verify_sync",
+)
+
+
+@attrs.frozen
+class JitOptions:
+    kind: KernelKind | None = None
+    auto_sync: bool = True
+    insert_sync: bool | None = None
+
+
+class Kernel(Function, Generic[_Params, _Result]):
+    """A @asc.jit function. `kernel[blocks](...)` launches it; a kernel that calls it inlines it."""
+
+    def __init__(
+        self, python: Callable[_Params, _Result], definers: Mapping[str, Any], options: JitOptions
+    ) -> None:
+        super().__init__(python, definers)
+        self.options = options
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: _Params.args, **kwargs: _Params.kwargs) -> _Result: ...
+
+        @overload  # type: ignore[override]
+        def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+        @overload
+        def __get__(
+            self: Kernel[Concatenate[Any, _Rest], _Result], instance: object, owner: Any = None
+        ) -> Callable[_Rest, _Result]: ...
+        def __get__(self, instance: object, owner: Any = None) -> Any: ...
+
+    def __getitem__(self, grid: int | tuple[int, Stream | None]) -> Callable[..., Report]:
+        """The launch on `blocks` blocks, or on `(blocks, stream)`."""
+        blocks, stream = grid if isinstance(grid, tuple) and len(grid) == 2 else (grid, None)
+        if compiling():
+            raise Fault(Kind.TYPE, f"a kernel cannot launch another; call {self.name}(...)")
+        if isinstance(blocks, bool) or not isinstance(blocks, numbers.Integral):
+            raise TypeError(f"{self.name}[...] takes a whole number of blocks, not {grid!r}")
+        if int(blocks) < 1:
+            raise ValueError(f"{self.name} needs at least one block, not {blocks}")
+        count, queue = int(blocks), checked_stream(stream)
+        return lambda *args, **kwargs: launcher.run(_KernelTask(self, count, args, kwargs), queue)
+
+    def compile(self, *args: Any, **kwargs: Any) -> Program:
+        """The Program for the current target, without a launch.
+
+        Give a pointer its dtype or an array. A number or struct that is given a value becomes a
+        constant. One that is left out, or given a type, stays a run-time parameter.
+        """
+        given = self._bound(self.signature.bind_partial, args, kwargs).arguments
+        arguments = Arguments(self.name)
+        builds = {}
+        for name, parameter in self.signature.parameters.items():
+            value, hint = given.get(name, NOT_GIVEN), self.annotations.get(name)
+            stays = hint in (int, float, bool)
+            if value is NOT_GIVEN and parameter.default is not parameter.empty and not stays:
+                value = parameter.default
+            if name not in self.constants:
+                builds[name] = arguments.declared(name, value, hint)
+            elif value is NOT_GIVEN:
+                raise TypeError(f"argument {name} of {self.name} is a ConstExpr, and needs a value")
+            else:
+                builds[name] = arguments.constant(name, value)
+        return self._find(arguments, builds, current_options().target)[0]
+
+    def prepare(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], target: Target
+    ) -> tuple[Program, Arguments, bool]:
+        """The Program that a launch runs, its arguments, and whether it was in the cache."""
+        bound = self._bound(self.signature.bind, args, kwargs)
+        bound.apply_defaults()
+        arguments = Arguments(self.name)
+        builds = {
+            name: arguments.constant(name, value)
+            if name in self.constants or isinstance(value, dict)
+            else arguments.given(name, value, self.annotations.get(name))
+            for name, value in bound.arguments.items()
+        }
+        program, cached = self._find(arguments, builds, target)
+        return program, arguments, cached
+
+    def _bound(
+        self, bind: Callable[..., inspect.BoundArguments], args: Any, kwargs: Any
+    ) -> inspect.BoundArguments:
+        try:
+            return bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(
+                f"{self.name}({', '.join(self.signature.parameters)}): {error}"
+            ) from None
+
+    def _find(
+        self, arguments: Arguments, builds: Mapping[str, Build], target: Target
+    ) -> tuple[Program, bool]:
+        def values(new: NewParameter) -> dict[str, Any]:
+            return {name: build(new) for name, build in builds.items()}
+
+        def make() -> Program:
+            return lower_kernel(self, values, target, **attrs.asdict(self.options, recurse=False))
+
+        with COMPILING:  # another thread's lowering may have changed a captured object for now
+            seen = fingerprint(self, *arguments.constants)
+            key = self.options, self.constants, target, tuple(arguments.form), seen
+            return launcher.TASKS.find(key, make)
+
+
+@overload
+def jit(function: Callable[_Params, _Result], /) -> Kernel[_Params, _Result]: ...
+@overload
+def jit(
+    *,
+    kernel_type: KernelType | None = None,
+    auto_sync: bool = True,
+    insert_sync: bool | None = None,
+    matmul_cube_only: bool = False,
+    **pyasc_options: Any,
+) -> Callable[[Callable[_Params, _Result]], Kernel[_Params, _Result]]: ...
+def jit(
+    function: Any = None,
+    /,
+    *,
+    kernel_type: KernelType | None = None,
+    auto_sync: bool = True,
+    insert_sync: bool | None = None,
+    matmul_cube_only: bool = False,
+    **pyasc_options: Any,
+) -> Any:
+    """Marks a kernel, a helper or a method.
+
+    `kernel_type` says which cores run a block; by default that follows from the instructions.
+    `auto_sync` supplies the few orderings that the vendor's compiler does. `insert_sync` inserts
+    every flag.
+    """
+    known = ("kernel_type", "auto_sync", "insert_sync", "matmul_cube_only", *_WITHOUT_EFFECT)
+    for name in pyasc_options.keys() - known:
+        raise TypeError(f"@asc.jit has no option {name}{suggestion(name, known)}")
+    if kernel_type is not None and not isinstance(kernel_type, KernelType):
+        raise TypeError(f"kernel_type must be an asc.KernelType, not {kernel_type!r}")
+    kind = kernel_type.kind if kernel_type else KernelKind.CUBE if matmul_cube_only else None
+    options = JitOptions(kind, auto_sync, insert_sync)
+    definers = sys._getframe(1).f_locals
+
+    def mark(python: Any) -> Any:
+        if isinstance(python, staticmethod | classmethod):
+            return type(python)(mark(python.__func__))
+        if isinstance(python, Closure):
+            return python
+        return Kernel(python.python if isinstance(python, Function) else python, definers, options)
+
+    return mark if function is None else mark(function)
+
+
+@attrs.frozen(eq=False)
+class KernelLaunch:
+    """All that the interpreter is given."""
+
+    program: Program
+    target: Target
+    blocks: int
+    arguments: Mapping[str, NDArray | int | float]
+    settings: Settings
+
+
+Interceptor = Callable[[KernelLaunch, Callable[[KernelLaunch], "Report"]], "Report"]
+_everywhere: list[Interceptor] = []
+_on_this_thread: ContextVar[tuple[Interceptor, ...]] = ContextVar("ascdsl_interceptors", default=())
+
+
+@contextlib.contextmanager
+def intercepting(interceptor: Interceptor, *, all_threads: bool = False) -> Iterator[None]:
+    """Has each launch call `interceptor(launch, proceed)`, which returns the Report.
+
+    It may pass `proceed` a changed launch, call it many times, or catch its KernelError. The
+    innermost interceptor is called first.
+    """
+    with contextlib.ExitStack() as undo:
+        if all_threads:
+            _everywhere.append(interceptor)
+            undo.callback(_everywhere.remove, interceptor)
+        else:
+            token = _on_this_thread.set((*_on_this_thread.get(), interceptor))
+            undo.callback(_on_this_thread.reset, token)
+        yield
+
+
+def interpret(launch: KernelLaunch) -> Report:
+    """Runs a launch, past every interceptor."""
+    from ascdsl_backends import interpreter  # loading its compiled loops takes a moment
+
+    try:
+        return interpreter.run(*attrs.astuple(launch, recurse=False))
+    except KernelError as error:
+        raise error.with_traceback(None) from None
+
+
+class _KernelTask(launcher.Task["Report"]):
+    unit = "aicore"
+
+    def __init__(
+        self, kernel: Kernel[Any, Any], blocks: int, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self.name = kernel.name
+        self._blocks, self._options = blocks, current_options()
+        self._prepare = functools.partial(kernel.prepare, args, kwargs, self._options.target)
+
+    def find(self) -> None:
+        self._program, self._arguments, self.cached = self._prepare()
+
+    def update_shape(self) -> None:
+        """To a kernel an array is one run of elements, so its layout has to be one."""
+        for name, array in self._arguments.arrays.items():
+            if not array.flags.c_contiguous:
+                raise ValueError(
+                    f"argument {name} of {self.name} is not contiguous (shape {array.shape}, "
+                    f"strides {array.strides}); pass np.ascontiguousarray({name})"
+                )
+
+    def shape_to_device(self) -> None:
+        """A kernel learns its shapes from its scalars and its tiling."""
+        self._values: dict[str, NDArray | int | float] = dict(self._arguments.numbers)
+
+    def update_args(self) -> None:
+        self._values |= self._arguments.arrays
+        target, settings = self._options.target, self._options.settings
+        self._launch = KernelLaunch(self._program, target, self._blocks, self._values, settings)
+
+    def launch(self) -> None:
+        proceed = interpret
+        for interceptor in (*_everywhere, *_on_this_thread.get()):
+            proceed = functools.partial(_intercepted, interceptor, proceed)
+        self.report = proceed(self._launch)
+
+    def update_output_shape(self) -> Report:
+        """The outputs were written in place."""
+        assert self.report is not None
+        return self.report
+
+
+def _intercepted(
+    interceptor: Interceptor, proceed: Callable[[KernelLaunch], Report], launch: KernelLaunch
+) -> Report:
+    return interceptor(launch, proceed)

@@ -1,0 +1,182 @@
+"""The one path that kernel launches and AICPU tasks take, in seven timed stages."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import itertools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import attrs
+
+if TYPE_CHECKING:
+    from ascdsl.runtime.streams import Stream
+    from ascdsl_backends.report import Report
+
+STAGES = {
+    "FindTask": (0, 1),
+    "UpdateShape": (2, 3),
+    "ShapeH2D": (3, 4),
+    "UpdateArgs": (5, 6),
+    "Launch": (6, 7),
+    "CopyShapeD2H": (7, 8),
+    "UpdateOutputShape": (8, 9),
+}
+"""The two of the ten timestamp slots that each stage lies between."""
+CACHED_TASKS = 256
+
+_Value = TypeVar("_Value")
+
+
+class TaskCache:
+    """Keeps the entries that were used most recently."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._entries: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def find(self, key: Hashable, make: Callable[[], _Value]) -> tuple[_Value, bool]:
+        """The entry, and whether it was already there."""
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key], True
+        made = make()
+        with self._lock:
+            self._entries[key] = made
+            if len(self._entries) > self._capacity:
+                self._entries.popitem(last=False)
+        return made, False
+
+
+TASKS = TaskCache(CACHED_TASKS)
+
+
+class Task(Generic[_Value]):
+    """One call of a kernel or an operator. The launcher calls these methods in order."""
+
+    name: str
+    unit: str
+    cached = False
+    report: Report | None = None
+
+    def find(self) -> None:
+        raise NotImplementedError
+
+    def update_shape(self) -> None:
+        raise NotImplementedError
+
+    def shape_to_device(self) -> None:
+        raise NotImplementedError
+
+    def update_args(self) -> None:
+        raise NotImplementedError
+
+    def launch(self) -> None:
+        raise NotImplementedError
+
+    def shape_to_host(self) -> None:
+        """Nothing comes back if the outputs' shapes were known before."""
+
+    def update_output_shape(self) -> _Value:
+        raise NotImplementedError
+
+
+@attrs.frozen
+class TaskRecord:
+    """What one task did. Host times are measured here; `report` holds modelled device time."""
+
+    name: str
+    unit: str
+    """ "aicore" or "aicpu"."""
+    index: int
+    cached: bool
+    """Whether FindTask found it in the cache."""
+    timestamps_ns: tuple[int, ...]
+    """The ten slots, on the monotonic clock. A task that failed has only the first few."""
+    report: Report | None = None
+    error: BaseException | None = None
+
+    @property
+    def host_us(self) -> dict[str, float]:
+        """Microseconds of host time in each stage that was completed."""
+        stamps = self.timestamps_ns
+        done = {stage: slots for stage, slots in STAGES.items() if slots[1] < len(stamps)}
+        return {stage: (stamps[end] - stamps[start]) / 1000 for stage, (start, end) in done.items()}
+
+    @property
+    def device_us(self) -> float | None:
+        """The modelled time of a timed kernel. The AICPU is not modelled, so it has none."""
+        return self.report.task_us if self.report else None
+
+    def __str__(self) -> str:
+        lines = [f"test case opType: {self.name}, index: {self.index}"]
+        return "\n".join(lines + [f"{stage} : {us:f} " for stage, us in self.host_us.items()])
+
+
+CURRENT_STREAM: ContextVar[Stream | None] = ContextVar("ascdsl_stream", default=None)
+_latest: ContextVar[TaskRecord | None] = ContextVar("ascdsl_task", default=None)
+_indices = itertools.count()
+_printing = threading.Lock()
+
+
+def last_task() -> TaskRecord | None:
+    """The record of this thread's latest kernel launch or AICPU task."""
+    return _latest.get()
+
+
+def run(task: Task[_Value], stream: Stream | None = None) -> _Value:
+    stream = stream or CURRENT_STREAM.get()
+    stamps: list[int] = []  # each task has its own, so threads cannot mix them
+    with stream.turn if stream else contextlib.nullcontext():
+        try:
+            result = _stages(task, lambda: stamps.append(time.monotonic_ns()))
+        except Exception as error:
+            _record(task, stamps, stream, error)
+            raise
+        _record(task, stamps, stream, None)
+    return result
+
+
+def _stages(task: Task[_Value], stamp: Callable[[], None]) -> _Value:
+    stamp()
+    task.find()
+    stamp()
+    stamp()
+    task.update_shape()
+    stamp()
+    task.shape_to_device()
+    stamp()
+    stamp()
+    task.update_args()
+    stamp()
+    task.launch()
+    stamp()
+    task.shape_to_host()
+    stamp()
+    result = task.update_output_shape()
+    stamp()
+    return result
+
+
+def _record(
+    task: Task[Any], stamps: Sequence[int], stream: Stream | None, error: Exception | None
+) -> None:
+    index = next(_indices)
+    record = TaskRecord(task.name, task.unit, index, task.cached, (*stamps,), task.report, error)
+    _latest.set(record)
+    if stream:
+        stream.tasks.append(record)
+    if error is None and os.environ.get("GE_PROFILING_TO_STD_OUT") == "1":
+        with _printing:
+            sys.stdout.write(f"{record}\n")

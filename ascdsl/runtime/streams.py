@@ -1,0 +1,41 @@
+"""Streams: tasks that run in order, and are reported together."""
+
+from __future__ import annotations
+
+import threading
+from contextvars import Token
+from typing import Self
+
+from ascdsl.runtime.launcher import CURRENT_STREAM, TaskRecord
+
+
+class Stream:
+    """Runs its tasks one at a time, in the order of their calls.
+
+    A task joins it through `kernel[blocks, stream]` or `operator[stream]`, or by being called
+    inside `with stream:`. A call returns when its task is done.
+    """
+
+    def __init__(self) -> None:
+        self.tasks: list[TaskRecord] = []
+        self.turn = threading.RLock()
+        self._entered = threading.local()
+
+    def __enter__(self) -> Self:
+        tokens: list[Token[Stream | None]] = vars(self._entered).setdefault("tokens", [])
+        tokens.append(CURRENT_STREAM.set(self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        CURRENT_STREAM.reset(self._entered.tokens.pop())
+
+    def synchronize(self) -> None:
+        """Waits for a task that another thread is running on this stream."""
+        with self.turn:
+            pass
+
+
+def checked_stream(stream: object) -> Stream | None:
+    if stream is None or isinstance(stream, Stream):
+        return stream
+    raise TypeError(f"a stream must be an asc.Stream or None, not a {type(stream).__name__}")

@@ -1,0 +1,72 @@
+"""Printing from a kernel. These instructions observe: they take no time and order nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from string import Formatter
+
+import numpy as np
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import code_values
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
+from ascdsl_isa.machine import Space
+from ascdsl_isa.operands import constant, mention, number, scalar
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.steps import NDArray, Show, Step
+from ascdsl_isa.target import Target
+
+_ANY_COUNT = (1 << 32) - 1
+
+
+@instruction("printf", "printf(text, values)")
+class Printf(OnScalarUnit):
+    """Prints text. Each `{}` or `{:spec}` in it shows one of the values, as Python formats it."""
+
+    text: str = constant(str)
+    values: tuple[int | float, ...] = scalar(many=True, default=())
+
+    def check(self, target: Target) -> None:
+        try:
+            if any(name for _, name, _, _ in Formatter().parse(self.text)):
+                raise ValueError("a field may hold only a format, as in {:5d}")
+            self.text.format(*self.values)
+        except (ValueError, IndexError, OverflowError) as error:
+            raise Fault(Kind.TYPE, f"printf cannot format {self.text!r}: {error}") from None
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Show(lambda: self.text.format(*self.values))
+
+
+@instruction("dump_tensor", "DumpTensor(tensor, desc, dump_size)")
+class DumpTensor(OnScalarUnit):
+    """Prints the first elements of a tensor, as they are when the scalar unit gets here."""
+
+    tensor: Tensor = mention(Space.GM, Space.L1, Space.L0C, Space.UB)
+    desc: int = number(0, _ANY_COUNT, "a label")
+    dump_size: int = number(0, _ANY_COUNT, "elements")
+    shape: tuple[int, ...] = number(1, _ANY_COUNT, "elements", many=True, default=())
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.sizeof()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        yield Show(self._text, (self.tensor.elements(self.dump_size),))
+
+    def _text(self, data: NDArray) -> str:
+        tensor = self.tensor
+        if tensor.dtype.bits == 4:
+            data = code_values(tensor.dtype)[np.stack([data & 15, data >> 4], axis=-1).ravel()]
+        elif data.dtype.kind not in "iuf":
+            data = data.astype(np.float32)
+        shape = self.shape or (self.dump_size,)
+        cells = [str(value) for value in data[: self.dump_size]]
+        cells += ["-"] * min(math.prod(shape) - len(cells), len(cells))
+        rows = (cells[start : start + shape[-1]] for start in range(0, len(cells), shape[-1]))
+        head = (
+            f"DumpTensor: desc={self.desc}, tensor={tensor.name}, data_type={tensor.dtype}, "
+            f"position={tensor.space.name}, dump_size={self.dump_size}\n"
+        )
+        return head + "".join(f"[{', '.join(row)}]\n" for row in rows)
