@@ -1,0 +1,1 @@
+"""The part of the checker that runs once per row. numba compiles it."""

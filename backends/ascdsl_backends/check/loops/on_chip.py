@@ -1,0 +1,128 @@
+"""Races in the on-chip buffers.
+
+A buffer keeps a history of reads and one of writes for each lane, newest first. A new access looks
+back only as far as its clock leaves unordered, which in a sound kernel is a few entries.
+"""
+
+from __future__ import annotations
+
+from ascdsl_backends.check.loops.ledger import RACE, SMALL_MMAD, Ledger, discard, report
+from ascdsl_backends.check.loops.shapes import MARK, paint, shared_byte
+from ascdsl_backends.native.compiler import inlined, inner
+from ascdsl_backends.native.intrinsics import fill_bytes
+from ascdsl_backends.native.tables import Record, Records
+from ascdsl_backends.stream.records import PIPES, SCALAR_PIPE
+from ascdsl_isa.machine import Pipe, Space
+
+STORES = len(Space)
+"""On-chip buffers per group. The second vector core's UB takes the number that GM leaves free."""
+
+_V, _M, _UB, _L0C = int(Pipe.V), int(Pipe.M), int(Space.UB), int(Space.L0C)
+_SHORT_HISTORY = 64
+_FARTHEST_CREDIT = 256
+
+
+@inlined
+def _store_of(core: Record, part: Record) -> int:
+    side = part.sub_block if core.is_cube else core.sub_block
+    store: int = core.group * STORES + (0 if side and part.space == _UB else part.space)
+    return store
+
+
+@inlined
+def _look_back(ledger: Ledger, visit: Record, part: Record, lane: int, newest: int) -> None:
+    """Compares a visit with the latest one in a history that shares a byte with it."""
+    head, pipe = ledger.head[0], lane % PIPES
+    known = ledger.clocks[visit.lane, lane]
+    in_order = lane == visit.lane and (pipe == SCALAR_PIPE or (pipe == _V and head.orders_vector))
+    unproven = 0
+    if lane // PIPES == visit.lane // PIPES:
+        unproven = ledger.lanes[visit.lane].carriers[pipe] & ~head.needed
+    index, passed = newest, 0
+    while index:
+        other = ledger.visits[index]
+        index = other.next
+        if in_order or other.stamp <= known:
+            passed += 1
+            if not unproven or passed > _FARTHEST_CREDIT:
+                head.needed |= unproven
+                return
+        if other.high <= visit.low or visit.high <= other.low:
+            continue
+        if other.stamp == visit.stamp and lane == visit.lane:
+            continue
+        byte = shared_byte(ledger.offsets, visit, part, other, ledger.parts[other.part])
+        if byte < 0:
+            continue
+        if other.stamp <= known or in_order:
+            head.needed |= unproven
+            return
+        kind, earlier = RACE, ledger.ops[other.op]
+        if lane == visit.lane and pipe == _M:
+            if part.writes or not earlier.small_mmad:
+                return
+            kind = SMALL_MMAD
+        elif part.space == _L0C and earlier.unit_flag and ledger.ops[visit.op].unit_flag:
+            continue  # each block's flag makes the two take turns
+        report(ledger, kind, other, visit, byte)
+        return
+
+
+@inner
+def _prune(
+    head: Record, visits: Records, parts: Records, offsets: Records, ops: Records, history: Record
+) -> None:
+    """Drops visits whose bytes newer ones repeat: what races with the old races with the new."""
+    thorough = history.length > _SHORT_HISTORY
+    if thorough:
+        fill_bytes(head.scratch, 0, head.scratch_bytes)
+    index, kept, history.length = history.newest, 0, 0
+    while index:
+        visit = visits[index]
+        part = parts[visit.part]
+        if part.marked or (thorough and not paint(head.scratch, 0, offsets, visit, part, MARK)):
+            index = visits[kept].next = discard(head, visits, index)
+        else:
+            part.marked = not ops[visit.op].scalar
+            history.length += 1
+            kept, index = index, visit.next
+    index = history.newest
+    while index:
+        parts[visits[index].part].marked = False
+        index = visits[index].next
+    history.limit = 2 * history.length + 4
+
+
+@inlined
+def visit_on_chip(ledger: Ledger, index: int) -> None:
+    head, visit = ledger.head[0], ledger.visits[index]
+    part, core = ledger.parts[visit.part], ledger.cores[visit.lane // PIPES]
+    store, first_lane = _store_of(core, part), core.group * head.cores_per_group * PIPES
+    conflicting = ledger.visitors[store] & (-1 if part.writes else 0x2AAAAAAAAAAAAAAA)
+    slot = 0
+    while conflicting >> slot:
+        if conflicting >> slot & 1:
+            newest = ledger.histories[store, slot].newest
+            _look_back(ledger, visit, part, first_lane + (slot >> 1), newest)
+        slot += 1
+    slot = 2 * (visit.lane - first_lane) + part.writes
+    ledger.visitors[store] |= 1 << slot
+    history = ledger.histories[store, slot]
+    visit.next, history.newest = history.newest, index
+    history.length += 1
+    if history.length > history.limit:
+        _prune(head, ledger.visits, ledger.parts, ledger.offsets, ledger.ops, history)
+
+
+@inlined
+def forget_group(ledger: Ledger, group: int) -> None:
+    """The next block starts when every core of the group has ended this one."""
+    for store in range(group * STORES, (group + 1) * STORES):
+        slot = 0
+        while ledger.visitors[store] >> slot:
+            history = ledger.histories[store, slot]
+            while history.newest:
+                history.newest = discard(ledger.head[0], ledger.visits, history.newest)
+            history.length = 0
+            slot += 1
+        ledger.visitors[store] = 0

@@ -1,0 +1,119 @@
+"""The walk over a batch that keeps the clocks and finds races and flag misuse."""
+
+from __future__ import annotations
+
+from ascdsl_backends.check.loops import clocks, global_memory, on_chip, tallies
+from ascdsl_backends.check.loops.ledger import (
+    CROSS_SET,
+    CROSS_WAIT,
+    END_BLOCK,
+    FENCE,
+    FLUSH_ALL,
+    FLUSH_LINE,
+    SET,
+    WAIT,
+    Ledger,
+    describe,
+    new_visit,
+)
+from ascdsl_backends.native.compiler import entry, inlined
+from ascdsl_backends.native.references import by_reference
+from ascdsl_backends.native.tables import Record, Records
+from ascdsl_backends.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE
+from ascdsl_isa.machine import Space
+
+_GM = int(Space.GM)
+
+
+@inlined
+def place(visit: Record, row: Record, op: Record, part: Record) -> None:
+    """Gives a visit the bytes that a row touches through one part."""
+    address = row.address if op.scalar or part.space == _GM else 0
+    reach = (row.repeat - 1) * row.pitch
+    visit.low, visit.high = address + part.low + min(reach, 0), address + part.high + max(reach, 0)
+    visit.count, visit.pitch = part.count, part.pitch
+    if abs(row.pitch) > part.run:
+        visit.count, visit.pitch = row.repeat, abs(row.pitch)
+
+
+@inlined
+def _make_ready(ledger: Ledger, row: Record, op: Record) -> bool:
+    """Does all that may need more visits than there are. It can be done again."""
+    reach = (row.repeat - 1) * row.pitch
+    if op.in_gm or op.role == FLUSH_LINE:
+        low = row.address + op.gm_low + min(reach, 0)
+        high = row.address + op.gm_high + max(reach, 0)
+        if not global_memory.file_log(ledger, low, high, op.writes_gm):
+            return False
+    runs = row.repeat if abs(row.pitch) > op.gm_high else 1
+    return global_memory.has_room(ledger, op, runs, abs(reach))
+
+
+@inlined
+def _touch(ledger: Ledger, row: Record, op: Record) -> None:
+    for number in range(op.first_part, op.first_part + op.parts):
+        index = new_visit(ledger.head[0], ledger.visits)
+        visit, part = ledger.visits[index], ledger.parts[number]
+        describe(visit, row)
+        place(visit, row, op, part)
+        visit.part = number
+        if part.space == _GM:
+            global_memory.visit_gm(ledger, index)
+        else:
+            on_chip.visit_on_chip(ledger, index)
+
+
+@inlined
+def _end_block(ledger: Ledger, group: int) -> None:
+    head = ledger.head[0]
+    first = ledger.cores[group * head.cores_per_group]
+    first.ended += 1
+    if first.ended == head.cores_per_group:
+        first.ended = 0
+        on_chip.forget_group(ledger, group)
+
+
+@inlined
+def _synchronise(ledger: Ledger, row: Record, op: Record, lane: int) -> None:
+    head, stamp = ledger.head[0], row.serial + 1
+    if op.role == FENCE:
+        clocks.await_idle(ledger, lane, lane, op.bit)
+    elif op.role == FLUSH_LINE:
+        global_memory.flush_line(ledger, lane, stamp, row.address)
+    elif op.role == FLUSH_ALL or op.role == END_BLOCK:
+        global_memory.flush_all(ledger, lane, stamp)
+        if op.role == END_BLOCK:
+            _end_block(ledger, ledger.cores[row.core].group)
+    elif op.role == CROSS_WAIT:
+        ledger.lanes[lane].last = stamp
+    elif op.role == CROSS_SET:
+        for pipe in range(PIPES):
+            head.needed |= ledger.lanes[lane].carriers[pipe]
+
+
+@entry
+def walk(arrays: Ledger, rows: Records, edges: Records, start: int) -> int:
+    """Returns the index of the row at which it ran out of visits, or the number of rows."""
+    ledger = by_reference(arrays)
+    for index in range(start, len(rows)):
+        row = rows[index]
+        op, lane = ledger.ops[row.op], row.core * PIPES + row.pipe
+        if not _make_ready(ledger, row, op):
+            return index
+        clocks.follow_issue(ledger, row, lane)
+        for each in range(row.first_edge, row.first_edge + row.edges):
+            edge = edges[each]
+            clocks.follow_edge(ledger, edge, lane, op)
+            # Data can also pass from the scalar unit in a register, which leaves no trace.
+            scalar = ledger.lanes[row.core * PIPES + SCALAR_PIPE]
+            if op.role == WAIT and edge.pipe == SCALAR_PIPE and scalar.last:
+                ledger.head[0].needed |= op.bit
+        if op.parts or op.effects:
+            ledger.lanes[lane].last = row.serial + 1
+            _touch(ledger, row, op)
+        if op.role >= SET:
+            tallies.count(ledger, row, edges, op)
+        _synchronise(ledger, row, op, lane)
+        if row.token != NO_TOKEN:
+            clocks.leave_token(ledger, row, lane, op)
+    return len(rows)

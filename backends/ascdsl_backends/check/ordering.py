@@ -1,0 +1,115 @@
+"""Keeps the ledger of one launch, and walks each batch with it."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.check.events import Event
+from ascdsl_backends.check.loops import ledger
+from ascdsl_backends.check.loops.on_chip import STORES
+from ascdsl_backends.check.loops.tallies import REMEMBERED_WAITS
+from ascdsl_backends.check.loops.walk import walk
+from ascdsl_backends.check.tables import Tables
+from ascdsl_backends.native.tables import Record, Records
+from ascdsl_backends.stream.batch import Batch, Launch
+from ascdsl_backends.stream.records import CHANNELS, COUNTER_CHANNELS, GATHER_CHANNELS, PIPES
+from ascdsl_isa.machine import Unit
+
+_MOST_TOKENS = 1 << 16
+"""Far more sets than this are outstanding only if flags are misused, which is reported."""
+
+
+@attrs.frozen(eq=False)
+class Finding:
+    """The first witness of something that the walk found between two sites."""
+
+    kind: int
+    earlier: Event
+    later: Event
+    visits: tuple[Record, Record]
+    byte: int
+    repeats: int
+
+
+class Ordering:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._scratch = np.empty(max(launch.target.sizes.values()) // 64 + 1, np.int64)
+        self.ledger = _new_ledger(launch, self._scratch)
+        self.gave_up = False
+
+    def feed(self, batch: Batch, tables: Tables) -> None:
+        self.gave_up |= batch.tokens > _MOST_TOKENS and bool(self.ledger.head[0]["findings"])
+        if self.gave_up:
+            return
+        self.ledger = self.ledger._replace(
+            ops=tables.ops.array,
+            parts=tables.parts.array,
+            offsets=tables.offsets.array,
+            tokens=_grown(self.ledger.tokens, batch.tokens),
+        )
+        done = 0
+        while (done := walk(self.ledger, batch.rows, batch.edges, done)) < len(batch.rows):
+            head = self.ledger.head[0]
+            visits = _grown(self.ledger.visits, int(head["live"] + head["wanted"]) + 3)
+            self.ledger = self.ledger._replace(visits=visits)
+
+    def findings(self) -> list[Finding]:
+        """In the order in which they were met."""
+        table, launch = self.ledger.findings, self._launch
+        slots = np.flatnonzero(table["key"]) if self.ledger.head[0]["findings"] else ()
+        found = []
+        for slot in sorted(slots, key=lambda slot: table[slot]["order"]):
+            first, second = self.ledger.witnesses[slot]
+            kind, byte, repeats = (int(table[slot][name]) for name in ("kind", "byte", "repeats"))
+            events = Event.of_visit(launch, first), Event.of_visit(launch, second)
+            found.append(Finding(kind, *events, (first, second), byte, repeats))
+        return found
+
+
+def _grown(array: Records, length: int) -> Records:
+    if length <= len(array):
+        return array
+    grown = np.empty((2 * length, *array.shape[1:]), array.dtype)
+    grown.view(np.uint8)[: array.view(np.uint8).shape[0]] = array.view(np.uint8)
+    return grown
+
+
+def _new_ledger(launch: Launch, scratch: Records) -> ledger.Ledger:
+    count, per_group = len(launch.cores), len(launch.kind.cores)
+    lanes, stores = count * PIPES, count // per_group * STORES
+    heads = np.zeros(1, ledger.HEAD)
+    head = heads[0]
+    head["cores_per_group"], head["in_turns"] = per_group, launch.blocks * per_group > count
+    head["orders_vector"] = launch.auto_sync or launch.target.arch == 3510
+    head["scratch"], head["scratch_bytes"] = scratch.ctypes.data, scratch.nbytes
+    cores = np.zeros(count, ledger.CORE)
+    cores["group"], cores["sub_block"] = launch.cores["group"], launch.cores["sub_block"]
+    cores["is_cube"] = launch.cores["unit"] == int(Unit.AIC)
+    buffers = np.zeros(len(launch.memory.gm), ledger.BUFFER)
+    buffers["size"], buffers["writable"] = (launch.memory.buffers[n] for n in ("size", "writable"))
+    pages = buffers["size"] // ledger.PAGE_BYTES + 1
+    buffers["first_page"] = pages.cumsum() - pages
+    held_rows = PIPES * (launch.target.queue_depth + 1)
+    return ledger.Ledger(
+        head=heads,
+        ops=None,
+        parts=None,
+        offsets=None,
+        visits=np.empty(512, ledger.VISIT),
+        findings=np.zeros(2 * ledger.MOST_FINDINGS, ledger.FINDING),
+        witnesses=np.empty((2 * ledger.MOST_FINDINGS, 2), ledger.VISIT),
+        cores=cores,
+        lanes=np.zeros(lanes, ledger.LANE),
+        clocks=np.zeros((lanes, lanes), np.int32),
+        tokens=np.empty((32, lanes + 1), np.int32),
+        epochs=np.empty((count, held_rows), ledger.EPOCH),
+        epoch_clocks=np.empty((count, held_rows, lanes), np.int32),
+        histories=np.zeros((stores, 2 * per_group * PIPES), ledger.HISTORY),
+        visitors=np.zeros(stores, np.int64),
+        buffers=buffers,
+        pages=np.zeros((pages.sum(), 3), np.int32),
+        tallies=np.zeros((count, CHANNELS), ledger.TALLY),
+        counted=np.empty((count, GATHER_CHANNELS - COUNTER_CHANNELS, REMEMBERED_WAITS), np.int64),
+    )
