@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import math
 
-from ascdsl_backends.native.compiler import entry, inlined
+from ascdsl_backends.native.compiler import entry, inlined, inner
+from ascdsl_backends.native.references import by_reference
 from ascdsl_backends.native.tables import Record, Records
 from ascdsl_backends.stream.records import (
     BUFFER_SHIFT,
@@ -81,7 +82,7 @@ def _retire(
         index = link.more
 
 
-@inlined
+@inner
 def _depends(ops: Records, extents: Records, one: int, other: int) -> bool:
     """Whether one operation writes on-chip bytes that the other uses."""
     for a in extents[ops[one].first_extent :][: ops[one].extents]:
@@ -103,7 +104,7 @@ def _cache_misses(chip: Record, tags: Records, job: Record) -> int:
     return misses
 
 
-@inlined
+@inner
 def _pass_on_scalar_unit(pipes: Pipes, core: int, index: int, now: float) -> bool:
     """Carries out a job of pipe S that is reached at `now`, if all that it waits for is known."""
     head, chip, jobs = pipes.head[0], pipes.chip[0], pipes.jobs
@@ -140,7 +141,7 @@ def _pass_on_scalar_unit(pipes: Pipes, core: int, index: int, now: float) -> boo
     return True
 
 
-@inlined
+@inner
 def _issue(pipes: Pipes, core: int) -> tuple[bool, bool]:
     """Lets a scalar unit go as far as it can. Returns whether it moved, and whether it ran dry."""
     chip, jobs, state = pipes.chip[0], pipes.jobs, pipes.cores[core]
@@ -177,7 +178,7 @@ def _issue(pipes: Pipes, core: int) -> tuple[bool, bool]:
             _retire(pipes.head[0], jobs, pipes.cores, pipes.queued, lane, index)
 
 
-@inlined
+@inner
 def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bool) -> bool:
     """Starts a pipe's oldest job, unless that must wait for another job or for its turn."""
     head, chip, jobs, nodes = pipes.head[0], pipes.chip[0], pipes.jobs, pipes.nodes
@@ -239,8 +240,9 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
 
 
 @entry
-def advance(pipes: Pipes, shared: Shared, finished: Records, waiting: Records) -> None:
+def advance(all_pipes: Pipes, all_shared: Shared, finished: Records, waiting: Records) -> None:
     """Times every job that no row still to come can affect."""
+    pipes, shared = by_reference(all_pipes), by_reference(all_shared)
     head, cores = pipes.head[0], pipes.cores
     head.horizon, head.queued = math.inf, len(cores)
     for core in range(len(cores)):
