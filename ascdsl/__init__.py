@@ -1,6 +1,7 @@
 """Write, check and time Ascend NPU kernels on a modelled AI Core."""
 
 from ascdsl import adv, blaze, queues, reg, runtime, te, tuning
+from ascdsl.adv.enums import *  # noqa: F403
 from ascdsl.language import core, cube, vector
 from ascdsl.language.core import *  # noqa: F403
 from ascdsl.language.cube import *  # noqa: F403
@@ -17,3 +18,4 @@ __all__ += vector.__all__
 __all__ += queues.__all__
 __all__ += runtime.__all__
 __all__ += tuning.__all__
+__all__ += adv.enums.__all__

@@ -17,6 +17,7 @@ from ascdsl_backends.issue.scalar_units import ScalarUnits, loaded
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
 from ascdsl_backends.stream.batch import Batch, Launch
+from ascdsl_backends.stream.memory import Memory
 from ascdsl_backends.stream.stream import BATCH_ROWS, NumericsNeeded, Stream, plan_launch
 from ascdsl_backends.timing import Clock
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
@@ -24,7 +25,7 @@ from ascdsl_isa.program import Program
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
 
-__all__ = ["Producer", "drive", "run"]
+__all__ = ["Producer", "bytes_reached", "drive", "run"]
 
 _ROWS_WORTH_A_THREAD = 2000
 
@@ -51,21 +52,40 @@ def run(
     settings: Settings,
 ) -> Report:
     """Launches a verified Program. Arrays are written in place. Raises KernelError on a fault."""
+    with contextlib.suppress(NumericsNeeded):
+        return _attempt(program, target, blocks, arguments, settings, settings.numerics)[0]
+    return _attempt(program, target, blocks, arguments, settings, computes=True)[0]
+
+
+def bytes_reached(
+    program: Program,
+    target: Target,
+    blocks: int,
+    arguments: Mapping[str, NDArray | int | float],
+    settings: Settings,
+) -> dict[str, int]:
+    """Launches a Program as `run` does, and returns how far into each array it reached."""
+    _, memory = _attempt(program, target, blocks, arguments, settings, computes=True)
+    reaches = zip(memory.gm, memory.buffers["reach"].tolist(), strict=True)
+    return {name: reach for buffer, reach in reaches for name in buffer.names}
+
+
+def _attempt(
+    program: Program,
+    target: Target,
+    blocks: int,
+    arguments: Mapping[str, NDArray | int | float],
+    settings: Settings,
+    computes: bool,
+) -> tuple[Report, Memory]:
     arrays = {name: given for name, given in arguments.items() if isinstance(given, np.ndarray)}
     with loaded(program, target) as (code, catalog):
-
-        def attempt(computes: bool) -> Report:
-            launch = plan_launch(
-                program.name, program.site, catalog, blocks, arrays, settings, program.auto_sync
-            )
-            stream = Stream(launch, computes=computes, scalar_accesses=code.accesses_memory)
-            return drive(
-                stream, ScalarUnits(code, stream, {**arguments, **launch.memory.addresses})
-            )
-
-        with contextlib.suppress(NumericsNeeded):
-            return attempt(settings.numerics)
-        return attempt(computes=True)
+        launch = plan_launch(
+            program.name, program.site, catalog, blocks, arrays, settings, program.auto_sync
+        )
+        stream = Stream(launch, computes=computes, scalar_accesses=code.accesses_memory)
+        producer = ScalarUnits(code, stream, {**arguments, **launch.memory.addresses})
+        return drive(stream, producer), launch.memory
 
 
 def drive(stream: Stream, producer: Producer) -> Report:

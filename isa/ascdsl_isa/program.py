@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import attrs
@@ -11,7 +11,7 @@ from ascdsl_isa.diagnostics import Kind, Site
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.machine import KernelKind, Space
-from ascdsl_isa.scalar import Const, Element, Expr, Reg
+from ascdsl_isa.scalar import Binary, BinaryOp, Const, Element, Expr, Reg, Select
 
 ZERO = Const(0)
 UNSIZED = Const(-1)
@@ -43,6 +43,15 @@ class Ref:
     @property
     def space(self) -> Space:
         return self.candidates[0].space
+
+    def chosen(self, part: Callable[[Allocation], Expr]) -> Expr:
+        """That part of whichever candidate is picked."""
+        *others, last = map(part, self.candidates)
+        which = Binary(BinaryOp.MOD, self.which, Const(len(self.candidates)))
+        for index, other in enumerate(others):
+            if other != last:
+                last = Select(Binary(BinaryOp.EQ, which, Const(index)), other, last)
+        return last
 
 
 @attrs.frozen

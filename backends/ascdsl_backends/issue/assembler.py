@@ -329,11 +329,4 @@ class _Assembler:
 def _roaming_words(ref: ir.Ref | None) -> list[Expr]:
     if ref is None:
         return []
-    *others, last = ref.candidates
-    base, size = last.base, last.size
-    which = ex.Binary(BinaryOp.MOD, ref.which, Const(len(ref.candidates)))
-    for index, candidate in enumerate(others):
-        chosen = ex.Binary(BinaryOp.EQ, which, Const(index))
-        base = ex.Select(chosen, candidate.base, base)
-        size = ex.Select(chosen, candidate.size, size)
-    return [base, size, ref.offset]
+    return [ref.chosen(lambda each: each.base), ref.chosen(lambda each: each.size), ref.offset]

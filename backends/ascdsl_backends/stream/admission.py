@@ -80,6 +80,7 @@ def _check_roaming(head: Record, lookup: Lookup, op: Record) -> int:
         start, size = (buffer + 1) << BUFFER_SHIFT, lookup.buffers[buffer].size
         if op.roam_writes and not lookup.buffers[buffer].writable:
             return READ_ONLY
+        lookup.buffers[buffer].reach = max(lookup.buffers[buffer].reach, high - start)
     if low < start or high > start + size or high < low:
         return OUT_OF_BOUNDS
     return MISALIGNED if head.address & (op.roam_alignment - 1) else DONE

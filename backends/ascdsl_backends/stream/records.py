@@ -135,6 +135,7 @@ BUFFER = record(
     size=np.int64,
     writable=np.bool_,
     borrowed=np.bool_,  # it is the user's array, which must not change
+    reach=np.int64,  # the offset after the last byte that any instruction has touched
     written_low=np.int64,  # the hull of what pipes have written
     written_high=np.int64,
     touched_low=np.int64,  # the same, with what they have read

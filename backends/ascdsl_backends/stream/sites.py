@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
 import attrs
 
 from ascdsl_isa.binding import roams
 from ascdsl_isa.operands import Role
 from ascdsl_isa.program import Issue, Ref
 from ascdsl_isa.scalar import Const, Expr
+from ascdsl_isa.traversal import given_operands, ref_expressions, refs
 
 
 @attrs.frozen(eq=False)
@@ -30,24 +28,14 @@ class IssueSite:
 
     @classmethod
     def of(cls, issue: Issue, loops: tuple[str, ...] = ()) -> IssueSite:
-        refs: list[Ref] = list(_given(issue, Role.TENSOR))
-        keys: list[Expr] = list(_given(issue, Role.NUMBER))
-        for ref in refs:
-            keys.append(ref.which)
-            if not roams(issue, ref):
-                keys.append(ref.offset)
-                keys += (part for each in ref.candidates for part in (each.base, each.size))
+        tensors = [ref for _, ref in refs(issue)]
+        keys: list[Expr] = [expr for _, expr in given_operands(issue, Role.NUMBER)]
+        for ref in tensors:
+            keys += [ref.which] if roams(issue, ref) else ref_expressions(ref)
         return cls(
             issue,
             loops,
             tuple(key for key in dict.fromkeys(keys) if not isinstance(key, Const)),
-            next((ref for ref in refs if roams(issue, ref)), None),
-            tuple(_given(issue, Role.VALUE)),
+            next((ref for ref in tensors if roams(issue, ref)), None),
+            tuple(expr for _, expr in given_operands(issue, Role.VALUE)),
         )
-
-
-def _given(issue: Issue, role: Role) -> Iterator[Any]:
-    given = dict(issue.operands)
-    for operand in issue.instruction.operands:
-        if operand.role is role and (held := given[operand.name]) is not None:
-            yield from held if operand.many else (held,)

@@ -8,7 +8,7 @@ from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instruction import Instruction, instruction
 from ascdsl_isa.machine import BOTH_UNITS, Pipe, Space, State, Unit
-from ascdsl_isa.operands import captured, destination, mention, source, switch, value
+from ascdsl_isa.operands import captured, constant, destination, mention, source, value
 from ascdsl_isa.regions import Tensor
 from ascdsl_isa.steps import Step, Touch
 from ascdsl_isa.sync import Drain, Flush, Sync
@@ -70,12 +70,12 @@ class SetValue(ScalarAccess):
         yield Touch(writes=(self.dst.elements(1),))
 
 
-@instruction("flush_cache", "DataCacheCleanAndInvalid<entire>(dst)")
+@instruction("flush_cache", "DataCacheCleanAndInvalid<dst.dtype, CacheLine(entire)>(dst)")
 class FlushCache(OnScalarUnit):
     """Writes back and forgets the scalar cache's line at `dst`, or the entire cache."""
 
     dst: Tensor = mention(Space.GM)
-    entire: bool = switch()
+    entire: bool = constant(bool, default=False)
 
     def sync(self, target: Target) -> Sync:
         return Flush(self.entire)

@@ -1,0 +1,40 @@
+"""Copies of a launched kernel, each with one mistake in its synchronisation."""
+
+from __future__ import annotations
+
+import attrs
+
+from ascdsl.testing.recording import Recording, Trial, record
+from ascdsl_backends.autoflags.mutations import mutations
+from ascdsl_isa.diagnostics import Diagnostic, KernelError, Location
+from ascdsl_isa.program import Program
+
+
+@attrs.frozen(eq=False, repr=False)
+class Mutant:
+    kind: str
+    """"drop pair", "drop preset", "drop barrier", "swap id" or "move wait"."""
+    description: str
+    location: Location
+    program: Program
+    _recording: Recording
+
+    def findings(self) -> tuple[Diagnostic, ...]:
+        """The errors that it gives on the original launch's arguments, which stay untouched."""
+        try:
+            self._recording.replay(self.program)
+        except KernelError as error:
+            return error.diagnostics
+        return ()
+
+    def __repr__(self) -> str:
+        return f"{self.location.file}:{self.location.line}: {self.description}"
+
+
+def sync_mutants(trial: Trial) -> list[Mutant]:
+    """Runs the trial, which has to be clean, and returns every mutant of each of its launches."""
+    return [
+        Mutant(each.kind, each.description, each.site.locate(), each.program, recording)
+        for recording in record(trial, check=True)
+        for each in mutations(recording.launch.program)
+    ]

@@ -1,0 +1,5 @@
+"""Inserted sync: gives a kernel the flags and barriers that its buffers need within each core."""
+
+from ascdsl_backends.autoflags.inserting import insert_sync
+
+__all__ = ["insert_sync"]

@@ -1,0 +1,161 @@
+"""The bytes that each instruction of a Program may touch, as far as compile time can tell."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+import attrs
+
+from ascdsl_backends.autoflags.tree import Node
+from ascdsl_backends.autoflags.values import ValueAnalysis, Values
+from ascdsl_isa import program as ir
+from ascdsl_isa.binding import checked_number, sketch
+from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.machine import Pipe, Space, State, Unit
+from ascdsl_isa.operands import Operand, Role
+from ascdsl_isa.scalar import Const
+from ascdsl_isa.target import Target
+from ascdsl_isa.traversal import Storage, refs, storage_in, written_by
+
+_FAR_APART = 1 << 30
+_SHAPE_FOOTPRINTS = {State.MASK_MODE, State.LOAD_REPEAT, State.LOAD_FMATRIX, State.FIX_MATRICES}
+_IMPLICIT_SPACES = {Pipe.V: Space.SPR, Pipe.FIX: Space.FB}
+"""Instructions of these pipes may use these spaces without naming a tensor there."""
+
+
+@attrs.frozen
+class Span:
+    """Bytes `low` to `high`, which an access may touch when it picks this candidate tensor."""
+
+    low: float
+    high: float
+    candidate: int = 0
+
+
+@attrs.frozen(eq=False)
+class Access:
+    node: Node
+    pipe: Pipe
+    unit: Unit
+    space: Space
+    writes: bool
+    ref: ir.Ref | None
+    spans: tuple[Span, ...]
+    """In GM, a span stands for a whole argument."""
+
+
+class AccessFinder:
+    def __init__(self, program: ir.Program, target: Target, values: ValueAnalysis) -> None:
+        self.program = program
+        self.target = target
+        self.values = values
+        self.named_spaces = {ref.space for i in ir.issues(program.body) for _, ref in refs(i)}
+        self.arguments = _pointer_roots(program)
+
+    def accesses(self, node: Node) -> Iterator[Access]:
+        issue = node.statement
+        if not isinstance(issue, ir.Issue):
+            return
+        form = sketch(issue, checked=False)
+        pipe = form.pipe(self.target)
+        used = [(operand, ref) for operand, ref in refs(issue) if operand.reads or operand.writes]
+        reaches = self._reaches(issue, form) if used else {}
+        for unit in sorted(form.units(self.target) & set(self.program.kind.cores)):
+            for operand, ref in used:
+                spans = self._spans(ref, reaches.get(operand.name))
+                yield Access(node, pipe, unit, ref.space, operand.writes, ref, spans)
+            if used and (space := _IMPLICIT_SPACES.get(pipe)) in self.named_spaces and space:
+                yield Access(node, pipe, unit, space, pipe is Pipe.V, None, (Span(0, math.inf),))
+
+    def _spans(self, ref: ir.Ref, reach: tuple[int, int] | None) -> tuple[Span, ...]:
+        """`reach` is how far from its address the operand goes: within its tensor, and at all."""
+        if ref.space is Space.GM:
+            bases = storage_in(*(candidate.base for candidate in ref.candidates))
+            roots = sorted({at for base in bases for at in self.arguments.get(base, ())})
+            return (Span(roots[0], roots[-1] + 1) if roots else Span(0, math.inf),)
+        offsets, spans = self.values(ref.offset), []
+        for index, candidate in enumerate(ref.candidates):
+            bases, sizes = self.values(candidate.base), self.values(candidate.size)
+            for first, last in _pieces(bases):
+                end = math.inf if -1 in sizes else last + sizes.high
+                if reach is None:
+                    spans.append(Span(first, end, index))
+                    continue
+                for low, high in _pieces(offsets):
+                    inside = min(last + high + reach[0], end)
+                    outside = min(last + high, end) + reach[1] if reach[1] else inside
+                    start = first + max(low, 0)
+                    spans.append(Span(start, max(inside, outside, start + 1), index))
+        return tuple(spans) or (Span(0, math.inf),)
+
+    def _reaches(self, issue: ir.Issue, form: Instruction) -> dict[str, tuple[int, int]]:
+        """From the steps of the largest instruction that this statement can issue, if it is known.
+
+        A footprint only grows with its counts and strides.
+        """
+        choices: dict[str, list[object]] = {}
+        with contextlib.suppress(Fault):
+            for place, operand in enumerate(form.operands, start=1):
+                held = getattr(form, operand.name)
+                if operand.many or operand.state in _SHAPE_FOOTPRINTS:
+                    return {}
+                if operand.role is Role.TENSOR and held:
+                    choices[operand.name] = [attrs.evolve(held, address=place * _FAR_APART)]
+                elif operand.role is Role.NUMBER:
+                    choices[operand.name] = self._extremes(operand, issue)
+            return self._measure(
+                attrs.evolve(form, **dict(zip(choices, each, strict=True)))  # type: ignore[misc]
+                for each in itertools.product(*choices.values())
+            )
+        return {}
+
+    def _extremes(self, operand: Operand, issue: ir.Issue) -> list[object]:
+        given = issue[operand.name]
+        if isinstance(given, Const):
+            return [checked_number(issue.instruction, operand, given.value)]
+        if operand.type is bool:
+            return [False, True]
+        values = self.values(given)
+        counts = (
+            operand.type is int and operand.unit != "bits" and max(values.low, operand.low) >= 0
+        )
+        return [int(values.high)] if counts and 0 <= values.high <= operand.high else []
+
+    def _measure(self, largest: Iterable[Instruction]) -> dict[str, tuple[int, int]]:
+        reaches: dict[str, list[int]] = {}
+        for instruction in largest:
+            tensors = {each.address: each for each in instruction.tensors()}
+            for step in instruction.steps(self.target):
+                for region in (*step.reads, *step.writes):
+                    low, high = region.hull
+                    if tensor := tensors.get(round(low / _FAR_APART) * _FAR_APART):
+                        if low < tensor.address:
+                            return {}
+                        reach, side = reaches.setdefault(tensor.operand, [0, 0]), not region.tensor
+                        reach[side] = max(reach[side], high - tensor.address)
+        return {name: (inside, outside) for name, (inside, outside) in reaches.items()}
+
+
+def _pointer_roots(program: ir.Program) -> dict[Storage, set[int]]:
+    """For each register, the positions of the pointer parameters that it may derive from."""
+    roots = {p.register: {at} for at, p in enumerate(program.parameters) if p.pointee}
+    found: dict[Storage, set[int]] = dict(roots.items())
+    assignments = [each for each in ir.walk(program.body) if isinstance(each, ir.Assign)]
+    grown = True
+    while grown:
+        grown = False
+        for assignment in assignments:
+            sources = {at for each in storage_in(assignment.value) for at in found.get(each, ())}
+            if (home := written_by(assignment)) and not sources <= found.get(home, set()):
+                found[home], grown = sources | found.get(home, set()), True
+    return found
+
+
+def _pieces(values: Values) -> list[tuple[float, float]]:
+    if values.members is None:
+        return [(values.low, values.high)]
+    return [(each, each) for each in sorted(values.members)]

@@ -1,0 +1,148 @@
+"""Chooses how each buffer is synchronised, shares out the event ids, and rebuilds the Program."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import attrs
+
+from ascdsl_backends.autoflags.accesses import Access, AccessFinder
+from ascdsl_backends.autoflags.barriers import Barriers
+from ascdsl_backends.autoflags.buffers import Buffer, find_buffers
+from ascdsl_backends.autoflags.ledgers import Ledger, hazards
+from ascdsl_backends.autoflags.relays import Relay
+from ascdsl_backends.autoflags.sections import Section, as_they_come
+from ascdsl_backends.autoflags.tree import Node, harvest, nodes_in, plant
+from ascdsl_backends.autoflags.values import ValueAnalysis
+from ascdsl_backends.autoflags.writing import Writer, event_between
+from ascdsl_isa import program as ir
+from ascdsl_isa.instructions.scalar_unit import FlushCache
+from ascdsl_isa.instructions.synchronisation import FREE_EVENT_IDS, HardEvent, SetFlag, WaitFlag
+from ascdsl_isa.machine import Pipe, Space
+from ascdsl_isa.target import Target
+from ascdsl_isa.traversal import written_by
+
+_IDS_FOR_A_LEDGER = 2
+
+
+def insert_sync(program: ir.Program, target: Target) -> ir.Program:
+    """The Program with the flags and barriers that order its buffers within each core.
+
+    Flags that it already has stay, and keep their ids. Different pointer arguments are taken
+    not to overlap.
+    """
+    return _Pass(program, target).run()
+
+
+class _Pass:
+    def __init__(self, program: ir.Program, target: Target) -> None:
+        self.program = program
+        self.tree = plant(program.body)
+        self.values = ValueAnalysis(program)
+        self.outer = Writer(program.site)
+        self.presets: list[ir.Statement] = []
+        self.drains: list[ir.Statement] = []
+        written = filter(None, map(written_by, ir.walk(program.body)))
+        self.names = {each.name for each in (*written, *(p.register for p in program.parameters))}
+        finder = AccessFinder(program, target, self.values)
+        accesses = [access for node in nodes_in(self.tree) for access in finder.accesses(node)]
+        self.buffers = list(find_buffers(accesses))
+        ordered = {Pipe.S, Pipe.V} if program.auto_sync or target.arch == 3510 else {Pipe.S}
+        self.barriers = Barriers(frozenset(ordered), self.values, self._fresh_name)
+        self.free = self._free_ids()
+
+    def run(self) -> ir.Program:
+        flagged = []
+        for buffer in self.buffers:
+            self._flush_scalar_accesses(buffer)
+            if buffer.space is Space.L0C and all(map(self._has_unit_flag, buffer.slot_of)):
+                self.barriers.plan(buffer, list(as_they_come(buffer, buffer.slot_of)), in_turn=True)
+            else:
+                flagged.append(buffer)
+        relays, irregular = self._choose(flagged)
+        for relay in relays:
+            ids = {event: self._take(event, relay.buffer.slots) for event in relay.events}
+            presets, drains = relay.write(ids, self.outer)
+            self.presets += presets
+            self.drains += drains
+            self.barriers.plan(relay.buffer, relay.sections, in_turn=True)
+        self._keep_ledgers(irregular)
+        self.barriers.write()
+        for node in nodes_in(self.tree):
+            inlined = any(isinstance(each.statement, ir.Inlined) for each in node.lineage)
+            if isinstance(node.statement, ir.Return) and not inlined:
+                node.before += self.drains
+        return attrs.evolve(self.program, body=(*self.presets, *harvest(self.tree), *self.drains))
+
+    def _choose(self, buffers: list[Buffer]) -> tuple[list[Relay], dict[Buffer, list[Section]]]:
+        """A buffer gets a relay if it is regular, and ids enough remain for the ledgers."""
+        relays = [relay for relay in map(Relay.of, buffers) if relay]
+        while True:
+            regular = {relay.buffer for relay in relays}
+            irregular = {b: list(as_they_come(b, b.slot_of)) for b in buffers if b not in regular}
+            events = {event_between(*pair) for each in irregular.values() for pair in hazards(each)}
+            wanted = Counter(dict.fromkeys(events, _IDS_FOR_A_LEDGER))
+            for relay in relays:
+                wanted.update(dict.fromkeys(relay.events, relay.buffer.slots))
+                if any(wanted[event] > len(self.free[event]) for event in relay.events):
+                    relays.remove(relay)
+                    break
+            else:
+                return relays, irregular
+
+    def _keep_ledgers(self, irregular: dict[Buffer, list[Section]]) -> None:
+        ledgers: dict[HardEvent, Ledger] = {}
+        drained: dict[Node, None] = {}
+        for buffer, sections in irregular.items():
+            for source, destination in hazards(sections):
+                event = event_between(source, destination)
+                if event is not None and self.free[event]:
+                    if event not in ledgers:
+                        ledgers[event] = Ledger(event, self.free[event], self._fresh_name)
+                    ledgers[event].guard(buffer, sections)
+                else:
+                    drained |= {each.first: None for each in sections if each.pipe is destination}
+            self.barriers.plan(buffer, sections, in_turn=False)
+        for node in drained:
+            node.before.append(Writer(node.statement.site).barrier(None))
+        self.drains += [ledger.catch_up(self.outer, ledger.sets) for ledger in ledgers.values()]
+
+    def _free_ids(self) -> defaultdict[HardEvent, range]:
+        """For each pair of pipes, the ids above those that the kernel uses itself."""
+        free: defaultdict[HardEvent, range] = defaultdict(lambda: range(FREE_EVENT_IDS))
+        for issue in ir.issues(self.program.body):
+            if issue.instruction in (SetFlag, WaitFlag):
+                above = min(self.values(issue["event_id"]).high + 1, FREE_EVENT_IDS)
+                first = max(above, free[issue["event"]].start)
+                free[issue["event"]] = range(int(first), FREE_EVENT_IDS)
+        return free
+
+    def _take(self, event: HardEvent, count: int) -> range:
+        taken, self.free[event] = self.free[event][:count], self.free[event][count:]
+        return taken
+
+    def _has_unit_flag(self, access: Access) -> bool:
+        assert isinstance(access.node.statement, ir.Issue)
+        unit_flag = dict(access.node.statement.operands).get("unit_flag")
+        return unit_flag is not None and 0 not in self.values(unit_flag)
+
+    def _flush_scalar_accesses(self, buffer: Buffer) -> None:
+        """The scalar unit's cache is not coherent with what the pipes do in GM."""
+        if buffer.space is not Space.GM or buffer.pipes() == {Pipe.S}:
+            return
+        for access in _on_pipe(buffer.slot_of, Pipe.S):
+            site = Writer(access.node.statement.site).site
+            flush = ir.Issue(FlushCache, (("dst", access.ref), ("entire", False)), site)
+            access.node.after.append(flush)
+
+    def _fresh_name(self, wish: str) -> str:
+        name = "".join(char if char.isalnum() else "_" for char in wish)
+        while name in self.names:
+            name += "_"
+        self.names.add(name)
+        return name
+
+
+def _on_pipe(accesses: Iterable[Access], pipe: Pipe) -> list[Access]:
+    return [access for access in accesses if access.pipe is pipe]
