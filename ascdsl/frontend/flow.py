@@ -50,8 +50,6 @@ class Flow:
         self.held: list[Any] = []
         """Objects in use that no variable need name, such as a `with` statement's."""
         self.heap = heap.Heap(lambda: (*self.scopes, *self.held, *context.exit_hooks))
-        self.iterations: list[int] = []
-        """How far each unrolled loop has got."""
         self._labels: list[Label] = []
         self._depth = 0
         self._deferred: list[KernelError] | None = None
@@ -168,16 +166,16 @@ class Flow:
             self.region(skip, lambda: body(item, stop, skip), wrap)
 
         def iterations() -> None:
-            for self.iterations[-1], item in enumerate(items):
+            for self.context.iterations[-1], item in enumerate(items):
                 iteration(item)
 
         stop = self.label(Break)
-        self.iterations.append(0)
+        self.context.iterations.append(0)
         self.held.append(items)
         try:
             self.region(stop, iterations, functools.partial(once, stop))
         finally:
-            self.iterations.pop()
+            self.context.iterations.pop()
             self.held.pop()
 
     def relayed(self, block: Block, edges: Sequence[Edge], jump: Break | Return) -> Block:
@@ -206,7 +204,7 @@ class Flow:
         site = self.context.site()
         entry = self._edge("when the loop at line {} does not run")
         carrier = Carrier(self.heap, entry)
-        scope, key = self.scopes[-1], (site, *self.iterations)
+        scope, key = self.scopes[-1], (site, *self.context.iterations)
         for obj, field, type_ in self._carried_before.get(key, ()):
             carrier.expect(scope if obj is None else obj, field, type_)
         with self._deferring():

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from ascdsl.frontend.functions import Function
+from ascdsl.language.context import Untracked
 from ascdsl.language.scalars import Scalar
 from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.views import View
@@ -26,7 +27,7 @@ State: TypeAlias = dict[int, tuple[Any, Contents]]
 """The contents of each object, by its id."""
 
 CONTAINERS = (list, dict, set, collections.deque)
-_OPAQUE = (Scalar, View, ShapeInfo, Function, enum.Enum, type, str, int, float)
+_OPAQUE = (Scalar, View, Untracked, ShapeInfo, Function, enum.Enum, type, str, int, float)
 _FOREIGN = frozenset(
     [*sys.stdlib_module_names, "ascdsl_isa", "lark", "ml_dtypes", "numpy", "torch"]
 )

@@ -79,8 +79,7 @@ def lower_kernel(
             flow.heap.release()
             ACTIVE.reset(token)
     kind = kind or _kind_of(body, target)
-    chip = f"dav-{target.arch}"
-    program = Program(function.name, chip, kind, tuple(parameters), body, site, auto_sync)
+    program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
     if context.wants_sync if insert_sync is None else insert_sync:
         from ascdsl_backends import autoflags  # few kernels need it
 
@@ -164,6 +163,6 @@ def outline(
     match body:
         case (Inlined(body=inner),):
             body = inner
-    chip, parameters = f"dav-{context.target.arch}", tuple(map(Parameter, registers))
+    chip, parameters = context.target.base, tuple(map(Parameter, registers))
     program = Program(name, chip, KernelKind.VECTOR, parameters, body, context.site())
     return program, list(map(Scalar, inputs))

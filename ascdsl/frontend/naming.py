@@ -102,16 +102,16 @@ class _Group:
 def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]) -> dict[str, Reg]:
     """The register that each one becomes."""
     liveness = _Liveness(body, origins)
-    types = {register.name: register.type for register in inputs}
-    types |= {r.name: r.type for statement in walk(body) if (r := written(statement))}
+    defined = [*inputs, *filter(None, map(written, walk(body)))]
+    names = dict.fromkeys(register.name for register in defined)
     # Inputs, arrays and the addresses of tensors keep one meaning throughout.
     alone = {name for i in issues(body) if i.instruction is Declare for name in names_in(i)}
     alone = {name for name in alone if origins[name].purpose is not Purpose.JOIN}
     alone |= {register.name for register in inputs}
-    alone |= {name for statement in walk(body) for name in read(statement)} - types.keys()
+    alone |= {name for statement in walk(body) for name in read(statement)} - names.keys()
 
     group_of: dict[str, _Group] = {}
-    for name in [*types, *sorted(alone - types.keys())]:
+    for name in [*names, *sorted(alone - names.keys())]:
         kind = name if name in alone else origins[name].purpose is Purpose.COUNTER
         family = origins[name].name, origins[name].type, kind
         group_of[name] = _Group(family, [name], liveness.bits([name]), liveness.conflicts[name])

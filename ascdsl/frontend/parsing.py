@@ -18,6 +18,7 @@ from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
 
 Node: TypeAlias = Tree[Any]
 
+_CHANGED = "the file has changed since it was loaded; load it again"
 _REMEDIES = {
     "async": "kernels are ordinary functions",
     "class": "define the class outside the kernel, with @asc.jit methods",
@@ -39,21 +40,18 @@ class _Indenter(PythonIndenter):
     always_accept = ("_NEWLINE", "RESERVED")
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
-        margin = next(stream)
-        if margin.type != self.NL_type:
-            return super().process(itertools.chain([margin], stream))
-        self.paren_level = 0
-        self.indent_level = [self._width(margin)]
-        return self._process(stream)
+        first = next(stream)
+        self._margin = self._width(first) if first.type == self.NL_type else 0
+        return super().process(itertools.chain([first], stream))
 
     def handle_NL(self, token: Token) -> Iterator[Token]:
-        # The end of the text, at column 0, closes every block.
-        padding = " " * max(self.indent_level[0] - self._width(token), 0)
-        yield from super().handle_NL(token.update(value=token + padding))
+        yield from super().handle_NL(
+            token.update(value="\n" + " " * (self._width(token) - self._margin))
+        )
 
-    def _width(self, newline: Token) -> int:
-        blanks = newline.rpartition("\n")[2]
-        return blanks.count(" ") + blanks.count("\t") * self.tab_len
+    @staticmethod
+    def _width(newline: Token) -> int:
+        return len(newline.rpartition("\n")[2].rpartition("\f")[2].expandtabs())
 
 
 @functools.cache
@@ -73,7 +71,7 @@ def parse_function(file: str, lines: Sequence[str], first_line: int) -> Node:
     try:
         text = "".join(inspect.getblock(list(lines[first_line - 1 :])))
     except (tokenize.TokenError, SyntaxError):
-        raise _refusal("the file has changed since it was loaded", file, first_line) from None
+        raise _refusal(_CHANGED, file, first_line) from None
     # The indenter needs a line break before the first line; it is taken off the count again.
     return _parse(f"\n{text}\n", "function", file, first_line - 2)
 
@@ -91,7 +89,7 @@ def _parse(text: str, start: str, file: str, shift: int) -> Node:
         message = _explain(getattr(error, "token", None), line)
         raise _refusal(message, file, error.line + shift, error.column) from None
     except DedentError:
-        raise _refusal("the indentation mixes tabs and spaces", file, shift + 2) from None
+        raise _refusal(_CHANGED, file, shift + 2) from None
     for node in tree.iter_subtrees():
         if not node.meta.empty:
             node.meta.line += shift

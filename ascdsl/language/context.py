@@ -6,6 +6,7 @@ import contextlib
 import enum
 import functools
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
@@ -25,6 +26,12 @@ MAX_STATEMENTS = 50_000
 MAX_STEPS = 400_000
 
 _OUR_FOLDERS = (Path(__file__).parents[1], Path(ascdsl_isa.__file__).parent)
+_ELSEWHERE = (
+    "<attrs",
+    "<string>",
+    "<frozen",
+    *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+)
 
 
 @functools.cache
@@ -34,8 +41,12 @@ def is_library(file: str) -> bool:
 
 
 def is_users(file: str) -> bool:
-    """Whether a running Python frame is worth showing. Generated methods have no real file."""
-    return not (is_library(file) or file.startswith(("<attrs", "<string>", "<frozen")))
+    """Whether plain code is the user's, rather than ours, generated or installed."""
+    return not (is_library(file) or file.startswith(_ELSEWHERE))
+
+
+class Untracked:
+    """The base of objects that stand outside run-time control flow: a change to one is for good."""
 
 
 @attrs.frozen
@@ -113,6 +124,8 @@ class Context:
     origins: dict[str, Origin] = attrs.Factory(dict)
     equals: dict[Reg, Expr] = attrs.Factory(dict)
     """An expression for the value of each register that is set only once."""
+    iterations: list[int] = attrs.Factory(list)
+    """How far each unrolled loop has got."""
     conditional: bool = False
     """Whether a core might not reach the code being lowered."""
     exit_hooks: list[tuple[Any, Callable[[], object], tuple[Frame, ...]]] = attrs.Factory(list)

@@ -2,7 +2,8 @@
 
 from ascdsl.runtime.kernels import jit
 from ascdsl.runtime.launcher import last_task
+from ascdsl.runtime.operators import aicpu
 from ascdsl.runtime.settings import get_target, options
 from ascdsl.runtime.streams import Stream
 
-__all__ = ["Stream", "get_target", "jit", "last_task", "options"]
+__all__ = ["Stream", "aicpu", "get_target", "jit", "last_task", "options"]

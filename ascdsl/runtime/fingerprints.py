@@ -7,7 +7,6 @@ import enum
 import functools
 import hashlib
 import sys
-import sysconfig
 import types
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -15,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from ascdsl.frontend import Function, heap
-from ascdsl.language.context import is_library
+from ascdsl.language.context import is_library, is_users
 
-_INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _ATOMS = (int, str, bytes, type(None), enum.Enum, range)
 
 
@@ -48,15 +46,12 @@ def _names(code: types.CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
     )
 
 
-def _is_fixed(file: str | None) -> bool:
-    """Whether plain code comes from us or an installed package, whose globals are left out."""
-    return file is not None and (is_library(file) or file.startswith(_INSTALLED))
-
-
 def _is_fixed_module(module: types.ModuleType | None) -> bool:
+    """Whether it is ours or installed, so that its globals are left out."""
     if module is None or module.__name__ == "__main__":
         return False
-    return module.__name__ in sys.builtin_module_names or _is_fixed(vars(module).get("__file__"))
+    file = vars(module).get("__file__")
+    return not is_users(file) if file else module.__name__ in sys.builtin_module_names
 
 
 class _Walk:
@@ -84,7 +79,7 @@ class _Walk:
             case Function():
                 return self._function(value.python, is_library(value.file))
             case types.FunctionType():
-                return self._function(value, _is_fixed(value.__code__.co_filename))
+                return self._function(value, _is_fixed_module(sys.modules.get(value.__module__)))
             case type():
                 return self._class(value)
             case np.ndarray():

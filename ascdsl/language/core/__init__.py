@@ -3,6 +3,7 @@
 from ascdsl.language.core import dtypes as _dtypes
 from ascdsl.language.core.allocator import LocalMemAllocator
 from ascdsl.language.core.arrays import array
+from ascdsl.language.core.automatic import LocalTensorAuto
 from ascdsl.language.core.compile_time import (
     DEFAULT_C0_SIZE,
     ONE_BLK_SIZE,
@@ -71,6 +72,7 @@ __all__ = [
     "KernelType",
     "LocalMemAllocator",
     "LocalTensor",
+    "LocalTensorAuto",
     "Mutex",
     "PipeID",
     "ShapeInfo",

@@ -1,8 +1,12 @@
 """Element types, under the names that pyasc gives them."""
 
+import abc
+from typing import TYPE_CHECKING
+
 from ascdsl_isa.dtypes import (
     DType,
     bfloat16,
+    dtype_named,
     float32,
     float64,
     fp4_e1m2,
@@ -22,7 +26,18 @@ from ascdsl_isa.dtypes import (
     uint64,
 )
 
-DataType = DType
+if TYPE_CHECKING:
+    DataType = DType
+else:
+
+    class DataType(abc.ABC):  # noqa: B024
+        """The class of every dtype. `DataType("int32")` finds one by name."""
+
+        def __new__(cls, name):
+            return dtype_named(name)
+
+    DataType.register(DType)
+
 float16 = half
 float_ = float32
 double = float64

@@ -1,0 +1,44 @@
+"""What `asc.<name>` says when there is no such name."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from importlib import resources
+from typing import Any
+
+from ascdsl.frontend.errors import suggestion
+
+_LIBRARIES = ("adv", "reg", "te", "blaze")
+
+
+def _folded(name: str) -> str:
+    """The same for a name's spellings in C++ and in Python."""
+    return name.replace("_", "").lower()
+
+
+@functools.cache
+def _not_modelled() -> frozenset[str]:
+    text = resources.files(__package__).joinpath("not_modelled.txt").read_text(encoding="utf-8")
+    return frozenset(map(_folded, re.sub("#.*", "", text).split()))
+
+
+def missing_name(name: str) -> Any:
+    """The package's `__getattr__`."""
+    if name == "Report":  # it loads the compiled loops, which compiling a kernel does not need
+        from ascdsl_backends.report import Report
+
+        return Report
+    package = sys.modules["ascdsl"]
+    if name.startswith("_") or name in (*_LIBRARIES, "__all__") or "__all__" not in vars(package):
+        raise AttributeError(f"module 'ascdsl' has no attribute {name!r}")
+    ours = {each: f"asc.{each}" for each in package.__all__}
+    for library in _LIBRARIES:
+        ours = {each: f"asc.{library}.{each}" for each in vars(package)[library].__all__} | ours
+    for each, spelling in ours.items():
+        if _folded(each) == _folded(name):
+            raise AttributeError(f"there is no asc.{name}; it is spelled {spelling}")
+    if _folded(name) in _not_modelled():
+        raise AttributeError(f"{name} is part of AscendC, but is not modelled; see docs/limits")
+    raise AttributeError(f"there is no asc.{name}{suggestion(name, package.__all__)}")

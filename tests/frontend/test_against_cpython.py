@@ -1,0 +1,162 @@
+"""Generated scalar programs give on a modelled core what CPython gives."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from frontend_support import finding, on_chip, run_cell
+
+PRELUDE = """
+class Box:
+    total = 0
+
+    def __init__(self, v):
+        self.v = v
+
+    @asc.jit
+    def bump(self, by):
+        if by % 2:
+            self.v = (self.v + by) % 97
+            return self.v
+        self.total += 1
+        return -by
+
+    def plain(self, by):
+        self.v = (self.v * 3 + by) % 89
+        return self.v
+
+    @property
+    @asc.jit
+    def parity(self):
+        return 1 if self.v & 1 else 0
+"""
+START = [
+    "c, d, pair = 1, 0, (2, a)",
+    "first, second = Box(a), Box(3)",
+    "box, cells = first, [0, b, 5]",
+]
+END = "return a, b, c, d, *pair, first.v, first.total, second.v, second.total, box.v, *cells"
+VARIABLES = ["a", "b", "c", "d"]
+PLACES = [*VARIABLES, "first.v", "second.v", "box.v", "cells[0]", "cells[2]"]
+
+
+@st.composite
+def expressions(draw, names, depth=2):
+    if depth == 0 or draw(st.integers(0, 3)) == 0:
+        return draw(st.sampled_from([*names, "pair[1]", "box.parity", "0", "1", "2", "-3", "7"]))
+    form = draw(
+        st.sampled_from(
+            [
+                *(f"({{}} {op} {{}})" for op in "+ - * & | ^ < <= == != and or".split()),  # noqa: SIM905
+                "({} // ({} or -2))",
+                "({} % ({} or 3))",
+                "(7 // {} if {} else 1)",
+                "({} if {} else {})",
+                "({} < {} <= {})",
+                "(not {})",
+                "(-{} >> 1)",
+                "min({}, {})",
+                "max({}, {}, 1)",
+                "abs({})",
+                "cells[{} % 3]",
+                "cells[{} % 3 - 2]",
+                "({} in (1, {}))",
+                "box.bump({})",
+                "second.plain({})",
+                "(first if {} else second).bump(1)",
+            ]
+        )
+    )
+    parts = [draw(expressions(names, depth - 1)) for _ in range(form.count("{}"))]
+    return form.format(*parts)
+
+
+@st.composite
+def blocks(draw, names, depth, in_loop):
+    lines = []
+    for _ in range(draw(st.integers(1, 3))):
+        lines += draw(statements(names, depth, in_loop))
+    return ["    " + line for line in lines]
+
+
+@st.composite
+def statements(draw, names, depth, in_loop):
+    def value():
+        return draw(expressions(names))
+
+    def place():
+        return draw(st.sampled_from(PLACES))
+
+    def body(*more, loop=in_loop):
+        return draw(blocks([*names, *more], depth - 1, loop))
+
+    counter = f"i{depth}"
+    simple = {
+        "assign": lambda: [f"{place()} = {value()} % 101"],
+        "copy": lambda: [f"{place()} = {draw(st.sampled_from([*names, '4']))}"],
+        "augment": lambda: [f"{place()} += {value()} % 5"],
+        "swap": lambda: ["{0}, {1} = {1}, {0}".format(place(), place())],
+        "pair": lambda: [f"pair = pair[1], {value()} % 11"],
+        "store": lambda: [f"cells[{value()} % 3] = {value()} % 13"],
+        "choose": lambda: [f"box = first if {value()} else second"],
+        "return": lambda: [f"if {value()} == 2:", f"    {END}"],
+    }
+    jumps = {
+        "break": lambda: [f"if {value()}:", f"    {place()} = 9", "    break"],
+        "continue": lambda: [f"if {value()}:", "    continue"],
+    }
+    nested = {
+        "if": lambda: [f"if {value()}:", *body()],
+        "else": lambda: [f"if {value()}:", *body(), f"elif {value()}:", *body(), "else:", *body()],
+        "for": lambda: [f"for {counter} in range({value()} % 4):", *body(counter, loop=True)],
+        "down": lambda: [
+            f"for {counter} in range(4, 0, -2):",
+            *body(counter, loop=True),
+            f"c = {counter}",
+        ],
+        "static": lambda: [f"for {counter} in asc.static_range(2):", *body(counter, loop=True)],
+        "while": lambda: [
+            f"{counter} = 0",
+            f"while {counter} < 3 and {value()} != 5:",
+            f"    {counter} += 1",
+            *body(counter, loop=True),
+        ],
+    }
+    forms = (nested if depth else {}) | (jumps if in_loop else {}) | simple
+    return forms[draw(st.sampled_from(list(forms)))]()
+
+
+@settings(max_examples=60, deadline=None)
+@given(blocks(PLACES, 3, False), st.lists(st.integers(-9, 9), min_size=6, max_size=6))
+def test_programs_with_control_flow_and_objects(lines, inputs):
+    body = [*("    " + line for line in START), *lines, "    " + END]
+    program = run_cell("\n".join([PRELUDE, "@asc.jit", "def program(a, b):", *body]))["program"]
+    for a, b in zip(inputs[::2], inputs[1::2], strict=True):
+        try:
+            expected = list(program(a, b))
+        except ZeroDivisionError:
+            continue
+        assert on_chip(program, a, b) == expected
+
+
+OPERATORS = ["+", "-", "*", "//", "%", "&", "|", "^", "<", ">=", "=="]
+BOTH_WAYS = run_cell(
+    f"""
+    @asc.jit
+    def results(a, b):
+        return {", ".join(f"a {op} b" for op in OPERATORS)}, a >> 3, asc.ceildiv(a, b)
+    """
+)["results"]
+
+
+@given(st.integers(-(2**30), 2**30), st.integers(-(2**30), 2**30).filter(bool))
+@settings(max_examples=15, deadline=None)
+def test_constants_and_run_time_values_divide_alike(a, b):
+    expected = [*(eval(f"a {op} b") for op in OPERATORS), a >> 3, -(-a // b)]
+    assert on_chip(BOTH_WAYS, a, b) == expected
+    assert on_chip(lambda: BOTH_WAYS(a, b)) == expected
+    assert on_chip(lambda first: BOTH_WAYS(first, b), a) == expected
+
+
+def test_division_by_zero_is_a_finding_both_ways():
+    assert finding(on_chip, BOTH_WAYS, 1, 0).kind == "range"
+    assert finding(on_chip, lambda: BOTH_WAYS(1, 0)).kind == "range"
