@@ -1,5 +1,7 @@
 """Write, check and time Ascend NPU kernels on a modelled AI Core."""
 
+from typing import TYPE_CHECKING
+
 from ascdsl import adv, blaze, queues, reg, runtime, te, tuning
 from ascdsl.adv.enums import *  # noqa: F403
 from ascdsl.language import core, cube, vector
@@ -8,10 +10,16 @@ from ascdsl.language.cube import *  # noqa: F403
 from ascdsl.language.vector import *  # noqa: F403
 from ascdsl.queues import *  # noqa: F403
 from ascdsl.runtime import *  # noqa: F403
+from ascdsl.runtime.names import missing_name
 from ascdsl.tuning import *  # noqa: F403
 from ascdsl_isa.diagnostics import Diagnostic, KernelError
 
-__all__ = ["Diagnostic", "KernelError", "adv", "blaze", "reg", "te"]
+if TYPE_CHECKING:
+    from ascdsl_backends.report import Report
+else:
+    __getattr__ = missing_name
+
+__all__ = ["Diagnostic", "KernelError", "Report", "adv", "blaze", "reg", "te"]
 __all__ += core.__all__
 __all__ += cube.__all__
 __all__ += vector.__all__
