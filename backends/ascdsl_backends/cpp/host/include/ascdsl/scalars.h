@@ -1,0 +1,93 @@
+// Work of the scalar unit: its cache, its result registers, and plain arithmetic.
+#ifndef ASCDSL_SCALARS_H
+#define ASCDSL_SCALARS_H
+
+#include <tuple>
+
+#include "ascdsl/tensors.h"
+
+namespace ascdsl {
+
+template <class T>
+AscendC::GlobalTensor<T> TensorAt(const T* pointer)
+{
+    AscendC::GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(pointer);
+    return tensor;
+}
+
+template <class T>
+Tensor ResultRegister(Tensor place)
+{
+    place.dtype = Element<T>::name;
+    return place;
+}
+
+}  // namespace ascdsl
+
+namespace AscendC {
+
+enum class CacheLine { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+
+template <class T, CacheLine lines, DcciDst to = DcciDst::CACHELINE_OUT>
+void DataCacheCleanAndInvalid(const GlobalTensor<T>& dst)
+{
+    static_assert(to == DcciDst::CACHELINE_OUT || to == DcciDst::CACHELINE_ALL,
+                  "ascdsl models only CACHELINE_OUT and CACHELINE_ALL");
+    ascdsl::isa::flush_cache(dst, lines);
+}
+
+template <class T>
+T GetReduceRepeatSumSpr()
+{
+    ascdsl::isa::get_reduce_repeat_sum_spr(ascdsl::ResultRegister<T>(ascdsl::kReducedSum));
+    return ascdsl::Loaded<T>();
+}
+
+inline int64_t GetGatherMaskRemainCount()
+{
+    ascdsl::isa::get_gather_mask_remain_count(ascdsl::kRemainCount);
+    return ascdsl::Answer();
+}
+
+// The pointers that follow a table of shapes in GM. The first word says where they start.
+class ListTensorDesc {
+public:
+    ListTensorDesc() = default;
+    explicit ListTensorDesc(void* data, uint32_t = 0, uint32_t = 0) { Init(data); }
+
+    void Init(void* data, uint32_t = 0, uint32_t = 0)
+    {
+        words_.SetGlobalBuffer(static_cast<uint64_t*>(data));
+    }
+
+    template <class T>
+    T* GetDataPtr(uint32_t index) const
+    {
+        return reinterpret_cast<T*>(words_.GetValue(words_.GetValue(0) / sizeof(uint64_t) + index));
+    }
+
+private:
+    GlobalTensor<uint64_t> words_;
+};
+
+constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
+constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
+inline float ToFloat(bfloat16_t value) { return value; }
+inline bfloat16_t ToBfloat16(float value) { return value; }
+
+template <class A, class B>
+using IsSameType = std::is_same<A, B>;
+template <bool condition, class A, class B>
+using Conditional = std::conditional<condition, A, B>;
+
+namespace Std {
+using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same,
+    std::is_same_v, std::get, std::make_tuple, std::tuple;
+}
+
+}  // namespace AscendC
+
+#endif

@@ -1,0 +1,98 @@
+// A core's place in the launch, the vendor's constants, and synchronisation that is made of flags.
+#ifndef ASCDSL_SYSTEM_H
+#define ASCDSL_SYSTEM_H
+
+#include "ascdsl/core.h"
+#include "ascdsl/generated_calls.h"
+#include "ascdsl/keywords.h"
+#include "ascdsl/launch.h"
+
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+namespace ascdsl {
+
+template <class>
+inline const bool announcesClock = (readsClock = true);
+
+// Marks the lowest free id of `count` as taken.
+inline int TakeId(uint32_t& taken, int count, const char* what)
+{
+    const int id = __builtin_ctz(~taken);
+    if (id >= count) {
+        Fail("limit", "all %d %s are in use; release some first", count, what);
+    }
+    taken |= 1U << id;
+    return id;
+}
+
+}  // namespace ascdsl
+
+namespace AscendC {
+
+using ::g_coreType;
+using MutexID = uint8_t;
+
+constexpr int32_t ONE_BLK_SIZE = 32;
+constexpr int32_t DEFAULT_C0_SIZE = 32;
+constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr int32_t DEFAULT_BLK_NUM = 8;
+constexpr int32_t DEFAULT_BLK_STRIDE = 1;
+constexpr int32_t DEFAULT_REPEAT_STRIDE = 8;
+constexpr int32_t MAX_REPEAT_TIMES = 255;
+constexpr int32_t BLOCK_CUBE = 16;
+constexpr int32_t PAD_SIZE = 4;
+constexpr int32_t K_MAX_DIM = 8;
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
+
+inline int64_t GetSubBlockIdx() { return ascdsl::ThisCore().subBlock; }
+inline int64_t GetSubBlockNum() { return ascdsl::ThisCore().subBlocks; }
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
+inline int64_t GetTaskRation() { return GetSubBlockNum(); }
+inline int64_t GetBlockIdx() { return block_idx * GetSubBlockNum() + GetSubBlockIdx(); }
+inline int64_t GetBlockNum() { return block_num; }
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+
+// A template, so that only a program that calls it announces it.
+template <class Unused = void>
+int64_t GetSystemCycle()
+{
+    static_cast<void>(ascdsl::announcesClock<Unused>);
+    ascdsl::isa::get_system_cycle();
+    return ascdsl::Answer();
+}
+
+[[noreturn]] inline void Trap() { ascdsl::Fail("range", "the kernel called Trap()"); }
+
+inline MutexID AllocMutexID()
+{
+    return ascdsl::TakeId(ascdsl::ThisCore().mutexesTaken, 28, "mutexes");
+}
+
+inline void ReleaseMutexID(MutexID id) { ascdsl::ThisCore().mutexesTaken &= ~(1U << id); }
+
+template <bool isAivOnly = true>
+void SyncAll()
+{
+    enum { kAmongCubes = 11, kToCube, kToVectors, kAmongVectors };
+    PipeBarrier<PIPE_ALL>();
+    if ASCEND_IS_AIV {
+        CrossCoreSetFlag<isAivOnly ? 0 : 2, PIPE_MTE3>(isAivOnly ? kAmongVectors : kToCube);
+        CrossCoreWaitFlag<isAivOnly ? 0 : 2>(isAivOnly ? kAmongVectors : kToVectors);
+    } else if (!isAivOnly) {
+        CrossCoreWaitFlag<2>(kToCube);
+        CrossCoreSetFlag<0, PIPE_FIX>(kAmongCubes);
+        CrossCoreWaitFlag<0>(kAmongCubes);
+        CrossCoreSetFlag<2, PIPE_FIX>(kToVectors);
+    }
+}
+
+// These two only act between the parts of a fused SuperKernel.
+template <auto...>
+void WaitPreTaskEnd() {}
+template <auto...>
+void SetNextTaskStart() {}
+
+}  // namespace AscendC
+
+#endif

@@ -1,0 +1,15 @@
+// AscendC's basic API, for a host compiler. A call only records what it was given; the simulator
+// finds the instruction that is spelled that way, and gives it its meaning.
+#ifndef ASCDSL_KERNEL_OPERATOR_H
+#define ASCDSL_KERNEL_OPERATOR_H
+
+#include "ascdsl/keywords.h"
+#include "ascdsl/system.h"
+#include "ascdsl/tensors.h"
+#include "ascdsl/scalars.h"
+#include "ascdsl/queues.h"
+#include "ascdsl/pools.h"
+#include "ascdsl/synonyms.h"
+#include "ascdsl/debugging.h"
+
+#endif

@@ -1,0 +1,155 @@
+"""The producer that issues a compiled C++ kernel's Stream."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from ascdsl_backends.cpp.host import protocol, rings
+from ascdsl_backends.cpp.host.child import Child
+from ascdsl_backends.cpp.host.matching import issue_for
+from ascdsl_backends.cpp.host.overloads import api
+from ascdsl_backends.cpp.host.source import Kernel
+from ascdsl_backends.native.tables import Table
+from ascdsl_backends.stream.catalog import Catalog
+from ascdsl_backends.stream.sites import IssueSite
+from ascdsl_backends.stream.stream import Stream
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
+from ascdsl_isa.instructions.scalar_unit import EndBlock, GetSystemCycle, ScalarAccess
+from ascdsl_isa.machine import KernelKind
+from ascdsl_isa.program import If, Issue, Parameter, Program
+from ascdsl_isa.scalar import INT_MAX, Reg, Type
+from ascdsl_isa.steps import NDArray
+from ascdsl_isa.target import Target
+from ascdsl_isa.verify import verify
+
+_STEPS_PER_MICROSECOND = 400
+"""Roughly what a host does, to turn the limit on scalar steps into one on time."""
+
+
+class Forms:
+    """What is known of one kernel's calls. It serves all launches of that kernel."""
+
+    def __init__(self, kernel: Kernel, kind: KernelKind, target: Target) -> None:
+        self.kernel = kernel
+        self.catalog = Catalog(target, kind)
+        self.table = Table(rings.FORM)
+        self.verified: set[Hashable] = set()
+
+
+class CppCores:
+    def __init__(self, child: Child, forms: Forms, stream: Stream, reads_clock: bool) -> None:
+        """Starts the kernel in the child, afresh if it was already running."""
+        self.reads_clock = reads_clock
+        self._child, self._forms, self._stream = child, forms, stream
+        launch, cores = stream.launch, len(stream.launch.cores)
+        self._rings = child.shared[protocol.RINGS_START :][: cores * protocol.RING.itemsize].view(
+            protocol.RING
+        )
+        self._rings["written"] = self._rings["read"] = 0
+        self._readers = np.zeros(cores, rings.READER)
+        self._states = np.zeros(1, rings.STATE)
+        self._state = self._states[0]
+        self._state["bell"] = child.bell.fileno()
+        self._state["max_stale_reads"] = min(launch.settings.max_while_trips, INT_MAX)
+        patience = min(launch.settings.max_steps // _STEPS_PER_MICROSECOND + 100_000, 1 << 50)
+        control = child.shared[: protocol.CONTROL.itemsize].view(protocol.CONTROL)
+        control[0] = (*launch.kind.value, cores // len(launch.kind.cores), patience)
+        child.bell.send(bytes([protocol.START]))
+        if not child.bell.recv(1):
+            raise self._gone()
+
+    def issue(self, quotas: NDArray) -> bool:
+        stream = self._stream
+        self._readers["quota"], self._state["moved"] = quotas, False
+        while status := rings.run_round(self._feed(), stream.order, stream.lookup):
+            try:
+                self._serve(status)
+            except Fault as fault:
+                core = int(self._state["core"])
+                name = stream.launch.core_name(core, int(stream.launch.cores[core]["block"]))
+                raise KernelError([fault.at(self._site(self._form()), f"on {name}")]) from None
+        return bool(self._state["moved"])
+
+    def clock_readers(self) -> list[int]:
+        readers: list[int] = np.flatnonzero(self._readers["reading_clock"]).tolist()
+        return readers
+
+    def give_cycle(self, core: int, cycle: int) -> None:
+        self._readers["reading_clock"][core] = self._readers["issued"][core] = False
+        self._rings["answer"][core] = cycle
+        self._rings["read"][core] += 1
+
+    def _feed(self) -> rings.Feed:
+        return rings.Feed(self._rings, self._readers, self._forms.table.array, self._states)
+
+    def _serve(self, status: int) -> None:
+        if status == rings.NEW_FORM:
+            self._define(self._form())
+        elif status == rings.PROGRAM_GONE:
+            raise self._gone()
+        elif status == rings.UNDEFINED:
+            raise Fault(
+                Kind.UNINITIALIZED,
+                "the scalar unit reads an element that nothing has written, or that derives from "
+                "such data; check the index, and what fills the tensor",
+            )
+        elif status == rings.ENDLESS_POLL:
+            raise Fault(
+                Kind.LIMIT,
+                f"the kernel has read the same values {self._state['max_stale_reads']} times over; "
+                "if it waits for another core, that core never writes; otherwise raise the option "
+                "max_while_trips",
+            )
+        else:
+            self._stream.serve(status)
+
+    def _form(self) -> dict[str, Any]:
+        return self._child.form(int(self._state["form"]))
+
+    def _site(self, form: dict[str, Any]) -> Site:
+        site = self._child.places.site(form["place"])
+        return site if site.frames else self._forms.kernel.site
+
+    def _define(self, form: dict[str, Any]) -> None:
+        if "fault" in form:
+            raise Fault(Kind(form["fault"]), form["message"])
+        overload, target = api().overloads[form["overload"]], self._stream.launch.target
+        issue = issue_for(
+            overload, form["terms"], self._site(form), target, self._child.places.name
+        )
+        site = IssueSite.of(issue)
+        written = (form["place"], issue.instruction)
+        if issue.instruction is not EndBlock and written not in self._forms.verified:
+            self._verify(site)
+            self._forms.verified.add(written)
+        table = self._forms.table
+        table.reserve(max(form["form"] + 1 - table.count, 0))
+        table.array[form["form"]] = _action(issue), self._stream.add_site(site)
+
+    def _verify(self, site: IssueSite) -> None:
+        """Checks its form, as for a Python kernel. Its values are checked when a core issues it."""
+        launch, reached = self._stream.launch, Reg("reached", Type.BOOL)
+        registers = [each for each in (reached, *site.values) if isinstance(each, Reg)]
+        body = (If(reached, (site.issue,), (), launch.site),)
+        parameters = tuple(map(Parameter, registers))
+        target = launch.target
+        verify(
+            Program(launch.name, target.name, launch.kind, parameters, body, launch.site), target
+        )
+
+    def _gone(self) -> KernelError:
+        status = self._child.status()
+        fault = Fault(Kind.RANGE, f"the program exited with status {status} inside a kernel")
+        return KernelError([fault.at(self._forms.kernel.site)])
+
+
+def _action(issue: Issue) -> int:
+    definition = issue.instruction
+    if issubclass(definition, ScalarAccess):
+        return rings.READS if any(each.reads for each in definition.operands) else rings.WRITES
+    return {GetSystemCycle: rings.READS_CLOCK, EndBlock: rings.ENDS_BLOCK}.get(
+        definition, rings.PLAIN
+    )

@@ -1,0 +1,116 @@
+"""Runs an AscendC source file: its host code for real, and its kernels on the modelled chip."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ascdsl_backends.cpp.host.child import Child, started
+from ascdsl_backends.cpp.host.overloads import api
+from ascdsl_backends.cpp.host.places import places_in
+from ascdsl_backends.cpp.host.producer import CppCores, Forms
+from ascdsl_backends.cpp.host.source import Kernel, Source
+from ascdsl_backends.cpp.host.toolchain import built
+from ascdsl_backends.interpreter import drive
+from ascdsl_backends.report import Report
+from ascdsl_backends.settings import Settings
+from ascdsl_backends.stream.stream import NumericsNeeded, Stream, plan_launch
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.machine import KernelKind, Space, Unit
+from ascdsl_isa.steps import NDArray
+from ascdsl_isa.target import Target
+
+
+def run_source(
+    file: Path,
+    target: Target,
+    settings: Settings,
+    on_launch: Callable[[Report], object],
+    *,
+    includes: Sequence[Path] = (),
+    defines: Mapping[str, str] | None = None,
+    arguments: Sequence[str] = (),
+) -> int:
+    """Returns the program's exit status. It shares this process's folder and standard streams.
+
+    Raises KernelError for a fault in a kernel, a C++ error or a crash, and UnusableSetup if the
+    program cannot be built or run here.
+    """
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ascdsl-")))
+        executable = stack.enter_context(built(file, target, includes, defines or {}, folder))
+        places = stack.enter_context(places_in(executable))
+        sys.stdout.flush()
+        child = stack.enter_context(started(executable.path, file.stem, arguments, places))
+        known: dict[str, Forms] = {}
+        while request := child.next_launch():
+            name = request["launch"]
+            try:
+                if name not in known:
+                    known[name] = Forms(*_kernel(executable.source, name), target)
+            except Fault as fault:
+                raise KernelError([fault.at(places.site(request["place"]))]) from None
+            on_launch(_launch(child, known[name], request, settings))
+            sys.stdout.flush()
+            child.resume_host()
+        return child.status()
+
+
+def _launch(child: Child, forms: Forms, request: Mapping[str, Any], settings: Settings) -> Report:
+    kernel, arrays = forms.kernel, _device_memory(child, request["allocations"])
+
+    def attempt(computes: bool) -> Report:
+        launch = plan_launch(
+            kernel.name, kernel.site, forms.catalog, request["blocks"], arrays, settings, True
+        )
+        stream = Stream(launch, computes=computes, scalar_accesses=True)
+        return drive(stream, CppCores(child, forms, stream, bool(request["reads_clock"])))
+
+    with contextlib.suppress(NumericsNeeded):
+        return attempt(settings.numerics)
+    return attempt(computes=True)
+
+
+def _device_memory(child: Child, allocations: list[list[int]]) -> dict[str, NDArray]:
+    arrays: dict[str, NDArray] = {}
+    for start, size, place in allocations:
+        name = child.places.name(place)
+        unique = f"{name} (allocation {len(arrays) + 1})" if name in arrays else name
+        arrays[unique] = child.shared[start : start + size]
+    return arrays
+
+
+def _kernel(source: Source, name: str) -> tuple[Kernel, KernelKind]:
+    kernels = list(source.kernels())
+    declarations = [kernel for kernel in kernels if kernel.name == name]
+    if not declarations:
+        raise Fault(Kind.TYPE, f"{name} is not a kernel; launch a __global__ function by its name")
+    kinds = {kernel.kind for kernel in declarations if kernel.kind}
+    if not kinds:
+        kinds = {_kind_for(source.called())}
+        if kinds == {KernelKind.MIX_1_2} and len({kernel.name for kernel in kernels}) > 1:
+            kinds = set()
+    if len(kinds) != 1:
+        raise Fault(
+            Kind.TYPE,
+            f"cannot tell which cores run {name}; give it a name of its own, and mark it "
+            "__vector__, __cube__ or __mix__(1, 2)",
+        )
+    return declarations[-1], kinds.pop()
+
+
+def _kind_for(called: set[str]) -> KernelKind:
+    """Goes by the functions that work on one kind of core's buffers, whatever their arguments."""
+    units: dict[str, set[Unit | None]] = {}
+    for overload in api().overloads:
+        for candidate in overload.candidates if overload.function in called else ():
+            spaces = {space for each in candidate.definition.operands for space in each.spaces}
+            # A result in L0C may go to UB, but a cube core sends it.
+            owners = {Space.L0C} if Space.L0C in spaces else spaces - {Space.GM}
+            units.setdefault(overload.function, set()).update(space.unit for space in owners)
+    cube, vector = ({unit} in units.values() for unit in Unit)
+    return KernelKind.MIX_1_2 if cube and vector else KernelKind.CUBE if cube else KernelKind.VECTOR
