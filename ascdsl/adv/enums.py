@@ -1,0 +1,73 @@
+"""The choices that describe a Matmul. They are spelt `asc.CubeFormat` and so on."""
+
+import enum
+
+__all__ = [
+    "BatchMode",
+    "BatchOutMode",
+    "CubeFormat",
+    "IterateMode",
+    "IterateOrder",
+    "LayoutMode",
+    "MatmulConfigMode",
+    "ScheduleType",
+]
+
+
+class CubeFormat(enum.IntEnum):
+    """How a matrix is stored. ND_ALIGN is row-major with each row padded to 32 bytes."""
+
+    ND = 0
+    NZ = 1
+    ND_ALIGN = 5
+
+
+class LayoutMode(enum.IntEnum):
+    """How a batch of matrices is stored. NORMAL is one whole matrix after another."""
+
+    NONE = 0
+    NORMAL = 1
+    BSNGD = 2
+    SBNGD = 3
+    BNGS1S2 = 4
+
+
+class IterateOrder(enum.IntEnum):
+    """The axis along which consecutive tiles lie."""
+
+    ORDER_M = 0
+    ORDER_N = 1
+    UNDEF = 2
+
+
+class ScheduleType(enum.IntEnum):
+    INNER_PRODUCT = 0
+    OUTER_PRODUCT = 1
+
+
+class BatchMode(enum.IntEnum):
+    NONE = 0
+    BATCH_LESS_THAN_L1 = 1
+    BATCH_LARGE_THAN_L1 = 2
+    SINGLE_LARGE_THAN_L1 = 3
+
+
+class BatchOutMode(enum.IntEnum):
+    SINGLE_BATCH = 0
+    MULTI_BATCH = 1
+    DYNAMIC = 2
+
+
+class IterateMode(enum.IntEnum):
+    ITERATE_MODE_NORMAL = 1
+    ITERATE_MODE_ALL = 2
+    ITERATE_MODE_BATCH = 4
+    ITERATE_MODE_N_BATCH = 8
+    ITERATE_MODE_DEFAULT = 255
+
+
+class MatmulConfigMode(enum.IntEnum):
+    CONFIG_NORM = 1
+    CONFIG_MDL = 2
+    CONFIG_SPECIALMDL = 3
+    CONFIG_IBSHARE = 4

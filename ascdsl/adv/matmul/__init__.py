@@ -1,0 +1,1 @@
+"""Matrix multiplication, from one tile's pipeline (`block`) up to `asc.adv.Matmul` (`client`)."""

@@ -1,0 +1,311 @@
+"""What is fixed about a Matmul when it is compiled: its operands' types, and its template."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from ascdsl.adv.enums import (
+    BatchMode,
+    BatchOutMode,
+    CubeFormat,
+    IterateMode,
+    IterateOrder,
+    LayoutMode,
+    MatmulConfigMode,
+    ScheduleType,
+)
+from ascdsl.adv.matmul.shapes import check_dtypes
+from ascdsl.language.builder import require
+from ascdsl.language.core import TPosition
+from ascdsl.language.scalars import describe, select
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine import Space
+from ascdsl_isa.target import Target
+
+_SMALL_BATCHES = BatchMode.BATCH_LESS_THAN_L1
+
+
+@attrs.frozen
+class MatmulType:
+    """One operand. With `is_trans`, `set_tensor_a` or `set_tensor_b` may give it transposed."""
+
+    position: TPosition
+    format: CubeFormat
+    dtype: DType
+    is_trans: bool = False
+    layout: LayoutMode = LayoutMode.NONE
+
+
+def refuse(asked: Any, what: str, remedy: str) -> None:
+    require(select(asked, False, True), Kind.TYPE, f"{what} is not modelled; {remedy}")
+
+
+def check_types(
+    a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType | None, target: Target
+) -> None:
+    for role, kind in {"A": a, "B": b, "C": c, "the bias": bias or a}.items():
+        if not isinstance(kind, MatmulType):
+            raise Fault(Kind.TYPE, f"{role} is described by a MatmulType, not {describe(kind)}")
+        spaces = (Space.GM, Space.UB) if role == "C" else (Space.GM,)
+        formats = (CubeFormat.ND, CubeFormat.ND_ALIGN) if role == "C" else (CubeFormat.ND,)
+        where = " or ".join(space.name for space in spaces)
+        refuse(kind.position.space not in spaces, f"{role} at {kind.position.name}", f"use {where}")
+        refuse(kind.format not in formats, f"{role} in {kind.format.name} format", "use ND")
+        refuse(kind.layout > LayoutMode.NORMAL, f"the {kind.layout.name} layout", "use NORMAL")
+    check_dtypes(a.dtype, b.dtype, c.dtype, bias.dtype if bias else None, target)
+
+
+@attrs.frozen(kw_only=True)
+class MatmulConfig:
+    """The vendor's template. One pipeline serves every template, so only these fields matter:
+
+    `en_unit_flag` lets Fixpipe trail Mmad, and `is_bias_batch` gives each matrix of a batch its
+    own bias. Those that would change a result in a way that is not modelled are refused.
+    """
+
+    do_norm: bool = True
+    do_basic_block: bool = False
+    do_multi_data_load: bool = False
+    basic_m: int = 0
+    basic_n: int = 0
+    basic_k: int = 0
+    intrinsics_check: bool = False
+    is_n_batch: bool = False
+    en_vec_nd2nz: bool = False
+    do_special_basic_block: bool = False
+    do_mte2_preload: int = 0
+    single_core_m: int = 0
+    single_core_n: int = 0
+    single_core_k: int = 0
+    step_m: int = 0
+    step_n: int = 0
+    base_mn: int = 0
+    single_core_mn: int = 0
+    en_unit_flag: bool = True
+    is_per_tensor: bool = False
+    has_anti_quant_offset: bool = False
+    do_ib_share_norm: bool = False
+    do_special_mdl: bool = False
+    enable_init: bool = True
+    batch_mode: BatchMode = _SMALL_BATCHES
+    enable_end: bool = True
+    enable_get_tensor_c: bool = True
+    enable_set_org_shape: bool = True
+    enable_set_bias: bool = True
+    enable_set_tail: bool = True
+    enable_quant_vector: bool = True
+    enable_set_define_data: bool = True
+    iterate_mode: IterateMode = IterateMode.ITERATE_MODE_DEFAULT
+    enable_reuse: bool = True
+    enable_ub_reuse: bool = False
+    enable_l1_cache_ub: bool = False
+    intra_block_part_sum: bool = False
+    iterate_order: IterateOrder = IterateOrder.UNDEF
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
+    enable_double_cache: int = 0
+    is_bias_batch: bool = True
+    enable_static_pad_zeros: bool = False
+    is_partial_output: bool = False
+    enable_mix_dual_master: bool = False
+    is_a2b2_shared: bool = False
+    is_enable_channel_split: bool = False
+    enable_kdim_reorder_load: bool = False
+    is_co1_shared: bool = False
+    shared_co1_buffer_size: int = 64 * 1024
+    batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH
+
+    def refuse_unmodelled(self) -> None:
+        for name in _UNMODELLED:
+            refuse(getattr(self, name), f"MatmulConfig's {name}", "leave it at its default")
+
+
+_UNMODELLED = (
+    "is_n_batch",
+    "has_anti_quant_offset",
+    "intra_block_part_sum",
+    "schedule_type",
+    "is_partial_output",
+    "enable_mix_dual_master",
+    "is_enable_channel_split",
+    "batch_out_mode",
+)
+
+
+def get_normal_config(
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    is_vec_nd2_nz: bool = False,
+    bmm_mode: BatchMode = _SMALL_BATCHES,
+    is_msg_reuse: bool = True,
+    iterate_order: IterateOrder = IterateOrder.ORDER_M,
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT,
+    en_unit_flag: bool = True,
+) -> MatmulConfig:
+    return MatmulConfig(
+        intrinsics_check=intrinsics_limit,
+        is_n_batch=batch_loop,
+        en_vec_nd2nz=is_vec_nd2_nz,
+        batch_mode=bmm_mode,
+        enable_reuse=is_msg_reuse,
+        iterate_order=iterate_order,
+        schedule_type=schedule_type,
+        en_unit_flag=en_unit_flag,
+    )
+
+
+def get_mdl_config(
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    do_mte2_preload: int = 0,
+    is_vec_nd2_nz: bool = False,
+    is_per_tensor: bool = False,
+    has_anti_quant_offset: bool = False,
+    en_unit_flag: bool = False,
+    is_msg_reuse: bool = True,
+    enable_ub_reuse: bool = True,
+    enable_l1_cache_ub: bool = False,
+    enable_mix_dual_master: bool = False,
+    enable_kdim_reorder_load: bool = False,
+) -> MatmulConfig:
+    return attrs.evolve(
+        get_normal_config(intrinsics_limit, batch_loop, is_vec_nd2_nz, is_msg_reuse=is_msg_reuse),
+        do_norm=False,
+        do_multi_data_load=True,
+        do_mte2_preload=do_mte2_preload,
+        is_per_tensor=is_per_tensor,
+        has_anti_quant_offset=has_anti_quant_offset,
+        en_unit_flag=en_unit_flag,
+        enable_ub_reuse=enable_ub_reuse,
+        enable_l1_cache_ub=enable_l1_cache_ub,
+        enable_mix_dual_master=enable_mix_dual_master,
+        enable_kdim_reorder_load=enable_kdim_reorder_load,
+    )
+
+
+def get_special_mdl_config(
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    do_mte2_pre_load: int = 0,
+    is_vec_nd2_nz: bool = False,
+    is_per_tensor: bool = False,
+    has_anti_quant_offset: bool = False,
+) -> MatmulConfig:
+    loads = (intrinsics_limit, batch_loop, do_mte2_pre_load, is_vec_nd2_nz)
+    config = get_mdl_config(*loads, is_per_tensor, has_anti_quant_offset)
+    return attrs.evolve(config, do_multi_data_load=False, do_special_mdl=True)
+
+
+def get_basic_config(
+    basic_m: int,
+    basic_n: int,
+    basic_k: int,
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    bmm_mode: BatchMode = _SMALL_BATCHES,
+) -> MatmulConfig:
+    config = get_normal_config(intrinsics_limit, batch_loop, bmm_mode=bmm_mode)
+    return attrs.evolve(
+        config, do_basic_block=True, basic_m=basic_m, basic_n=basic_n, basic_k=basic_k
+    )
+
+
+def get_special_basic_config(
+    basic_m: int,
+    basic_n: int,
+    basic_k: int,
+    single_core_m: int,
+    single_core_n: int,
+    single_core_k: int,
+    step_m: int,
+    step_n: int,
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    bmm_mode: BatchMode = _SMALL_BATCHES,
+) -> MatmulConfig:
+    return attrs.evolve(
+        get_basic_config(basic_m, basic_n, basic_k, intrinsics_limit, batch_loop, bmm_mode),
+        do_special_basic_block=True,
+        single_core_m=single_core_m,
+        single_core_n=single_core_n,
+        single_core_k=single_core_k,
+        step_m=step_m,
+        step_n=step_n,
+    )
+
+
+def get_ib_share_norm_config(
+    intrinsics_limit: bool = False,
+    batch_loop: bool = False,
+    is_vec_nd2_nz: bool = False,
+    bmm_mode: BatchMode = _SMALL_BATCHES,
+    is_double_cache: bool = False,
+    en_unit_flag: bool = True,
+) -> MatmulConfig:
+    config = get_normal_config(intrinsics_limit, batch_loop, is_vec_nd2_nz, bmm_mode)
+    return attrs.evolve(
+        config,
+        do_ib_share_norm=True,
+        enable_double_cache=is_double_cache,
+        en_unit_flag=en_unit_flag,
+    )
+
+
+@attrs.frozen
+class MatmulShapeParams:
+    single_core_m: int = 0
+    single_core_n: int = 0
+    single_core_k: int = 0
+    basic_m: int = 0
+    basic_n: int = 0
+    basic_k: int = 0
+
+
+@attrs.frozen
+class MatmulQuantParams:
+    is_per_tensor: bool = False
+    has_anti_quant_offset: bool = False
+
+
+# The aliases are the keywords, and the fields are named as in MatmulConfig.
+@attrs.frozen
+class MatmulBatchParams:
+    is_n_batch: bool = attrs.field(default=False, alias="is_b_batch")
+    batch_mode: BatchMode = _SMALL_BATCHES
+    is_bias_batch: bool = False
+
+
+@attrs.frozen
+class MatmulFuncParams:
+    intrinsics_check: bool = attrs.field(default=False, alias="intrinsics_limit")
+    en_vec_nd2nz: bool = attrs.field(default=False, alias="en_vec_nd2_nz")
+    enable_double_cache: bool = False
+    enable_l1_cache_ub: bool = attrs.field(default=False, alias="enable_l1_cache")
+    do_mte2_preload: int = attrs.field(default=0, alias="do_mte2_pre_load")
+    iterate_order: IterateOrder = IterateOrder.ORDER_M
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
+    enable_reuse: bool = True
+    enable_ub_reuse: bool = False
+    is_partial_output: bool = False
+    is_a2b2_shared: bool = attrs.field(default=False, alias="is_a2_b2_shared")
+    is_enable_channel_split: bool = False
+    enable_kdim_reorder_load: bool = False
+
+
+def get_mm_config(*parts: Any) -> MatmulConfig:
+    """A template from a MatmulConfigMode and any of the four `Matmul*Params`."""
+    templates = {
+        MatmulConfigMode.CONFIG_NORM: get_normal_config,
+        MatmulConfigMode.CONFIG_MDL: get_mdl_config,
+        MatmulConfigMode.CONFIG_SPECIALMDL: get_special_mdl_config,
+        MatmulConfigMode.CONFIG_IBSHARE: get_ib_share_norm_config,
+    }
+    config, fields = get_normal_config(), {}
+    for part in parts:
+        if isinstance(part, MatmulConfigMode):
+            config = templates[part]()  # type: ignore[operator]
+        else:
+            fields.update(attrs.asdict(part))
+    return attrs.evolve(config, **fields)

@@ -1,0 +1,170 @@
+"""The way of one operand: from GM to L1 in packets, and from there to L0 in steps."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ascdsl.adv.matmul.ring import Ring
+from ascdsl.adv.matmul.shapes import FRACTAL, round_up, square
+from ascdsl.language import cube
+from ascdsl.language.builder import get_target
+from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
+from ascdsl.language.core.arrays import Array
+from ascdsl.language.scalars import Bool, Int, ceildiv, select
+from ascdsl.runtime import jit
+from ascdsl_isa import dtypes
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine import Space
+
+_MAX_PITCH = 65535
+
+
+class Matrix(NamedTuple):
+    """A matrix in GM whose stored rows start `pitch` elements apart."""
+
+    tensor: GlobalTensor
+    pitch: Int
+    transposed: Bool = False
+    """Whether the stored rows are its columns."""
+
+    def at(self, row: Int, column: Int) -> Matrix:
+        """The part that starts at this element."""
+        offset = select(self.transposed, column * self.pitch + row, row * self.pitch + column)
+        return Matrix(self.tensor[offset], self.pitch, self.transposed)
+
+    @property
+    def flipped(self) -> Matrix:
+        return Matrix(self.tensor, self.pitch, select(self.transposed, False, True))
+
+
+class Feed:
+    """Brings a matrix of `lines` rows by K columns to L0A or L0B. B is given flipped."""
+
+    def __init__(self, dtype: DType, l1: TPosition, l0: TPosition, first_id: int) -> None:
+        name = l1.name[0].lower()
+        self._l1 = LocalTensor(dtype, l1, 0, name=f"matmul_{name}_l1")
+        self.l0 = LocalTensor(dtype, l0, 0, name=f"matmul_{name}_l0")
+        self.ring = Ring(HardEvent.MTE2_MTE1, first_id)
+        self._origins, self._shapes = Array(dtypes.int64, 2), Array(dtypes.int64, 2)
+        """What each slot holds."""
+        self._start: Any = 0
+        self._height: Any = 0
+        """Rows in one column of fractals of the current packet."""
+
+    def forget(self) -> None:
+        self._shapes[0] = self._shapes[1] = 0
+
+    @jit
+    def fetch(self, start: Int, matrix: Matrix, lines: Int, depth: Int) -> None:
+        """Copies a packet to the acquired slot, `start` elements into L1, unless it is there."""
+        rows, columns = (depth, lines) if matrix.transposed else (lines, depth)
+        self._start, self._height = start, round_up(rows, square(self.l0.dtype))
+        slot, origin = self.ring.slot, matrix.tensor.address
+        shape = (matrix.pitch << 16 | rows) << 16 | columns
+        if self._origins[slot] != origin or self._shapes[slot] != shape:
+            self._origins[slot], self._shapes[slot] = origin, shape
+            _copy_as_nz(self._l1[start], matrix, rows, columns, self._height)
+        self.ring.hand_over()
+
+    @jit
+    def load(self, dst: LocalTensor, transposed: Bool, lines: Int, first: Int, depth: Int) -> None:
+        """Loads `depth` of K, from `first` within the packet, in the layout that Mmad reads."""
+        side = square(dst.dtype)
+        window = _Window(self._l1[self._start], self._height, round_up(lines, side), first, depth)
+        if get_target().arch == 3510:
+            if transposed:
+                _load_2d_transposed(dst, window)
+            else:
+                _load_2d(dst, window)
+        elif not transposed:
+            (_load_3d if dst.space is Space.L0A else _load_whole_columns)(dst, window)
+        elif dst.dtype.bits == 8:
+            _load_squares(dst, window)
+        else:
+            _load_3d_transposed(dst, window)
+
+
+@jit
+def _copy_as_nz(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int, height: Int) -> None:
+    if matrix.pitch <= _MAX_PITCH:
+        whole = cube.Nd2NzParams(1, rows, columns, 0, matrix.pitch, height)
+        cube.data_copy(dst, matrix.tensor, whole)
+    else:
+        one_row = cube.Nd2NzParams(1, 1, columns, 0, columns, height)
+        for row in range(rows):
+            cube.data_copy(dst[row * dst.dtype.c0], matrix.tensor[row * matrix.pitch], one_row)
+
+
+class _Window(NamedTuple):
+    """One step within an Nz packet. `lines` is padded to whole squares."""
+
+    packet: LocalTensor
+    height: Any
+    lines: Any
+    first: Any
+    depth: Any
+
+
+def _load_2d(dst: LocalTensor, window: _Window) -> None:
+    packet, height, lines, first, depth = window
+    c0, down = dst.dtype.c0, lines // FRACTAL
+    params = cube.LoadData2DParamsV2(
+        0, first // c0, down, ceildiv(depth, c0), height // FRACTAL, down
+    )
+    cube.load_data(dst, packet, params)
+
+
+def _load_2d_transposed(dst: LocalTensor, window: _Window) -> None:
+    packet, height, lines, first, depth = window
+    params = cube.LoadData2DParamsV2(
+        m_start_position=first // FRACTAL,
+        m_step=round_up(depth, square(dst.dtype)) // FRACTAL,
+        k_step=lines // dst.dtype.c0,
+        src_stride=height // FRACTAL,
+        dst_stride=lines // FRACTAL,
+        if_transpose=True,
+    )
+    cube.load_data(dst, packet, params)
+
+
+def _load_whole_columns(dst: LocalTensor, window: _Window) -> None:
+    """L0B is Nz like the packet, so a step is one run of fractals."""
+    packet, height, lines, first, depth = window
+    fractals = lines // FRACTAL * ceildiv(depth, dst.dtype.c0)
+    cube.load_data(dst, packet[first * height], cube.LoadData2DParams(0, fractals, 1))
+
+
+def _load_3d(dst: LocalTensor, window: _Window) -> None:
+    packet, height, lines, first, depth = window
+    columns = round_up(depth, dst.dtype.c0)
+    params = cube.LoadData3DParamsV2(
+        l1_w=height, channel_size=columns, k_extension=columns, m_extension=lines
+    )
+    cube.load_data(dst, packet[first * height], params)
+
+
+def _load_3d_transposed(dst: LocalTensor, window: _Window) -> None:
+    packet, height, lines, first, depth = window
+    params = cube.LoadData3DParamsV2(
+        l1_w=height,
+        channel_size=lines,
+        k_extension=lines,
+        m_extension=round_up(depth, FRACTAL),
+        m_start_pt=first,
+        en_transpose=dst.space is Space.L0A,  # a load to L0B always transposes
+    )
+    cube.load_data(dst, packet, params)
+
+
+@jit
+def _load_squares(dst: LocalTensor, window: _Window) -> None:
+    """Each load fills one column of fractals, two of which come from each square."""
+    packet, height, lines, first, depth = window
+    side = square(dst.dtype)
+    columns = ceildiv(depth, side)
+    down, across = (columns, 1) if dst.space is Space.L0A else (1, lines // FRACTAL)
+    for column in range(columns):
+        params = cube.LoadData2dTransposeParams(
+            first // side + column, lines // side, height // side, 2 * down - 1, down - 1
+        )
+        cube.load_data_with_transpose(dst[column * across * FRACTAL * side], packet, params)

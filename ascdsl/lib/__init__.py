@@ -1,0 +1,1 @@
+"""Libraries for the host, under pyasc's names."""

@@ -1,0 +1,37 @@
+"""The host's names for the choices in a tiling."""
+
+import enum
+
+from ascdsl_isa import dtypes
+
+
+class DataType(enum.Enum):
+    DT_FLOAT = dtypes.float32
+    DT_FLOAT16 = dtypes.half
+    DT_BF16 = DT_BFLOAT16 = dtypes.bfloat16
+    DT_INT8 = dtypes.int8
+    DT_INT32 = dtypes.int32
+    DT_INT4 = dtypes.int4
+    DT_FLOAT8_E4M3FN = dtypes.fp8_e4m3fn
+    DT_FLOAT8_E5M2 = dtypes.fp8_e5m2
+
+
+class MatrixTraverse(enum.IntEnum):
+    """The axis along which consecutive tiles lie."""
+
+    NOSET = 0
+    FIRSTM = 1
+    FIRSTN = 2
+
+
+class DequantType(enum.IntEnum):
+    """One scale for the whole result, or one for each column."""
+
+    SCALAR = 0
+    TENSOR = 1
+
+
+class MatrixMadType(enum.IntEnum):
+    NORMAL = 0
+    HF32 = 1
+    MXMODE = 2

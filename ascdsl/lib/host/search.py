@@ -1,0 +1,174 @@
+"""Finds the share of each core and the base block that a rough estimate makes quickest."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import attrs
+
+from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, round_up, square
+from ascdsl.language.scalars import ceildiv
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine import Space
+
+# The estimate only ranks tilings, so its rates are round figures, per core and cycle.
+_LOADED_BYTES = _STORED_BYTES = 64
+_CYCLES_PER_TILE = 200
+_RAGGED_PENALTY = 1.15
+"""Many kernels leave tails out, so an exact division wins unless it is clearly slower."""
+_BASE_SIDES = (512, 256, 128, 64, 32, 16)
+_DEEPEST_BASE_K = 256
+
+
+@attrs.define
+class Axis:
+    """What is asked of M, N or K."""
+
+    name: str
+    size: int = 0
+    base: int | None = None
+    single: int | None = None
+    single_multiple: int | None = None
+    least_single: int = 1
+    most_single: float = math.inf
+
+    def singles(self, most_parts: int, grain: int) -> list[int]:
+        """The shares that a core may get, largest first."""
+        if self.single:
+            return [min(self.single, self.size)]
+        grain = math.lcm(self.base or grain, self.single_multiple or 1)
+        even = (ceildiv(self.size, parts) for parts in range(1, most_parts + 1))
+        shares = {min(round_up(max(each, self.least_single), grain), self.size) for each in even}
+        return sorted((each for each in shares if each <= self.most_single), reverse=True)
+
+    def bases(self, single: int, grain: int) -> list[int]:
+        """The usual sides, and those that give as many tiles with less left over."""
+        if self.base:
+            return [self.base]
+        usual = [side for side in _BASE_SIDES if grain <= side <= single]
+        even = [round_up(ceildiv(single, ceildiv(single, side)), grain) for side in _BASE_SIDES]
+        return sorted({*usual, *even}, reverse=True)
+
+
+@attrs.frozen
+class Problem:
+    axes: tuple[Axis, Axis, Axis]
+    dtype: DType
+    result: DType
+    room: Mapping[Space, int]
+    cores: int
+    split_k: bool
+    bias: bool
+    scales: bool
+    to_ub: bool
+
+
+class Solution(NamedTuple):
+    singles: tuple[int, int, int]
+    parts: tuple[int, int, int]
+    block: BlockTiling
+
+
+def solve(problem: Problem) -> Solution:
+    """Raises a Fault that says why, if there is no tiling."""
+    (m, n, _), grain = problem.axes, square(problem.dtype)
+    _check_smallest(problem)
+    blocks = (
+        (singles, parts, base_m, base_n)
+        for singles, parts in _splits(problem)
+        for base_m in m.bases(singles[0], grain)
+        for base_n in n.bases(singles[1], grain)
+    )
+    ranked = sorted(blocks, key=lambda each: _rank(problem, each[0], *each[2:]))
+    for singles, parts, base_m, base_n in ranked:
+        if block := _deepened(problem, base_m, base_n, singles[2]):
+            return Solution(singles, parts, block)
+    raise Fault(
+        Kind.RANGE,
+        f"no split of {' x '.join(str(axis.size) for axis in problem.axes)} (M, N, K) over "
+        f"{problem.cores} cores gives shares of the sizes asked for; raise set_dim, or loosen "
+        "set_single_shape and set_single_range (K is split only after enable_multi_core_split_k)",
+    )
+
+
+def _check_smallest(problem: Problem) -> None:
+    m, n, k = (axis.base or square(problem.dtype) for axis in problem.axes)
+    block = BlockTiling(m, n, k, a_buffers=1, b_buffers=1, l0_buffers=1)
+    block.check(problem.dtype, problem.room, problem.bias, problem.scales)
+    if _ub_bytes(problem, m, n) > problem.room[Space.UB]:
+        raise Fault(
+            Kind.BOUNDS,
+            f"a {m} x {n} tile of C takes {_ub_bytes(problem, m, n)} bytes of UB, and there are "
+            f"{problem.room[Space.UB]}; make the block smaller, or leave the Matmul more of UB",
+        )
+
+
+def _ub_bytes(problem: Problem, base_m: int, base_n: int) -> int:
+    return problem.result.bytes(base_m * base_n) if problem.to_ub else 0
+
+
+def _splits(problem: Problem) -> Iterator[tuple[tuple[int, int, int], tuple[int, int, int]]]:
+    """Those that cut M least come first, and so win a tie."""
+    m, n, k = problem.axes
+    most = (problem.cores, problem.cores, problem.cores if problem.split_k else 1)
+    shares = [
+        axis.singles(parts, square(problem.dtype))
+        for axis, parts in zip(problem.axes, most, strict=True)
+    ]
+    for single_m, single_n, single_k in itertools.product(*shares):
+        parts = ceildiv(m.size, single_m), ceildiv(n.size, single_n), ceildiv(k.size, single_k)
+        if math.prod(parts) <= problem.cores and parts[2] <= most[2]:
+            yield (single_m, single_n, single_k), parts
+
+
+def _rank(
+    problem: Problem, singles: tuple[int, int, int], base_m: int, base_n: int
+) -> tuple[bool, float]:
+    """Whether a tile would leave no room for a second in UB, and then the estimated cycles."""
+    dtype, (m, n, k) = problem.dtype, singles
+    multiplying = base_m * base_n * k / (FRACTAL * FRACTAL * dtype.c0)
+    loading = dtype.bytes((base_m + base_n) * k) / _LOADED_BYTES
+    storing = problem.result.bytes(base_m * base_n) / _STORED_BYTES
+    tiles = ceildiv(m, base_m) * ceildiv(n, base_n)
+    cycles: float = tiles * (max(multiplying, loading) + storing + _CYCLES_PER_TILE)
+    if any(axis.size % single for axis, single in zip(problem.axes, singles, strict=True)):
+        cycles *= _RAGGED_PENALTY
+    if m % base_m or n % base_n:
+        cycles *= _RAGGED_PENALTY
+    return 2 * _ub_bytes(problem, base_m, base_n) > problem.room[Space.UB], cycles
+
+
+def _deepened(problem: Problem, base_m: int, base_n: int, k: int) -> BlockTiling | None:
+    """The block with the most double buffers, then the deepest step and packet, that fit."""
+    dtype, fixed_k = problem.dtype, problem.axes[2].base
+    if _ub_bytes(problem, base_m, base_n) > problem.room[Space.UB]:
+        return None
+
+    def fits(block: BlockTiling) -> bool:
+        sizes = block.footprint(dtype, problem.bias, problem.scales)
+        return all(size <= problem.room[space] for space, size in sizes.items())
+
+    depths = [fixed_k] if fixed_k else _halvings(k, _DEEPEST_BASE_K, square(dtype))
+    for l1_buffers, l0_buffers, base_k in itertools.product((2, 1), (2, 1), depths):
+        # Two packets that cover K overlap with the multiply, and stay in L1 for the next tile.
+        half = ceildiv(ceildiv(k, base_k), 2)
+        for steps in _halvings(half, 8, 1):
+            buffers = (l1_buffers, l1_buffers, l0_buffers)
+            block = BlockTiling(base_m, base_n, base_k, steps, steps, *buffers)
+            if fits(block):
+                doubled = block._replace(l0c_buffers=2)
+                return doubled if fits(doubled) else block
+    return None
+
+
+def _halvings(wanted: int, most: int, least: int) -> list[int]:
+    """`wanted` in multiples of `least` if that is not above `most`, then smaller powers of two."""
+    top = min(round_up(wanted, least), most)
+    return [
+        top,
+        *(most >> shift for shift in range(most.bit_length()) if least <= most >> shift < top),
+    ]

@@ -1,0 +1,322 @@
+"""The classes that collect a Matmul's description and fill in a TCubeTiling."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from typing import Any
+
+import attrs
+
+from ascdsl.adv.enums import CubeFormat, ScheduleType
+from ascdsl.adv.matmul.config import MatmulType, check_types
+from ascdsl.adv.tiling import TCubeTiling
+from ascdsl.language.core import TPosition
+from ascdsl.lib.host.enums import DataType, DequantType, MatrixMadType, MatrixTraverse
+from ascdsl.lib.host.platform import PlatformAscendC, get_ascendc_platform
+from ascdsl.lib.host.search import Axis, Problem, Solution, solve
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.machine import KernelKind, Space
+
+_LARGEST_SIZE = (1 << 31) - 1
+
+
+class TilingWarning(UserWarning):
+    """Says why `get_tiling` returned -1."""
+
+
+@attrs.define
+class MatmulConfigParams:
+    mm_config_type: int = 1
+    enable_l1_cache_ub: bool = False
+    schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
+    traverse: MatrixTraverse = MatrixTraverse.NOSET
+    en_vec_nd2nz: bool = False
+
+
+def _given(number: int) -> int | None:
+    """None for the -1 that leaves a choice to the tiler."""
+    return None if number == -1 else operator.index(number)
+
+
+class MatmulApiTiling:
+    """Tiles a product for one core. Setters return 0, and `get_tiling` judges them together."""
+
+    def __init__(self, platform: PlatformAscendC | None = None) -> None:
+        self._target = (platform or get_ascendc_platform()).target
+        half = MatmulType(TPosition.GM, CubeFormat.ND, dtypes.half)
+        self._a = self._b = half
+        self._c = attrs.evolve(half, dtype=dtypes.float32)
+        self._bias: MatmulType | None = None
+        self._axes = (Axis("M"), Axis("N"), Axis("K"))
+        self._shape: tuple[int | None, ...] = (None, None, None)
+        self._org_shape: tuple[int, ...] | None = None
+        self._spaces: dict[Space, int | None] = {}
+        self._fields: dict[str, int] = {"is_bias": 0, "iterate_order": 0, "batch_num": 0}
+        self._cores = 1
+        self._split_k = self._scales = False
+        self._unmodelled: dict[str, bool] = {}
+        self._solution: Solution | None = None
+        self.reason = ""
+        """Why the latest `get_tiling` returned -1."""
+
+    def set_a_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
+        self._a = _matmul_type(pos, type, data_type, is_trans)
+        return 0
+
+    def set_b_type(
+        self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+    ) -> int:
+        self._b = _matmul_type(pos, type, data_type, is_trans)
+        return 0
+
+    def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        self._c = _matmul_type(pos, type, data_type)
+        return 0
+
+    def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        self._bias = _matmul_type(pos, type, data_type)
+        return 0
+
+    def enable_bias(self, is_bias_in: bool = False) -> int:
+        self._fields["is_bias"] = int(bool(is_bias_in))
+        return 0
+
+    set_bias = enable_bias
+
+    def set_org_shape(
+        self, org_m_in: int, org_n_in: int, org_k_in: int, org_kb_in: int | None = None
+    ) -> int:
+        """The sizes of the whole matrices. K may differ between A and B."""
+        org_kb = org_k_in if org_kb_in is None else org_kb_in
+        self._org_shape = tuple(map(operator.index, (org_m_in, org_n_in, org_k_in, org_kb)))
+        return 0
+
+    def set_shape(self, m: int, n: int, k: int) -> int:
+        """The part of them that is multiplied. -1 takes a whole size."""
+        self._shape = tuple(map(_given, (m, n, k)))
+        return 0
+
+    def set_fix_split(self, base_m_in: int = -1, base_n_in: int = -1, base_k_in: int = -1) -> int:
+        """Fixes sides of the base block."""
+        return self._set_axes("base", base_m_in, base_n_in, base_k_in)
+
+    def set_buffer_space(
+        self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
+    ) -> int:
+        """The bytes of each buffer that the Matmul may use. -1 gives it all."""
+        sizes = map(_given, (l1_size, l0_c_size, ub_size, bt_size))
+        self._spaces = dict(zip((Space.L1, Space.L0C, Space.UB, Space.BT), sizes, strict=True))
+        return 0
+
+    def set_traverse(self, traverse: MatrixTraverse) -> int:
+        self._fields["iterate_order"] = int(MatrixTraverse(traverse) is MatrixTraverse.FIRSTN)
+        return 0
+
+    def set_dequant_type(self, dequant_type: DequantType) -> int:
+        self._scales = DequantType(dequant_type) is DequantType.TENSOR
+        return 0
+
+    def set_mad_type(self, mad_type: MatrixMadType) -> int:
+        self._unmodelled["MXMODE"] = MatrixMadType(mad_type) is MatrixMadType.MXMODE
+        return 0
+
+    def set_sparse(self, is_sparse_in: bool = False) -> int:
+        self._unmodelled["a sparse matrix"] = is_sparse_in
+        return 0
+
+    def set_matmul_config_params(self, *args: Any, **kwargs: Any) -> None:
+        """Takes a MatmulConfigParams, or its fields."""
+        given = kwargs.pop("config_params", args[0] if args else None)
+        if not isinstance(given, MatmulConfigParams):
+            given = MatmulConfigParams(*args, **{k.removesuffix("_in"): kwargs[k] for k in kwargs})
+        self._unmodelled["OUTER_PRODUCT"] = given.schedule_type == ScheduleType.OUTER_PRODUCT
+        if given.traverse != MatrixTraverse.NOSET:
+            self.set_traverse(given.traverse)
+
+    def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("a", b=b, s=s, n=n, g=g, d=d)
+
+    def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("b", b=b, s=s, n=n, g=g, d=d)
+
+    def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        return self._set_layout("c", b=b, s1=s, n=n, g=g, s2=d)
+
+    def set_batch_num(self, batch: int) -> int:
+        self._fields["batch_num"] = batch
+        return 0
+
+    def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
+        self.set_a_layout(batch_a, m, 1, 1, k)
+        self.set_b_layout(batch_b, n, 1, 1, k)
+        self.set_c_layout(max(batch_a, batch_b), m, 1, 1, n)
+        return self.set_batch_num(max(batch_a, batch_b))
+
+    def get_tiling(self, tiling: TCubeTiling) -> int:
+        """Fills in `tiling` and returns 0, or leaves it alone, warns why, and returns -1."""
+        if not isinstance(tiling, TCubeTiling):
+            raise TypeError(f"get_tiling fills in an asc.adv.TCubeTiling, not {tiling!r}")
+        self._solution, self.reason = None, ""
+        try:
+            org_shape = self._checked_org_shape()
+            self._solution = solve(self._problem())
+        except Fault as fault:
+            self.reason = fault.message
+            warnings.warn(f"there is no tiling: {self.reason}", TilingWarning, stacklevel=2)
+            return -1
+        for name, value in (self._fields | _tiling_fields(org_shape, self._solution)).items():
+            setattr(tiling, name, value)
+        return 0
+
+    def get_base_m(self) -> int:
+        return self._base(0)
+
+    def get_base_n(self) -> int:
+        return self._base(1)
+
+    def get_base_k(self) -> int:
+        return self._base(2)
+
+    def _base(self, axis: int) -> int:
+        return int(self._solution.block[axis] if self._solution else self._axes[axis].base or -1)
+
+    def _set_axes(self, field: str, *numbers: int) -> int:
+        for axis, number in zip(self._axes, numbers, strict=True):
+            setattr(axis, field, _given(number))
+        return 0
+
+    def _set_layout(self, matrix: str, **sizes: int) -> int:
+        self._fields |= {f"{matrix}_layout_info_{axis}": size for axis, size in sizes.items()}
+        return 0
+
+    def _checked_org_shape(self) -> tuple[int, ...]:
+        """Also gives each axis its size."""
+        stored = self._org_shape or (*self._shape, self._shape[2])
+        org = tuple(size for size in stored if size is not None)
+        if len(org) < len(stored):
+            raise Fault(Kind.RANGE, "the shape is not known; call set_org_shape and set_shape")
+        for axis, size, whole in zip(
+            self._axes, self._shape, (*org[:2], min(org[2:])), strict=True
+        ):
+            axis.size = whole if size is None else size
+            if not 1 <= axis.size <= whole <= _LARGEST_SIZE:
+                raise Fault(
+                    Kind.RANGE,
+                    f"{axis.name} is {axis.size} of a whole {whole}; it must be at least 1 and at "
+                    f"most the whole, which is at most {_LARGEST_SIZE}",
+                )
+        return org
+
+    def _problem(self) -> Problem:
+        bias = bool(self._fields["is_bias"])
+        check_types(self._a, self._b, self._c, self._bias if bias else None, self._target)
+        refused = self._unmodelled | {"a bias with K split over cores": bias and self._split_k}
+        for what in filter(refused.get, refused):
+            raise Fault(Kind.TYPE, f"a Matmul cannot have {what}; leave it out")
+        sizes = {"set_dim": self._cores}
+        for axis in self._axes:
+            asked = {"the base": axis.base, "a core's share": axis.single}
+            sizes |= {f"{what} of {axis.name}": n for what, n in asked.items() if n is not None}
+        for what, size in sizes.items():
+            if size < 1:
+                raise Fault(Kind.RANGE, f"{what} is {size}; it must be at least 1")
+        room = {
+            space: self._target.usable(space, KernelKind.MIX_1_2) for space in self._target.sizes
+        }
+        room |= {s: min(room[s], size) for s, size in self._spaces.items() if size is not None}
+        # A batch goes through one core, matrix by matrix.
+        cores = 1 if self._fields["batch_num"] else self._cores
+        most = 2 * self._target.cube_cores
+        if self._cores > most:
+            raise Fault(
+                Kind.RANGE, f"set_dim is {self._cores}, but {self._target.name} has {most} cores"
+            )
+        to_ub = self._c.position.space is Space.UB
+        kinds = (self._a.dtype, self._c.dtype)
+        return Problem(self._axes, *kinds, room, cores, self._split_k, bias, self._scales, to_ub)
+
+
+class MultiCoreMatmulTiling(MatmulApiTiling):
+    """Also splits the product between cores: vector cores in a mixed kernel, else cube cores."""
+
+    def __init__(self, platform: PlatformAscendC | None = None) -> None:
+        super().__init__(platform)
+        self._cores = self._target.cube_cores
+
+    def set_dim(self, dim: int) -> int:
+        """The most cores to use. The tiling's `used_core_num` says how many are."""
+        self._cores = operator.index(dim)
+        return 0
+
+    def set_single_shape(
+        self, single_m_in: int = -1, single_n_in: int = -1, single_k_in: int = -1
+    ) -> int:
+        """Fixes sides of a core's share."""
+        return self._set_axes("single", single_m_in, single_n_in, single_k_in)
+
+    def set_single_range(
+        self,
+        max_m: int = -1,
+        max_n: int = -1,
+        max_k: int = -1,
+        min_m: int = -1,
+        min_n: int = -1,
+        min_k: int = -1,
+    ) -> int:
+        limits = zip(self._axes, (max_m, max_n, max_k), (min_m, min_n, min_k), strict=True)
+        for axis, most, least in limits:
+            axis.most_single, axis.least_single = math.inf if most == -1 else most, max(least, 1)
+        return 0
+
+    def set_align_split(self, align_m: int, align_n: int, align_k: int) -> int:
+        """Makes a core's share a multiple of these."""
+        return self._set_axes("single_multiple", align_m, align_n, align_k)
+
+    def enable_multi_core_split_k(self, flag: bool) -> None:
+        """The kernel must then clear C, and add to it with `en_atomic=1`."""
+        self._split_k = flag
+
+    def get_single_shape(self) -> tuple[int, int, int] | None:
+        return self._solution.singles if self._solution else None
+
+    def get_core_num(self) -> tuple[int, int, int] | None:
+        """The cores in all, along M and along N."""
+        if not self._solution:
+            return None
+        return math.prod(self._solution.parts), *self._solution.parts[:2]
+
+
+BatchMatmulTiling = MatmulApiTiling
+
+
+def _matmul_type(
+    pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
+) -> MatmulType:
+    return MatmulType(TPosition(pos), CubeFormat(type), DataType(data_type).value, is_trans)
+
+
+def _tiling_fields(org_shape: tuple[int, ...], solution: Solution) -> dict[str, int]:
+    block = solution.block
+    singles = ("single_core_m", "single_core_n", "single_core_k")
+    return {
+        **dict(zip(("m", "n", "k_a", "k_b"), org_shape, strict=True)),
+        **dict(zip(singles, solution.singles, strict=True)),
+        "used_core_num": math.prod(solution.parts),
+        "base_m": block.base_m,
+        "base_n": block.base_n,
+        "base_k": block.base_k,
+        "step_m": 1,
+        "step_n": 1,
+        "step_k_a": block.a_steps,
+        "step_k_b": block.b_steps,
+        "depth_a1": block.a_steps * block.a_buffers,
+        "depth_b1": block.b_steps * block.b_buffers,
+        "db_l0a": block.l0_buffers,
+        "db_l0b": block.l0_buffers,
+        "db_l0c": block.l0c_buffers,
+    }

@@ -1,0 +1,44 @@
+"""Scratch memory."""
+
+from __future__ import annotations
+
+from ascdsl.language.builder import require, suggested_name
+from ascdsl.language.core import LocalTensor, TPosition
+from ascdsl.language.scalars import Int
+from ascdsl.language.tensors import checked_dtype
+from ascdsl.queues.resources import Memory
+from ascdsl.queues.routes import checked_position
+from ascdsl_isa.diagnostics import Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+
+
+class TBuf:
+    """One buffer with no flags of its own, for values that stay on one pipe."""
+
+    def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
+        self.memory = Memory(checked_position(pos), suggested_name("buffer"))
+
+    def get(self, dtype: DType, len: Int | None = None) -> LocalTensor:
+        """All of it, or its first `len` elements."""
+        if len is not None:
+            return self.get_with_offset(len, 0, dtype)
+        self.memory.require_assigned()
+        return self.memory.tensor(checked_dtype(dtype), 0)
+
+    def get_with_offset(self, size: Int, buf_offset: Int, dtype: DType) -> LocalTensor:
+        """`size` elements, from `buf_offset` bytes in."""
+        memory = self.memory
+        memory.require_assigned()
+        require(
+            buf_offset % BLOCK_BYTES == 0,
+            Kind.ALIGNMENT,
+            f"buf_offset is {buf_offset}; make it a multiple of {BLOCK_BYTES} bytes",
+        )
+        require(
+            (buf_offset >= 0)
+            & (size * checked_dtype(dtype).bits <= (memory.size - buf_offset) * 8),
+            Kind.BOUNDS,
+            f"{size} {dtype} elements from byte {buf_offset} do not fit the {memory.size} bytes "
+            f"of {memory.name}; give init_buffer a greater length",
+        )
+        return memory.tensor(dtype, buf_offset, size)

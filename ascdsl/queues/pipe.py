@@ -1,0 +1,201 @@
+"""The owners of on-chip memory: the pipe, and the pools that it is divided into."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ascdsl.language.builder import at_exit, require, shared, suggested_name
+from ascdsl.language.core import HardEvent, PipeID, TPosition, init_soc_state, pipe_barrier
+from ascdsl.language.scalars import Int, describe, integer, saved
+from ascdsl.queues.buffer import TBuf
+from ascdsl.queues.events import place
+from ascdsl.queues.queue import TQueBind
+from ascdsl.queues.resources import MAX_BUFFERS, Memory, resources, whole_blocks
+from ascdsl.queues.routes import checked_position
+from ascdsl.runtime import jit
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.sync import EVENT_IDS
+
+
+class _Owner:
+    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+        """The address of `size` bytes, which hold so many buffers."""
+        raise NotImplementedError
+
+    def init_buffer(
+        self,
+        que: TQueBind | TBuf | None = None,
+        num: Int = 0,
+        len: Int | None = None,
+        *,
+        buf: TBuf | None = None,
+    ) -> None:
+        """Gives a queue `num` buffers of `len` bytes, or a TBuf `num` bytes.
+
+        Lengths are rounded up to 32 bytes, and may be run-time values.
+        """
+        taker = que if buf is None else buf
+        if isinstance(taker, TBuf):
+            length = whole_blocks(num if len is None else len, taker.memory.name)
+            taker.memory.assign(self._take(taker.memory, length, 1), length, 1)
+            return
+        if not isinstance(taker, TQueBind):
+            raise Fault(Kind.TYPE, f"init_buffer takes a queue or a TBuf, not {describe(taker)}")
+        name = taker.memory.name
+        if len is None:
+            raise Fault(Kind.TYPE, f"{name} is a queue, so the call is init_buffer(que, num, len)")
+        require(
+            (integer(num, "num") >= 1) & (num <= EVENT_IDS),
+            Kind.RANGE,
+            f"{name} cannot have {num} buffers; each needs an event id, so give 1 to {EVENT_IDS}",
+        )
+        length = whole_blocks(len, name)
+        taker.assign(self._take(taker.memory, num * length, num), length, num)
+
+    def init_buf_pool(
+        self, buf_pool: TBufPool, len: Int = 0, share_buf: TBufPool | None = None
+    ) -> None:
+        """Gives a pool `len` bytes of its own, or the first `len` bytes of the pool `share_buf`."""
+        for pool in (buf_pool, share_buf or buf_pool):
+            if not isinstance(pool, TBufPool):
+                raise Fault(Kind.TYPE, f"init_buf_pool takes TBufPools, not {describe(pool)}")
+        length = whole_blocks(len, buf_pool.memory.name)
+        if share_buf is None:
+            buf_pool.assign(self._take(buf_pool.memory, length, 0), length)
+            return
+        _require_room(share_buf.memory, 0, buf_pool.memory, length)
+        buf_pool.assign(share_buf.memory.address, length)
+
+
+def _require_room(pool: Memory, used: Int, taker: Memory, size: Int) -> None:
+    pool.require_assigned()
+    if taker.position.space is not pool.position.space:
+        raise Fault(
+            Kind.TYPE,
+            f"{taker.name} lies in {taker.position.space.name}, but {pool.name} is a pool in "
+            f"{pool.position.space.name}",
+        )
+    require(
+        used + size <= pool.length,
+        Kind.BOUNDS,
+        f"{taker.name} needs {size} bytes, but {used} of the {pool.length} in {pool.name} are "
+        "taken; make the pool larger, or reset it first",
+    )
+
+
+class TBufPool(_Owner):
+    """A part of UB or L1 that one stage of a kernel divides into at most `buf_id_size` buffers."""
+
+    def __init__(self, pos: TPosition, buf_id_size: int = 4) -> None:
+        self.memory = Memory(checked_position(pos), suggested_name("pool"))
+        self._most_buffers = buf_id_size
+        self._buffers: Any = 0
+        self._used: Any = 0
+
+    def assign(self, address: Int, length: Int) -> None:
+        """Takes the memory that `init_buf_pool` found for it."""
+        self.memory.assign(address, length, 1)
+        self._buffers = self._used = 0
+
+    def reset(self) -> None:
+        """Waits for the flags of its freed buffers. It then hands out its memory afresh."""
+        start = place(self.memory.position.space, self.memory.address)
+        resources().events.reclaim_all(start, start + self.memory.length)
+        self._buffers = self._used = 0
+
+    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+        _require_room(self.memory, self._used, taker, size)
+        self._buffers += buffers
+        require(
+            self._buffers <= self._most_buffers,
+            Kind.LIMIT,
+            f"{taker.name} makes {self._buffers} buffers in {self.memory.name}, whose buf_id_size "
+            f"is {self._most_buffers}; raise that",
+        )
+        address: Int = saved(self.memory.address + self._used, f"{taker.name}_address")
+        self._used += size
+        return address
+
+
+class TPipe(_Owner):
+    """Hands out a core's buffers from address 0 up, and its event ids.
+
+    When the kernel ends, it waits for the flags that freed buffers have left raised.
+    """
+
+    def __init__(self) -> None:
+        init_soc_state()
+        self.init()
+        at_exit(shared(_ExistingPipe).destroy)
+
+    def init(self) -> None:
+        """Starts afresh. A pipe that is still in use is destroyed first."""
+        self.destroy()
+        resources().forget()
+        resources().alive = True
+
+    def reset(self) -> None:
+        """Takes back all memory and event ids. It has no barrier: the pipes keep running."""
+        resources().events.reclaim_all()
+        init_soc_state()
+        resources().forget()
+
+    @jit
+    def destroy(self) -> None:
+        """Waits for the flags of freed buffers and then for every pipe, and takes back all."""
+        if resources().alive:
+            resources().events.reclaim_all()
+            pipe_barrier(PipeID.PIPE_ALL)
+            resources().forget()
+            resources().alive = False
+
+    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
+        """An id that no queue uses until it is released."""
+        event_id: Int = resources().events.take(_checked_event(event))
+        return event_id
+
+    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
+        """An id that is free now. Set and wait for it before the next call on a queue."""
+        event_id: Int = resources().events.lowest_free(_checked_event(event))
+        return event_id
+
+    def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
+        events = resources().events
+        require(
+            events.is_taken(_checked_event(event), id % EVENT_IDS) & (id // EVENT_IDS == 0),
+            Kind.FLAG,
+            f"id {id} of {event.name} is not allocated; release what alloc_event_id returned, once",
+        )
+        events.release(event, id)
+
+    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+        state = resources()
+        require(state.alive, Kind.UNINITIALIZED, "the pipe is destroyed; call its init() first")
+        state.buffers += buffers
+        require(
+            state.buffers <= MAX_BUFFERS,
+            Kind.LIMIT,
+            f"{taker.name} makes {state.buffers} buffers, and a pipe holds {MAX_BUFFERS}; call "
+            "init_buffer outside loops, or reset the pipe",
+        )
+        address: Int = state.take(taker.position.space, size, taker.name)
+        return address
+
+
+def _checked_event(event: object) -> HardEvent:
+    if not isinstance(event, HardEvent):
+        raise Fault(
+            Kind.TYPE, f"expected an event such as asc.HardEvent.MTE2_V, not {describe(event)}"
+        )
+    return event
+
+
+class _ExistingPipe(TPipe):
+    def __init__(self) -> None:
+        """A pipe's state belongs to the kernel, so another handle on it needs no setting up."""
+
+
+def get_tpipe_ptr() -> TPipe:
+    """The kernel's pipe."""
+    require(resources().alive, Kind.UNINITIALIZED, "there is no pipe; make an asc.TPipe() first")
+    return shared(_ExistingPipe)

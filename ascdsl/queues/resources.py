@@ -1,0 +1,90 @@
+"""What a TPipe keeps for one core."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ascdsl.language.builder import get_target, require, shared
+from ascdsl.language.core import LocalTensor, TPosition, ceildiv
+from ascdsl.language.scalars import Int, integer, saved
+from ascdsl.queues.events import Events
+from ascdsl_isa.diagnostics import Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine import Space
+
+MAX_BUFFERS = 64
+
+
+class Resources:
+    def __init__(self) -> None:
+        self.events = Events()
+        self.alive: Any = False
+        self.life: Any = 0
+        """Counts resets, each of which takes back all memory."""
+        self.buffers: Any = 0
+        self.used: dict[Space, Any] = dict.fromkeys(Space, 0)
+
+    def forget(self) -> None:
+        self.events.release_all()
+        self.life += 1
+        self.buffers = 0
+        for space in Space:
+            self.used[space] = 0
+
+    def take(self, space: Space, size: Int, name: str) -> Any:
+        """The address of the next `size` bytes."""
+        target, address = get_target(), self.used[space]
+        require(
+            address + size <= target.sizes[space],
+            Kind.BOUNDS,
+            f"{name} needs {size} bytes of {space.name}, but {address} of its "
+            f"{target.sizes[space]} on {target.name} are taken; use smaller or fewer buffers",
+        )
+        self.used[space] = saved(address + size, f"{space.name.lower()}_used")
+        return address
+
+
+def resources() -> Resources:
+    return shared(Resources)
+
+
+def whole_blocks(length: Int, name: str) -> Any:
+    require(
+        integer(length, f"the length of {name}") > 0,
+        Kind.RANGE,
+        f"the length of {name} is {length}; give a positive number of bytes",
+    )
+    return saved(ceildiv(length, BLOCK_BYTES) * BLOCK_BYTES, f"{name}_bytes")
+
+
+class Memory:
+    """Equal buffers, side by side, that a pipe or a pool has handed out."""
+
+    def __init__(self, position: TPosition, name: str) -> None:
+        self.position = position
+        self.name = name
+        self.address: Any = 0
+        self.length: Any = 0
+        self.count: Any = 0
+        self._life: Any = -1
+
+    @property
+    def size(self) -> Any:
+        return self.count * self.length
+
+    def assign(self, address: Int, length: Int, count: Int) -> None:
+        self.address, self.length, self.count = address, length, count
+        self._life = resources().life
+
+    def require_assigned(self) -> None:
+        require(
+            self._life == resources().life,
+            Kind.UNINITIALIZED,
+            f"{self.name} has no memory; give it some with the TPipe's init_buffer or "
+            "init_buf_pool, and again after each reset or destroy",
+        )
+
+    def tensor(self, dtype: DType, offset: Int, count: Int | None = None) -> LocalTensor:
+        """A tensor at a byte offset. By default it fills one buffer."""
+        count = self.length * 8 // dtype.bits if count is None else count
+        return LocalTensor(dtype, self.position, self.address + offset, count)
