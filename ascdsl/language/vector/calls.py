@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, get_overloads
 import attrs
 
 from ascdsl.language.builder import emit
-from ascdsl.language.scalars import Int, Scalar, describe
+from ascdsl.language.scalars import Int, Scalar, describe, is_number
 from ascdsl.language.tensors import BaseTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector.forms import Forms
@@ -73,9 +73,9 @@ def _fits(value: object, annotation: Any) -> bool:
     """Tells overloads apart. Numbers and enums get their exact check when they are emitted."""
     if annotation is LocalTensor:
         return isinstance(value, BaseTensor)
-    if isinstance(annotation, type) and attrs.has(annotation):
+    if isinstance(annotation, type) and not issubclass(annotation, int):
         return isinstance(value, annotation)
-    return not isinstance(value, BaseTensor) and not attrs.has(type(value))
+    return value is None or is_number(value) or isinstance(value, Sequence)
 
 
 def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:

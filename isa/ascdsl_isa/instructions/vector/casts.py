@@ -65,7 +65,7 @@ MODES = {
 _SCALE_IS_SET = 1 << 16
 
 
-@instruction("set_deq_scale", "SetDeqScale(scale)")
+@instruction("set_deq_scale", "SetDeqScale(half(scale))")
 class SetDeqScale(VectorSetting):
     """Sets the half by which conversions from int32 to half multiply."""
 

@@ -134,8 +134,8 @@ class TernaryWithScalar(WithScalar):
 
 @operands
 class Shift(Unary):
-    counted_call = WithScalar.counted_call
-    strided_call = WithScalar.strided_call
+    counted_call = "dst, src, src.dtype(scalar), count"
+    strided_call = f"dst, src, src.dtype(scalar), $mask, repeat_times, {UNARY_PARAMS}"
 
     scalar: int = number(0, 64, "places")
 

@@ -112,8 +112,8 @@ _SCATTER_STRIDES = {"repeat_times": repeats(), "src_rep_stride": stride(8)}
 
 @operands
 class Gather(_Indexed):
-    counted_call = "dst, src, src_offset, src_base, count"
-    strided_call = "dst, src, src_offset, src_base, $mask, repeat_times, dst_rep_stride"
+    counted_call = "dst, src, uint32_t(src_offset), src_base, count"
+    strided_call = "dst, src, uint32_t(src_offset), src_base, $mask, repeat_times, dst_rep_stride"
     strides = _GATHER_STRIDES
 
     src_offset: Tensor = read_from_ub()
@@ -137,8 +137,8 @@ class Gather(_Indexed):
 
 @operands
 class Scatter(_Indexed):
-    counted_call = "dst, src, dst_offset, dst_base, count"
-    strided_call = "dst, src, dst_offset, dst_base, $mask, repeat_times, src_rep_stride"
+    counted_call = "dst, src, uint32_t(dst_offset), dst_base, count"
+    strided_call = "dst, src, uint32_t(dst_offset), dst_base, $mask, repeat_times, src_rep_stride"
     strides = _SCATTER_STRIDES
 
     dst_offset: Tensor = read_from_ub()
@@ -168,7 +168,8 @@ class Scatter(_Indexed):
 
 @instruction(
     "gatherb",
-    "Gatherb(dst, src, offset, repeat_times, GatherRepeatParams{dst_blk_stride, dst_rep_stride})",
+    "Gatherb(dst, src, uint32_t(offset), repeat_times, "
+    "GatherRepeatParams{dst_blk_stride, dst_rep_stride})",
 )
 class Gatherb(VectorInstruction):
     """Each repeat takes the next eight byte offsets, and copies the block of src at each."""
@@ -216,7 +217,7 @@ _FIXED_PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3,
 _PATTERN = {"src1_pattern": (dtypes.uint8, dtypes.uint16, dtypes.uint32)}
 _GATHER_MASK = (
     "GatherMask(dst, src0, src1_pattern, reduce_mode, mask, GatherMaskParams{src0_block_stride, "
-    "repeat_times, src0_repeat_stride, src1_repeat_stride})"
+    "repeat_times, src0_repeat_stride, src1_repeat_stride}, uint64_t&)"
 )
 
 

@@ -103,7 +103,7 @@ class Transpose(_Rearranging):
 
 @instruction(
     "transpose.ext",
-    "Transpose(dst, src, shared_tmp_buffer, "
+    "Transpose(dst, src, uint8_t(shared_tmp_buffer), "
     "TransposeParamsExt{n_size, c_size, h_size, w_size, transpose_type})",
 )
 class TransposeExt(Transpose):

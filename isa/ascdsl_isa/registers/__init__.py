@@ -1,0 +1,20 @@
+"""The register instructions of dav-3510, and how a vector function made of them is run.
+
+control   runs the function's scalar code and hands over each instruction that it reaches
+trace     links those into a graph of values, and finds which bytes of each one matter
+ordering  orders the loads and stores, and finds those that need a barrier
+batches   groups the independent issues of one instruction into one numpy call
+costs     sums the graph up as loops, for timing
+"""
+
+from ascdsl_isa.registers import (
+    arithmetic,
+    conversions,
+    indexed,
+    markers,
+    masks,
+    shuffles,
+    transfers,
+)
+
+__all__ = ["arithmetic", "conversions", "indexed", "markers", "masks", "shuffles", "transfers"]
