@@ -1,0 +1,3 @@
+from ascdsl.cli import main
+
+main(prog_name="ascdsl")

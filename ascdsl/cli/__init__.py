@@ -1,0 +1,39 @@
+"""The `ascdsl` command."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from ascdsl.cli.compile import compile_command
+from ascdsl.cli.failures import FAULT, INTERRUPTED
+from ascdsl.cli.run import check, run
+from ascdsl_isa.diagnostics import KernelError
+
+__all__ = ["main"]
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KernelError as error:
+            click.echo(error, err=True)
+            ctx.exit(FAULT)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="ascdsl")
+def main() -> None:
+    """Compile, run and check Ascend NPU kernels on a modelled AI Core.
+
+    The exit status is 0 when clean, 1 for a fault in the kernel, and 2 for a wrong call.
+    """
+
+
+for _command in (compile_command, run, check):
+    main.add_command(_command)

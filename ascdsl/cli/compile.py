@@ -1,0 +1,132 @@
+"""`ascdsl compile`."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import types
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ascdsl.cli.definitions import kernel_arguments
+from ascdsl.cli.failures import WrongCall, accessing
+from ascdsl.cli.outputs import OutputPath, staging
+from ascdsl.cli.parameters import check_names, pairs_option, target_option
+from ascdsl.cli.programs import load_program
+from ascdsl.cli.scripts import imported
+from ascdsl.runtime.kernels import Kernel
+from ascdsl.runtime.settings import options
+from ascdsl_isa.program import Program
+from ascdsl_isa.target import Target
+
+
+@click.command("compile")
+@click.argument("source", metavar="FILE.py[:KERNEL]")
+@pairs_option(
+    "-D",
+    "definitions",
+    value="VALUE",
+    help="A ConstExpr's or scalar's value, or a pointer's dtype.",
+)
+@target_option
+@click.option("--emit", type=click.Choice(["isa", "ascendc"]), default="isa", show_default=True)
+@click.option(
+    "--host", is_flag=True, help="Add a main to the AscendC, and a CMakeLists.txt beside it."
+)
+@click.option(
+    "-o", "output", metavar="OUT", type=OutputPath(), help="Write here, not to the terminal."
+)
+def compile_command(
+    source: str,
+    definitions: dict[str, str],
+    target: Target | None,
+    emit: str,
+    host: bool,
+    output: Path | None,
+) -> None:
+    """Print a kernel as ISA text or as AscendC.
+
+    A scalar that is given no value stays a run-time parameter. FILE may also be an .isa program.
+    """
+    from ascdsl_backends.cpp.emit import emit_ascendc, emit_cmake
+    from ascdsl_isa.text import format_program
+
+    if host and (emit != "ascendc" or output is None):
+        raise click.UsageError("--host needs --emit ascendc and -o")
+    path, name = _split(source)
+    if output is not None and output.exists() and output.samefile(path):
+        raise WrongCall(f"-o {output} is the source file; write somewhere else")
+    if path.suffix.lower() == ".isa":
+        if definitions or name:
+            raise WrongCall(f"{path} is already compiled, so it takes no -D and no :KERNEL")
+        program, _ = load_program(path, target)
+    else:
+        program = _compiled(path, name, definitions, target)
+    text = format_program(program) if emit == "isa" else emit_ascendc(program, main=host)
+    if output is None:
+        click.echo(text.encode(), nl=False)
+        return
+    with staging() as files:
+        files.write_text(output, text)
+        if host:
+            cmake = output.with_name("CMakeLists.txt")
+            files.write_text(cmake, _replacing(cmake, emit_cmake(program, output.name)))
+
+
+def _split(source: str) -> tuple[Path, str]:
+    file, colon, name = source.rpartition(":")
+    path, name = (Path(file), name) if colon and name.isidentifier() else (Path(source), "")
+    with accessing(path, "read"):
+        path.open("rb").close()
+    if path.suffix.lower() not in (".py", ".isa"):
+        raise WrongCall(f"{path} is neither a .py nor an .isa file")
+    return path, name
+
+
+def _replacing(cmake: Path, text: str) -> str:
+    """The user did not name this file, so only an earlier one of ours may be overwritten."""
+    with accessing(cmake, "read"):
+        if cmake.exists() and not cmake.read_bytes().startswith(text.partition("\n")[0].encode()):
+            raise WrongCall(f"--host would overwrite {cmake}; write to a folder of its own")
+    return text
+
+
+def _compiled(path: Path, name: str, definitions: dict[str, str], target: Target | None) -> Program:
+    with options(target=target), imported(path) as module:
+        kernel = _kernel(module, name, {each.partition(".")[0] for each in definitions})
+        arguments = kernel_arguments(kernel, definitions, module)
+        try:
+            return kernel.compile(**arguments)
+        except (TypeError, ValueError) as error:
+            raise WrongCall(f"{error} (see -D in ascdsl compile --help)") from None
+
+
+def _kernel(module: types.ModuleType, name: str, defined: Collection[str]) -> Kernel[Any, Any]:
+    """The one named, or else the only @asc.jit function that no other calls."""
+    kernels = {key: each for key, each in vars(module).items() if isinstance(each, Kernel)}
+    if name:
+        check_names(f"{module.__file__}:", [name], kernels, "there is no @asc.jit function")
+        return kernels[name]
+    own = {key: each for key, each in kernels.items() if each.python.__module__ == module.__name__}
+    if not own:
+        raise WrongCall(f"{module.__file__} defines no @asc.jit function at its top level")
+    members = [
+        m for cls in vars(module).values() if inspect.isclass(cls) for m in vars(cls).values()
+    ]
+    callers = [each for each in (*own.values(), *members) if isinstance(each, Kernel)]
+    called = {word for each in callers for word in _globals_used(each.python)}
+    roots = [key for key in own if key not in called] or list(own)
+    fitting = [key for key in roots if set(defined) <= own[key].signature.parameters.keys()]
+    if len(choices := fitting or roots) > 1:
+        raise WrongCall(
+            f"{module.__file__} has the kernels {', '.join(choices)}; "
+            f"name one, as in {module.__file__}:{choices[0]}"
+        )
+    return own[choices[0]]
+
+
+def _globals_used(function: Any) -> set[str]:
+    return {each.argval for each in dis.get_instructions(function) if each.opname == "LOAD_GLOBAL"}

@@ -1,0 +1,85 @@
+"""Watches each launch, as a profiler would, and reports on it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import click
+
+from ascdsl.cli.progress import Progress
+from ascdsl.runtime.kernels import KernelLaunch, intercepting
+from ascdsl.runtime.settings import current_options, set_defaults
+from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.target import Target
+
+if TYPE_CHECKING:
+    from ascdsl_backends.report import Report
+
+
+@attrs.define
+class Watcher:
+    show: Callable[[Report], object]
+    keeps_reports: bool = False
+    insists_on_checking: bool = False
+    launches: int = 0
+    reports: list[Report] = attrs.Factory(list)
+    faults: list[KernelError] = attrs.Factory(list)
+    progress: Progress = attrs.Factory(Progress)
+    _lock: threading.Lock = attrs.Factory(threading.Lock)
+
+    def __call__(self, launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
+        settings = attrs.evolve(
+            launch.settings,
+            progress=launch.settings.progress or self.progress,
+            check=launch.settings.check or self.insists_on_checking,
+        )
+        try:
+            report = proceed(attrs.evolve(launch, settings=settings))
+        except KernelError as error:
+            self.progress.clear()
+            self.faults.append(error)
+            raise
+        self.finished(report)
+        return report
+
+    def finished(self, report: Report) -> None:
+        with self._lock:
+            self.progress.clear()
+            self.launches += 1
+            if self.keeps_reports:
+                self.reports.append(report)
+            self.show(report)
+
+    @contextlib.contextmanager
+    def watching(self, target: Target | None, settings: dict[str, Any]) -> Iterator[None]:
+        """Makes these the defaults on every thread. A script's own `asc.options` come first."""
+        outer = current_options()
+        set_defaults(target=target, **settings)
+        try:
+            with intercepting(self, all_threads=True):
+                yield
+        finally:
+            set_defaults(target=outer.target, **attrs.asdict(outer.settings, recurse=False))
+
+
+def settings_options() -> list[Callable[[Any], Any]]:
+    """One flag for each limit. A command gets them as keywords, None where not given."""
+    limits = [
+        click.option(
+            f"--{field.name.replace('_', '-')}",
+            type=click.IntRange(1, 1 << 62),
+            metavar="N",
+            help=f"A limit; by default {field.default:,}.",
+        )
+        for field in attrs.fields(Settings)
+        if field.name.startswith("max_")
+    ]
+    threads = click.option(
+        "--threads", type=click.IntRange(1, 1024), metavar="N", help="Host threads to use."
+    )
+    return [threads, *limits]

@@ -1,0 +1,206 @@
+"""`ascdsl run` and `ascdsl check`, for scripts, `.isa` programs and AscendC files."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import click
+
+from ascdsl.cli import programs
+from ascdsl.cli.arrays import save_array
+from ascdsl.cli.failures import WrongCall
+from ascdsl.cli.launches import Watcher, settings_options
+from ascdsl.cli.outputs import OutputPath, staging
+from ascdsl.cli.parameters import pairs_option, target_option, together
+from ascdsl.cli.reports import REPORT_OPTIONS, write_reports
+from ascdsl.cli.scripts import run_script
+from ascdsl.runtime.kernels import interpret
+from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.target import DEFAULT_TARGET, Target, load_target
+
+if TYPE_CHECKING:
+    from ascdsl_backends.report import Report
+
+_FLAGS_OF = {
+    ".py": {"ARGS"},
+    ".isa": {"--blocks", "--in", "--out", "--shape", "-D"},
+    ".asc": {"ARGS", "-I", "-D"},
+}
+
+
+@attrs.frozen
+class Job:
+    """A file to run, and how."""
+
+    file: Path
+    arguments: tuple[str, ...]
+    target: Target | None
+    includes: tuple[Path, ...]
+    definitions: dict[str, str]
+    blocks: int | None
+    inputs: dict[str, str]
+    shapes: dict[str, str]
+    outputs: dict[str, str]
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Job:
+        """Takes a command's keywords. Those that are not its fields are settings."""
+        own = {name: given[name] for name in attrs.fields_dict(cls) if name != "settings"}
+        settings = {k: v for k, v in given.items() if k not in own and v is not None}
+        return cls(**own, settings=settings)
+
+    def perform(self, watcher: Watcher) -> dict[Path, Any]:
+        """Returns the array for each output file."""
+        suffix = self.file.suffix.lower()
+        self._check_flags(suffix)
+        if suffix == ".isa":
+            return self._program(watcher)
+        if suffix == ".asc":
+            self._ascendc(watcher)
+        else:
+            with watcher.watching(self.target, self.settings):
+                run_script(self.file, self.arguments)
+        return {}
+
+    def _check_flags(self, suffix: str) -> None:
+        if suffix not in _FLAGS_OF:
+            raise WrongCall(f"{self.file} is not a .py script, an .isa program or an .asc file")
+        given = {
+            "ARGS": self.arguments,
+            "-I": self.includes,
+            "-D": self.definitions,
+            "--blocks": self.blocks,
+            "--in": self.inputs,
+            "--out": self.outputs,
+            "--shape": self.shapes,
+        }
+        for flag in (flag for flag in given if given[flag] and flag not in _FLAGS_OF[suffix]):
+            kinds = " and ".join(kind for kind, flags in _FLAGS_OF.items() if flag in flags)
+            remedy = "; a script's own options go after --" if suffix == ".py" else ""
+            raise WrongCall(f"{flag} is for {kinds} files, not for {self.file}{remedy}")
+
+    def _program(self, watcher: Watcher) -> dict[Path, Any]:
+        if self.blocks is None:
+            raise click.UsageError("an .isa program needs --blocks N")
+        if self.outputs and self.settings.get("numerics") is False:
+            raise WrongCall("--no-numerics computes nothing for --out; give --shape in its place")
+        paths = {name: OutputPath()(file) for name, file in self.outputs.items()}
+        if len({path.resolve() for path in paths.values()}) < len(paths):
+            raise WrongCall("two --out go to one file; give each a file of its own")
+        program, target = programs.load_program(self.file, self.target)
+        flags = programs.DataFlags(self.inputs, self.outputs, self.shapes, self.definitions)
+        settings = Settings(progress=watcher.progress, **self.settings)
+        launch = programs.plan(program, target, self.blocks, flags, settings)
+        watcher(launch, interpret)
+        return {path: launch.arguments[name] for name, path in paths.items()}
+
+    def _ascendc(self, watcher: Watcher) -> None:
+        from ascdsl_backends.cpp.host import UnusableSetup, run_source
+
+        try:
+            status = run_source(
+                self.file,
+                self.target or load_target(DEFAULT_TARGET),
+                Settings(progress=watcher.progress, **self.settings),
+                watcher.finished,
+                includes=self.includes,
+                defines=self.definitions,
+                arguments=self.arguments,
+            )
+        except UnusableSetup as error:
+            raise WrongCall(str(error)) from None
+        if status:
+            raise click.ClickException(f"{self.file} exited with status {status}")
+
+
+def _off(name: str, help: str) -> Any:
+    return click.option(f"--no-{name}", name, flag_value=False, default=None, help=help)
+
+
+_job_options = together(
+    [
+        click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+        click.argument("arguments", metavar="[-- ARGS]", nargs=-1),
+        target_option,
+        _off("numerics", "Check and time, but compute no results."),
+        pairs_option(
+            "-D", "definitions", value="VALUE", bare="1", help=".isa: a scalar. .asc: a macro."
+        ),
+        click.option(
+            "-I",
+            "includes",
+            metavar="DIR",
+            multiple=True,
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help=".asc: a folder of headers.",
+        ),
+        click.option(
+            "--blocks", metavar="N", type=click.IntRange(1), help=".isa: blocks to launch."
+        ),
+        pairs_option("--in", "inputs", value="FILE", help=".isa: a pointer's data, .bin or .npy."),
+        pairs_option(
+            "--out", "outputs", value="FILE", help=".isa: where to save a pointer's data."
+        ),
+        pairs_option("--shape", "shapes", value="AxB", help=".isa: the size of an output."),
+    ]
+)
+
+
+@click.command()
+@_job_options
+@_off("timing", "Skip the clock.")
+@_off("check", "Skip the search for races and undefined data.")
+@together(list(REPORT_OPTIONS.values()))
+@click.option("-q", "--quiet", is_flag=True, help="Print only warnings, not each report.")
+@together(settings_options())
+def run(quiet: bool, **given: Any) -> None:
+    """Run a script, an .isa program or an AscendC file, and report on each launch."""
+    paths = {name: path for name in REPORT_OPTIONS if (path := given.pop(name)) is not None}
+    watcher = Watcher(_print_warnings if quiet else click.echo, keeps_reports=bool(paths))
+    _finish(Job.of(given), watcher, paths)
+
+
+@click.command()
+@_job_options
+@together(settings_options())
+def check(**given: Any) -> None:
+    """Run a file, and report each launch's races, deadlocks and other findings.
+
+    A fault counts even if the script catches it. A clean run covers the shapes and paths that ran.
+    """
+    watcher = Watcher(_print_verdict, insists_on_checking=True)
+    _finish(Job.of(given), watcher, {})
+
+
+def _finish(job: Job, watcher: Watcher, paths: dict[str, Path]) -> None:
+    try:
+        arrays = job.perform(watcher)
+    finally:
+        watcher.progress.clear()
+    if watcher.insists_on_checking and watcher.faults:
+        raise KernelError(dict.fromkeys(d for error in watcher.faults for d in error.diagnostics))
+    if not (watcher.launches or watcher.faults):
+        click.echo(f"warning: {job.file} launched no kernel", err=True)
+    with staging() as files:
+        write_reports(files, watcher.reports, paths)
+        for path, array in arrays.items():
+            files.write(path, functools.partial(save_array, array=array))
+    for path, array in arrays.items():
+        click.echo(f"{path}: {' x '.join(map(str, array.shape))} {array.dtype}")
+
+
+def _print_warnings(report: Report) -> None:
+    for warning in report.warnings:
+        click.echo(warning, err=True)
+
+
+def _print_verdict(report: Report) -> None:
+    _print_warnings(report)
+    count = len(report.warnings)
+    verdict = f"no errors, {count} warning{'s' * (count > 1)}" if count else "clean"
+    click.echo(f"{report.name}[{report.blocks}] on {report.target.name}: {verdict}")
