@@ -20,6 +20,7 @@ from ascdsl_isa.machine import Pipe
 from ascdsl_isa.operands import Operand, Role
 from ascdsl_isa.regions import Tensor
 from ascdsl_isa.target import TARGET_NAMES, load_target
+from ascdsl_isa.text.words import written_operands
 
 Definition: TypeAlias = type[Instruction]
 Forms: TypeAlias = list[Definition]
@@ -111,8 +112,7 @@ def _signature(definition: Definition) -> str:
         word = default.name if isinstance(default, enum.Enum) else repr(default).lower()
         return f"{operand.name}={list(default) if isinstance(default, tuple) else word}"
 
-    written = (operand for operand in definition.operands if operand.role is not Role.STATE)
-    return f"({', '.join(map(shown, written))})"
+    return f"({', '.join(map(shown, written_operands(definition)))})"
 
 
 def _described(operand: Operand) -> str:

@@ -32,7 +32,8 @@ from ascdsl_isa.program import (
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Select, Special, Unary, UnaryOp
 from ascdsl_isa.sync import CrossCore, Flag, Mutex
 from ascdsl_isa.target import TARGET_NAMES, Target, load_target
-from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, given_operands, too_deep
+from ascdsl_isa.traversal import given_operands
+from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, too_deep
 
 MAX_DIAGNOSTICS = 20
 
@@ -201,7 +202,7 @@ class _Verifier:
                 raise self._no_core(form, units)
         elif reach.must & units:
             self._check_values(issue)
-        for _, given in given_operands(issue):
+        for _, given in given_operands(issue, Role.CONSTANT):
             if isinstance(given, Program):
                 _Verifier(given, target, self._findings).run(_Reach(reach.may & units), depth)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -29,11 +28,13 @@ from ascdsl_isa.scalar import (
     children,
     type_holding,
 )
+from ascdsl_isa.traversal import given_operands, refs
 
 MAX_NESTING = 100
 """How deep statements, and expressions, may nest."""
 MAX_ARRAY_LENGTH = 1 << 16
 
+_WRITTEN_ROLES = [role for role in Role if role is not Role.STATE]
 _WIDENING = (Type.BOOL, Type.INT, Type.FLOAT)
 
 
@@ -41,20 +42,12 @@ def too_deep(what: str) -> Fault:
     return Fault(Kind.LIMIT, f"{what} nest more than {MAX_NESTING} deep; split them up")
 
 
-def given_operands(issue: Issue) -> Iterator[tuple[Operand, Any]]:
-    """Each operand that is present, with its declaration. One declared `many` gives several."""
-    given = dict(issue.operands)
-    for operand in issue.instruction.operands:
-        if (held := given.get(operand.name)) is not None:
-            yield from ((operand, each) for each in (held if operand.many else (held,)))
-
-
 def result_type(issue: Issue) -> Type | None:
     """The type of the scalar that the instruction gives, if it gives one."""
     if issue.instruction is GetSystemCycle:
         return Type.INT
     if issubclass(issue.instruction, ScalarAccess):
-        for operand, given in given_operands(issue):
+        for operand, given in refs(issue):
             if operand.reads and isinstance(given, Ref):
                 return type_holding(given.dtype)
     return None
@@ -99,7 +92,7 @@ class Wellformedness:
         if issue.instruction is EndBlock:
             raise Fault(Kind.TYPE, f"only the machine issues {mnemonic}; use return")
         _check_operand_list(issue)
-        operands = list(given_operands(issue))
+        operands = list(given_operands(issue, *_WRITTEN_ROLES))
         for operand, given in operands:
             self._operand(f"{mnemonic}: {operand.name}", operand, given)
         if sum(isinstance(given, Ref) and given.space is Space.GM for _, given in operands) > 1:

@@ -100,13 +100,16 @@ def camel_case(name: str) -> str:
     return first + "".join(word[:1].upper() + word[1:] for word in rest)
 
 
-@functools.cache
 def spelling_of(definition: type[Instruction]) -> Call | None:
     """The call that issues this instruction, or None if C++ has none."""
     if not definition.ascendc:
         return None
-    call: Call = _Reader(definition).transform(_parser().parse(definition.ascendc))
-    return call
+    return _parsed(definition.ascendc, definition.operands)
+
+
+@functools.cache
+def _parsed(spelling: str, operands: tuple[Operand, ...]) -> Call:
+    return _Reader(operands).transform(_parser().parse(spelling))
 
 
 @functools.cache
@@ -116,9 +119,9 @@ def _parser() -> lark.Lark:
 
 @lark.v_args(inline=True)
 class _Reader(lark.Transformer[lark.Token, Call]):
-    def __init__(self, definition: type[Instruction]) -> None:
+    def __init__(self, operands: tuple[Operand, ...]) -> None:
         super().__init__()
-        self._operands = {operand.name: operand for operand in definition.operands}
+        self._operands = {operand.name: operand for operand in operands}
 
     def call(
         self, name: str, template: tuple[Term, ...] | None, arguments: tuple[Term, ...] | None

@@ -33,7 +33,16 @@ from ascdsl_isa.program import (
 )
 from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Type
 from ascdsl_isa.text.infix import Infix, Level, literal
-from ascdsl_isa.text.words import MAGIC, NONE, VERSION, Labels, pipe_of, quote_name, quote_string
+from ascdsl_isa.text.words import (
+    MAGIC,
+    NONE,
+    VERSION,
+    Labels,
+    pipe_of,
+    quote_name,
+    quote_string,
+    written_operands,
+)
 from ascdsl_isa.wellformed import result_type
 
 _INDENT = "    "
@@ -191,16 +200,15 @@ class _ProgramPrinter:
         self._line("}")
 
     def _issue(self, issue: Issue) -> str:
-        declared = {operand.name: operand for operand in issue.instruction.operands}
+        given = dict(issue.operands)
         arguments: list[str] = []
         positional = True
-        for name, given in issue.operands:
-            operand = declared[name]
-            text = self._operand(operand, given)
+        for operand in written_operands(issue.instruction):
+            text = self._operand(operand, given[operand.name])
             omitted = operand.default is not attrs.NOTHING and text == self._default(operand)
             positional = positional and not omitted and _speaks_for_itself(operand)
             if not omitted:
-                arguments.append(text if positional else f"{name}={text}")
+                arguments.append(text if positional else f"{operand.name}={text}")
         call = f"{issue.instruction.mnemonic}({', '.join(arguments)})"
         if issue.result is not None:
             call = f"{self._assigned(issue.result, result_type(issue))} = {call}"

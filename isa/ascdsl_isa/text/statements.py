@@ -47,7 +47,7 @@ from ascdsl_isa.text.terms import (
     string_of,
     word_of,
 )
-from ascdsl_isa.text.words import BUILT_IN, NONE, pipe_of
+from ascdsl_isa.text.words import BUILT_IN, NONE, pipe_of, written_operands
 from ascdsl_isa.wellformed import MAX_NESTING, result_type, too_deep
 
 _TYPES = {each.value: each for each in Type}
@@ -193,7 +193,7 @@ class _Builder:
         mnemonic = call.children[0]
         definition = look_up(mnemonic, INSTRUCTIONS, "instruction", "see the ISA reference")
         declared = {each.name: each for each in definition.operands if each.role is not Role.STATE}
-        terms = bind_arguments(call, declared)
+        terms = bind_arguments(call, (each.name for each in written_operands(definition)))
         operands = []
         for name, operand in declared.items():
             if name in terms:

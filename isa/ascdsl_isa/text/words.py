@@ -10,7 +10,9 @@ from typing import Generic, TypeVar
 
 from ascdsl_isa.binding import sketch
 from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.machine import Pipe
+from ascdsl_isa.operands import Operand, Role
 from ascdsl_isa.program import Issue
 from ascdsl_isa.scalar import Const, Expr, Special
 from ascdsl_isa.target import load_target
@@ -64,6 +66,12 @@ class Labels(Generic[_Thing]):
         self._uses[name] = use = self._uses.get(name, 0) + 1
         self.given[thing] = quote_name(name) + (f"'{use}" if use > 1 else "")
         return self.given[thing]
+
+
+def written_operands(definition: type[Instruction]) -> list[Operand]:
+    """In the order of the text: its tensors, then the rest. Captured state is not written."""
+    written = (operand for operand in definition.operands if operand.role is not Role.STATE)
+    return sorted(written, key=lambda operand: operand.role is not Role.TENSOR)
 
 
 def pipe_of(issue: Issue, target_name: str) -> Pipe | None:

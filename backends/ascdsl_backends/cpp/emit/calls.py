@@ -50,6 +50,8 @@ class Context:
     tensors: Tensors
     constants: dict[str, str]
     """The file's constexpr objects: each one's name, by its initialiser."""
+    structs: dict[tuple[str, ...], str] = attrs.Factory(dict)
+    """The params objects that a call can use again: each one's name, by its type and fields."""
 
 
 class CallWriter:
@@ -131,16 +133,18 @@ class CallWriter:
         return view if given.dtype is dtype else f"{view}.ReinterpretCast<{element_type(dtype)}>()"
 
     def _struct(self, struct: Struct) -> str:
-        name = self._context.names.fresh(struct.name[0].lower() + struct.name[1:])
-        lines = [f"{qualified(struct.name)}{self._template(struct.template)} {name};"]
+        kind, fields = qualified(struct.name) + self._template(struct.template), []
         for field, term in struct.fields:
             if isinstance(term, Operand) and term.many:
                 items = (self._operand(term, each) for each in self._given[term.name])
-                lines += (f"{name}.{field}[{at}] = {item};" for at, item in enumerate(items))
+                fields += [f"{field}[{at}] = {item};" for at, item in enumerate(items)]
             elif not self._is_left_off(term):
-                lines.append(f"{name}.{field} = {self._term(term)};")
-        self.preparation += lines
-        return name
+                fields.append(f"{field} = {self._term(term)};")
+        key, filled = (kind, *fields), self._context.structs
+        if key not in filled:
+            name = filled[key] = self._context.names.fresh(struct.name[0].lower() + struct.name[1:])
+            self.preparation += [f"{kind} {name};", *(f"{name}.{field}" for field in fields)]
+        return filled[key]
 
     def _is_left_off(self, term: Term) -> bool:
         """A switch that is off by default goes unsaid. Some exist on only one chip."""

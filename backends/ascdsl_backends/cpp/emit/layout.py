@@ -7,7 +7,7 @@ reads better with each declared once, as near to its uses as keeps that meaning.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import attrs
@@ -15,9 +15,9 @@ import attrs
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.machine import Space
+from ascdsl_isa.operands import Role
 from ascdsl_isa.program import (
     Allocation,
-    Assert,
     Assign,
     Body,
     For,
@@ -30,12 +30,20 @@ from ascdsl_isa.program import (
     While,
     bodies,
 )
-from ascdsl_isa.scalar import Array, Element, Expr, Reg, subexpressions
-from ascdsl_isa.wellformed import given_operands
+from ascdsl_isa.scalar import Expr, Reg
+from ascdsl_isa.traversal import (
+    Storage,
+    expressions,
+    given_operands,
+    leaves_early,
+    refs,
+    storage_in,
+    with_bodies,
+    written_by,
+)
 
 Path: TypeAlias = tuple[int, ...]
 """A statement's index, then which of its bodies, then an index in that, and so on."""
-Storage: TypeAlias = Reg | Array
 TensorKey: TypeAlias = tuple[Allocation, DType]
 
 
@@ -46,16 +54,10 @@ def flattened(body: Body) -> Body:
     """
     flat: list[Statement] = []
     for statement in body:
-        match statement:
-            case If():
-                then, otherwise = flattened(statement.then), flattened(statement.otherwise)
-                flat.append(attrs.evolve(statement, then=then, otherwise=otherwise))
-            case For() | While():
-                flat.append(attrs.evolve(statement, body=flattened(statement.body)))
-            case Inlined():
-                flat += _spliced(statement)
-            case _:
-                flat.append(statement)
+        if isinstance(statement, Inlined):
+            flat += _spliced(statement)
+        else:
+            flat.append(with_bodies(statement, [flattened(each) for each in bodies(statement)]))
     return tuple(flat)
 
 
@@ -63,61 +65,27 @@ def _spliced(call: Inlined) -> Body:
     inner = flattened(call.body)
     if inner and isinstance(inner[-1], Return):
         inner = inner[:-1]
-    if _returns(inner):
+    if leaves_early(inner, (Return,)):
         return (attrs.evolve(call, body=inner),)
     if not inner or call.site.frames[0].library:
         return inner
     return (attrs.evolve(call, body=()), *inner, Inlined("", (), call.site))
 
 
-def _returns(body: Body) -> bool:
-    return any(
-        isinstance(statement, Return)
-        or (not isinstance(statement, Inlined) and any(map(_returns, bodies(statement))))
-        for statement in body
-    )
-
-
-def storage_in(*expressions: Expr) -> Iterator[Storage]:
-    for expr in expressions:
-        for part in subexpressions(expr):
-            if isinstance(part, Reg | Element):
-                yield part if isinstance(part, Reg) else part.array
-
-
 def _refs(statement: Statement) -> list[Ref]:
     """Its tensors. C++ names none for a result register, which has a call of its own."""
-    given = given_operands(statement) if isinstance(statement, Issue) else ()
-    return [each for _, each in given if isinstance(each, Ref) and each.space is not Space.SPR]
+    given = refs(statement) if isinstance(statement, Issue) else ()
+    return [ref for _, ref in given if ref.space is not Space.SPR]
 
 
-def _read_by(statement: Statement) -> Iterable[Expr]:
-    match statement:
-        case Issue() if statement.instruction is not Declare:
-            scalars = [each for _, each in given_operands(statement) if isinstance(each, Expr)]
-            return scalars + [part for ref in _refs(statement) for part in (ref.offset, ref.which)]
-        case Assign(destination=Element() as element):
-            return element, statement.value
-        case Assign():
-            return (statement.value,)
-        case If() | While():
-            return (statement.condition,)
-        case For():
-            return statement.start, statement.stop, statement.step
-        case Assert():
-            return statement.condition, *statement.values
-    return ()
-
-
-def written_by(statement: Statement) -> Storage | None:
-    match statement:
-        case Issue():
-            return statement.result
-        case Assign(destination=destination):
-            return destination.array if isinstance(destination, Element) else destination
-        case For():
-            return statement.counter
-    return None
+def _read_by(statement: Statement) -> list[Expr]:
+    """What it evaluates in C++, where a tensor's address belongs to the tensor's declaration."""
+    if not isinstance(statement, Issue):
+        return expressions(statement)
+    if statement.instruction is Declare:
+        return []
+    scalars = [expr for _, expr in given_operands(statement, Role.NUMBER, Role.VALUE)]
+    return scalars + [part for ref in _refs(statement) for part in (ref.offset, ref.which)]
 
 
 def _span(paths: list[Path]) -> tuple[Path, int, int]:
@@ -146,7 +114,10 @@ class Layout:
         self._survey(body, ())
         tensors = [(key, self._place_tensor(key, uses)) for key, uses in self._tensor_uses.items()]
         given = set(parameters)
-        for storage in dict.fromkeys([*self.writes, *self._reads]):
+        for storage in [
+            *self.writes,
+            *sorted(self._reads.keys() - self.writes, key=lambda each: each.name),
+        ]:
             if storage not in given:
                 self._place_register(storage)
         for key, path in tensors:

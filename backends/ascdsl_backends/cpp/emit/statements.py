@@ -9,12 +9,13 @@ import attrs
 
 from ascdsl_backends.cpp.emit.calls import CallWriter, Context
 from ascdsl_backends.cpp.emit.facts import Facts
-from ascdsl_backends.cpp.emit.layout import Layout, Path, Storage, flattened
+from ascdsl_backends.cpp.emit.layout import Layout, Path, flattened
 from ascdsl_backends.cpp.emit.names import Names, comment, string_literal
 from ascdsl_backends.cpp.emit.scalars import SCALAR_TYPES, Level, Scalars, pointer_type
 from ascdsl_backends.cpp.emit.tensors import Tensors
 from ascdsl_backends.cpp.spelling import spelling_of
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.instructions.debugging import Printf
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program import (
     Assert,
@@ -33,6 +34,7 @@ from ascdsl_isa.program import (
 )
 from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Special, Type, Unary, UnaryOp
 from ascdsl_isa.target import load_target
+from ascdsl_isa.traversal import Storage, written_by
 
 _CORE_TESTS = {Special.IS_AIC: "ASCEND_IS_AIC", Special.IS_AIV: "ASCEND_IS_AIV"}
 
@@ -78,6 +80,7 @@ class FunctionWriter:
 
     def _body(self, body: Body, block: Path) -> list[str]:
         lines: list[str] = []
+        self._context.structs.clear()
         for index, statement in enumerate(body):
             path = (*block, index)
             try:
@@ -85,6 +88,9 @@ class FunctionWriter:
                 lines += self._statement(statement, path)
             except Fault as fault:
                 raise KernelError([fault.at(statement.site)]) from None
+            if written_by(statement) is not None:
+                self._context.structs.clear()
+        self._context.structs.clear()
         return [line and f"    {line}" for line in lines]
 
     def _declarations(self, path: Path) -> Iterator[str]:
@@ -123,6 +129,8 @@ class FunctionWriter:
     def _issue(self, issue: Issue, path: Path) -> list[str]:
         if issue.instruction is Declare:
             return []
+        if issue.instruction is Printf:
+            return [f"AscendC::printf({formatted(issue['text'], issue['values'], self._scalars)});"]
         if (call := spelling_of(issue.instruction)) is None:
             raise Fault(Kind.TYPE, f"AscendC has no call for {issue.instruction.mnemonic}")
         writer = CallWriter(issue, call, self._context)
