@@ -18,7 +18,7 @@ from ascdsl.language.context import Block, Compound, Context, Purpose
 from ascdsl.language.scalars import Scalar, select
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.program import Assign, Break, Continue, If, Return, Statement, While
-from ascdsl_isa.scalar import Const, Type
+from ascdsl_isa.scalar import Const, Reg, Type
 
 MAX_DEPTH = 32
 """Run-time branches and loops inside one another."""
@@ -194,16 +194,16 @@ class Flow:
         build: Callable[..., Statement],
         body: Callable[[Label, Label], None],
         *,
-        counted: bool,
+        counter: Reg | None = None,
         may_skip: bool = False,
     ) -> None:
         """Lowers a run-time loop again and again, until all that it changes is in registers.
 
-        A `counted` loop may end after any iteration; another ends only at a `break`.
+        A loop with a `counter` may end after any iteration; another ends only at a `break`.
         """
         site = self.context.site()
         entry = self._edge("when the loop at line {} does not run")
-        carrier = Carrier(self.heap, entry)
+        carrier = Carrier(self.heap, entry, counter)
         scope, key = self.scopes[-1], (site, *self.context.iterations)
         for obj, field, type_ in self._carried_before.get(key, ()):
             carrier.expect(scope if obj is None else obj, field, type_)
@@ -229,7 +229,7 @@ class Flow:
             if isinstance(value, Scalar)
         ]
         self.context.add(Compound(build, ([carrier.head_copies(), block],)))
-        self._merge([*([entry] if may_skip else []), *(back_edges if counted else []), *stop.edges])
+        self._merge([*([entry] if may_skip else []), *(back_edges if counter else []), *stop.edges])
 
     @contextlib.contextmanager
     def _deferring(self) -> Iterator[None]:

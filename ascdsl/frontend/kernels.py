@@ -31,8 +31,8 @@ from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
-from ascdsl_isa.machine import KernelKind, Space, Unit
-from ascdsl_isa.program import Body, Inlined, Parameter, Program, issues, walk
+from ascdsl_isa.machine import KernelKind, Unit
+from ascdsl_isa.program import Body, Inlined, Parameter, Program, Ref, issues, walk
 from ascdsl_isa.scalar import Reg, Type
 from ascdsl_isa.target import Target
 from ascdsl_isa.verify import verify
@@ -125,16 +125,14 @@ def _kind_of(body: Body, target: Target) -> KernelKind:
     for issue in issues(body):
         if issue.instruction is Declare:
             continue
-        try:
-            sketch = binding.sketch(issue)
-            needed = sketch.units(target)
-        except Fault:
-            continue  # the verifier reports it
-        if type(sketch).__module__ == synchronisation.__name__:
-            units.update(Unit if getattr(sketch, "mode", 0) in (2, 4) else ())
-        elif len(needed) == 1:
-            spaces = (tensor.space for tensor in sketch.tensors() if tensor.space is not Space.SPR)
-            units.update(needed, (space.unit for space in spaces if space.unit is not None))
+        if issue.instruction.__module__ == synchronisation.__name__:
+            units.update(Unit if dict(issue.operands).get("mode") in (2, 4) else ())
+            continue
+        owners = (operand.space.unit for _, operand in issue.operands if isinstance(operand, Ref))
+        units.update(owner for owner in owners if owner is not None)
+        with contextlib.suppress(Fault):  # the verifier reports it
+            needed = binding.sketch(issue).units(target)
+            units.update(needed if len(needed) == 1 else ())
     if Unit.AIC not in units:
         return KernelKind.VECTOR
     return KernelKind.MIX_1_2 if Unit.AIV in units else KernelKind.CUBE

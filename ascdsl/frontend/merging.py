@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -20,6 +20,8 @@ from ascdsl_isa.program import Allocation, Assign
 from ascdsl_isa.scalar import Const, Expr, Reg, Type
 
 _MISSING: Any = object()
+Place: TypeAlias = tuple[int, str]
+"""The id of an object, and the name of a number that it holds."""
 _WIDENING = (Type.BOOL, Type.INT, Type.FLOAT)
 
 
@@ -35,19 +37,15 @@ class Edge:
     value: Any = None
     sets_aside: bool = False
     """The path ends the kernel for the cores that a library has taken over."""
-    holders: dict[tuple[str, Expr], Reg] = attrs.Factory(dict)
+    holders: dict[tuple[Place, Expr], Reg] = attrs.Factory(dict)
     """For a variable and a value, the register that is known to hold it at the gap's end."""
 
-    def copy(self, register: Reg, value: Any) -> None:
+    def copy(self, place: Place, register: Reg, value: Any) -> None:
         # Copying from an earlier copy lets the two share a register in the end.
-        key = _variable(register), expression(value)
+        key = place, expression(value)
         self.gap.append(Assign(register, self.holders.get(key, key[1]), self.site))
         if key[1].type is register.type:
             self.holders[key] = register
-
-
-def _variable(register: Reg) -> str:
-    return current().origins[register.name].name
 
 
 def field_name(owner: Any, key: Any) -> str:
@@ -86,6 +84,8 @@ def _keys(obj: Any, helds: Sequence[Contents]) -> list[Any]:
 
 class _OnStates(Joiner):
     states: Sequence[State]
+    owner = 0
+    """The id of the object whose field is being joined."""
 
     def fields(self, path: int, obj: Any) -> Contents:
         known = self.states[path].get(id(obj))
@@ -106,7 +106,7 @@ class Merger(_OnStates):
             return numbers[0]
         register = current().register(name, _widest(numbers), Purpose.JOIN)
         for edge, value in given:
-            edge.copy(register, value)
+            edge.copy((self.owner, name), register, value)
         return Scalar(register)
 
     def merge(self) -> None:
@@ -130,6 +130,7 @@ class Merger(_OnStates):
                 return Unset(Kind.UNINITIALIZED, reason)
         if all(value is values[0] for value in values):
             return values[0]
+        self.owner = id(obj)
         return self.join(field_name(obj, key), values)
 
 
@@ -141,11 +142,14 @@ class Carrier(_OnStates):
     values computed in the last iteration stay valid after the loop.
     """
 
-    def __init__(self, objects: heap.Heap, entry: Edge) -> None:
+    def __init__(self, objects: heap.Heap, entry: Edge, counter: Reg | None) -> None:
         self._objects = objects
         self._entry = self._edge = entry
-        self._first_serial = len(current().origins)
+        origins = current().origins
+        self._first_serial = origins[counter.name].serial if counter else len(origins)
+        """Registers from this one on may differ between iterations."""
         self._incoming: dict[Expr, Reg] = {}
+        self._places: dict[Expr, Place] = {}
         self.widened: dict[tuple[int, Any], tuple[Any, Any]] = {}
         """For an object's id and a field: the object, and the field's value at the head."""
 
@@ -158,6 +162,7 @@ class Carrier(_OnStates):
         """Carries a number at once, because an earlier lowering of this loop had to."""
         known = self._entry.state.get(id(obj))
         if known and is_number(known[1].get(key)):
+            self.owner = id(obj)
             self.widened[id(obj), key] = obj, self._carried(field_name(obj, key), type_)
 
     def enter(self) -> State:
@@ -182,11 +187,11 @@ class Carrier(_OnStates):
             changed = {copy.destination for copy in finish(edge.gap) if isinstance(copy, Assign)}
             for head_register, incoming in self._incoming.items():
                 if incoming not in changed:
-                    edge.holders[_variable(incoming), head_register] = incoming
+                    edge.holders[self._places[head_register], head_register] = incoming
         return fitted
 
     def _fits(self, obj: Any, at_head: Contents, on_edge: Contents) -> bool:
-        fitted = True
+        fitted, self.owner = True, id(obj)
         for key in _keys(obj, [at_head, on_edge]):
             old, new = _field(obj, at_head, key), _field(obj, on_edge, key)
             if old is new or old is _MISSING or new is _MISSING:
@@ -209,9 +214,8 @@ class Carrier(_OnStates):
     def lasts(self, value: Any) -> bool:
         if isinstance(value, Allocation):
             return self._invariant(value.base) and self._invariant(value.size)
-        if heap.reachable([value]).keys() <= self._objects.completed(self._entry.state).keys():
-            return True
-        return id(value) in self._entry.state
+        older = self._objects.completed(self._entry.state)
+        return id(value) in older or heap.reachable([value]).keys() <= older.keys()
 
     def number(self, name: str, values: Sequence[Any]) -> Any:
         old, new = values
@@ -223,12 +227,12 @@ class Carrier(_OnStates):
         head = expression(old)
         if head not in self._incoming or _widest(values) is not head.type:
             return self._carried(name, _widest(values))
-        self._edge.copy(self._incoming[head], new)
+        self._edge.copy((self.owner, name), self._incoming[head], new)
         return old
 
     def _carried(self, name: str, type_: Type) -> Scalar:
         head, incoming = (current().register(name, type_, Purpose.JOIN) for _ in range(2))
-        self._incoming[head] = incoming
+        self._incoming[head], self._places[head] = incoming, (self.owner, name)
         return Scalar(head)
 
     def _invariant(self, expr: Expr) -> bool:

@@ -22,6 +22,7 @@ from ascdsl_isa.program import (
     Inlined,
     Return,
     While,
+    bodies,
     issues,
     walk,
 )
@@ -42,11 +43,26 @@ class _Liveness:
     def __init__(self, body: Body, origins: Mapping[str, Origin]) -> None:
         self._origins = origins
         self._reads = {id(statement): self.bits(read(statement)) for statement in walk(body)}
+        self._equal: dict[int, int] = {}
+        """For each copy, the registers that already hold its value."""
+        for block in (body, *(inner for each in walk(body) for inner in bodies(each))):
+            self._find_equal(block)
         self.conflicts: dict[str, int] = collections.defaultdict(int)
         self._live_before(body, 0, _Exits(), record=True)
 
     def bits(self, names: Iterable[str]) -> int:
         return sum(1 << self._origins[name].serial for name in set(names))
+
+    def _find_equal(self, block: Body) -> None:
+        previous = 0
+        for statement in block:
+            match statement:
+                case Assign(destination=Reg(name=name), value=Reg()):
+                    source = self._reads[id(statement)]
+                    equal = self._equal[id(statement)] = previous if previous & source else source
+                    previous = equal | self.bits([name])
+                case _:
+                    previous = 0
 
     def _live_before(self, body: Body, live: int, exits: _Exits, record: bool) -> int:
         for statement in reversed(body):
@@ -63,8 +79,8 @@ class _Liveness:
                 live = exits[(Break, Continue, Return).index(type(statement))]
             elif register := written(statement):
                 live &= ~self.bits([register.name])
-                copied = isinstance(statement, Assign) and isinstance(statement.value, Reg)
-                self.conflicts[register.name] |= (live & ~reads if copied else live) * record
+                if record:
+                    self.conflicts[register.name] |= live & ~self._equal.get(id(statement), 0)
             live |= reads
         return live
 

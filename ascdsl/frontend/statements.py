@@ -222,7 +222,7 @@ class Statements(Expressions):
             bounds = map(expression, (items.start, items.stop, items.step))
             build = functools.partial(For, counter, *bounds, site=context.site())
             step = functools.partial(iteration, Scalar(counter))
-            self.flow.loop(build, step, counted=True, may_skip=isinstance(items, RunTimeRange))
+            self.flow.loop(build, step, counter=counter, may_skip=isinstance(items, RunTimeRange))
 
     def while_statement(self, node: Node) -> None:
         condition, body = node.children
@@ -235,7 +235,7 @@ class Statements(Expressions):
             self._loop_body(stop, skip, body)
 
         build = functools.partial(While, Const(True), site=self.flow.context.site())
-        self.flow.loop(build, iteration, counted=False)
+        self.flow.loop(build, iteration)
 
     def _loop_body(self, stop: Label, skip: Label, body: Callable[[], None]) -> None:
         outer, self._loop = self._loop, (stop, skip, len(self._managers))

@@ -124,7 +124,7 @@ class Arguments:
             return self._number(name, type_holding(hint))
         if isinstance(hint, type) and hint in _SCALAR_TYPES:
             return self._number(name, _SCALAR_TYPES[hint])
-        if not _is_struct(hint):
+        if _is_pointer(hint) or not _is_struct(hint):
             needed = f"a dtype, as in {name}=half" if _is_pointer(hint) else "a value or a type"
             raise TypeError(f"argument {name} of {self.kernel} needs {needed}")
         hints = typing.get_type_hints(hint)

@@ -6,6 +6,20 @@ from hypothesis import strategies as st
 from frontend_support import finding, on_chip, run_cell
 
 PRELUDE = """
+from ascdsl.language import builder
+
+class HostTensor:
+    def __init__(self, address):
+        self.address = address
+
+    def __getitem__(self, part):
+        return HostTensor(self.address + 2 * part.start)
+
+def tile(address):
+    if builder.compiling():
+        return asc.LocalTensor(asc.half, asc.TPosition.VECIN, address, 16)
+    return HostTensor(address)
+
 class Box:
     total = 0
 
@@ -32,9 +46,13 @@ class Box:
 START = [
     "c, d, pair = 1, 0, (2, a)",
     "first, second = Box(a), Box(3)",
-    "box, cells = first, [0, b, 5]",
+    "box, cells, maybe = first, [0, b, 5], None",
+    "tiles = [tile(0), tile(64)]",
+    "view = tiles[0]",
 ]
 END = "return a, b, c, d, *pair, first.v, first.total, second.v, second.total, box.v, *cells"
+END += ", -1 if maybe is None else maybe[0], view.address"
+VIEWS = ["tiles[{} % 2]", "tile({} % 9 * 32)", "view[{} % 3 :]", "view if {} else tiles[1][2:]"]
 VARIABLES = ["a", "b", "c", "d"]
 PLACES = [*VARIABLES, "first.v", "second.v", "box.v", "cells[0]", "cells[2]"]
 
@@ -57,6 +75,8 @@ def expressions(draw, names, depth=2):
                 "min({}, {})",
                 "max({}, {}, 1)",
                 "abs({})",
+                "({} if maybe is None else maybe[0] - maybe[1])",
+                "(view.address % 7 + {})",
                 "cells[{} % 3]",
                 "cells[{} % 3 - 2]",
                 "({} in (1, {}))",
@@ -81,7 +101,7 @@ def blocks(draw, names, depth, in_loop):
 @st.composite
 def statements(draw, names, depth, in_loop):
     def value():
-        return draw(expressions(names))
+        return draw(expressions([*names, *names[len(PLACES) :] * 3]))
 
     def place():
         return draw(st.sampled_from(PLACES))
@@ -97,6 +117,9 @@ def statements(draw, names, depth, in_loop):
         "swap": lambda: ["{0}, {1} = {1}, {0}".format(place(), place())],
         "pair": lambda: [f"pair = pair[1], {value()} % 11"],
         "store": lambda: [f"cells[{value()} % 3] = {value()} % 13"],
+        "maybe": lambda: [f"maybe = ({draw(st.sampled_from(names))}, {value()} % 7)"],
+        "forget": lambda: ["maybe = None"],
+        "view": lambda: [f"view = {draw(st.sampled_from(VIEWS)).format(value())}"],
         "choose": lambda: [f"box = first if {value()} else second"],
         "return": lambda: [f"if {value()} == 2:", f"    {END}"],
     }
@@ -151,7 +174,7 @@ BOTH_WAYS = run_cell(
 @given(st.integers(-(2**30), 2**30), st.integers(-(2**30), 2**30).filter(bool))
 @settings(max_examples=15, deadline=None)
 def test_constants_and_run_time_values_divide_alike(a, b):
-    expected = [*(eval(f"a {op} b") for op in OPERATORS), a >> 3, -(-a // b)]
+    expected = [*(eval(f"({a}) {op} ({b})") for op in OPERATORS), a >> 3, -(-a // b)]
     assert on_chip(BOTH_WAYS, a, b) == expected
     assert on_chip(lambda: BOTH_WAYS(a, b)) == expected
     assert on_chip(lambda first: BOTH_WAYS(first, b), a) == expected

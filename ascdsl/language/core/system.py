@@ -93,4 +93,4 @@ def data_cache_clean_and_invalid(
         dcci_dst, dst = DcciDst.CACHELINE_OUT, dcci_dst
     if dcci_dst not in (DcciDst.CACHELINE_ALL, DcciDst.CACHELINE_OUT):
         raise Fault(Kind.TYPE, f"{DcciDst(dcci_dst).name} is not modelled; use CACHELINE_OUT")
-    emit(FlushCache, dst=dst, entire=entire_type)
+    emit(FlushCache, dst=dst, entire=entire_type == CacheLine.ENTIRE_DATA_CACHE)
