@@ -9,6 +9,7 @@ from ascdsl.language.core import *  # noqa: F403
 from ascdsl.language.cube import *  # noqa: F403
 from ascdsl.language.vector import *  # noqa: F403
 from ascdsl.queues import *  # noqa: F403
+from ascdsl.reg import get_vec_len, vf_call
 from ascdsl.runtime import *  # noqa: F403
 from ascdsl.runtime.names import missing_name
 from ascdsl.tuning import *  # noqa: F403
@@ -19,7 +20,17 @@ if TYPE_CHECKING:
 else:
     __getattr__ = missing_name
 
-__all__ = ["Diagnostic", "KernelError", "Report", "adv", "blaze", "reg", "te"]
+__all__ = [
+    "Diagnostic",
+    "KernelError",
+    "Report",
+    "adv",
+    "blaze",
+    "get_vec_len",
+    "reg",
+    "te",
+    "vf_call",
+]
 __all__ += core.__all__
 __all__ += cube.__all__
 __all__ += vector.__all__

@@ -79,6 +79,7 @@ class State(enum.IntEnum):
     """0 as the previous kernel left it, 1 normal, 2 counter."""
     MASK_LOW = enum.auto()
     MASK_HIGH = enum.auto()
+    MASK_SET = enum.auto()
     ATOMIC_OP = enum.auto()
     """0 off, 1 add, 2 max, 3 min."""
     ATOMIC_DTYPE = enum.auto()

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
+import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 
+from ascdsl_backends.autoflags.reaches import Reaches
 from ascdsl_backends.autoflags.tree import Node
 from ascdsl_backends.autoflags.values import ValueAnalysis, Values
 from ascdsl_isa import program as ir
-from ascdsl_isa.binding import checked_number, sketch
-from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.machine import Pipe, Space, State, Unit
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.scalar import Const
+from ascdsl_isa.binding import sketch
+from ascdsl_isa.machine import Pipe, Space, Unit
+from ascdsl_isa.scalar import Expr
 from ascdsl_isa.target import Target
 from ascdsl_isa.traversal import Storage, refs, storage_in, written_by
 
-_FAR_APART = 1 << 30
-_SHAPE_FOOTPRINTS = {State.MASK_MODE, State.LOAD_REPEAT, State.LOAD_FMATRIX, State.FIX_MATRICES}
 _IMPLICIT_SPACES = {Pipe.V: Space.SPR, Pipe.FIX: Space.FB}
 """Instructions of these pipes may use these spaces without naming a tensor there."""
 
@@ -46,6 +41,8 @@ class Access:
     ref: ir.Ref | None
     spans: tuple[Span, ...]
     """In GM, a span stands for a whole argument."""
+    extent: Callable[[], Expr | None] = lambda: None
+    """A bound on the bytes from its address to its end, if one is known."""
 
 
 class AccessFinder:
@@ -63,11 +60,12 @@ class AccessFinder:
         form = sketch(issue, checked=False)
         pipe = form.pipe(self.target)
         used = [(operand, ref) for operand, ref in refs(issue) if operand.reads or operand.writes]
-        reaches = self._reaches(issue, form) if used else {}
+        reaches = Reaches(issue, form, self.target, self.values)
         for unit in sorted(form.units(self.target) & set(self.program.kind.cores)):
             for operand, ref in used:
-                spans = self._spans(ref, reaches.get(operand.name))
-                yield Access(node, pipe, unit, ref.space, operand.writes, ref, spans)
+                spans = self._spans(ref, reaches.at_most.get(operand.name))
+                extent = functools.partial(reaches.extent, operand.name)
+                yield Access(node, pipe, unit, ref.space, operand.writes, ref, spans, extent)
             if used and (space := _IMPLICIT_SPACES.get(pipe)) in self.named_spaces and space:
                 yield Access(node, pipe, unit, space, pipe is Pipe.V, None, (Span(0, math.inf),))
 
@@ -91,53 +89,6 @@ class AccessFinder:
                     start = first + max(low, 0)
                     spans.append(Span(start, max(inside, outside, start + 1), index))
         return tuple(spans) or (Span(0, math.inf),)
-
-    def _reaches(self, issue: ir.Issue, form: Instruction) -> dict[str, tuple[int, int]]:
-        """From the steps of the largest instruction that this statement can issue, if it is known.
-
-        A footprint only grows with its counts and strides.
-        """
-        choices: dict[str, list[object]] = {}
-        with contextlib.suppress(Fault):
-            for place, operand in enumerate(form.operands, start=1):
-                held = getattr(form, operand.name)
-                if operand.many or operand.state in _SHAPE_FOOTPRINTS:
-                    return {}
-                if operand.role is Role.TENSOR and held:
-                    choices[operand.name] = [attrs.evolve(held, address=place * _FAR_APART)]
-                elif operand.role is Role.NUMBER:
-                    choices[operand.name] = self._extremes(operand, issue)
-            return self._measure(
-                attrs.evolve(form, **dict(zip(choices, each, strict=True)))  # type: ignore[misc]
-                for each in itertools.product(*choices.values())
-            )
-        return {}
-
-    def _extremes(self, operand: Operand, issue: ir.Issue) -> list[object]:
-        given = issue[operand.name]
-        if isinstance(given, Const):
-            return [checked_number(issue.instruction, operand, given.value)]
-        if operand.type is bool:
-            return [False, True]
-        values = self.values(given)
-        counts = (
-            operand.type is int and operand.unit != "bits" and max(values.low, operand.low) >= 0
-        )
-        return [int(values.high)] if counts and 0 <= values.high <= operand.high else []
-
-    def _measure(self, largest: Iterable[Instruction]) -> dict[str, tuple[int, int]]:
-        reaches: dict[str, list[int]] = {}
-        for instruction in largest:
-            tensors = {each.address: each for each in instruction.tensors()}
-            for step in instruction.steps(self.target):
-                for region in (*step.reads, *step.writes):
-                    low, high = region.hull
-                    if tensor := tensors.get(round(low / _FAR_APART) * _FAR_APART):
-                        if low < tensor.address:
-                            return {}
-                        reach, side = reaches.setdefault(tensor.operand, [0, 0]), not region.tensor
-                        reach[side] = max(reach[side], high - tensor.address)
-        return {name: (inside, outside) for name, (inside, outside) in reaches.items()}
 
 
 def _pointer_roots(program: ir.Program) -> dict[Storage, set[int]]:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import attrs
 
 from ascdsl_backends.autoflags.accesses import Access
-from ascdsl_backends.autoflags.buffers import Buffer
+from ascdsl_backends.autoflags.buffers import Buffer, address_of
 from ascdsl_backends.autoflags.ledgers import Namer
 from ascdsl_backends.autoflags.sections import Section
 from ascdsl_backends.autoflags.tree import Node
 from ascdsl_backends.autoflags.values import ValueAnalysis
 from ascdsl_backends.autoflags.writing import Writer, apply
 from ascdsl_isa import program as ir
-from ascdsl_isa.machine import Pipe, Space
-from ascdsl_isa.scalar import Array, Const, Element, Expr, Type
+from ascdsl_isa.machine import Pipe
+from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Type
 from ascdsl_isa.sync import SELF_ORDERING_FRACTALS
+
+_ALWAYS = Const(True)
 
 
 @attrs.define
@@ -28,31 +32,61 @@ class Barriers:
 
     def plan(self, buffer: Buffer, sections: list[Section], in_turn: bool) -> None:
         """A section that follows another pipe's use of its slot is ordered by that round trip."""
-        pipes = buffer.pipes(writing=True) - self.self_ordered
         readers = {access.pipe for access in buffer.slot_of if not access.writes}
-        shared = len(buffer.pipes()) > 1
-        last_user = Array(self.name(f"{buffer.name}_user"), Type.INT, buffer.slots)
-        tracked = shared and not in_turn and bool(pipes - readers - {Pipe.M})
-        for section in sections:
-            pipe, marks = section.pipe, [Element(last_user, slot) for slot in section.slots]
-            if pipe in pipes and pipe is not Pipe.M:
-                for access in section.accesses:
-                    alone = not shared and (section.repeats or section is not sections[0])
-                    if pipe in readers or alone or _follows_its_own(access, section):
-                        self._need(access.node, pipe, Const(True))
-                for mark in marks if tracked else ():
-                    self._need(section.first, pipe, apply("==", mark, int(pipe)))
-            elif pipe in pipes:
-                for access in section.accesses:
+        for pipe in sorted(buffer.pipes(writing=True) - self.self_ordered):
+            own = [section for section in sections if section.pipe is pipe]
+            accesses = [access for section in own for access in section.accesses]
+            if pipe is Pipe.M:
+                for access in accesses:
                     self._before_mmad(access.node)
-            if tracked:
+            elif pipe in readers:
+                for access in accesses:
+                    self._need(access.node, pipe, _ALWAYS)
+            elif len(buffer.pipes()) == 1:
+                self._between_writes(buffer, accesses, None)
+            else:
+                for section in own:
+                    self._between_writes(buffer, section.accesses, section.first)
+                if not in_turn:
+                    self._between_sections(buffer, sections, pipe)
+
+    def _between_writes(self, buffer: Buffer, writes: Sequence[Access], start: Node | None) -> None:
+        """Writes that go up in address cannot overlap, so only a step back needs a barrier."""
+        depth = len(start.lineage) - 1 if start else 0
+        doubtful = [each for at, each in enumerate(writes) if _may_repeat(each, writes[:at], depth)]
+        if not doubtful:
+            return
+        bounded = [
+            (each, each.ref, extent) for each in writes if each.ref and (extent := each.extent())
+        ]
+        if len(bounded) < len(writes):
+            for access in doubtful:
+                self._need(access.node, access.pipe, _ALWAYS)
+            return
+        frontier = Reg(self.name(f"{buffer.name}_written"), Type.INT)
+        if start:
+            start.before.append(Writer(start.statement.site).assign(frontier, Const(0)))
+        for access, ref, extent in bounded:
+            self._need(access.node, access.pipe, apply("<", address_of(ref), frontier))
+            end = apply("+", address_of(ref), extent)
+            access.node.after.append(Writer(access.node.statement.site).assign(frontier, end))
+
+    def _between_sections(self, buffer: Buffer, sections: list[Section], pipe: Pipe) -> None:
+        """Only the run tells whether another pipe has used the slot in between."""
+        ours = Array(
+            self.name(f"{buffer.name}_last_on_{pipe.name.lower()}"), Type.BOOL, buffer.slots
+        )
+        for section in sections:
+            for mark in (Element(ours, slot) for slot in section.slots):
+                if section.pipe is pipe:
+                    self._need(section.first, pipe, mark)
                 writer = Writer(section.last.statement.site)
-                section.last.after += [writer.assign(mark, Const(int(pipe))) for mark in marks]
+                section.last.after.append(writer.assign(mark, Const(section.pipe is pipe)))
 
     def write(self) -> None:
         for (node, pipe), conditions in self.needed.items():
             writer = Writer(node.statement.site)
-            if Const(True) in conditions:
+            if _ALWAYS in conditions:
                 node.before.append(writer.barrier(pipe))
             else:
                 node.before += [writer.when(each, [writer.barrier(pipe)]) for each in conditions]
@@ -68,18 +102,16 @@ class Barriers:
         fractals = apply("*", down, across)
         known = self.values(fractals)
         if known.high < SELF_ORDERING_FRACTALS:
-            self._need(node, Pipe.M, Const(True))
+            self._need(node, Pipe.M, _ALWAYS)
         elif known.low < SELF_ORDERING_FRACTALS:
             self._need(node, Pipe.M, apply("<", fractals, SELF_ORDERING_FRACTALS))
 
 
-def _follows_its_own(access: Access, section: Section) -> bool:
-    """Whether an earlier write of the same section may overlap this one."""
-    within = access.node.lineage[len(section.first.lineage) - 1 :]
-    earlier = section.accesses[: section.accesses.index(access)]
-    return any(node.is_loop for node in within) or any(
-        access.space is Space.GM or (mine.low < theirs.high and theirs.low < mine.high)
+def _may_repeat(write: Access, earlier: Sequence[Access], depth: int) -> bool:
+    """Whether it may overlap an earlier write, or itself in a loop at `depth` or deeper."""
+    return any(node.is_loop for node in write.node.lineage[depth:]) or any(
+        mine.low < theirs.high and theirs.low < mine.high
         for other in earlier
         for theirs in other.spans
-        for mine in access.spans
+        for mine in write.spans
     )

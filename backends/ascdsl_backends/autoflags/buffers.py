@@ -92,7 +92,7 @@ def _chooser(access: Access, reached: list[int], starts: list[float]) -> Expr:
     pairs = {(span.candidate, slot) for span, slot in zip(access.spans, reached, strict=True)}
     if sorted(pairs) == [(index, index) for index in range(len(ref.candidates))]:
         return ref.which
-    address = _address(ref)
+    address = address_of(ref)
     steps: list[Expr] = [Const(possible[0])] if possible[0] else []
     for below, slot in itertools.pairwise(possible):
         beyond = Unary(UnaryOp.INT, Binary(BinaryOp.GE, address, Const(int(starts[slot]))))
@@ -102,6 +102,6 @@ def _chooser(access: Access, reached: list[int], starts: list[float]) -> Expr:
     return functools.reduce(lambda left, right: Binary(BinaryOp.ADD, left, right), steps)
 
 
-def _address(ref: Ref) -> Expr:
+def address_of(ref: Ref) -> Expr:
     base = ref.chosen(lambda candidate: candidate.base)
     return ref.offset if base == Const(0) else Binary(BinaryOp.ADD, base, ref.offset)

@@ -14,6 +14,7 @@ import numba
 from numba.core import event
 
 from ascdsl_backends.native.linking import LinkOnlyCompiler
+from ascdsl_isa import machine, sync
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _BACKENDS = Path(__file__).parent.parent
@@ -45,6 +46,7 @@ def _fingerprint(folder: Path) -> str:
     """Covers the compiled code in a folder, and all that it can call or take constants from."""
     digest = hashlib.sha256()
     shared = [*(_BACKENDS / "native").glob("*.py"), _BACKENDS / "stream" / "records.py"]
+    shared += [Path(inspect.getfile(module)) for module in (machine, sync)]
     callable_folders = [folder, *([_BACKENDS / "stream"] if folder.name == "issue" else [])]
     for path in sorted(shared + [path for each in callable_folders for path in each.glob("*.py")]):
         digest.update(path.read_bytes())

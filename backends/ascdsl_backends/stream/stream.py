@@ -25,6 +25,8 @@ BATCH_ROWS = 1 << 16
 _SIGNALS = 1 << 19
 _LONGEST_KEY = 1024
 _OPEN_RUNS = 16
+_EAGERNESS = np.array([0, 1, 4, 12, 32, 96, 255])
+"""Under an arbitrary schedule, how often in 256 tries a pipe moves when it could."""
 
 
 class NumericsNeeded(Exception):
@@ -179,9 +181,12 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     head["computes"], head["checks"] = computes, settings.check
     head["auto_sync"] = launch.auto_sync and scalar_accesses
     if settings.schedule is not None:
-        random = np.random.default_rng(abs(settings.schedule))
+        # Two consecutive seeds rank the pipes in opposite orders, so few seeds cover much.
+        pair, reverse = divmod(abs(settings.schedule), 2)
+        random = np.random.default_rng(pair)
         head["random"] = random.integers(1, 1 << 63)
-        head["eagerness"] = random.choice([3, 30, 128, 255], records.PIPES)
+        ranks = random.permutation(records.PIPES)
+        head["eagerness"] = _EAGERNESS[-1 - ranks if reverse else ranks]
     ring = 1 << (target.queue_depth + 1).bit_length()
     unit_flags = target.sizes[Space.L0C] // UNIT_FLAG_BYTES if Unit.AIC in launch.kind.cores else 0
     return Order(

@@ -15,7 +15,12 @@ from ascdsl_isa.sync import Drain, Flush, Sync
 from ascdsl_isa.target import Target
 
 MASK_NORMAL, MASK_COUNTER = 1, 2
-DEFAULT_MASK = {State.MASK_MODE: MASK_NORMAL, State.MASK_LOW: -1, State.MASK_HIGH: -1}
+DEFAULT_MASK = {
+    State.MASK_MODE: MASK_NORMAL,
+    State.MASK_LOW: -1,
+    State.MASK_HIGH: -1,
+    State.MASK_SET: 1,
+}
 
 
 class OnScalarUnit(Instruction):
