@@ -109,7 +109,8 @@ def test_data_goes_from_ub_to_l1_and_on_to_the_other_vector_core():
         ub, l1 = asc.LocalTensor(asc.half, UB, 0, 512), asc.LocalTensor(asc.half, TPosition.A1, 0)
         if asc.ascend_is_aic():
             asc.cross_core_wait_flag(0, 2)
-            asc.data_copy_l1_to_ub(ub, l1, 512, sub_block_id=1)
+            asc.data_copy_l1_to_ub(ub, l1, 256, sub_block_id=1)
+            asc.data_copy_l1_to_ub(ub[256:], l1[256:], asc.DataCopyParams(2, 8), sub_block_id=1)
             asc.cross_core_set_flag(1, 2, asc.PipeID.PIPE_MTE1)
         else:
             if asc.get_sub_block_idx() == 0:
@@ -140,6 +141,14 @@ def test_nd2nz_follows_the_manuals_formula(target, dtype):
     params = asc.Nd2NzParams(2, 5, 37, 300, 50, 29, 2, 11 * c0)
     got = through_ub(target, lambda ub, gm: asc.data_copy(ub, gm, params), x, len(expected))
     assert np.array_equal(got, expected)
+
+
+@pytest.mark.parametrize(("height", "findings"), [(15, ["race"]), (16, [])])
+def test_a_destination_that_overlaps_itself_is_pointed_out(height, findings):
+    def body(gm):
+        asc.data_copy(ub(512), gm, asc.Nd2NzParams(1, 16, 32, 0, 32, height))
+
+    assert [each.kind for each in warnings_of(launch(OLD, body, counting(512)))] == findings
 
 
 @both_targets
@@ -274,6 +283,11 @@ REFUSALS = [
     (lambda gm: asc.data_copy(ub(), gm), "type", "a count"),
     (lambda gm: asc.data_copy(gm, gm, 16), "type", "GM"),
     (lambda gm: asc.data_copy(ub(), gm, asc.Nd2NzParams(1, 1, 16, 0, 65536, 1)), "range", "65535"),
+    (
+        lambda gm: asc.data_copy(ub(None), gm, asc.Nd2NzParams(4095, 99, 99, 0, 1, 1)),
+        "bounds",
+        "UB",
+    ),
     (lambda gm: asc.data_copy_pad(ub(18), gm, Ext(2, 18)), "bounds", "32 bytes apart"),
     (lambda gm: asc.data_copy_pad(ub(), gm, Ext(1, 19)), "alignment", "block_len is 19"),
     (lambda gm: asc.data_copy_pad(ub(), gm, Ext(1, 2), Padding(None, 1, 17)), "range", "17"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ascdsl.language.builder import emit
 from ascdsl.language.cube.copy_params import (
@@ -20,7 +20,7 @@ from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import Int, Number, describe, is_number
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.cube import atomics, copies, padded_copies, relayouts, staged
 from ascdsl_isa.instructions.cube.padded_copies import PaddingMode
@@ -64,7 +64,7 @@ def data_copy(
     if is_number(extent):
         emit(copies.DataCopy, dst=dst, src=src, count=extent)
     else:
-        copy = chosen("data_copy", extent, {int: copies.DataCopy, **_COPIES})
+        copy = chosen("data_copy without a count", extent, _COPIES)
         emit(copy, dst=dst, src=src, **operands("data_copy", extent))
 
 
@@ -72,11 +72,12 @@ def data_copy_l1_to_ub(
     dst: LocalTensor, src: LocalTensor, count: Int | DataCopyParams, sub_block_id: int = 0
 ) -> None:
     """On a cube core of dav-3510, copies from L1 to the UB of its vector core 0 or 1 (MTE1)."""
-    if not isinstance(count, DataCopyParams):
-        elements: Any = count
-        count = DataCopyParams(1, elements // (BLOCK_BYTES // src.dtype.sizeof()))
-    fields = operands("data_copy_l1_to_ub", count)
-    emit(copies.DataCopyL1ToUB, dst=dst, src=src, sub_block_id=sub_block_id, **fields)
+    route = {"dst": dst, "src": src, "sub_block_id": sub_block_id}
+    if is_number(count):
+        emit(copies.DataCopyL1ToUB, **route, count=count)
+    else:
+        bursts = operands("data_copy_l1_to_ub", count, DataCopyParams)
+        emit(copies.DataCopyL1ToUBBlocks, **route, **bursts)
 
 
 def data_copy_pad(
@@ -120,10 +121,10 @@ def data_copy_pad(
 
 
 def set_pad_value(
-    padding_value: Number, pos: TPosition = TPosition.VECIN, *, dtype: DType | None = None
+    padding_value: Number, pos: TPosition = TPosition.MAX, *, dtype: DType | None = None
 ) -> None:
     """Sets what `data_copy_pad` pads with when `is_pad` is off. `dtype` is its type in C++."""
-    if pos not in (TPosition.VECIN, TPosition.VECOUT):
+    if pos not in (TPosition.MAX, TPosition.VECIN, TPosition.VECOUT):
         raise Fault(Kind.TYPE, f"set_pad_value: pos is {describe(pos)}; give VECIN or VECOUT")
     dtype = dtype_for(padding_value, dtype)
     emit(padded_copies.SetPadValue, padding_value=padding_value, dtype=dtype)

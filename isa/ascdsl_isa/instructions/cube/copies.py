@@ -29,14 +29,19 @@ from ascdsl_isa.steps import Step, VectorWork
 from ascdsl_isa.target import Target
 
 _BLOCKS_PER_REPEAT = 8
-_BIAS_SOURCES = {
-    2201: (dtypes.half, dtypes.float32, dtypes.int32),
-    3510: (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int32),
+BIAS_DTYPES = {
+    dtypes.half: dtypes.float32,
+    dtypes.bfloat16: dtypes.float32,
+    dtypes.float32: dtypes.float32,
+    dtypes.int32: dtypes.int32,
 }
+"""What the bias table makes of each type that it takes. dav-2201 does not take bfloat16."""
+
 # Copies to the two tables count their length in larger units than 32 bytes.
 _LENGTH_UNITS = {(Space.BT, 2201): 64, (Space.FB, 2201): 128, (Space.FB, 3510): 128}
 _TABLE_ROW_BYTES = {Space.BT: 64, Space.FB: 128}
 _PARAMS = "DataCopyParams{block_count, block_len, src_stride, dst_stride}"
+_TO_UB = "DataCopyL1ToUB<dst.dtype, sub_block_id>"
 
 
 class _Bursts(NamedTuple):
@@ -60,9 +65,9 @@ class _Copy(Store):
 
     def check_dtypes(self, target: Target) -> None:
         if self.dst.space is Space.BT:
-            where = f"for the bias table of {target.name}"
-            require_dtype(self, self.src, _BIAS_SOURCES[target.arch], where)
-            widened = dtypes.float32 if self.src.dtype.floating else dtypes.int32
+            taken = [held for held in BIAS_DTYPES if (held, target.arch) != (dtypes.bfloat16, 2201)]
+            require_dtype(self, self.src, taken, f"for the bias table of {target.name}")
+            widened = BIAS_DTYPES[self.src.dtype]
             require_dtype(self, self.dst, [widened], f"for a bias of {self.src.dtype}")
             return
         if self.dst.space is Space.FB:
@@ -148,14 +153,8 @@ class DataCopyBlocks(_Copy):
         return _Bursts(length, Stride(self.block_count, dst_pitch, src_pitch))
 
 
-@instruction(
-    "data_copy_l1_to_ub",
-    f"DataCopyL1ToUB<dst.dtype, sub_block_id>(dst, src, {_PARAMS})",
-    archs=(3510,),
-)
-class DataCopyL1ToUB(DataCopyBlocks):
-    """Copies bursts from L1 to the UB of one of the two vector cores."""
-
+@shared_operands
+class _ToVectorCore(_Copy):
     dst: Tensor = destination(Space.UB)
     src: Tensor = source(Space.L1)
     sub_block_id: int = constant(int, default=0)
@@ -166,3 +165,13 @@ class DataCopyL1ToUB(DataCopyBlocks):
 
     def receiving_core(self) -> int:
         return self.sub_block_id
+
+
+@instruction("data_copy_l1_to_ub", f"{_TO_UB}(dst, src, count)", archs=(3510,))
+class DataCopyL1ToUB(_ToVectorCore, DataCopy):
+    """Copies `count` elements from L1 to the UB of one of the two vector cores."""
+
+
+@instruction("data_copy_l1_to_ub_blocks", f"{_TO_UB}(dst, src, {_PARAMS})", archs=(3510,))
+class DataCopyL1ToUBBlocks(_ToVectorCore, DataCopyBlocks):
+    """Copies bursts from L1 to the UB of one of the two vector cores."""

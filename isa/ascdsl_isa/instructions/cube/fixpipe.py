@@ -98,7 +98,7 @@ class _Fixpipe(Drain):
             relu=self.relu_en,
             channel_split=self.is_channel_split,
             scale=self.deq_scalar,
-            column_scales=self.cbuf_workspace and at(self.cbuf_workspace),
+            column_scales=at(self.cbuf_workspace) if self.cbuf_workspace else None,
         )
 
 

@@ -42,8 +42,22 @@ class _ToNz(Transfer):
     dst_nz_n_stride: int = number(1, 16384, "32 bytes", default=1)
     dst_nz_matrix_stride: int = number(0, U16, "elements", default=0)
 
-    def to_nz(self, matrices: int, matrix: int, row: int, column: int) -> Iterable[Step]:
-        """The source's three pitches are in elements."""
+    def source_pitches(self) -> tuple[int, int, int, int]:
+        """How many matrices, and the pitches of matrices, rows and columns in elements."""
+        raise NotImplementedError
+
+    def check(self, target: Target) -> None:
+        elements = self.source_pitches()[0] * self.n_value * self.d_value
+        size, capacity = elements * self.src.dtype.sizeof(), target.sizes[self.dst.space]
+        if size > capacity:
+            raise Fault(
+                Kind.BOUNDS,
+                f"{self.mnemonic}: it copies {size} bytes to {self.dst.name}, but all of "
+                f"{self.dst.space.name} has {capacity}; copy fewer rows, columns or matrices",
+            )
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        matrices, matrix, row, column = self.source_pitches()
         size = self.src.dtype.sizeof()
         width = BLOCK_BYTES // size
         blocks, rest = divmod(self.d_value, width)
@@ -82,12 +96,13 @@ class DataCopyNd2Nz(_ToNz):
             )
 
     def check(self, target: Target) -> None:
+        super().check(target)
         if self.src.space is Space.UB:
             require_range(self, "nd_num", 1, 1, "from UB")
             require_multiple(self, "d_value", BLOCK_BYTES // self.src.dtype.sizeof(), "from UB")
 
-    def steps(self, target: Target) -> Iterable[Step]:
-        return self.to_nz(self.nd_num, self.src_nd_matrix_stride, self.src_d_value, 1)
+    def source_pitches(self) -> tuple[int, int, int, int]:
+        return self.nd_num, self.src_nd_matrix_stride, self.src_d_value, 1
 
 
 @instruction(
@@ -107,8 +122,8 @@ class DataCopyDn2Nz(_ToNz):
     src_d_value: int = number(1, U40, "elements")
     dst_nz_matrix_stride: int = number(0, U32, "elements", default=0)
 
-    def steps(self, target: Target) -> Iterable[Step]:
-        return self.to_nz(self.dn_num, self.src_dn_matrix_stride, 1, self.src_d_value)
+    def source_pitches(self) -> tuple[int, int, int, int]:
+        return self.dn_num, self.src_dn_matrix_stride, 1, self.src_d_value
 
 
 @instruction(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TypeVar, dataclass_transform
 
 import attrs
@@ -70,6 +70,16 @@ class Transfer(Instruction):
     def check_form(self, target: Target) -> None:
         self.pipe(target)
         self.check_dtypes(target)
+
+    def warnings(self, target: Target) -> Iterable[Fault]:
+        written = (region for step in self.steps(target) for region in step.writes)
+        if any(region.merged().size < region.size for region in written):
+            yield Fault(
+                Kind.RACE,
+                f"{self.mnemonic}: its own writes to {self.dst.name} overlap, and the chip does "
+                "not say which lands last; make the destination's strides at least as large as "
+                "what lies between them",
+            )
 
     def check_dtypes(self, target: Target) -> None:
         dtype = self.src.dtype
