@@ -23,6 +23,10 @@ tensor a: half in L0A at 0 size 32768
 tensor b: half in L0B at 0 size 32768
 tensor c: float32 in L0C at 0 size 65536
 """
+OPERANDS = """data_copy(l1, x, count=2048); MTE2 > MTE1
+load_data_2d(a, l1, repeat_times=8, src_stride=1); load_data_2d(b, l1, repeat_times=8, src_stride=1)
+MTE1 > M"""
+"""Lines that leave L0A and L0B ready for an Mmad."""
 ELEMENTS = 1 << 15
 
 
@@ -60,8 +64,8 @@ def launch(parsed, blocks=1, given=None, **settings):
         return list(error.diagnostics)
 
 
-def findings(body, kind="vector", blocks=1, **options):
-    return launch(program(body, kind, **options), blocks)
+def findings(body, kind="vector", blocks=1, target="dav-2201", auto_sync=True, **settings):
+    return launch(program(body, kind, target, auto_sync), blocks, **settings)
 
 
 def errors(body, kind="vector", blocks=1, **options):

@@ -12,11 +12,10 @@ import collections
 import dataclasses
 import itertools
 
-from oracle_cores import issue_block, place_arguments
-
 from ascdsl_isa import sync
 from ascdsl_isa.machine import Pipe, Space, Unit
 from ascdsl_isa.target import load_target
+from oracle_cores import issue_block, place_arguments
 
 LINE = 64
 

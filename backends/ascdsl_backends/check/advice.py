@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Mapping
 
 from ascdsl_backends.check.tables import Tables
 from ascdsl_backends.stream.batch import Launch
@@ -12,9 +13,6 @@ from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.machine import Space
 from ascdsl_isa.operands import Role
 from ascdsl_isa.sync import Drain, Flag
-
-_TRIPS_TO_JUDGE = 4
-"""A loop must run this often to show what it needs when its buffers, up to three, come round."""
 
 
 def needless_sync(
@@ -35,8 +33,7 @@ def needless_sync(
         return []
     found = []
     for site, entry in idle.items():
-        runs = launch.blocks * max(launch.kind.value)
-        if site.loops and uses[site] < _TRIPS_TO_JUDGE * runs:
+        if not _has_come_round(launch, used, uses, entry):
             continue
         rule, locations = entry.operation.sync, [entry.site.locate()]
         if isinstance(rule, Flag):
@@ -56,6 +53,19 @@ def needless_sync(
         )
         found.append(Diagnostic(Kind.FLAG, message, tuple(locations), warning=True))
     return found
+
+
+def _has_come_round(
+    launch: Launch, used: list[tuple[Entry, int]], uses: Mapping[IssueSite, int], entry: Entry
+) -> bool:
+    """Whether the loops that hold this barrier or pair of pipes ran until they reused a buffer."""
+    sites, slots = [entry.origin], 1
+    if isinstance(entry.operation.sync, Flag):
+        event = entry.origin.issue["event"]
+        sites = [s for s in launch.catalog.sites if dict(s.issue.operands).get("event") is event]
+        slots = len({each.operation.sync for each, _ in used if each.origin in sites}) // 2
+    trips = 2 * (slots + 1) * launch.blocks * max(launch.kind.value)
+    return all(uses[site] >= (trips if site.loops else 1) for site in sites)
 
 
 def _touches_memory(site: IssueSite) -> bool:

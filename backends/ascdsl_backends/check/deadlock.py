@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeAlias
 
 import attrs
@@ -17,7 +17,17 @@ from ascdsl_backends.stream.stream import Stream
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location
 from ascdsl_isa.instructions.synchronisation import SetFlag
 from ascdsl_isa.machine import Pipe
-from ascdsl_isa.sync import UNIT_FLAG_BYTES, CrossCore, Flag, Mutex, Sync, UnitFlag
+from ascdsl_isa.scalar import Const
+from ascdsl_isa.sync import (
+    EVENT_IDS,
+    UNIT_FLAG_BYTES,
+    CrossCore,
+    Drain,
+    Flag,
+    Mutex,
+    Sync,
+    UnitFlag,
+)
 
 _Lane: TypeAlias = tuple[int, Pipe]
 
@@ -106,14 +116,14 @@ class _Stalls:
                 return self._on_unit_flag(event, blocks)
             case rule:
                 assert isinstance(rule, Mutex)
-                unlock = self._find(event.core, Mutex(rule.id, lock=False).__eq__)
+                unlock = self._find(event.core, _equal_to(Mutex(rule.id, lock=False)))
                 return _Stall(event, f"mutex {rule.id}", self._blocker(event.core, unlock), unlock)
 
-    def _find(self, core: int, wanted: Callable[[Sync | None], object]) -> Event | None:
+    def _find(self, core: int, wanted: Callable[[Sync | None], bool]) -> Event | None:
         """The oldest held row of a core that synchronises as wanted."""
         entries = self._launch.catalog.entries
         rows = [row for pipe in Pipe for row in self._held.get((core, pipe), ())]
-        rows = [row for row in rows if wanted(entries[row["op"]].operation.sync) is True]
+        rows = [row for row in rows if wanted(entries[row["op"]].operation.sync)]
         return Event.of(self._launch, min(rows, key=lambda row: row["serial"])) if rows else None
 
     def _blocker(self, core: int, held: Event | None) -> _Lane | None:
@@ -130,49 +140,38 @@ class _Stalls:
         rows = self._held.get((core, Pipe.S))
         if rows is None:
             return self._blocker(core, None) is None
-        rule = self._launch.catalog.entries[rows[0]["op"]].operation.sync
-        return bool(getattr(rule, "ends_block", False))
+        return self._launch.catalog.entries[rows[0]["op"]].operation.sync == Drain(ends_block=True)
 
     def _on_flag(self, event: Event, flag: Flag, ticket: int) -> _Stall:
-        channel = self._order.channels[event.core, channel_of(flag)]
-        sets, fired = int(channel["signals_issued"]), int(channel["delivered"])
+        fired = int(self._order.channels[event.core, channel_of(flag)]["delivered"])
         awaited = f"flag {flag} (wait number {ticket}, set {times(fired)} so far)"
-        held = self._find(event.core, attrs.evolve(flag, wait=False).__eq__)
-        name = f"{flag.source.name}_{flag.destination.name}"
-        setters = list(self._sites_setting(event, flag))
-        order = self._launch.catalog.sites.index
-        only_later = setters and order(held.entry.origin if held else setters[0]) > order(
-            event.entry.origin
-        )
+        held = self._find(event.core, _equal_to(attrs.evolve(flag, wait=False)))
+        sites = self._launch.catalog.sites
+        setters = [held.entry.origin] if held else [site for site in sites if _may_set(site, flag)]
+        later = setters and sites.index(setters[0]) > sites.index(event.entry.origin)
         cause = ""
-        if ticket == 1 and only_later and event.entry.loops:
+        if ticket == 1 and later and event.entry.loops:
             cause = (
                 "the loop sets it only after this wait, so its preset is missing: set "
-                f"{name} id {flag.id} once before the loop, and wait for it once after"
+                f"{flag} once before the loop, and wait for it once after"
             )
         elif not held and (self._is_ending(event.core) or not setters):
-            ids = {r.id for e in self._used if isinstance(r := e.operation.sync, Flag)
-                   and not r.wait and (r.source, r.destination) == (flag.source, flag.destination)}  # fmt: skip
-            others = listed([str(each) for each in sorted(ids)]) if ids and not sets else ""
             cause = (
-                "no set is left to match it"
-                + (f" ({name} is set only with id {others})" if others else "")
-                + f"; set {name} id {flag.id} before {event.line}, or remove the wait"
+                f"no set is left to match it{'' if fired else self._other_ids(flag)}; set {flag} "
+                f"before {event.line}, or remove the wait"
             )
-        if not held and cause:
+        if cause and not held:
             return _Stall(event, awaited, cause=cause)
-        return _Stall(event, awaited, self._blocker(event.core, held), held, cause)
+        blocker = self._blocker(event.core, held)
+        if blocker and blocker[1] is not Pipe.S and not held:
+            awaited += f", whose set cannot be issued while the queue of {blocker[1].name} is full"
+        return _Stall(event, awaited, blocker, held, cause)
 
-    def _sites_setting(self, event: Event, flag: Flag) -> Iterator[IssueSite]:
-        """The sites that set this pair of pipes with this id, or with one chosen at run time."""
-        for site in self._launch.catalog.sites:
-            issue = site.issue
-            if issue.instruction is SetFlag and issue["event"].pipes == (
-                flag.source,
-                flag.destination,
-            ):
-                if getattr(issue["event_id"], "value", flag.id) == flag.id:
-                    yield site
+    def _other_ids(self, flag: Flag) -> str:
+        rules = {entry.operation.sync for entry in self._used}
+        sets = (attrs.evolve(flag, id=number, wait=False) for number in range(EVENT_IDS))
+        ids = [str(rule.id) for rule in sets if rule in rules]
+        return f" (this pair is set only with id {listed(ids)})" if ids else ""
 
     def _on_counter(self, event: Event, wait: CrossCore, ticket: int) -> _Stall:
         launch, channels = self._launch, self._order.channels
@@ -192,7 +191,7 @@ class _Stalls:
             return _Stall(event, awaited, cause=cause)
         gathering = channels[:, GATHER_CHANNELS + 32 * rule.mode + rule.id]
         absent = [peer for peer in peers if not gathering[peer]["head"]]
-        held = {peer: self._find(peer, rule.__eq__) for peer in absent}
+        held = {peer: self._find(peer, _equal_to(rule)) for peer in absent}
         gone = [peer for peer in absent if not held[peer] and self._is_ending(peer)]
         if absent and not gone:
             peer = absent[0]
@@ -213,9 +212,9 @@ class _Stalls:
         """Who would signal this wait, and with which set. The sets that ran know the mode best."""
         launch, count = self._launch, len(self._launch.kind.cores)
         ran = [rule for e in self._used if isinstance(rule := e.operation.sync, CrossCore)]
-        modes = [wait.mode] if wait.mode == 4 or wait.mode or count == 1 else [2]
+        mode = wait.mode or (2 if launch.kind.mixed else 0)  # a wait often leaves its mode out
         rules = [rule for rule in ran if not rule.wait]
-        rules += [CrossCore(modes[0], wait.id % 16 + side, wait=False) for side in (0, 16)]
+        rules += [CrossCore(mode, wait.id % 16 + side, wait=False) for side in (0, 16)]
         for rule in rules:
             for sender in range(core - core % count, core - core % count + count):
                 for receiver, consumer in parties.receivers(launch, sender, rule):
@@ -256,6 +255,18 @@ class _Stalls:
         return _Stall(
             event, awaited, self._blocker(event.core, held) if held else None, held, cause
         )
+
+
+def _equal_to(wanted: Sync) -> Callable[[Sync | None], bool]:
+    return lambda rule: rule == wanted
+
+
+def _may_set(site: IssueSite, flag: Flag) -> bool:
+    """Whether a site sets this pair of pipes, with this id or with one chosen at run time."""
+    issue = site.issue
+    if issue.instruction is not SetFlag or issue["event"].pipes != (flag.source, flag.destination):
+        return False
+    return not isinstance(issue["event_id"], Const) or issue["event_id"].value == flag.id
 
 
 def _same_counter(rule: Sync | None, wait: CrossCore) -> bool:

@@ -78,7 +78,7 @@ def span(launch: Launch, space: Space, low: int, high: int) -> str:
 
 
 def times(count: int) -> str:
-    return {0: "never", 1: "once", 2: "twice"}.get(count, f"{count} times")
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
 
 
 def listed(names: list[str], most: int = 4) -> str:

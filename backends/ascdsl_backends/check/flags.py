@@ -16,7 +16,7 @@ from ascdsl_backends.stream.batch import Launch
 from ascdsl_backends.stream.catalog import Entry
 from ascdsl_backends.stream.digest import channel_of
 from ascdsl_backends.stream.records import COUNTER_CHANNELS, GATHER_CHANNELS
-from ascdsl_isa.diagnostics import Diagnostic, Kind
+from ascdsl_isa.diagnostics import Diagnostic, Kind, Location, Site
 from ascdsl_isa.instructions.synchronisation import FREE_EVENT_IDS
 from ascdsl_isa.sync import CROSS_CORE_COUNTER_LIMIT, CrossCore, Flag, Mutex
 
@@ -60,7 +60,7 @@ def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
 
 def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
     """One finding per flag, at each of the user's lines that names it."""
-    sites = collections.defaultdict(dict)  # type: ignore[var-annotated]
+    sites: dict[str, dict[Site, Location]] = collections.defaultdict(dict)
     for entry, _ in used:
         rule = entry.operation.sync
         reserved = isinstance(rule, Flag) and rule.id >= FREE_EVENT_IDS

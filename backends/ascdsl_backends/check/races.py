@@ -29,6 +29,7 @@ class _Side:
     access: Access
     low: int
     high: int
+    stamp: int
     unflushed: bool
 
     @property
@@ -37,12 +38,15 @@ class _Side:
         return in_gm and self.access.writes and self.event.pipe is Pipe.S
 
     @property
-    def action(self) -> str:
-        verb = "updates" if self.access.atomic else "writes" if self.access.writes else "reads"
-        return f"{self.event.mnemonic} {verb} {name_of(self.access.region)}"
+    def verb(self) -> str:
+        return "write" if self.access.writes else "read"
+
+    @property
+    def name(self) -> str:
+        return name_of(self.access.region)
 
     def locate(self, prefix: str = "") -> Location:
-        return self.event.locate(prefix + self.action)
+        return self.event.locate(f"{prefix}{self.event.mnemonic} {self.verb}s {self.name}")
 
 
 @attrs.frozen
@@ -56,6 +60,11 @@ class _Conflict:
         """Conflicts with one route and a site in common have one remedy."""
         a, b = self.earlier.event, self.later.event
         return a.pipe, b.pipe, a.core == b.core, a.block == b.block, self.earlier.unflushed
+
+    @property
+    def within_one_pipe(self) -> bool:
+        a, b = self.earlier.event, self.later.event
+        return a.pipe is b.pipe and a.core_name == b.core_name
 
     @property
     def bytes(self) -> str:
@@ -75,7 +84,7 @@ def explain_conflicts(launch: Launch, tables: Tables, findings: list[Finding]) -
     races = of_kind(ledger.RACE)
     raced = {_sites(race) for race in races}
     return [
-        *(_race(launch, tables, group) for group in _grouped(races)),
+        *(_race(launch, tables, group) for group in _grouped(_causes(races))),
         *(_stale(each) for each in of_kind(ledger.STALE) if _sites(each) not in raced),
         *map(_small_mmads, of_kind(ledger.SMALL_MMAD)),
     ]
@@ -88,11 +97,34 @@ def _conflict(tables: Tables, finding: Finding) -> _Conflict:
             tables.accesses[visit["part"]],
             int(visit["low"]),
             int(visit["high"]),
+            abs(int(visit["stamp"])),
             unflushed=bool(visit["stamp"] < 0),
         )
         for event, visit in zip((finding.earlier, finding.later), finding.visits, strict=True)
     )
+    a, b = earlier.event, later.event
+    if a.core != b.core and a.block == b.block and a.entry.loops and not earlier.unflushed:
+        # One core may have run far ahead. The reader thinks of the lower iteration as earlier.
+        counters = zip(a.entry.loops, b.entry.loops, a.loops, b.loops, strict=False)
+        if next((mine > theirs for *_, mine, theirs in counters if mine != theirs), False):
+            earlier, later = later, earlier
     return _Conflict(earlier, later, finding)
+
+
+def _causes(races: list[_Conflict]) -> list[_Conflict]:
+    """A missing flag also breaks the round trip that ordered a pipe against itself."""
+    broken = {
+        (site, race.later.access.region.space)
+        for race in races
+        if not race.within_one_pipe
+        for site in _sites(race)
+    }
+    return [
+        race
+        for race in races
+        if not race.within_one_pipe
+        or all((site, race.later.access.region.space) not in broken for site in _sites(race))
+    ]
 
 
 def _sites(conflict: _Conflict) -> frozenset[object]:
@@ -127,14 +159,15 @@ def _race(launch: Launch, tables: Tables, group: list[_Conflict]) -> Diagnostic:
     first = group[0].later.event.entry.origin
     race = max(
         (each for each in group if each.later.event.entry.origin is first),
-        key=lambda each: abs(int(each.finding.visits[0]["stamp"])),
+        key=lambda each: each.earlier.stamp,
     )
     earlier, later = race.earlier, race.later
-    hazard = " after ".join("write" if side.access.writes else "read" for side in (later, earlier))
     repeats = max(each.finding.repeats for each in group)
     message = (
-        f"{hazard} on {race.bytes}: {later.action} on {_place(later, earlier)}, and nothing "
-        f"makes it wait until {earlier.action} on {_place(earlier, later)}"
+        f"{later.verb} after {earlier.verb} on {race.bytes}: {later.event.mnemonic} on "
+        f"{_place(later, earlier)} may {later.verb} {later.name} before {earlier.event.mnemonic} "
+        f"on {_place(earlier, later)} has {'written' if earlier.access.writes else 'read'} "
+        + ("it" if earlier.name == later.name else earlier.name)
         + (f" (seen {times(repeats)})" if repeats > 1 else "")
         + "".join(f"; {hint}" for hint in _false_friends(launch, tables, race))
         + f"; {_remedy(launch, tables, race)}"
@@ -182,8 +215,8 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
     event = f"{a.pipe.name}_{b.pipe.name}"
     if a.pipe is b.pipe:
         return (
-            f"a pipe may start an instruction before the previous one ends, so put "
-            f"pipe_barrier(PIPE_{a.pipe.name}) after {a.line}, before {b.line}"
+            "a pipe may start an instruction before the previous one ends, so put "
+            f"pipe_barrier(PIPE_{a.pipe.name}) before {b.line}"
         )
     if event not in HardEvent.__members__:
         return f"there is no {event} flag, so put pipe_barrier(PIPE_ALL) before {b.line}"

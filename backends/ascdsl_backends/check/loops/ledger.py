@@ -135,7 +135,14 @@ TALLY = record(
 
 RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = range(1, 8)
 
-FINDING = record(key=np.int64, kind=np.int8, order=np.int32, repeats=np.int64, byte=np.int64)
+FINDING = record(
+    key=np.int64,
+    kind=np.int8,
+    order=np.int32,
+    byte=np.int64,
+    repeats=np.int64,
+    latest=np.int64,  # the row that it was last met at
+)
 
 HEAD = record(
     free=np.int32,
@@ -143,6 +150,7 @@ HEAD = record(
     live=np.int64,
     wanted=np.int64,  # the room that the walk stopped for
     findings=np.int32,
+    rows=np.int64,  # walked so far, with the present one
     cores_per_group=np.int32,
     in_turns=np.bool_,  # there are more blocks than groups
     orders_vector=np.bool_,
@@ -220,7 +228,8 @@ def _enter(head: Record, findings: Records, key: int, kind: int, byte: int) -> i
     while findings[slot].key and findings[slot].key != key:
         slot = (slot + 1) & (len(findings) - 1)
     finding = findings[slot]
-    finding.repeats += 1
+    finding.repeats += finding.latest != head.rows
+    finding.latest = head.rows
     if finding.key or head.findings == MOST_FINDINGS:
         return -1
     finding.key, finding.kind, finding.byte, finding.order = key, kind, byte, head.findings

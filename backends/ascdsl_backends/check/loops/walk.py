@@ -100,6 +100,7 @@ def walk(arrays: Ledger, rows: Records, edges: Records, start: int) -> int:
         op, lane = ledger.ops[row.op], row.core * PIPES + row.pipe
         if not _make_ready(ledger, row, op):
             return index
+        ledger.head[0].rows += 1
         clocks.follow_issue(ledger, row, lane)
         for each in range(row.first_edge, row.first_edge + row.edges):
             edge = edges[each]

@@ -1,0 +1,31 @@
+"""The scalar unit reads a reduction behind a barrier that holds back only the vector pipe."""
+
+import numpy as np
+
+import ascdsl as asc
+from ascdsl import HardEvent, PipeID, TPosition
+
+
+@asc.jit(auto_sync=False)
+def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
+    x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    y_gm.set_global_buffer(y)
+    asc.init_soc_state()
+    tile = asc.LocalTensor(asc.float32, TPosition.VECIN, 0, 64)
+    largest = asc.LocalTensor(asc.float32, TPosition.VECCALC, 256, 8)
+    asc.data_copy(tile, x_gm, 64)
+    asc.set_flag(HardEvent.MTE2_V, 0)
+    asc.wait_flag(HardEvent.MTE2_V, 0)
+    asc.whole_reduce_max(largest, tile, 64, 1, 1, 1, 8)  # note: writes largest
+    asc.pipe_barrier(PipeID.PIPE_V)
+    scale = largest.get_value(0)  # error: race, orders V only, set V_S
+    asc.muls(tile, tile, scale, 64)
+    asc.set_flag(HardEvent.V_MTE3, 0)
+    asc.wait_flag(HardEvent.V_MTE3, 0)
+    asc.data_copy(y_gm, tile, 64)
+
+
+def launch():
+    x, y = np.ones(64, np.float32), np.zeros(64, np.float32)
+    return kernel[1](x, y)

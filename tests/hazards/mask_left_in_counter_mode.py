@@ -1,0 +1,12 @@
+"""The kernel leaves the mask in counter mode for the next one."""
+
+import ascdsl as asc
+
+
+@asc.jit  # warning: uninitialized, counter mode
+def kernel():
+    asc.set_mask_count()
+
+
+def launch():
+    return kernel[1]()

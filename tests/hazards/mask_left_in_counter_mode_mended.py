@@ -1,0 +1,14 @@
+"""The kernel restores the mask mode before it ends."""
+
+import ascdsl as asc
+
+
+@asc.jit
+def kernel():
+    asc.set_mask_count()
+    asc.set_mask_norm()
+    asc.reset_mask()
+
+
+def launch():
+    return kernel[1]()

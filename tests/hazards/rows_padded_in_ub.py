@@ -1,0 +1,27 @@
+"""Two rows of nine halves are loaded into a tile of 18, but each takes 32 bytes of UB."""
+
+import numpy as np
+
+import ascdsl as asc
+from ascdsl import HardEvent, TPosition
+
+
+@asc.jit
+def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
+    x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    y_gm.set_global_buffer(y)
+    tile = asc.LocalTensor(asc.half, TPosition.VECIN, 0, 18)
+    rows = asc.DataCopyExtParams(block_count=2, block_len=18)
+    asc.data_copy_pad(tile, x_gm, rows)  # error: bounds, 32 bytes apart, 36 bytes
+    asc.set_flag(HardEvent.MTE2_V, 0)
+    asc.wait_flag(HardEvent.MTE2_V, 0)
+    asc.adds(tile, tile, 1.0, 18)
+    asc.set_flag(HardEvent.V_MTE3, 0)
+    asc.wait_flag(HardEvent.V_MTE3, 0)
+    asc.data_copy_pad(y_gm, tile, rows)
+
+
+def launch():
+    x, y = np.ones(18, np.float16), np.zeros(18, np.float16)
+    return kernel[1](x, y)
