@@ -142,7 +142,9 @@ class Expressions:
         items: list[Any] = []
         for node in nodes:
             if node.data == "starred":
-                items += self.apply(node, tuple, self.value(node.children[0]))
+                items += self.apply(
+                    node, lambda v: tuple(builtins.listed(v)), self.value(node.children[0])
+                )
             else:
                 items.append(self.value(node, self._item_name(len(items))))
         return items

@@ -20,7 +20,7 @@ from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.program import Assign, Break, Continue, If, Return, Statement, While
 from ascdsl_isa.scalar import Const, Reg, Type
 
-MAX_DEPTH = 32
+MAX_DEPTH = 64
 """Run-time branches and loops inside one another."""
 MAX_PASSES = 24
 
@@ -75,7 +75,7 @@ class Flow:
         try:
             self.jump(self.kernel_end)
         except Unreachable:
-            self.kernel_end.edges[-1].sets_aside = True
+            self.kernel_end.edges[-1].sets_aside = self.context.some_have_left = True
             raise
 
     def region(self, label: Label, body: Step, wrap: Callable[[Block], Block]) -> Any:

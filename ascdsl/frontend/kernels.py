@@ -11,7 +11,7 @@ from typing import Any
 from ascdsl.frontend.errors import located
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Function
-from ascdsl.frontend.rewriting import read, written
+from ascdsl.frontend.rewriting import names_in
 from ascdsl.frontend.statements import inline, lower_body
 from ascdsl.frontend.tidying import tidy
 from ascdsl.language.builder import Unreachable
@@ -33,8 +33,9 @@ from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.machine import KernelKind, Unit
 from ascdsl_isa.program import Body, Inlined, Parameter, Program, Ref, issues, walk
-from ascdsl_isa.scalar import Reg, Type
+from ascdsl_isa.scalar import Array, Reg, Type
 from ascdsl_isa.target import Target
+from ascdsl_isa.traversal import expressions, storage_in
 from ascdsl_isa.verify import verify
 
 NewParameter = Callable[[str, Type, DType | None], Scalar]
@@ -152,9 +153,11 @@ def outline(
         if (result := function(*args, **kwargs)) is not None:
             raise Fault(Kind.TYPE, f"this function cannot return {describe(result)}")
     body = finish(block)
-    set_here = {register.name for each in walk(body) if (register := written(each))}
-    used = dict.fromkeys(name for statement in walk(body) for name in read(statement))
-    outer = [n for n in used if n not in set_here and context.origins[n].serial < first_serial]
+    read_here = [expr for statement in walk(body) for expr in expressions(statement)]
+    used = dict.fromkeys(names_in(*read_here))
+    outer = [n for n in used if context.origins[n].serial < first_serial]
+    if any(isinstance(each, Array) and each.name in outer for each in storage_in(*read_here)):
+        raise Fault(Kind.TYPE, "this function cannot reach its caller's asc.array; pass elements")
     inputs = [Reg(name, context.origins[name].type) for name in outer]
     body, registers = tidy(body, context.origins, inputs)
     name = getattr(function, "name", None) or getattr(function, "__name__", "function")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import attrs
 
-from ascdsl.frontend.rewriting import names_in, read, written
+from ascdsl.frontend.rewriting import read
 from ascdsl.language.context import Origin, Purpose
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program import (
@@ -26,7 +26,8 @@ from ascdsl_isa.program import (
     issues,
     walk,
 )
-from ascdsl_isa.scalar import Reg, Type
+from ascdsl_isa.scalar import Array, Reg, Type
+from ascdsl_isa.traversal import written_by
 
 
 class _Exits(NamedTuple):
@@ -77,7 +78,7 @@ class _Liveness:
                 live = self._live_before_loop(statement, live, exits, record)
             elif isinstance(statement, Break | Continue | Return):
                 live = exits[(Break, Continue, Return).index(type(statement))]
-            elif register := written(statement):
+            elif isinstance(register := written_by(statement), Reg):
                 live &= ~self.bits([register.name])
                 if record:
                     self.conflicts[register.name] |= live & ~self._equal.get(id(statement), 0)
@@ -118,12 +119,12 @@ class _Group:
 def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]) -> dict[str, Reg]:
     """The register that each one becomes."""
     liveness = _Liveness(body, origins)
-    defined = [*inputs, *filter(None, map(written, walk(body)))]
+    defined = [*inputs, *filter(None, map(written_by, walk(body)))]
     names = dict.fromkeys(register.name for register in defined)
     # Inputs, arrays and the addresses of tensors keep one meaning throughout.
-    alone = {name for i in issues(body) if i.instruction is Declare for name in names_in(i)}
+    alone = {name for i in issues(body) if i.instruction is Declare for name in read(i)}
     alone = {name for name in alone if origins[name].purpose is not Purpose.JOIN}
-    alone |= {register.name for register in inputs}
+    alone |= {each.name for each in (*inputs, *(d for d in defined if isinstance(d, Array)))}
     alone |= {name for statement in walk(body) for name in read(statement)} - names.keys()
 
     group_of: dict[str, _Group] = {}

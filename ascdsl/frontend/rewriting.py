@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from ascdsl_isa import scalar as ir
+from ascdsl_isa import traversal
 from ascdsl_isa.program import (
     Allocation,
     Assert,
@@ -16,11 +17,11 @@ from ascdsl_isa.program import (
     Body,
     For,
     If,
-    Inlined,
     Issue,
     Ref,
     Statement,
     While,
+    bodies,
 )
 from ascdsl_isa.scalar import Element, Expr, Reg
 
@@ -33,7 +34,6 @@ _EXPRESSIONS = {
     For: ("counter", "start", "stop", "step"),
     Issue: ("operands", "result"),
 }
-_BODIES = {If: ("then", "otherwise"), For: ("body",), While: ("body",), Inlined: ("body",)}
 
 
 @functools.cache
@@ -45,32 +45,19 @@ def _parts(cls: type) -> tuple[str, ...]:
     return _EXPRESSIONS.get(cls, ())
 
 
-def names_in(item: Any) -> list[str]:
-    """Each mention of a register or array in an expression, or in a statement's own fields."""
-    if isinstance(item, Reg):
-        return [item.name]
-    if isinstance(item, Element):
-        return [item.array.name, *names_in(item.index)]
-    parts = item if isinstance(item, tuple) else [getattr(item, f) for f in _parts(item.__class__)]
-    return [name for part in parts for name in names_in(part)]
-
-
-def written(statement: Statement) -> Reg | None:
-    """The register that a statement sets."""
-    match statement:
-        case Assign(destination=Reg() as register) | For(counter=register):
-            return register
-        case Issue():
-            return statement.result
-    return None
+def names_in(*exprs: Expr) -> list[str]:
+    """Each mention of a register or an array."""
+    parts = (part for expr in exprs for part in ir.subexpressions(expr))
+    return [
+        part.array.name if isinstance(part, Element) else part.name
+        for part in parts
+        if isinstance(part, Reg | Element)
+    ]
 
 
 def read(statement: Statement) -> list[str]:
     """Each use of a register or array by the statement itself, leaving out its bodies."""
-    names = names_in(statement)
-    if register := written(statement):
-        names.remove(register.name)
-    return names
+    return names_in(*traversal.expressions(statement))
 
 
 def substituted(item: Any, values: Mapping[str, Expr]) -> Any:
@@ -88,6 +75,4 @@ def substituted(item: Any, values: Mapping[str, Expr]) -> Any:
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
-    fields = _BODIES.get(type(statement), ())
-    changes: dict[str, Any] = {field: change(getattr(statement, field)) for field in fields}
-    return attrs.evolve(statement, **changes) if changes else statement
+    return traversal.with_bodies(statement, [change(body) for body in bodies(statement)])

@@ -46,7 +46,7 @@ def inline(
                 Kind.TYPE, f"{name} of {callee.name} is a ConstExpr, but got {describe(value)}"
             )
         arguments[name] = saved(unwrapped(value), name, Purpose.TEMPORARY)
-    site = context.site()
+    site = context.site(skipped=2)  # this function, and the callee's __call__
     build = functools.partial(Inlined, callee.name, site=site)
 
     earlier = len(flow.kernel_end.edges) if flow.scopes else 0

@@ -145,7 +145,7 @@ def at_exit(hook: Callable[[], object]) -> None:
     """Has `hook` lowered at the kernel's end, for every core that passes this point."""
     context = current()
     passed: Bool = True
-    if context.conditional:
+    if context.conditional or context.some_have_left:
         register = context.register("needs_cleanup", Type.BOOL, Purpose.JOIN)
         context.add(Assign(register, Const(True), context.site()))
         passed = Scalar(register)

@@ -10,7 +10,7 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NoReturn, TypeAlias
 
 import attrs
@@ -23,9 +23,10 @@ from ascdsl_isa.scalar import Expr, Reg, Type
 from ascdsl_isa.target import Target
 
 MAX_STATEMENTS = 50_000
-MAX_STEPS = 400_000
+MAX_STEPS = 150_000
 
-_OUR_FOLDERS = (Path(__file__).parents[1], Path(ascdsl_isa.__file__).parent)
+_LANGUAGE = Path(__file__).parent
+_OUR_FOLDERS = (_LANGUAGE.parent, Path(ascdsl_isa.__file__).parent)
 _ELSEWHERE = (
     "<attrs",
     "<string>",
@@ -43,6 +44,14 @@ def is_library(file: str) -> bool:
 def is_users(file: str) -> bool:
     """Whether plain code is the user's, rather than ours, generated or installed."""
     return not (is_library(file) or file.startswith(_ELSEWHERE))
+
+
+@functools.lru_cache(maxsize=4096)
+def _does_more_than_wrap(code: CodeType) -> bool:
+    """The DSL's functions stand for the user's own call. A library's choose their instructions."""
+    if not is_library(code.co_filename):
+        return is_users(code.co_filename)
+    return code.co_name == "sync_all" or not Path(code.co_filename).is_relative_to(_LANGUAGE)
 
 
 class Untracked:
@@ -133,6 +142,8 @@ class Context:
     shared: dict[Any, Any] = attrs.Factory(dict)
     formatted: list[Expr] = attrs.Factory(list)
     """The run-time values that strings refer to."""
+    some_have_left: bool = False
+    """Whether a library has ended the kernel early for some cores."""
     wants_sync: bool = False
     """The kernel uses something that leaves its flags to the compiler."""
     statements: int = 0
@@ -179,14 +190,15 @@ class Context:
         self.equals[register] = value
         return register
 
-    def site(self) -> Site:
-        """The place being lowered, including any plain functions of the user's on the way."""
+    def site(self, skipped: int = 0) -> Site:
+        """The place being lowered, and the plain functions that lead from there to the caller."""
         plain: list[Frame] = []
-        frame: FrameType | None = sys._getframe(1)
+        frame: FrameType | None = sys._getframe(1 + skipped)
         while frame is not None and frame.f_globals.get("__package__") != "ascdsl.frontend":
             code = frame.f_code
-            if is_users(code.co_filename):
-                plain.append(Frame(code.co_filename, frame.f_lineno, 0, code.co_name))
+            if _does_more_than_wrap(code):
+                file = code.co_filename
+                plain.append(Frame(file, frame.f_lineno, 0, code.co_name, is_library(file)))
             frame = frame.f_back
         return Site((*plain, *self.calls[-1].frames))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import dis
 import enum
 import functools
@@ -54,6 +55,12 @@ def _is_fixed_module(module: types.ModuleType | None) -> bool:
     return not is_users(file) if file else module.__name__ in sys.builtin_module_names
 
 
+def _is_written_by_hand(method: object) -> bool:
+    if isinstance(method, types.FunctionType):
+        return is_users(method.__code__.co_filename)
+    return isinstance(method, Function)
+
+
 class _Walk:
     def __init__(self) -> None:
         self._seen: dict[int, tuple[int, Any]] = {}
@@ -84,6 +91,8 @@ class _Walk:
                 return self._class(value)
             case np.ndarray():
                 return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
+            case bytearray() | array.array():
+                return self.of(np.array(value))
             case tuple() | frozenset():
                 return self.of(type(value)), self.each(value)
             case types.MethodType() | staticmethod() | classmethod():
@@ -116,10 +125,9 @@ class _Walk:
         members = [
             member
             for name, member in vars(cls).items()
-            if not name.startswith(("__", "_abc")) or isinstance(member, Function)
+            if not name.startswith(("__", "_abc")) or _is_written_by_hand(member)
         ]
-        initialiser = vars(cls).get("__post_init__") or vars(cls).get("__init__")
-        return cls, self.each([*members, initialiser, *cls.__bases__])
+        return cls, self.each([*members, *cls.__bases__])
 
     def _module(self, module: types.ModuleType) -> Hashable:
         if _is_fixed_module(module):

@@ -83,7 +83,14 @@ class Kernel(Function, Generic[_Params, _Result]):
         if int(blocks) < 1:
             raise ValueError(f"{self.name} needs at least one block, not {blocks}")
         count, queue = int(blocks), checked_stream(stream)
-        return lambda *args, **kwargs: launcher.run(_KernelTask(self, count, args, kwargs), queue)
+
+        def launch(*args: Any, **kwargs: Any) -> Report:
+            try:
+                return launcher.run(_KernelTask(self, count, args, kwargs), queue)
+            except KernelError as error:  # it says where; our own frames would only bury that
+                raise error.with_traceback(None) from None
+
+        return launch
 
     def compile(self, *args: Any, **kwargs: Any) -> Program:
         """The Program for the current target, without a launch.
@@ -231,10 +238,7 @@ def interpret(launch: KernelLaunch) -> Report:
     """Runs a launch, past every interceptor."""
     from ascdsl_backends import interpreter  # loading its compiled loops takes a moment
 
-    try:
-        return interpreter.run(*attrs.astuple(launch, recurse=False))
-    except KernelError as error:
-        raise error.with_traceback(None) from None
+    return interpreter.run(*attrs.astuple(launch, recurse=False))
 
 
 class _KernelTask(launcher.Task["Report"]):

@@ -98,7 +98,7 @@ class TaskRecord:
 
     name: str
     unit: str
-    """ "aicore" or "aicpu"."""
+    """Where it ran: `aicore` or `aicpu`."""
     index: int
     cached: bool
     """Whether FindTask found it in the cache."""

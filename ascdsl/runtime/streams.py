@@ -7,6 +7,7 @@ from contextvars import Token
 from typing import Self
 
 from ascdsl.runtime.launcher import CURRENT_STREAM, TaskRecord
+from ascdsl.runtime.timeline import StreamReport
 
 
 class Stream:
@@ -28,6 +29,11 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         CURRENT_STREAM.reset(self._entered.tokens.pop())
+
+    def report(self) -> StreamReport:
+        """The tasks that have run so far, those that failed included."""
+        with self.turn:
+            return StreamReport(tuple(self.tasks))
 
     def synchronize(self) -> None:
         """Waits for a task that another thread is running on this stream."""

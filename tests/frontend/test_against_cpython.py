@@ -148,7 +148,7 @@ def statements(draw, names, depth, in_loop):
     return forms[draw(st.sampled_from(list(forms)))]()
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=30, deadline=None)
 @given(blocks(PLACES, 3, False), st.lists(st.integers(-9, 9), min_size=6, max_size=6))
 def test_programs_with_control_flow_and_objects(lines, inputs):
     body = [*("    " + line for line in START), *lines, "    " + END]

@@ -31,13 +31,13 @@ def test_the_finding_is_on_the_marked_line(kernel):
 
 
 def test_deep_nesting_is_refused():
-    ladder = "".join(f"{'    ' * depth}if n > {depth}:\n" for depth in range(1, 60))
-    kernel = run_cell(f"@asc.jit\ndef kernel(n: int):\n{ladder}{'    ' * 60}print(n)")["kernel"]
+    ladder = "".join(f"{'    ' * depth}if n > {depth}:\n" for depth in range(1, 80))
+    kernel = run_cell(f"@asc.jit\ndef kernel(n: int):\n{ladder}{'    ' * 80}print(n)")["kernel"]
     assert finding(kernel.compile).kind == "limit"
 
 
 def test_long_expressions_and_ladders_compile():
-    ladder = "".join(f"    elif n == {k}:\n        m = {k * k}\n" for k in range(1, 28))
+    ladder = "".join(f"    elif n == {k}:\n        m = {k * k}\n" for k in range(1, 50))
     cell = run_cell(
         f"@asc.jit\ndef long(n):\n    if n == 0:\n        m = 0\n{ladder}    else:\n        m = 1\n"
         f"    return m, {' + '.join(['n'] * 500)}, {' or '.join(['n == 9'] * 200)}"

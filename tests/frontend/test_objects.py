@@ -304,12 +304,27 @@ def test_exit_hooks_run_on_every_path_that_registered_them():
         stage[0] = 2
         maybe_leave(n)
         stage[0] = 3
+        builder.at_exit(lambda: results.set_value(1, 1))
 
     seen = []
     for n in range(5):
+        kernel[1](out := np.zeros(2, np.int32), n)
+        seen.append(out.tolist())
+    assert seen == [[0, 1], [1, 0], [3, 1], [2, 0], [3, 1]]
+
+
+def test_a_hook_does_not_run_on_a_core_that_left_before_it():
+    @asc.jit
+    def kernel(out, n):
+        results = asc.GlobalTensor()
+        results.set_global_buffer(out)
+        if n:
+            builder.exit_kernel()
+        builder.at_exit(lambda: results.set_value(0, 1))
+
+    for n in (0, 1):
         kernel[1](out := np.zeros(1, np.int32), n)
-        seen.append(int(out[0]))
-    assert seen == [0, 1, 3, 2, 3]
+        assert out[0] == 1 - n
 
 
 def test_a_library_chooses_the_kind_of_a_finding():
