@@ -91,8 +91,10 @@ class Events:
 
     @jit
     def reclaim_all(self, low: Int = 0, high: Int = _BEYOND_ALL_PLACES) -> None:
-        for event in HardEvent:
-            raised = self._left_raised[event]
-            if not is_constant(raised) or raised:
-                for event_id in range(EVENT_IDS):
-                    self.reclaim(event, event_id, low, high)
+        for event in self._maybe_raised():
+            for event_id in range(EVENT_IDS):
+                self.reclaim(event, event_id, low, high)
+
+    def _maybe_raised(self) -> list[HardEvent]:
+        raised = self._left_raised
+        return [event for event in raised if not is_constant(raised[event]) or raised[event]]
