@@ -90,10 +90,11 @@ def test_gemv_can_be_turned_off_only_on_3510():
         product(OLD, nz(a), nz(b.T), params)
 
 
-def test_k_direction_align_pads_the_left_operand_to_16():
+def test_k_direction_align_pads_the_left_operand_to_16_where_it_is_zz():
     a, b = small((32, 36), np.float32, 1), small((36, 16), np.float32, 2)
     params = MmadParams(32, 16, 36, k_direction_align=True)
     assert np.array_equal(product(OLD, zz(padded(a, 16, 16)), nz(b.T), params), exact(a, b))
+    assert np.array_equal(product(NEW, nz(a), nz(b.T), params), exact(a, b))
 
 
 @pytest.mark.parametrize(("target", "bits"), [(OLD, 11), (NEW, 10)])

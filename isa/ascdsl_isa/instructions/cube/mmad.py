@@ -88,10 +88,11 @@ class Mmad(Instruction):
 
     def check(self, target: Target) -> None:
         require_unit_flag(self, self.unit_flag)
-        lacking = "disable_gemv" if target.arch == 2201 else "k_direction_align"
-        if getattr(self, lacking) and (target.arch == 2201 or self.fm.dtype is dtypes.float32):
+        if self.disable_gemv and target.arch == 2201:
             raise Fault(
-                Kind.RANGE, f"{self.mnemonic}: {target.name} has no {lacking}; leave it off"
+                Kind.RANGE,
+                f"{self.mnemonic}: {target.name} has no disable_gemv; give m = 2 and ignore the "
+                "second row",
             )
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
@@ -108,6 +109,12 @@ class Mmad(Instruction):
         return self.m == 1 and not self.disable_gemv
 
     def warnings(self, target: Target) -> Iterable[Fault]:
+        if self.k_direction_align and target.arch == 3510:
+            yield Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: k_direction_align does nothing on {target.name}, where L0A is "
+                "Nz; leave it off",
+            )
         if self._clears and self.bias is not None:
             yield Fault(
                 Kind.RANGE,
