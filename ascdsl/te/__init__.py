@@ -1,5 +1,7 @@
 """The Tensor API of dav-3510: tensors whose layouts supply the strides of every copy."""
 
+from typing import TYPE_CHECKING, NoReturn
+
 from ascdsl.te.copying import (
     CopyAtom,
     CopyGM2L1,
@@ -126,3 +128,15 @@ __all__ = [
     "mmad",
     "slice",
 ]
+
+_NOT_MODELLED = ("Img2ColParams", "NC1HWC0LayoutPtn", "NCHWLayoutPtn", "NHWCLayoutPtn")
+
+if not TYPE_CHECKING:  # an editor should still flag a misspelt name
+
+    def __getattr__(name: str) -> NoReturn:
+        if name in _NOT_MODELLED:
+            raise AttributeError(
+                f"te.{name} is not modelled; for a convolution, use load_data with "
+                "LoadData3DParamsV2"
+            )
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

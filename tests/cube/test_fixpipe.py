@@ -301,6 +301,7 @@ TO_UB, UB = asc.FixpipeConfig(asc.CO2Layout.ROW_MAJOR, True), {"position": TPosi
         (NEW, attempt(Params3510(16, 15, 16, 16, dual_dst_ctl=1), TO_UB, **UB), "alignment", "15"),
         (NEW, attempt(Params3510(16, 16, 16, 16, dual_dst_ctl=2), TO_UB, **UB), "alignment", "32"),
         (NEW, attempt(Params3510(32, 16, 16, 16, 0, 0, 1, 0, 1), TO_UB, **UB), "range", "ReLU"),
+        (NEW, lambda gm: asc.set_fix_pipe_config(gm, True), "range", "not modelled"),
         (NEW, attempt(asc.MmadParams()), "type", "FixpipeParamsV220"),
     ],
 )

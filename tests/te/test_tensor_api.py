@@ -10,7 +10,7 @@ from ascdsl.te import Location
 from ascdsl.te import NDExtLayoutPtn as ND
 from ascdsl.te import NZLayoutPtn as NZ
 from ascdsl.te import ZNLayoutPtn as ZN
-from cube_rig import BF16, E4M3, NEW, OLD, exact, launch, nz, refusal, small, sync, zz
+from cube_rig import BF16, E4M3, NEW, OLD, exact, launch, nibbles, nz, refusal, small, sync, zz
 
 
 def outside(gm, pattern, *sizes, trait=None):
@@ -226,6 +226,30 @@ def test_mx_scales_come_from_any_of_their_layouts(patterns, pack):
     assert np.array_equal(out, exact(left, right.T))
 
 
+def test_fp4_operands_are_transposed_on_their_way_to_l0():
+    size, values = 128, np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    a, b = np.random.default_rng(4).integers(0, 8, (2, size, size))
+    out = np.zeros((size, size), np.float32)
+
+    def body(a_gm, b_gm, ones_gm, c_gm):
+        a_gm, b_gm = (gm.reinterpret_cast(asc.fp4_e2m1) for gm in (a_gm, b_gm))
+        in_gm = outside(a_gm, DN, size, size), outside(b_gm, ND, size, size)
+        both = operands(*in_gm, size, size, size, in_l1=(ZN, NZ))
+        for path, pattern, sizes in (
+            (te.CopyL12L0ScaleA, te.ZZLayoutPtn, (size, 4)),
+            (te.CopyL12L0ScaleB, te.NNLayoutPtn, (4, size)),
+        ):
+            l1 = on_chip(Location.L1, asc.fp8_e8m0, pattern, *sizes)
+            copy(te.CopyGM2L1, l1, outside(ones_gm, pattern, *sizes))
+            copy(path, on_chip(path.destination, asc.fp8_e8m0, pattern, *sizes), l1)
+        sums = sums_of(*both, trait=te.MmadTrait(mmad_type=te.MmadType.MX))
+        copy(te.CopyL0C2GM, outside(c_gm, ND, size, size), sums)
+
+    ones = np.ones(size * 4, ml_dtypes.float8_e8m0fnu)
+    launch(NEW, body, nibbles(a.T).ravel(), nibbles(b), ones, out)
+    assert np.array_equal(out, exact(values[a], values[b]))
+
+
 def test_the_batched_bias_sample_handles_a_short_last_group():
     a, b = small((135, 20, 24), np.float16, 1), small((135, 24, 15), np.float16, 2)
     bias = small((135, 15), np.float16, 3)
@@ -291,6 +315,7 @@ def floats_without_a_trait():
         (lambda: l1().slice((0, 32), (16, 16)), "bounds", "32 columns"),
         (lambda: te.make_copy(te.CopyGM2L1(), te.CopyL0C2GMTrait()), "type", "CopyL0C2GMTrait"),
         (tail_in_a_full_size_layout, "range", "laid out for 32 rows"),
+        (lambda: te.Img2ColParams(), "type", "not modelled"),
         (floats_without_a_trait, "type", "pass it asc.float32"),
     ],
 )

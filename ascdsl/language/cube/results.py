@@ -13,7 +13,7 @@ from ascdsl.language.cube.fixpipe_params import (
     Nz2DnParams,
     Nz2NdParams,
 )
-from ascdsl.language.scalars import Int
+from ascdsl.language.scalars import Bool, Int
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instruction import Instruction
@@ -98,6 +98,11 @@ def set_fix_pipe_pre_quant_flag(config: Int) -> None:
     emit(staged.SetFixpipePreQuantFlag, config=config)
 
 
-def set_fix_pipe_config(pre_data: LocalTensor) -> None:
+def set_fix_pipe_config(pre_data: LocalTensor, is_unit_flag: Bool = False) -> None:
     """Gives `data_copy` out of L0C its scales per column, which lie in the Fixpipe buffer."""
+    require(
+        is_unit_flag == 0,
+        Kind.RANGE,
+        "set_fix_pipe_config: clearing the unit flags is not modelled; drain all that Mmad wrote",
+    )
     emit(staged.SetFixPipeConfig, pre_data=pre_data)
