@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import copy
+import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec
@@ -13,7 +14,8 @@ import attrs
 from ascdsl.frontend import outline
 from ascdsl.frontend.rewriting import names_in, substituted, with_bodies
 from ascdsl.language.builder import emit, get_target, suggested_name
-from ascdsl.language.scalars import Scalar, describe
+from ascdsl.language.context import Purpose
+from ascdsl.language.scalars import Scalar, describe, saved
 from ascdsl.language.tensors import BaseTensor, checked_dtype
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
@@ -129,16 +131,28 @@ def vf_call(
         raise Fault(Kind.TYPE, "vf_call cannot nest; call the inner function directly")
     token = _SERIALS.set(itertools.count())
     try:
-        by_name = {key: _by_value(given) for key, given in kwargs.items()}
-        program, arguments = outline(function, *map(_by_value, args), **by_name)
+        names = itertools.chain(_parameter_names(function), itertools.repeat("argument"))
+        by_name = {name: _by_value(given, name) for name, given in kwargs.items()}
+        program, arguments = outline(function, *map(_by_value, args, names), **by_name)
     finally:
         _SERIALS.reset(token)
     _emit_call(attrs.evolve(program, body=_named(program.body, {})), arguments)
 
 
-def _by_value(argument: Any) -> Any:
-    """A post-update moves the function's copy of a tensor, not the caller's."""
-    return argument.with_view() if isinstance(argument, BaseTensor) else argument
+def _parameter_names(function: object) -> list[str]:
+    if not callable(function):
+        raise Fault(Kind.TYPE, f"vf_call takes a @jit function, but got {describe(function)}")
+    return list(inspect.signature(function).parameters)
+
+
+def _by_value(argument: Any, name: str) -> Any:
+    """The caller computes each argument, and a post-update moves only the function's copy."""
+    if not isinstance(argument, BaseTensor):
+        return saved(argument, name, Purpose.TEMPORARY)
+    view = argument.placed
+    return argument.with_view(
+        which=_by_value(view.which, f"{name}_slot"), offset=_by_value(view.offset, f"{name}_offset")
+    )
 
 
 def _emit_call(program: Program, arguments: Sequence[Scalar]) -> None:

@@ -56,6 +56,7 @@ from ascdsl.language.vector.elementwise import (
 from ascdsl.language.vector.masks import reset_mask, set_mask_count, set_mask_norm, set_vector_mask
 from ascdsl.language.vector.movement import (
     GatherMaskMode,
+    bilinear_interpolation,
     brcb,
     copy,
     create_vec_index,
@@ -130,6 +131,7 @@ __all__ = [
     "adds",
     "ands",
     "axpy",
+    "bilinear_interpolation",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",

@@ -24,6 +24,7 @@ from ascdsl_isa.dtypes import DType, half, uint64
 from ascdsl_isa.instructions.vector import (
     fills,
     gathers,
+    interpolation,
     results,
     transposes,
 )
@@ -235,3 +236,22 @@ def de_interleave(
 ) -> None:
     """Deals the elements of src0 and then src1 to dst0 and dst1 in turn, on dav-3510."""
     emit(transposes.DeInterleave, dst0=dst0, dst1=dst1, src0=src0, src1=src1, count=count)
+
+
+def bilinear_interpolation(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src0_offset: LocalTensor,
+    src1: LocalTensor,
+    mask: Mask,
+    h_repeat: Int,
+    repeat_mode: Bool,
+    dst_blk_stride: Int,
+    v_r_offset: Int,
+    v_repeat: Int,
+    shared_tmp_buffer: LocalTensor,
+) -> None:
+    """Each of v_repeat rows of dst sums h_repeat gatherings of blocks of src0, weighted by src1."""
+    operands = bind("bilinear_interpolation", bilinear_interpolation, (), locals())
+    operands["repeat_times"] = operands.pop("v_repeat")
+    issue(interpolation.BILINEAR_INTERPOLATION, operands)

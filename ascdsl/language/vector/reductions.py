@@ -165,7 +165,7 @@ def pair_reduce_sum(
 
 
 def get_reduce_repeat_sum_spr(dtype: DType) -> Scalar:
-    """The result of the last reduce_sum with a count, on dav-2201."""
+    """The result of the last reduce_sum with a count."""
     return read_result(results.GetReducedSum, results.REDUCED_SUM, checked_dtype(dtype))
 
 

@@ -30,6 +30,7 @@ _PRODUCTS = "int16 uint16 half int32 uint32 float32 int64 uint64"
 _FLOATS = _types("half float32")
 _NUMBERS = _types(f"{_INTEGERS} half bfloat16 float32")
 _SIGNED = _types("int8 int16 half int32 float32 int64")
+_BY_PLACES = "<dtype, int16_t, mode>(dst, src, int16_t(scalar), mask)"
 _ARGUMENTS = {
     Unary: "<dtype, mode>(dst, src, mask)",
     Binary: "<dtype, mode>(dst, src0, src1, mask)",
@@ -92,11 +93,13 @@ AXPY = _define(
     WithScalar, "axpy", "src * scalar + dst", formulas.axpy, _types("half float32 int64 uint64"),
     accumulates=True,
 )
-SHIFT_LEFTS = _define(
-    WithScalar, "shift_lefts", "src << scalar", formulas.shift_left, _types(_INTEGERS)
+SHIFT_LEFTS = WithScalar.define(
+    "shift_lefts", f"ShiftLefts{_BY_PLACES}", "dst = src << scalar",
+    formula=formulas.shift_left, types=_types(_INTEGERS),
 )
-SHIFT_RIGHTS = _define(
-    WithScalar, "shift_rights", "src >> scalar", np.right_shift, _types(_INTEGERS)
+SHIFT_RIGHTS = WithScalar.define(
+    "shift_rights", f"ShiftRights{_BY_PLACES}", "dst = src >> scalar",
+    formula=np.right_shift, types=_types(_INTEGERS),
 )
 
 ABS = _define(Unary, "abs", "|src|", np.abs, _SIGNED, integer_rate="integer")

@@ -44,7 +44,7 @@ def operands(plain: _Class) -> _Class:
 def mask_state(mask: int) -> dict[State, int]:
     """The two signed halves in which a core holds a mask of 128 bits."""
     low, high = (((mask >> shift & _WORD) ^ 1 << 63) - (1 << 63) for shift in (0, 64))
-    return {State.MASK_LOW: low, State.MASK_HIGH: high}
+    return {State.MASK_LOW: low, State.MASK_HIGH: high, State.MASK_SET: 1}
 
 
 class Lanewise(VectorInstruction):
@@ -202,6 +202,9 @@ class _UnderMask(Lanewise):
         """The mask register while it runs. In counter mode its low half is an element count."""
         raise NotImplementedError
 
+    def inherited(self) -> bool:
+        return not self.mask_mode
+
     def chosen_lanes(self) -> Lanes:
         if self.mask_mode != MASK_COUNTER:
             return Lanes.masked(self.width, self.repeat_times, self.mask_bits())
@@ -219,7 +222,7 @@ class _UnderMask(Lanewise):
 
     def warnings(self, target: Target) -> Iterable[Fault]:
         yield from super().warnings(target)
-        if not self.mask_mode:
+        if self.inherited():
             yield Fault(
                 Kind.UNINITIALIZED,
                 f"{self.mnemonic} relies on the vector mask state, which this kernel has not "
@@ -248,10 +251,14 @@ class Bits(_UnderMask):
 class Preset(_UnderMask):
     mask_low: int = captured(State.MASK_LOW)
     mask_high: int = captured(State.MASK_HIGH)
+    mask_set: int = captured(State.MASK_SET)
+
+    def inherited(self) -> bool:
+        return not (self.mask_mode and self.mask_set)
 
     def mask_bits(self) -> int:
         mask = (self.mask_high & _WORD) << 64 | self.mask_low & _WORD
-        return mask if mask or self.mask_mode else first_bits(128)
+        return mask if self.mask_set else first_bits(128)
 
     def changes(self) -> Mapping[State, int]:
         return {}

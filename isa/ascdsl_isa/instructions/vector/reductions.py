@@ -245,7 +245,7 @@ class TotalSum(_Total):
 
     def steps(self, target: Target) -> Iterable[Step]:
         scratch, results = [], [self.dst.elements(1)]
-        if self.accumulates(target):
+        if self.has_count:
             results.append(REDUCED_SUM.region(results[0].run).view(self.dst.dtype))
         elif target.arch == 2201:
             scratch.append(self.scratch(self.lanes.repeats))

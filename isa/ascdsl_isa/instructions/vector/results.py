@@ -14,11 +14,11 @@ def _register(name: str, dtype: dtypes.DType, address: int, size: int) -> Tensor
 
 
 COMPARE_MASK = _register("compare_mask", dtypes.uint8, 0, 16)
-REDUCED_SUM = _register("reduced_sum", dtypes.float32, 32, 4)
+REDUCED_SUM = _register("reduced_sum", dtypes.float32, 32, 8)
 REMAIN_COUNT = _register("remain_count", dtypes.int64, 64, 8)
 
 
-@instruction("get_reduce_repeat_sum_spr", "GetReduceRepeatSumSpr<src.dtype>()", archs=(2201,))
+@instruction("get_reduce_repeat_sum_spr", "GetReduceRepeatSumSpr<src.dtype>()")
 class GetReducedSum(GetValue):
     """Reads the result of the last reduce_sum with a count."""
 

@@ -1,0 +1,89 @@
+"""Bilinear interpolation: weighted sums of gathered blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import attrs
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
+from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Grid, split
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.operands import number, switch
+from ascdsl_isa.regions import Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+_AUXILIARY = {"src0_offset": (dtypes.uint32,), "shared_tmp_buffer": ()}
+_STRIDES = {"repeat_times": number(1, 255, "rows of dst"), "dst_blk_stride": stride(1, 65535)}
+
+
+@operands
+class Bilinear(Lanewise):
+    strided_call = (
+        "dst, src0, src0_offset, src1, $mask, h_repeat, repeat_mode, dst_blk_stride, v_r_offset, "
+        "repeat_times, uint8_t(shared_tmp_buffer)"
+    )
+    preset_types = None
+    strides = _STRIDES
+    auxiliary = _AUXILIARY
+
+    dst: Tensor = written_to_ub()
+    src0: Tensor = read_from_ub()
+    src0_offset: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+    shared_tmp_buffer: Tensor = written_to_ub()
+    h_repeat: int = number(1, 255, "terms of each sum")
+    repeat_mode: bool = switch()
+    v_r_offset: int = number(128, 65534, "elements between rows of dst")
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        if self.v_r_offset % self.dst.dtype.c0:
+            raise Fault(
+                Kind.ALIGNMENT,
+                f"{self.mnemonic}: v_r_offset is {self.v_r_offset}, but must be a multiple of "
+                f"{self.dst.dtype.c0} elements",
+            )
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        pitch = self.dst.dtype.bytes(self.v_r_offset)
+        dst = Grid(self.lanes, attrs.evolve(self.walk(self.dst), repeat_pitch=pitch))
+        terms = self.lanes.repeats * self.h_repeat
+        src = reach(self.src0, target)
+        offsets = self.src0_offset.elements(terms * REPEAT_BLOCKS)
+        weights = self.src1.elements(terms * (REPEAT_BLOCKS if self.repeat_mode else 1))
+        shape = self.lanes.repeats, self.h_repeat, -1, 1
+
+        def interpolate(*views: NDArray) -> None:
+            outputs, (table, at, weight) = split(views, len(dst.regions))
+            blocks = take_blocks(self.mnemonic, table, at.reshape(shape), src)
+            dst.write(outputs, np.add.accumulate(blocks * weight.reshape(shape), axis=1)[:, -1])
+
+        def defined(table: NDArray, at: NDArray, weight: NDArray) -> Sequence[NDArray]:
+            blocks = (at.reshape(shape) & weight.reshape(shape)).all(axis=1) & table.any()
+            return dst.cut(blocks.repeat(BLOCK_BYTES // 2, axis=-1))
+
+        if terms:
+            yield Compute(interpolate, dst.regions, (src, offsets, weights), defined)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        """The gather, then the broadcast, the products and the sums."""
+        terms = self.lanes.repeats * self.h_repeat
+        for rate in ("gatherb", "simple", "simple", "simple"):
+            yield VectorWork(rate, self.bits, terms)
+
+
+BILINEAR_INTERPOLATION = Bilinear.define(
+    "bilinear_interpolation",
+    "BilinearInterpolation",
+    "Each row of dst sums h_repeat gatherings of eight blocks of src0, each times a weight from "
+    "src1: one per gathering, or with repeat_mode one per block.",
+    Types("half"),
+)

@@ -1,0 +1,152 @@
+"""Sorting. Results are records of 8 bytes: a score in the low bytes, and its index in the high 4."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.vector.base import (
+    VectorInstruction,
+    read_from_ub,
+    repeats,
+    written_to_ub,
+)
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import Space
+from ascdsl_isa.operands import number, source
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+RECORD_BYTES = 8
+GROUP = 32
+_RECORDS_PER_CYCLE = 2
+_LISTS_BY_VALID_BIT = {0b0011: 2, 0b0111: 3, 0b1111: 4}
+
+
+def _rows(tensor: Tensor, rows: int, length: int, pitch: int, dtype: dtypes.DType) -> Region:
+    return tensor.region(dtype.bytes(length), (rows, dtype.bytes(pitch))).view(dtype)
+
+
+def _whole_rows(inputs: Sequence[NDArray], length: int) -> Sequence[NDArray]:
+    """One undefined element may land anywhere in its row."""
+    known = np.logical_and.reduce([each.all(axis=-1) for each in inputs])
+    return [np.repeat(known[:, None], length, axis=1)]
+
+
+@instruction("sort32", "Sort32(dst, src0, src1, repeat_times)")
+class Sort32(VectorInstruction):
+    """Each repeat sorts 32 scores, greatest first, with their indices. Ties keep their order."""
+
+    types = Types("half float32")
+    auxiliary = {"src1": (dtypes.uint32,)}  # noqa: RUF012
+
+    dst: Tensor = written_to_ub()
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+    repeat_times: int = repeats()
+
+    def _regions(self) -> list[Region]:
+        held = (dtypes.uint64, self.src0.dtype, dtypes.uint32)
+        tensors = zip((self.dst, self.src0, self.src1), held, strict=True)
+        return [_rows(each, self.repeat_times, GROUP, GROUP, dtype) for each, dtype in tensors]
+
+    def check(self, target: Target) -> None:
+        records, *sources = self._regions()
+        for each in sources:
+            overlap.check_apart(self.mnemonic, records, each)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        def sort(records: NDArray, scores: NDArray, indices: NDArray) -> None:
+            unsorted = indices.astype(np.uint64) << 32 | scores.view(f"u{scores.itemsize}")
+            records[...] = np.take_along_axis(unsorted, np.argsort(-scores, kind="stable"), -1)
+
+        records, *sources = self._regions()
+        yield Compute(sort, (records,), tuple(sources), lambda *each: _whole_rows(each, GROUP))
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork(self.rate, self.bits, self.repeat_times * GROUP // _RECORDS_PER_CYCLE)
+
+
+@instruction(
+    "mrg_sort",
+    "MrgSort(dst, MrgSortSrcList<dst.dtype>{src1, src2, src3, src4}, "
+    "MrgSort4Info{element_lengths, valid_bit, repeat_times})",
+)
+class MrgSort(VectorInstruction):
+    """Merges two to four sorted lists of records. On a tie, the earlier list comes first.
+
+    Repeats take four lists of one length that lie back to back, and move past all four.
+    """
+
+    types = Types("half float32")
+
+    dst: Tensor = written_to_ub()
+    src1: Tensor = read_from_ub()
+    src2: Tensor = read_from_ub()
+    src3: Tensor | None = source(Space.UB, optional=True)
+    src4: Tensor | None = source(Space.UB, optional=True)
+    element_lengths: tuple[int, ...] = number(0, 4095, "records", many=True)
+    valid_bit: int = number(3, 15, "a bit for each list", default=15)
+    repeat_times: int = number(0, 255, "repeats", default=1)
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return super().alignment(tensor, target) if tensor.operand == "dst" else RECORD_BYTES
+
+    def _lists(self) -> list[tuple[Tensor, int]]:
+        count = _LISTS_BY_VALID_BIT.get(self.valid_bit, 0)
+        given = zip(
+            (self.src1, self.src2, self.src3, self.src4), self.element_lengths, strict=False
+        )
+        lists = [(tensor, length) for tensor, length in list(given)[:count] if tensor]
+        if not count or len(lists) < count:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: valid_bit is {self.valid_bit}; give 3, 7 or 15, and a tensor "
+                "and a length for each of the two, three or four lists",
+            )
+        return lists
+
+    def _regions(self) -> list[Region]:
+        lists = self._lists()
+        total = sum(length for _, length in lists)
+        return [
+            _rows(tensor, self.repeat_times, length, total, dtypes.uint64)
+            for tensor, length in [(self.dst, total), *(each for each in lists if each[1])]
+        ]
+
+    def check(self, target: Target) -> None:
+        length = self.element_lengths[0] if self.element_lengths else 0
+        found = [(tensor.address - self.src1.address, size) for tensor, size in self._lists()]
+        adjoining = [(at * length * RECORD_BYTES, length) for at in range(4)]
+        if self.repeat_times > 1 and found != adjoining:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: repeat_times is {self.repeat_times}, which needs four lists of "
+                "one length that lie back to back; merge these in one repeat",
+            )
+        merged, *sources = self._regions()
+        for each in sources:
+            overlap.check_apart(self.mnemonic, merged, each)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        dtype = self.dst.dtype
+
+        def merge(merged: NDArray, *lists: NDArray) -> None:
+            # A record waits behind the least score before it, so unsorted lists merge as they would.
+            scores = [each.astype(f"u{dtype.sizeof()}").view(dtype.numpy) for each in lists]
+            keys = np.hstack([np.minimum.accumulate(each, axis=-1) for each in scores])
+            merged[...] = np.take_along_axis(np.hstack(lists), np.argsort(-keys, kind="stable"), -1)
+
+        merged, *sources = self._regions()
+        length = merged.shape[-1]
+        yield Compute(merge, (merged,), tuple(sources), lambda *each: _whole_rows(each, length))
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        records = self._regions()[0].size // RECORD_BYTES
+        yield VectorWork(self.rate, self.bits, -(-records // _RECORDS_PER_CYCLE))

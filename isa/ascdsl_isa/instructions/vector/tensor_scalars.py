@@ -1,0 +1,213 @@
+"""The forms of dav-3510 that take their scalar, or their shift, from a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from ascdsl_isa import dtypes
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.vector import arithmetic, comparisons, overlap
+from ascdsl_isa.instructions.vector.base import (
+    MAX_COUNT,
+    VectorInstruction,
+    read_from_ub,
+    written_to_ub,
+)
+from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
+from ascdsl_isa.instructions.vector.forms import Forms, operands
+from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES
+from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.operands import choice, constant, number
+from ascdsl_isa.regions import Region, Tensor
+from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.target import Target
+
+
+@attrs.frozen
+class BinaryConfig:
+    """Which source, 0 or 1, gives only its first element."""
+
+    scalar_tensor_index: int = 1
+
+
+@operands
+class _OfTwoTensors(VectorInstruction):
+    has_count = True
+
+    dst: Tensor = written_to_ub()
+    src0: Tensor = read_from_ub()
+    src1: Tensor = read_from_ub()
+    count: int = number(0, MAX_COUNT, "elements")
+
+    def result(self) -> Region:
+        return self.dst.elements(self.count)
+
+    def sources(self) -> tuple[Region, ...]:
+        return self.src0.elements(self.count), self.src1.elements(self.count)
+
+    def check(self, target: Target) -> None:
+        result = self.result()
+        for each in self.sources():
+            if (each.start, each.run) != (result.start, result.run):
+                overlap.check_apart(self.mnemonic, result, each)
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        yield VectorWork(
+            self.rate, self.bits, -(-self.src0.dtype.bytes(self.count) // REPEAT_BYTES)
+        )
+
+
+@operands
+class _WithElement(_OfTwoTensors):
+    config: BinaryConfig = constant(BinaryConfig, default=BinaryConfig())
+
+    def _element(self) -> Tensor:
+        return self.src1 if self.config.scalar_tensor_index else self.src0
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        if (index := self.config.scalar_tensor_index) not in (0, 1):
+            raise Fault(Kind.RANGE, f"{self.mnemonic}: scalar_tensor_index is {index}; give 0 or 1")
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        is_element = tensor.operand == self._element().operand
+        return tensor.dtype.sizeof() if is_element else super().alignment(tensor, target)
+
+    def sources(self) -> tuple[Region, ...]:
+        sides = (self.src0, self.src1)
+        return tuple(each.elements(1 if each is self._element() else self.count) for each in sides)
+
+
+def _like(forms: Forms) -> Any:
+    """The count form with a plain scalar, whose types, rate and formula a new form shares."""
+    return forms.counted
+
+
+class _Arithmetic(_WithElement):
+    formula: ClassVar[Callable[..., object]]
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        formula = type(self).formula
+        yield Compute(
+            lambda dst, *sides: formula(*sides, out=dst), (self.result(),), self.sources()
+        )
+
+
+def _with_element(forms: Forms) -> type[_Arithmetic]:
+    plain = _like(forms)
+    traits = {name: getattr(plain, name) for name in ("types", "rate", "formula")}
+    traits["__doc__"] = f"{forms.name}, whose scalar is the first element of one of the sources."
+    function = plain.ascendc.partition("(")[0]
+    spelling = f"{function}<BinaryDefaultType, true, config>(dst, src0, src1, count)"
+    define = instruction(f"{forms.name}.element", spelling, archs=(3510,))
+    return define(type(f"{function}Element", (_Arithmetic,), {"__module__": __name__, **traits}))
+
+
+WITH_ELEMENT = {
+    forms: _with_element(forms)
+    for forms in (
+        *(arithmetic.ADDS, arithmetic.SUBS, arithmetic.MULS, arithmetic.DIVS),
+        *(arithmetic.MAXS, arithmetic.MINS, arithmetic.ANDS, arithmetic.ORS),
+    )
+}
+
+
+@instruction(
+    "compare_scalar.element",
+    "Compares<BinaryDefaultType, BinaryDefaultType, true, config>(dst, src0, src1, cmp_mode, count)",
+    archs=(3510,),
+)
+class CompareElement(_WithElement):
+    """compare_scalar, whose scalar is the first element of one of the sources."""
+
+    types = _like(comparisons.COMPARE_SCALAR).types
+    auxiliary = _like(comparisons.COMPARE_SCALAR).auxiliary
+
+    cmp_mode: CMPMODE = choice(CMPMODE)
+
+    def check(self, target: Target) -> None:
+        if self.count % (width := REPEAT_BYTES // self.src0.dtype.sizeof()):
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: count is {self.count}, but only whole repeats are compared; "
+                f"give a multiple of {width}",
+            )
+        super().check(target)
+
+    def result(self) -> Region:
+        return self.dst.region(self.count // 8).view(dtypes.uint8)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        def compare(dst: NDArray, left: NDArray, right: NDArray) -> None:
+            dst[...] = np.packbits(RELATIONS[self.cmp_mode](left, right), bitorder="little")
+
+        yield Compute(compare, (self.result(),), self.sources())
+
+
+@instruction(
+    "select_scalar.element",
+    "Select<BinaryDefaultType, sel_mask.dtype, config>"
+    "(dst, sel_mask, src0, src1, SELMODE::VSEL_TENSOR_SCALAR_MODE, count)",
+    archs=(3510,),
+)
+class SelectElement(_WithElement):
+    """select_scalar, whose scalar is the first element of one of the sources."""
+
+    types = _like(comparisons.SELECT_SCALAR).types
+    auxiliary = _like(comparisons.SELECT_SCALAR).auxiliary
+
+    sel_mask: Tensor = read_from_ub()
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        def per_lane(packed: NDArray) -> NDArray:
+            return np.unpackbits(packed, count=self.count, bitorder="little").view(np.bool_)
+
+        def select(dst: NDArray, packed: NDArray, left: NDArray, right: NDArray) -> None:
+            dst[...] = np.where(per_lane(packed), left, right)
+
+        def defined(packed: NDArray, left: NDArray, right: NDArray) -> Sequence[NDArray]:
+            return [(left | right) & per_lane(packed * np.uint8(255))]
+
+        choices = self.sel_mask.region(-(-self.count // 8)).view(dtypes.uint8)
+        yield Compute(select, (self.result(),), (choices, *self.sources()), defined)
+
+
+class _ShiftByTensor(_OfTwoTensors):
+    types = Types("", counted="int8 uint8 int16 uint16 int32 uint32 int64 uint64")
+    auxiliary = {"src1": ()}  # noqa: RUF012
+    formula: ClassVar[Callable[..., object]]
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        self.expect(self.src1, [dtypes.dtype_named(f"int{self.bits}")], f" for {self.src0.dtype}")
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        def shift(dst: NDArray, elements: NDArray, places: NDArray) -> None:
+            if (least := places.min()) < 0:
+                message = f"{self.mnemonic}: {self.src1.name} holds {least}; shift by 0 or more"
+                raise Fault(Kind.RANGE, message)
+            type(self).formula(elements, np.minimum(places, self.bits).astype(dst.dtype), out=dst)
+
+        yield Compute(shift, (self.result(),), self.sources())
+
+
+@instruction("shift_left.tensor", "ShiftLeft(dst, src0, src1, count)", archs=(3510,))
+class ShiftLeftByTensor(_ShiftByTensor):
+    """dst = src0 << src1. A signed element keeps its sign."""
+
+    formula = _like(arithmetic.SHIFT_LEFT).formula
+
+
+@instruction("shift_right.tensor", "ShiftRight(dst, src0, src1, count)", archs=(3510,))
+class ShiftRightByTensor(_ShiftByTensor):
+    """dst = src0 >> src1"""
+
+    formula = _like(arithmetic.SHIFT_RIGHT).formula
+
+
+BY_TENSOR = {arithmetic.SHIFT_LEFT: ShiftLeftByTensor, arithmetic.SHIFT_RIGHT: ShiftRightByTensor}

@@ -1,0 +1,420 @@
+"""Every register instruction, against numpy."""
+
+import numpy as np
+import pytest
+
+import ascdsl as asc
+from ascdsl import CMPMODE, RoundMode, reg
+from ascdsl.reg import (
+    CastTrait,
+    HighLowPart,
+    LoadDist,
+    MaskMergeMode,
+    MaskPattern,
+    ReduceType,
+    RegLayout,
+    SatMode,
+    StoreDist,
+)
+from vector_rig import assert_same, held_as, refused, run, sample
+
+ON = 21
+"""The lanes that `mask` enables."""
+MERGING = MaskMergeMode.MERGING
+
+
+def in_function(body, **arrays):
+    return run(lambda **tensors: reg.vf_call(body, **tensors), "dav-3510", **arrays)
+
+
+def loaded(tensor):
+    register = reg.RegTensor(tensor.dtype)
+    reg.load_align(register, tensor)
+    return register
+
+
+def on_registers(call, dtype, result=None):
+    """Runs call(d, x, y, mask) on whole registers. Returns the new d, and x, y and the old d."""
+    x, y = (
+        sample(dtype, 256 // held_as(dtype).itemsize, 1),
+        sample(dtype, 256 // held_as(dtype).itemsize, 2, True),
+    )
+    old = sample(result or dtype, 256 // held_as(result or dtype).itemsize, 3)
+
+    def body(d, x, y):
+        register = loaded(d)
+        call(register, loaded(x), loaded(y), reg.update_mask(ON, x.dtype)[0])
+        reg.store_align(d, register, reg.create_mask(d.dtype))
+
+    wide = (each if each.dtype.kind in "iu" else each.astype(float) for each in (x, y, old))
+    return in_function(body, d=old, x=x, y=y).d, *wide
+
+
+# The name, its arguments after dst (s is a scalar), types to try, and its formula.
+LANEWISE = [
+    ("add", "xy", "int8 bfloat16", lambda x, y, d: x + y),
+    ("sub", "xy", "int64 half", lambda x, y, d: x - y),
+    ("mul", "xy", "int16 float32", lambda x, y, d: x * y),
+    ("div", "xy", "float32", lambda x, y, d: x / y),
+    ("max", "xy", "uint32", lambda x, y, d: np.where(x > y, x, y)),
+    ("min", "xy", "half", lambda x, y, d: np.where(x < y, x, y)),
+    ("prelu", "xy", "float32", lambda x, y, d: x * y ** (x < 0)),
+    ("abs_sub", "xy", "half", lambda x, y, d: abs(x - y)),
+    ("exp_sub", "xy", "float32", lambda x, y, d: np.e ** (x - y)),
+    ("mul_add_dst", "xy", "float32 int32", lambda x, y, d: x * y + d),
+    ("mul_dst_add", "xy", "half", lambda x, y, d: x * d + y),
+    ("bitwise_and", "xy", "uint8", lambda x, y, d: x & y),
+    ("bitwise_or", "xy", "int32", lambda x, y, d: x | y),
+    ("bitwise_xor", "xy", "uint16", lambda x, y, d: x ^ y),
+    ("adds", "xs", "float32", lambda x, y, d: x + 3),
+    ("muls", "xs", "int16", lambda x, y, d: x * 3),
+    ("maxs", "xs", "half", lambda x, y, d: x.clip(3)),
+    ("mins", "xs", "float32", lambda x, y, d: x.clip(None, 3)),
+    ("leaky_relu", "xs", "float32", lambda x, y, d: x * 3 ** (x < 0)),
+    ("axpy", "xs", "float32", lambda x, y, d: x * 3 + d),
+    ("shift_lefts", "xs", "uint32", lambda x, y, d: x * 8),
+    ("shift_rights", "xs", "int16", lambda x, y, d: x // 8),
+    ("abs", "x", "int32", lambda x, y, d: x * np.sign(x)),
+    ("neg", "x", "half", lambda x, y, d: 0 - x),
+    ("relu", "x", "float32", lambda x, y, d: x * (x > 0)),
+    ("exp", "x", "float32", lambda x, y, d: np.e**x),
+    ("ln", "y", "float32", lambda x, y, d: np.log2(y) / np.log2(np.e)),
+    ("log2", "y", "float32", lambda x, y, d: np.log(y) / np.log(2)),
+    ("log10", "y", "float32", lambda x, y, d: np.log(y) / np.log(10)),
+    ("sqrt", "y", "float32", lambda x, y, d: y**0.5),
+    ("bitwise_not", "x", "int8", lambda x, y, d: -1 - x),
+    ("duplicate", "s", "half", lambda x, y, d: x * 0 + 3),
+    ("duplicate", "x", "float32", lambda x, y, d: x * 0 + x[0]),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "dtype", "formula"),
+    [
+        (name, given, dtype, formula)
+        for name, given, types, formula in LANEWISE
+        for dtype in types.split()
+    ],
+)
+def test_the_lanes_that_are_off_become_zero(name, arguments, dtype, formula):
+    def call(d, x, y, mask):
+        getattr(reg, name)(d, *({"x": x, "y": y, "s": 3}[each] for each in arguments), mask)
+
+    found, *inputs = on_registers(call, dtype)
+    expected = formula(*inputs).astype(found.dtype)
+    expected[ON:] = 0
+    assert_same(found, expected, 1e-6 if name.startswith(("exp", "l")) else 0)
+
+
+def under(values, elsewhere=0):
+    return np.where(np.arange(len(values)) < ON, values, elsewhere)
+
+
+def at_front(values, like):
+    return np.pad(np.asarray(values), (0, len(like) - len(values)))
+
+
+def smaller(d, x, y, mask):
+    less, positive = reg.MaskReg(), reg.MaskReg()
+    reg.compare(less, x, y, mask, CMPMODE.LT)
+    reg.compares(positive, x, 0, mask, CMPMODE.GT)
+    reg.bitwise_and(less, less, positive, mask)
+    reg.bitwise_not(positive, positive, mask)
+    reg.bitwise_xor(less, less, positive, mask)
+    reg.select(d, x, y, less)
+
+
+def shifted(shift):
+    def call(d, x, y, mask):
+        reg.arange(y.reinterpret_cast(asc.int32), 0)
+        shift(d, x, y.reinterpret_cast(asc.int32), mask)
+
+    return call
+
+
+def reverse(d, x, y, mask):
+    reg.arange(y.reinterpret_cast(asc.int32), 0, reg.IndexOrder.DECREASE_ORDER)
+    reg.gather(d, x, y.reinterpret_cast(asc.uint32))
+
+
+def cast_with(*trait):
+    return lambda d, x, y, mask: reg.cast(d, x, mask, CastTrait(*trait))
+
+
+def every_other(values, first, step=2):
+    spread = np.zeros(len(values) * step, values.dtype)
+    spread[first::step] = values
+    return spread
+
+
+def narrowing(layout, saturation, rounding=RoundMode.CAST_RINT):
+    return cast_with(layout, saturation, MaskMergeMode.ZEROING, rounding)
+
+
+PLACES = np.arange(64, dtype=np.uint32)
+OTHERS = {
+    "add merges": (
+        "half",
+        lambda d, x, y, m: reg.add(d, x, y, m, MERGING),
+        lambda x, y, d: under(x + y, d),
+    ),
+    "duplicate merges": (
+        "int16",
+        lambda d, x, y, m: reg.duplicate(d, 7, m, MERGING),
+        lambda x, y, d: under(0 * x + 7, d),
+    ),
+    "duplicate all": ("int8", lambda d, x, y, m: reg.duplicate(d, -7), lambda x, y, d: 0 * x - 7),
+    "move": ("int32", lambda d, x, y, m: reg.move(d, x, m), lambda x, y, d: under(x, d)),
+    "move all": ("half", lambda d, x, y, m: reg.move(d, x), lambda x, y, d: x),
+    "select": ("int8", lambda d, x, y, m: reg.select(d, x, y, m), lambda x, y, d: under(x, y)),
+    "compare": ("half", smaller, lambda x, y, d: under(np.minimum(x, y), y)),
+    "shift_left": ("uint32", shifted(reg.shift_left), lambda x, y, d: under(x * 2**PLACES)),
+    "shift_right": ("uint32", shifted(reg.shift_right), lambda x, y, d: under(x // 2.0**PLACES)),
+    "arange": ("half", lambda d, x, y, m: reg.arange(d, -3), lambda x, y, d: np.arange(-3, 125)),
+    "gather": ("float32", reverse, lambda x, y, d: x[::-1]),
+    "truncate": (
+        "half",
+        lambda d, x, y, m: reg.truncate(d, x, m, RoundMode.CAST_FLOOR),
+        lambda x, y, d: under(x // 1),
+    ),
+    "sum": (
+        "int32",
+        lambda d, x, y, m: reg.reduce(d, x, m),
+        lambda x, y, d: at_front([x[:ON].sum()], d),
+    ),
+    "max": (
+        "int16",
+        lambda d, x, y, m: reg.reduce(d, x, m, ReduceType.MAX),
+        lambda x, y, d: at_front([x[:ON].max(), x[:ON].argmax()], d),
+    ),
+    "block minima": (
+        "float32",
+        lambda d, x, y, m: reg.reduce_data_block(d, x, m, ReduceType.MIN),
+        lambda x, y, d: at_front(under(x, np.inf).reshape(8, 8).min(axis=1), d),
+    ),
+    "pairs": (
+        "half",
+        lambda d, x, y, m: reg.pair_reduce_elem(d, x, m),
+        lambda x, y, d: at_front(under(x)[::2] + under(x)[1::2], d),
+    ),
+    "interleave": (
+        "int16",
+        lambda d, x, y, m: reg.interleave(x, d, x, y),
+        lambda x, y, d: np.ravel([x[64:], y[64:]], "F"),
+    ),
+    "de_interleave": (
+        "int8",
+        lambda d, x, y, m: reg.de_interleave(d, x, x, y),
+        lambda x, y, d: np.r_[x[::2], y[::2]],
+    ),
+    "pack": (
+        "uint32>uint16",
+        lambda d, x, y, m: reg.pack(d, x, HighLowPart.HIGHEST),
+        lambda x, y, d: np.r_[0 * x, x % 65536],
+    ),
+    "unpack": (
+        "int8>int16",
+        lambda d, x, y, m: reg.unpack(d, x, HighLowPart.HIGHEST),
+        lambda x, y, d: x[128:],
+    ),
+    "widen": ("half>float32", cast_with(RegLayout.ONE), lambda x, y, d: under(x)[1::2]),
+    "narrow": (
+        "float32>half",
+        narrowing(RegLayout.ONE, SatMode.NO_SAT),
+        lambda x, y, d: every_other(under(x), 1),
+    ),
+    "round": (
+        "float32>int32",
+        narrowing(RegLayout.UNKNOWN, SatMode.SAT, RoundMode.CAST_CEIL),
+        lambda x, y, d: under(np.ceil(x)),
+    ),
+    "saturate": (
+        "int32>uint8",
+        narrowing(RegLayout.TWO, SatMode.SAT),
+        lambda x, y, d: every_other(under(x.clip(0, 255)), 2, 4),
+    ),
+    "wrap": (
+        "int32>int16",
+        narrowing(RegLayout.ZERO, SatMode.NO_SAT),
+        lambda x, y, d: every_other(under(x), 0),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_whole_register_is_as_numpy_says(name):
+    types, call, formula = OTHERS[name]
+    found, *inputs = on_registers(call, *types.split(">"))
+    assert_same(found, formula(*inputs).astype(found.dtype))
+
+
+def test_a_saturating_cast_clamps_floats():
+    def body(y, x):
+        halves, every = reg.RegTensor(asc.half), reg.create_mask(asc.float32)
+        narrowing(RegLayout.ZERO, SatMode.SAT)(halves, loaded(x), None, every)
+        reg.store_align(y, halves, every, dist=StoreDist.DIST_PACK_B32)
+
+    x = np.resize(np.float32([1e9, -np.inf, np.nan, 2]), 64)
+    assert (
+        in_function(body, y=np.ones(64, np.float16), x=x).y.tolist() == [65504, -65504, 0, 2] * 16
+    )
+
+
+def test_each_mask_pattern():
+    expected = {
+        "ALL": range(64),
+        "VL3": range(3),
+        "VL128": range(64),
+        "M3": range(0, 64, 3),
+        "M4": range(0, 64, 4),
+        "H": range(32),
+        "Q": range(16),
+        "ALLF": [],
+    }
+
+    def body(out):
+        ones = reg.RegTensor(asc.int32)
+        reg.duplicate(ones, 1)
+        for row, name in enumerate(expected):
+            reg.store_align(out[row * 64 :], ones, reg.create_mask(asc.int32, MaskPattern[name]))
+
+    out = in_function(body, out=np.zeros((len(expected), 64), np.int32)).out
+    assert [np.flatnonzero(row).tolist() for row in out] == list(map(list, expected.values()))
+
+
+X, OLD = sample("uint16", 1024, 1), sample("uint16", 1024, 2)
+
+
+def dist_load(name):
+    return lambda d, x, mask: reg.load_align(d, x[16:], dist=LoadDist[f"DIST_{name}"])
+
+
+def gather_squares(d, x, mask):
+    index = reg.RegTensor(asc.int16)
+    reg.arange(index, 0)
+    reg.mul(index, index, index, mask)
+    reg.gather(d, x, index, mask)
+
+
+def load_as_mask(d, x, mask):
+    reg.load_align(mask, x)
+    reg.duplicate(d, 1, mask)
+
+
+LOADS = {
+    "broadcast": (
+        lambda d, x, m: reg.load_align(d, x[3:], dist=LoadDist.DIST_BRC_B16),
+        np.full(128, X[3]),
+    ),
+    "upsample": (dist_load("US_B16"), X[16:80].repeat(2)),
+    "downsample": (dist_load("DS_B16"), X[16:272:2]),
+    "unpack": (dist_load("UNPACK_B16"), every_other(X[16:80], 0)),
+    "unpack4": (
+        dist_load("UNPACK4_B8"),
+        every_other(X[16:48].view(np.uint8), 0, 4).view(np.uint16),
+    ),
+    "block": (dist_load("BLK"), np.tile(X[16:32], 8)),
+    "element to block": (dist_load("E2B_B16"), X[16:24].repeat(16)),
+    "pair": (
+        lambda d, x, m: reg.load_align(reg.RegTensor(d.dtype), d, x, dist=LoadDist.DIST_DINTLV_B16),
+        X[1:256:2],
+    ),
+    "blocks": (
+        lambda d, x, m: reg.load_align(d, x, 3, m),
+        at_front(np.r_[X[:16], X[48:64]], X[:128]),
+    ),
+    "unaligned": (lambda d, x, m: reg.load(d, x[5:]), X[5:133]),
+    "gather": (gather_squares, at_front(X[np.arange(ON) ** 2], X[:128])),
+    "mask": (load_as_mask, np.unpackbits(X[:16].view(np.uint8), bitorder="little")[::2]),
+}
+
+
+@pytest.mark.parametrize("name", LOADS)
+def test_a_load(name):
+    call, expected = LOADS[name]
+
+    def body(out, x):
+        register = reg.RegTensor(asc.uint16)
+        call(register, x, reg.update_mask(ON, asc.uint16)[0])
+        reg.store_align(out, register, reg.create_mask(asc.uint16))
+
+    assert_same(in_function(body, out=OLD[:128], x=X).out, expected)
+
+
+def dist_store(name):
+    return lambda y, x, mask: reg.store_align(y[16:], x, mask, dist=StoreDist[f"DIST_{name}"])
+
+
+def scatter_threes(y, x, mask):
+    index = reg.RegTensor(asc.int16)
+    reg.arange(index, 0)
+    reg.muls(index, index, 3, mask)
+    reg.scatter(y, x, index, mask)
+
+
+def store_the_large(y, x, mask):
+    reg.compares(mask, x, 30000, mask, CMPMODE.GT)
+    reg.store_align(y[992:], x, mask)
+
+
+BLOCKS = reg.DataCopyMode.DATA_BLOCK_COPY
+LARGE = np.flatnonzero(X[:ON] > 30000)
+STORES = {
+    "masked": (dist_store("NORM"), range(16, 16 + ON), X[:ON]),
+    "first": (
+        lambda y, x, m: reg.store_align(y[3:], x, m, dist=StoreDist.DIST_FIRST_ELEMENT_B16),
+        [3],
+        X[0],
+    ),
+    "pack": (dist_store("PACK_B32"), range(16, 27), X[:ON:2]),
+    "pair": (
+        lambda y, x, m: reg.store_align(y, x, x, m, dist=StoreDist.DIST_INTLV_B16),
+        range(256),
+        X[:128].repeat(2),
+    ),
+    "blocks": (
+        lambda y, x, m: reg.store_align(y, x, 5, m, data_mode=BLOCKS),
+        np.r_[:16, 80:85],
+        X[:ON],
+    ),
+    "blocks at an offset": (
+        lambda y, x, m: reg.store_align(y, x, 5, 2, m, post_mode=reg.PostLiteral.POST_MODE_NORMAL),
+        np.r_[32:48, 112:117],
+        X[:ON],
+    ),
+    "unaligned": (lambda y, x, m: reg.store(y[3:], x, 9), range(3, 12), X[:9]),
+    "scatter": (scatter_threes, range(0, 3 * ON, 3), X[:ON]),
+    "mask": (lambda y, x, m: reg.store_align(y, m), range(16), [0x5555, 0x5555, 0x0155] + [0] * 13),
+    "under a comparison": (store_the_large, 992 + LARGE, X[LARGE]),
+}
+
+
+@pytest.mark.parametrize("name", STORES)
+def test_a_store_writes_these_places_only(name):
+    call, places, values = STORES[name]
+    expected = OLD.copy()
+    expected[places] = values
+    done = in_function(lambda y, x: call(y, loaded(x), reg.update_mask(ON, x.dtype)[0]), y=OLD, x=X)
+    assert_same(done.y, expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda d, x, y, m: reg.exp(d, x, m, MERGING), "no MERGING"),
+        (lambda d, x, y, m: reg.bitwise_and(d, x, y, m), "no reg.bitwise_and for half"),
+        (lambda d, x, y, m: reg.add(d, x, y.reinterpret_cast(asc.int16), m), "src1 holds int16"),
+        (lambda d, x, y, m: reg.add(d, x, y, x), "mask must be a MaskReg"),
+        (
+            lambda d, x, y, m: reg.cast(d.reinterpret_cast(asc.float32), x, m, CastTrait()),
+            "ZERO or ONE",
+        ),
+        (
+            lambda d, x, y, m: reg.local_mem_bar(reg.MemType.VEC_LOAD, reg.MemType.VEC_LOAD),
+            "no barrier",
+        ),
+    ],
+)
+def test_a_wrong_form_is_refused(call, words):
+    with refused("type", words):
+        on_registers(call, "half")
