@@ -53,6 +53,15 @@ from ascdsl.language.cube.loads import (
     set_load_data_repeat,
     set_load_data_repeat_with_stride,
 )
+from ascdsl.language.cube.multidimensional import (
+    LoopModeParams,
+    NdDmaLoopInfo,
+    NdDmaParams,
+    SliceInfo,
+    nd_dma_dci,
+    reset_loop_mode_para,
+    set_loop_mode_para,
+)
 from ascdsl.language.cube.multiply import (
     HF32Mode,
     HF32TransMode,
@@ -77,6 +86,8 @@ from ascdsl.language.cube.results import (
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
 from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
+from ascdsl_isa.instructions.cube.loop_mode import DataCopyMVType
+from ascdsl_isa.instructions.cube.multidimensional import NdDmaConfig
 from ascdsl_isa.instructions.cube.padded_copies import PaddingMode
 from ascdsl_isa.instructions.cube.quantisation import QuantModes
 
@@ -87,6 +98,7 @@ __all__ = [
     "CO2Layout",
     "DataCopyCO12DstParams",
     "DataCopyExtParams",
+    "DataCopyMVType",
     "DataCopyPadExtParams",
     "DataCopyPadParams",
     "DataCopyParams",
@@ -108,13 +120,18 @@ __all__ = [
     "LoadData3DParamsV2Pro",
     "LoadDataRepeatParam",
     "LoadDataRepeatParamWithStride",
+    "LoopModeParams",
     "MmadParams",
     "Nd2NzParams",
+    "NdDmaConfig",
+    "NdDmaLoopInfo",
+    "NdDmaParams",
     "Nz2DnParams",
     "Nz2NdParams",
     "Nz2NdParamsFull",
     "PaddingMode",
     "QuantModes",
+    "SliceInfo",
     "data_copy",
     "data_copy_l1_to_ub",
     "data_copy_pad",
@@ -127,6 +144,8 @@ __all__ = [
     "load_data_with_transpose",
     "mmad",
     "mmad_mx",
+    "nd_dma_dci",
+    "reset_loop_mode_para",
     "set_atomic_add",
     "set_atomic_max",
     "set_atomic_min",
@@ -142,6 +161,7 @@ __all__ = [
     "set_load_data_padding_value",
     "set_load_data_repeat",
     "set_load_data_repeat_with_stride",
+    "set_loop_mode_para",
     "set_mm_column_major",
     "set_mm_layout_transform",
     "set_mm_row_major",

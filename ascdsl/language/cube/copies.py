@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from ascdsl.language.builder import emit
@@ -16,6 +17,7 @@ from ascdsl.language.cube.copy_params import (
 )
 from ascdsl.language.cube.dispatch import chosen, dtype_for, only, operands
 from ascdsl.language.cube.fixpipe_params import DataCopyCO12DstParams
+from ascdsl.language.cube.multidimensional import NdDmaParams, SliceInfo, copy_nd, copy_slices
 from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import Int, Number, describe, is_number
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
@@ -23,11 +25,17 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.cube import atomics, copies, padded_copies, relayouts, staged
+from ascdsl_isa.instructions.cube.multidimensional import NdDmaConfig
 from ascdsl_isa.instructions.cube.padded_copies import PaddingMode
 
 Tensor: TypeAlias = LocalTensor | GlobalTensor
 CopyParams: TypeAlias = (
-    DataCopyParams | Nd2NzParams | Dn2NzParams | Nz2NdParamsFull | DataCopyCO12DstParams
+    DataCopyParams
+    | Nd2NzParams
+    | Dn2NzParams
+    | Nz2NdParamsFull
+    | DataCopyCO12DstParams
+    | NdDmaParams
 )
 
 _COPIES: dict[type, type[Instruction]] = {
@@ -50,8 +58,11 @@ _PADDED_OUT: dict[type, type[Instruction]] = {
 def data_copy(
     dst: Tensor,
     src: Tensor,
-    count: Int | CopyParams | None = None,
+    count: Int | CopyParams | Sequence[SliceInfo] | None = None,
+    src_slices: Sequence[SliceInfo] = (),
+    dim_value: int = 1,
     *,
+    config: NdDmaConfig | None = None,
     repeat_params: DataCopyParams | None = None,
     intri_params: CopyParams | None = None,
 ) -> None:
@@ -59,10 +70,19 @@ def data_copy(
 
     A count is rounded down to whole 32-byte blocks; `data_copy_pad` takes any length. The buffers
     decide the pipe: MTE2 from GM, MTE3 from UB or L1 to GM, V within UB, and FIX from L0C.
+    Two lists of SliceInfo, for dst and for src, copy a slice of `dim_value` dimensions.
     """
     extent = only("data_copy", "a count or a params object", count, repeat_params, intri_params)
+    if (src_slices and not isinstance(extent, Sequence)) or (
+        config and not isinstance(extent, NdDmaParams)
+    ):
+        raise Fault(Kind.TYPE, "data_copy takes one params object; config goes with NdDmaParams")
     if is_number(extent):
         emit(copies.DataCopy, dst=dst, src=src, count=extent)
+    elif isinstance(extent, NdDmaParams):
+        copy_nd(dst, src, extent, config)
+    elif isinstance(extent, list | tuple):
+        copy_slices(dst, src, extent[:dim_value], src_slices[:dim_value])
     else:
         copy = chosen("data_copy without a count", extent, _COPIES)
         emit(copy, dst=dst, src=src, **operands("data_copy", extent))

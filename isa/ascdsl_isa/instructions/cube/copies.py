@@ -12,6 +12,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
 from ascdsl_isa.instruction import instruction
 from ascdsl_isa.instructions.cube.atomics import Store
+from ascdsl_isa.instructions.cube.loop_mode import Looping
 from ascdsl_isa.instructions.cube.rules import (
     U12,
     U16,
@@ -51,7 +52,7 @@ class _Bursts(NamedTuple):
 
 
 @shared_operands
-class _Copy(Store):
+class _Copy(Looping, Store):
     dst: Tensor = destination(Space.GM, Space.UB, Space.L1, Space.BT, Space.FB)
     src: Tensor = source(Space.GM, Space.UB, Space.L1)
     atomic_op: int = captured(State.ATOMIC_OP)
@@ -74,7 +75,7 @@ class _Copy(Store):
             require_dtype(self, self.src, [dtypes.uint64], "for the Fixpipe buffer")
         super().check_dtypes(target)
 
-    def steps(self, target: Target) -> Iterable[Step]:
+    def one_trip(self, target: Target) -> Iterable[Step]:
         length, stride = self.bursts(target)
         dst, src = self.dst, self.src
         if row := _TABLE_ROW_BYTES.get(dst.space):

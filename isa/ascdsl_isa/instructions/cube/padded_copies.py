@@ -10,6 +10,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.instruction import instruction
 from ascdsl_isa.instructions.cube.atomics import Store
+from ascdsl_isa.instructions.cube.loop_mode import Looping
 from ascdsl_isa.instructions.cube.rules import (
     U8,
     U12,
@@ -17,7 +18,6 @@ from ascdsl_isa.instructions.cube.rules import (
     U21,
     U32,
     U40,
-    Transfer,
     require_multiple,
     require_range,
     shared_operands,
@@ -81,7 +81,7 @@ class SetPadValue(OnScalarUnit):
 
 
 @shared_operands
-class _Unaligned(Transfer):
+class _Unaligned(Looping):
     dst: Tensor = destination(Space.UB, Space.L1)
     src: Tensor = source(Space.GM)
     block_count: int = number(0, U12, "bursts", default=1)
@@ -160,7 +160,7 @@ class DataCopyPadIn(_Unaligned):
         sticky = bits_float(self.sticky_value) if self.sticky_kind == _FLOAT else self.sticky_value
         return Fill(region, element_bytes(sticky, region.dtype), defined=self.sticky_kind != 0)
 
-    def steps(self, target: Target) -> Iterable[Step]:
+    def one_trip(self, target: Target) -> Iterable[Step]:
         length, dtype = self.block_len, self.dst.dtype
         left = 0 if self.compact else dtype.bytes(self.left_padding)
         row = left + length + dtype.bytes(self.right_padding)
@@ -232,7 +232,7 @@ class DataCopyPadOut(_Unaligned, Store):
         super().check(target)
         self.check_bursts(target)
 
-    def steps(self, target: Target) -> Iterable[Step]:
+    def one_trip(self, target: Target) -> Iterable[Step]:
         length = self.block_len
         pitch = self.local_pitch(length, self.src_stride)
         bursts = Stride(self.block_count, length + self.dst_stride, pitch)
