@@ -111,7 +111,8 @@ def _calls() -> Iterator[str]:
             yield from _within("AscendC", [f"using ::{name};"])
         else:
             yield from _within("AscendC", [f"enum class {name} {{ {body} }};"])
-    structs = (line for layout in vocabulary.structs.values() for line in _struct(layout))
+    layouts = vocabulary.structs.values()
+    structs = (line for layout in layouts for line in _struct(vocabulary, layout))
     results = (f"inline int64_t {call};" for call in VENDOR["results"].values())
     yield from _within("AscendC", [*structs, *results])
     yield from _within("ascdsl::isa", ["using namespace AscendC;"])
@@ -122,12 +123,13 @@ def _calls() -> Iterator[str]:
         yield from _function(vocabulary, index, overload)
 
 
-def _struct(layout: Layout) -> Iterator[str]:
+def _struct(vocabulary: Vocabulary, layout: Layout) -> Iterator[str]:
+    types = {field: vocabulary.cpp_type(kind) for field, kind in layout.types.items()}
     stem, specialised, _ = layout.cpp_type.partition("<")
     if specialised and "template" in layout.facts:
         yield f"template <{layout.facts['template']}> struct {stem};"
     yield f"{'template <> ' if specialised else ''}struct {layout.cpp_type} {{"
-    for field, cpp_type in layout.types.items():
+    for field, cpp_type in types.items():
         default = layout.facts.get("defaults", {}).get(field, "")
         declaration = f"{_declared(cpp_type, field)}{{{default}}};"
         if alias := layout.facts.get("aliases", {}).get(field):
@@ -135,8 +137,8 @@ def _struct(layout: Layout) -> Iterator[str]:
         yield f"    {declaration}"
     yield f"    constexpr {stem}() = default;"
     for order in layout.orders:
-        parameters = (f"const {_declared(layout.types[field], field)}" for field in order)
-        values = (f"{field}{{{_items(layout.types[field], field)}}}" for field in order)
+        parameters = (f"const {_declared(types[field], f'(&{field})')}" for field in order)
+        values = (f"{field}{{{_items(types[field], field)}}}" for field in order)
         yield f"    constexpr {stem}({', '.join(parameters)}) : {', '.join(values)} {{}}"
     yield "};"
     if layout.generic:
@@ -194,9 +196,8 @@ def _default_object(vocabulary: Vocabulary, parameter: Parameter, name: str) -> 
 
 
 def _argument(vocabulary: Vocabulary, parameter: Parameter) -> str:
-    layout = vocabulary.structs.get(parameter.cpp_type)
-    if layout or parameter.cpp_type in (TENSOR, LIST):
-        return f"const {layout.cpp_type if layout else parameter.cpp_type}& {parameter.label}"
+    if parameter.cpp_type in (TENSOR, LIST, *vocabulary.structs):
+        return f"const {vocabulary.cpp_type(parameter.cpp_type)}& {parameter.label}"
     return f"{parameter.cpp_type} {parameter.label}"
 
 

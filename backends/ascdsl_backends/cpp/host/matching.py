@@ -106,17 +106,17 @@ class _Match:
                 held = operands[wanted.tensor.name]
                 if (dtype := (held[0] if wanted.tensor.many else held).dtype).name != given:
                     raise _Mismatch(2, f"{wanted.tensor.name} holds {dtype}, not {given}")
-            elif isinstance(wanted, int) and isinstance(given, _Number):
-                if isinstance(given.value, Const) and given.value.value != wanted:
-                    raise _Mismatch(
-                        1 if slot.path in patterns else 2,
-                        f"{label} is {given.value.value}, but ascdsl models only {wanted} here",
-                    )
+            number = given.value if isinstance(given, _Number) else None
+            if isinstance(wanted, int) and isinstance(number, Const) and number.value != wanted:
+                raise _Mismatch(
+                    1 if slot.path in patterns else 2,
+                    f"{label} is {number.value}, but ascdsl models only {wanted} here",
+                )
 
     def _operand(self, operand: Operand, path: str | None) -> Any:
         if path is None:
             return Const(int(operand.default)) if operand.role is Role.NUMBER else operand.default
-        if operand.role is Role.CONSTANT and attrs.has(operand.type):
+        if path not in self.given:
             return self._configuration(operand.type, path)
         given = self.given[path]
         if operand.many:

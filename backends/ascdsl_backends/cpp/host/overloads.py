@@ -34,6 +34,7 @@ from ascdsl_isa.operands import Operand, Role
 TYPENAME = "typename"
 DIRECT = "ascdsl::isa::"
 _PLACEHOLDER = Verbatim("MASK_PLACEHOLDER")
+_ANY_TYPE = Verbatim("BinaryDefaultType")
 
 Pattern: TypeAlias = Operand | ElementType | int | None
 """What a spelling has in a slot. None accepts anything."""
@@ -72,6 +73,7 @@ class Overload:
     arguments: tuple[Parameter, ...]
     slots: tuple[Slot, ...]
     candidates: tuple[Candidate, ...]
+    """Those that fix the most slots come first."""
 
     def operands_in(self, slot: Slot) -> list[Operand]:
         patterns = (candidate.patterns.get(slot.path) for candidate in self.candidates)
@@ -133,11 +135,11 @@ def _without_optionals(call: Call) -> Iterator[Call]:
     choices: list[list[tuple[Term, ...]]] = []
     for term in call.arguments:
         optional = isinstance(term, Operand) and (
-            term.default is None
+            (term.role is Role.TENSOR and term.default is None)
             or (
                 term is call.arguments[-1]
                 and len(call.arguments) > 1
-                and isinstance(term.default, bool | enum.Enum)
+                and isinstance(term.default, bool | enum.IntEnum)
             )
         )
         choices.append([(term,), ()] if optional else [(term,)])
@@ -165,10 +167,11 @@ def _overload(
         for at, (cpp_type, label) in enumerate(zip(types, labels, strict=True))
     )
     slots = tuple(slot for each in (*template, *arguments) for slot in _slots(vocabulary, each))
-    candidates = tuple(
-        Candidate(definition, dict(_patterns(vocabulary, call))) for definition, call in spelled
+    candidates = sorted(
+        (Candidate(definition, dict(_patterns(vocabulary, call))) for definition, call in spelled),
+        key=lambda each: -sum(isinstance(pattern, int) for pattern in each.patterns.values()),
     )
-    return Overload(calls[0].function, template, arguments, slots, candidates)
+    return Overload(calls[0].function, template, arguments, slots, tuple(candidates))
 
 
 def _template(
@@ -183,12 +186,12 @@ def _template(
         name = f"t{at}"
         always_given = all(at < len(terms) for terms in own)
         match term:
-            case ElementType():
+            case ElementType() | Verbatim(_ANY_TYPE.text):
                 yield Parameter(name, TYPENAME, f"T{at}")
             case Operand(type=kind) if kind is DType:
                 yield Parameter(name, TYPENAME, f"T{at}")
-            case Verbatim("true" | "false" as word):
-                yield Parameter(name, "bool", f"flag{at}", int(word == "false"))
+            case Verbatim("true" | "false"):
+                yield Parameter(name, "bool", "isSetMask", 1)
             case _:
                 default = getattr(term, "default", attrs.NOTHING)
                 if default is attrs.NOTHING:
@@ -223,7 +226,8 @@ def _patterns(vocabulary: Vocabulary, call: Call) -> Iterator[tuple[str, Pattern
             case Struct():
                 pending += [(f"{path}.{field}", inner) for field, inner in term.fields]
             case Verbatim():
-                yield path, None if term == _PLACEHOLDER else vocabulary.value_of(term.text)
+                anything = term in (_PLACEHOLDER, _ANY_TYPE)
+                yield path, None if anything else vocabulary.value_of(term.text)
             case Conversion():
                 yield path, term.operand
             case Operand() | ElementType():

@@ -2,41 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from ascdsl_backends.cpp.host import protocol, rings
 from ascdsl_backends.cpp.host.child import Child
-from ascdsl_backends.cpp.host.matching import issue_for
-from ascdsl_backends.cpp.host.overloads import api
-from ascdsl_backends.cpp.host.source import Kernel
-from ascdsl_backends.native.tables import Table
-from ascdsl_backends.stream.catalog import Catalog
-from ascdsl_backends.stream.sites import IssueSite
+from ascdsl_backends.cpp.host.forms import Forms
+from ascdsl_backends.stream.records import NEW_OPERATION
 from ascdsl_backends.stream.stream import Stream
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
-from ascdsl_isa.instructions.scalar_unit import EndBlock, GetSystemCycle, ScalarAccess
-from ascdsl_isa.machine import KernelKind
-from ascdsl_isa.program import If, Issue, Parameter, Program
-from ascdsl_isa.scalar import INT_MAX, Reg, Type
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.scalar import INT_MAX
 from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target
-from ascdsl_isa.verify import verify
 
 _STEPS_PER_MICROSECOND = 400
 """Roughly what a host does, to turn the limit on scalar steps into one on time."""
-
-
-class Forms:
-    """What is known of one kernel's calls. It serves all launches of that kernel."""
-
-    def __init__(self, kernel: Kernel, kind: KernelKind, target: Target) -> None:
-        self.kernel = kernel
-        self.catalog = Catalog(target, kind)
-        self.table = Table(rings.FORM)
-        self.verified: set[Hashable] = set()
 
 
 class CppCores:
@@ -70,7 +50,9 @@ class CppCores:
             except Fault as fault:
                 core = int(self._state["core"])
                 name = stream.launch.core_name(core, int(stream.launch.cores[core]["block"]))
-                raise KernelError([fault.at(self._site(self._form()), f"on {name}")]) from None
+                raise KernelError(
+                    [fault.at(self._forms.site(self._form()), f"on {name}")]
+                ) from None
         return bool(self._state["moved"])
 
     def clock_readers(self) -> list[int]:
@@ -87,7 +69,7 @@ class CppCores:
 
     def _serve(self, status: int) -> None:
         if status == rings.NEW_FORM:
-            self._define(self._form())
+            self._forms.define(self._form(), self._stream)
         elif status == rings.PROGRAM_GONE:
             raise self._gone()
         elif status == rings.UNDEFINED:
@@ -104,52 +86,17 @@ class CppCores:
                 "max_while_trips",
             )
         else:
-            self._stream.serve(status)
+            try:
+                self._stream.serve(status)
+            except Fault as fault:
+                form = int(self._state["form"])
+                if status != NEW_OPERATION or not self._forms.forgive(form, fault, self._stream):
+                    raise
 
     def _form(self) -> dict[str, Any]:
         return self._child.form(int(self._state["form"]))
-
-    def _site(self, form: dict[str, Any]) -> Site:
-        site = self._child.places.site(form["place"])
-        return site if site.frames else self._forms.kernel.site
-
-    def _define(self, form: dict[str, Any]) -> None:
-        if "fault" in form:
-            raise Fault(Kind(form["fault"]), form["message"])
-        overload, target = api().overloads[form["overload"]], self._stream.launch.target
-        issue = issue_for(
-            overload, form["terms"], self._site(form), target, self._child.places.name
-        )
-        site = IssueSite.of(issue)
-        written = (form["place"], issue.instruction)
-        if issue.instruction is not EndBlock and written not in self._forms.verified:
-            self._verify(site)
-            self._forms.verified.add(written)
-        table = self._forms.table
-        table.reserve(max(form["form"] + 1 - table.count, 0))
-        table.array[form["form"]] = _action(issue), self._stream.add_site(site)
-
-    def _verify(self, site: IssueSite) -> None:
-        """Checks its form, as for a Python kernel. Its values are checked when a core issues it."""
-        launch, reached = self._stream.launch, Reg("reached", Type.BOOL)
-        registers = [each for each in (reached, *site.values) if isinstance(each, Reg)]
-        body = (If(reached, (site.issue,), (), launch.site),)
-        parameters = tuple(map(Parameter, registers))
-        target = launch.target
-        verify(
-            Program(launch.name, target.name, launch.kind, parameters, body, launch.site), target
-        )
 
     def _gone(self) -> KernelError:
         status = self._child.status()
         fault = Fault(Kind.RANGE, f"the program exited with status {status} inside a kernel")
         return KernelError([fault.at(self._forms.kernel.site)])
-
-
-def _action(issue: Issue) -> int:
-    definition = issue.instruction
-    if issubclass(definition, ScalarAccess):
-        return rings.READS if any(each.reads for each in definition.operands) else rings.WRITES
-    return {GetSystemCycle: rings.READS_CLOCK, EndBlock: rings.ENDS_BLOCK}.get(
-        definition, rings.PLAIN
-    )

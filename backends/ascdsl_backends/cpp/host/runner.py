@@ -5,24 +5,27 @@ from __future__ import annotations
 import contextlib
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ascdsl_backends.cpp.host.child import Child, started
+from ascdsl_backends.cpp.host.forms import Forms
 from ascdsl_backends.cpp.host.overloads import api
 from ascdsl_backends.cpp.host.places import places_in
-from ascdsl_backends.cpp.host.producer import CppCores, Forms
+from ascdsl_backends.cpp.host.producer import CppCores
 from ascdsl_backends.cpp.host.source import Kernel, Source
 from ascdsl_backends.cpp.host.toolchain import built
 from ascdsl_backends.interpreter import drive
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
 from ascdsl_backends.stream.stream import NumericsNeeded, Stream, plan_launch
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.machine import KernelKind, Space, Unit
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
+
+_HAZARDS = (Kind.RACE, Kind.FLAG, Kind.UNINITIALIZED)
 
 
 def run_source(
@@ -46,33 +49,66 @@ def run_source(
         places = stack.enter_context(places_in(executable))
         sys.stdout.flush()
         child = stack.enter_context(started(executable.path, file.stem, arguments, places))
-        known: dict[str, Forms] = {}
-        while request := child.next_launch():
-            name = request["launch"]
+        host = _Host(executable.source, child, target, settings)
+        try:
+            while request := child.next_launch():
+                if report := host.launch(request):
+                    on_launch(report)
+                sys.stdout.flush()
+                child.resume_host()
+            status = child.status()
+        except KernelError as error:
+            raise KernelError([*host.findings.values(), *error.diagnostics]) from None
+    if host.findings:
+        raise KernelError(host.findings.values())
+    return status
+
+
+class _Host:
+    """Serves the program's launches."""
+
+    def __init__(self, source: Source, child: Child, target: Target, settings: Settings) -> None:
+        self.findings: dict[Hashable, Diagnostic] = {}
+        """The errors of launches that ran to their end, once for each kind and set of lines."""
+        self._source, self._child, self._target, self._settings = source, child, target, settings
+        self._known: dict[str, Forms] = {}
+
+    def launch(self, request: Mapping[str, Any]) -> Report | None:
+        forms = self._forms(request["launch"], request["place"])
+        with contextlib.suppress(NumericsNeeded):
+            return self._attempt(forms, request, self._settings.numerics)
+        return self._attempt(forms, request, computes=True)
+
+    def _forms(self, name: str, place: int) -> Forms:
+        places = self._child.places
+        if name not in self._known:
             try:
-                if name not in known:
-                    known[name] = Forms(*_kernel(executable.source, name), target)
+                self._known[name] = Forms(*_kernel(self._source, name), self._target, places)
             except Fault as fault:
-                raise KernelError([fault.at(places.site(request["place"]))]) from None
-            on_launch(_launch(child, known[name], request, settings))
-            sys.stdout.flush()
-            child.resume_host()
-        return child.status()
+                raise KernelError([fault.at(places.site(place))]) from None
+        return self._known[name]
 
-
-def _launch(child: Child, forms: Forms, request: Mapping[str, Any], settings: Settings) -> Report:
-    kernel, arrays = forms.kernel, _device_memory(child, request["allocations"])
-
-    def attempt(computes: bool) -> Report:
+    def _attempt(self, forms: Forms, request: Mapping[str, Any], computes: bool) -> Report | None:
+        kernel, settings = forms.kernel, self._settings
+        arrays = _device_memory(self._child, request["allocations"])
         launch = plan_launch(
             kernel.name, kernel.site, forms.catalog, request["blocks"], arrays, settings, True
         )
         stream = Stream(launch, computes=computes, scalar_accesses=True)
-        return drive(stream, CppCores(child, forms, stream, bool(request["reads_clock"])))
-
-    with contextlib.suppress(NumericsNeeded):
-        return attempt(settings.numerics)
-    return attempt(computes=True)
+        try:
+            report = drive(stream, CppCores(self._child, forms, stream, request["reads_clock"] > 0))
+        except KernelError as error:
+            # As on the chip, a race does not stop the host, whose own comparison may be of use.
+            ended = launch.cores["finished"].all() and not launch.cores["holding"].any()
+            if not ended or any(each.kind not in _HAZARDS for each in error.diagnostics):
+                raise
+            for each in error.diagnostics:
+                lines = tuple((at.file, at.line) for at in each.locations)
+                self.findings.setdefault((each.kind, lines), each)
+            return None
+        if settings.check:
+            report.warnings += forms.warnings.values()
+        return report
 
 
 def _device_memory(child: Child, allocations: list[list[int]]) -> dict[str, NDArray]:

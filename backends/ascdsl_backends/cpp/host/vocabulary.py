@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from ascdsl_backends.cpp.spelling import Conversion, Struct, Term, Verbatim, camel_case
+from ascdsl_isa.dtypes import DType
 from ascdsl_isa.operands import Operand, Role
 
 INTEGER, NUMBER, TENSOR, LIST = "int64_t", "ascdsl::Number", "ascdsl::Tensor", "ascdsl::List"
@@ -42,7 +43,7 @@ class Layout:
 
     @property
     def generic(self) -> bool:
-        """Whether users give it an element type. Its numbers carry their own, so that is unused."""
+        """Whether it takes template arguments that make no difference here."""
         return "template" in self.facts and "<" not in self.name
 
     @property
@@ -67,8 +68,8 @@ class Vocabulary:
         match term:
             case Struct():
                 return self._struct(term).name
-            case Conversion():
-                return NUMBER
+            case Conversion(operand=operand):
+                return TENSOR if operand.role is Role.TENSOR else NUMBER
             case Verbatim():
                 scope = term.text.rpartition("::")[0]
                 return scope or NUMBER
@@ -78,11 +79,14 @@ class Vocabulary:
                 return TENSOR
             case Operand(type=enum.EnumType() as kind):
                 return self._enum(kind)
-            case Operand(type=type() as kind) if attrs.has(kind):
+            case Operand(type=type() as kind) if attrs.has(kind) and kind is not DType:
                 return self._configuration(kind).name
             case Operand(type=kind) if kind is str:
                 return "const char*"
         return NUMBER
+
+    def cpp_type(self, name: str) -> str:
+        return self.structs[name].cpp_type if name in self.structs else name
 
     def leaves(self, cpp_type: str) -> Iterator[tuple[str, int]]:
         """How to reach each number in a value of this type, and the default of that number."""

@@ -9,6 +9,7 @@
 #include "ascdsl/scalars.h"
 #include "ascdsl/queues.h"
 #include "ascdsl/pools.h"
+#include "ascdsl/slices.h"
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
 

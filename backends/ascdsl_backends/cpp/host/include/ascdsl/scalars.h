@@ -39,6 +39,19 @@ void DataCacheCleanAndInvalid(const GlobalTensor<T>& dst)
 }
 
 template <class T>
+T ReadGmByPassDCache(T* address)
+{
+    ascdsl::isa::read_gm_by_pass_dcache(ascdsl::TensorAt(address));
+    return ascdsl::Loaded<T>();
+}
+
+template <class T>
+void WriteGmByPassDCache(T* address, std::common_type_t<T> value)
+{
+    ascdsl::isa::write_gm_by_pass_dcache(ascdsl::TensorAt(address), value);
+}
+
+template <class T>
 T GetReduceRepeatSumSpr()
 {
     ascdsl::isa::get_reduce_repeat_sum_spr(ascdsl::ResultRegister<T>(ascdsl::kReducedSum));

@@ -13,6 +13,10 @@ inline constexpr FixpipeConfig CFG_COLUMN_MAJOR = {CO2Layout::COLUMN_MAJOR};
 template <CO2Layout layout = CO2Layout::ROW_MAJOR>
 using FixpipeParamsC310 = FixpipeParamsArch3510<layout>;
 
+using BinaryDefaultType = void;
+inline constexpr BinaryConfig DEFAULT_BINARY_CONFIG;
+inline constexpr NdDmaConfig kDefaultNdDmaConfig;
+
 inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 template <class T>
