@@ -1,3 +1,6 @@
 """Searching a kernel's parameters in modelled time."""
 
-__all__: list[str] = []
+from ascdsl.tuning.results import Trial, TuningError, TuningResult
+from ascdsl.tuning.tuner import tune
+
+__all__ = ["Trial", "TuningError", "TuningResult", "tune"]

@@ -92,3 +92,21 @@ def with_bodies(statement: ir.Statement, bodies: Sequence[ir.Body]) -> ir.Statem
             return attrs.evolve(statement, body=bodies[0])
         case _:
             return statement
+
+
+def pointer_roots(program: ir.Program) -> dict[Storage, set[int]]:
+    """For each register, the positions of the pointer parameters that it may derive from."""
+    found: dict[Storage, set[int]] = {
+        parameter.register: {at}
+        for at, parameter in enumerate(program.parameters)
+        if parameter.pointee
+    }
+    assignments = [each for each in ir.walk(program.body) if isinstance(each, ir.Assign)]
+    grown = True
+    while grown:
+        grown = False
+        for assignment in assignments:
+            sources = {at for each in storage_in(assignment.value) for at in found.get(each, ())}
+            if (home := written_by(assignment)) and not sources <= found.get(home, set()):
+                found[home], grown = sources | found.get(home, set()), True
+    return found

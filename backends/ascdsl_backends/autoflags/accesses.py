@@ -16,7 +16,7 @@ from ascdsl_isa.binding import sketch
 from ascdsl_isa.machine import Pipe, Space, Unit
 from ascdsl_isa.scalar import Expr
 from ascdsl_isa.target import Target
-from ascdsl_isa.traversal import Storage, refs, storage_in, written_by
+from ascdsl_isa.traversal import pointer_roots, refs, storage_in
 
 _IMPLICIT_SPACES = {Pipe.V: Space.SPR, Pipe.FIX: Space.FB}
 """Instructions of these pipes may use these spaces without naming a tensor there."""
@@ -51,7 +51,7 @@ class AccessFinder:
         self.target = target
         self.values = values
         self.named_spaces = {ref.space for i in ir.issues(program.body) for _, ref in refs(i)}
-        self.arguments = _pointer_roots(program)
+        self.arguments = pointer_roots(program)
 
     def accesses(self, node: Node) -> Iterator[Access]:
         issue = node.statement
@@ -89,21 +89,6 @@ class AccessFinder:
                     start = first + max(low, 0)
                     spans.append(Span(start, max(inside, outside, start + 1), index))
         return tuple(spans) or (Span(0, math.inf),)
-
-
-def _pointer_roots(program: ir.Program) -> dict[Storage, set[int]]:
-    """For each register, the positions of the pointer parameters that it may derive from."""
-    roots = {p.register: {at} for at, p in enumerate(program.parameters) if p.pointee}
-    found: dict[Storage, set[int]] = dict(roots.items())
-    assignments = [each for each in ir.walk(program.body) if isinstance(each, ir.Assign)]
-    grown = True
-    while grown:
-        grown = False
-        for assignment in assignments:
-            sources = {at for each in storage_in(assignment.value) for at in found.get(each, ())}
-            if (home := written_by(assignment)) and not sources <= found.get(home, set()):
-                found[home], grown = sources | found.get(home, set()), True
-    return found
 
 
 def _pieces(values: Values) -> list[tuple[float, float]]:

@@ -1,0 +1,89 @@
+"""`ascdsl tune`."""
+
+from __future__ import annotations
+
+import ast
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ascdsl.cli.failures import FAULT, WrongCall
+from ascdsl.cli.outputs import OutputPath, staging
+from ascdsl.cli.parameters import pairs_option, target_option
+from ascdsl.cli.scripts import imported
+from ascdsl.runtime.settings import options
+from ascdsl.tuning import TuningError, tune
+from ascdsl_isa.target import Target
+
+_PICTURES = (".svg", ".png", ".pdf")
+
+
+@click.command("tune")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@pairs_option("-P", "axes", value="A,B,...", help="A parameter's candidates, in place of SPACE's.")
+@target_option
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    default=200,
+    show_default=True,
+    help="The most candidates to try.",
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For a space beyond the budget."
+)
+@click.option(
+    "--workers", type=click.IntRange(0), help="Local processes; 0 runs trials in this one."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run trials on this Dask cluster.")
+@click.option("--store", type=OutputPath(), help="Keep trials here, not in the cache folder.")
+@click.option("--all", "everything", is_flag=True, help="List every trial.")
+@click.option("--json", "json_path", type=OutputPath(), help="Write the result as JSON.")
+@click.option("--plot", type=OutputPath(), help="Draw the result as .svg, .png or .pdf.")
+def tune_command(
+    file: Path,
+    axes: dict[str, str],
+    target: Target | None,
+    store: Path | None,
+    everything: bool,
+    json_path: Path | None,
+    plot: Path | None,
+    **search: Any,
+) -> None:
+    """Search a kernel's parameters for the shortest modelled time.
+
+    FILE defines trial(**config), which launches the kernel and returns its Report, and SPACE,
+    which maps each parameter to its candidates. If it defines reference(), the winner's arrays
+    have to match those that it returns by name.
+    """
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise WrongCall(f"cannot draw {plot}; end its name in {', '.join(_PICTURES)}")
+    with options(target=target), imported(file) as module:
+        if not callable(getattr(module, "trial", None)):
+            raise WrongCall(f"{file} has no function called trial; see ascdsl tune --help")
+        given = {
+            name: [_literal(each) for each in text.split(",") if each]
+            for name, text in axes.items()
+        }
+        reference = module.reference() if hasattr(module, "reference") else None
+        try:
+            space = {**getattr(module, "SPACE", {}), **given}
+            result = tune(module.trial, space, reference=reference, store=store or True, **search)
+        except TuningError as error:
+            failure = WrongCall(str(error))
+            failure.exit_code = FAULT if error.trials else failure.exit_code
+            raise failure from None
+    click.echo(result.table(None) if everything else result)
+    with staging() as files:
+        if json_path:
+            files.write_text(json_path, result.to_json())
+        if plot:
+            files.write(plot, result.plot)
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        return text

@@ -1,0 +1,66 @@
+"""The key under which a launch is stored: a digest of all that its time and findings depend on."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from pathlib import Path
+
+import attrs
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+import ascdsl_backends
+import ascdsl_isa
+from ascdsl.runtime.kernels import KernelLaunch
+from ascdsl_isa.instructions.scalar_unit import GetValue
+from ascdsl_isa.machine import Space
+from ascdsl_isa.program import issues
+from ascdsl_isa.traversal import pointer_roots, refs, storage_in
+
+
+def launch_key(launch: KernelLaunch) -> str:
+    from ascdsl_isa.text import format_program
+
+    limits = [item for item in attrs.asdict(launch.settings).items() if item[0].startswith("max_")]
+    facts = [_simulator(), launch.target.fingerprint, launch.blocks, limits]
+    digest = hashlib.sha256(f"{facts}\n{format_program(launch.program)}".encode())
+    # Data can only steer a kernel through the scalar unit.
+    reads_data = any(issue.instruction is GetValue for issue in issues(launch.program.body))
+    arrays = [each for each in launch.arguments.values() if isinstance(each, np.ndarray)]
+    for name, given in launch.arguments.items():
+        if not isinstance(given, np.ndarray):
+            digest.update(f"{name}={given!r};".encode())
+            continue
+        overlaps = [
+            (position, byte_bounds(other)[0] - byte_bounds(given)[0])
+            for position, other in enumerate(arrays)
+            if np.may_share_memory(other, given)
+        ]
+        digest.update(f"{name}:{given.nbytes},{given.flags.writeable},{overlaps};".encode())
+        if reads_data and name in _sources(launch):
+            digest.update(given.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _sources(launch: KernelLaunch) -> set[str]:
+    """The arguments that the kernel may read. An output may hold anything beforehand."""
+    program = launch.program
+    roots = pointer_roots(program)
+    positions: set[int] = set()
+    for issue in issues(program.body):
+        for ref in (ref for operand, ref in refs(issue) if operand.reads and ref.space is Space.GM):
+            bases = storage_in(*(candidate.base for candidate in ref.candidates))
+            found = {position for base in bases for position in roots.get(base, ())}
+            positions |= found or set(range(len(program.parameters)))
+    return {program.parameters[position].register.name for position in positions}
+
+
+@functools.cache
+def _simulator() -> str:
+    """Another release, or an edited model, may give other times."""
+    digest = hashlib.sha256()
+    for package in (ascdsl_isa, ascdsl_backends):
+        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,162 @@
+"""`asc.tune`."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from ascdsl.runtime.kernels import KernelLaunch, intercepting
+from ascdsl.runtime.settings import current_options, options
+from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
+from ascdsl.tuning.search import Space, search
+from ascdsl.tuning.trials import Job, rejected
+from ascdsl_isa.steps import NDArray
+
+if TYPE_CHECKING:
+    from ascdsl_backends.report import Report
+
+_WINNERS_TO_TRY = 5
+
+
+def tune(
+    trial: Callable[..., Report],
+    space: Mapping[str, Iterable[Any]],
+    *,
+    budget: int = 200,
+    reference: Mapping[str, Any] | None = None,
+    tolerance: float = 1e-3,
+    workers: int | None = None,
+    scheduler: Any = None,
+    store: str | os.PathLike[str] | bool = True,
+    seed: int = 0,
+) -> TuningResult:
+    """Finds the config for which `trial(**config)` returns the shortest modelled time.
+
+    A space of at most `budget` candidates is searched whole. Trials run without numerics, in
+    `workers` local processes (0: in this one), or on the Dask cluster that `scheduler`, an address
+    or a client, leads to. `store` is the file in which they are kept; True is one in the user's
+    cache folder. The winner then runs here with numerics, and each argument of its kernel that
+    `reference` names has to match that array within `tolerance`, absolute plus relative.
+    """
+    from ascdsl.tuning import store as stores
+    from ascdsl.tuning.workers import started
+
+    candidates, now = Space(space), current_options()
+    _check_call(trial, candidates, budget, workers)
+    limits = {k: v for k, v in attrs.asdict(now.settings).items() if k.startswith("max_")}
+    with (
+        stores.opened(store) as kept,
+        started(Job(trial, now.target, limits), workers, scheduler) as run,
+        _progress(min(candidates.size, budget)) as show,
+    ):
+
+        def evaluate(configs: list[Config]) -> list[Trial]:
+            found = {}
+            for position, outcome in run([(config, kept.known(config)) for config in configs]):
+                kept.add(configs[position], outcome.launches)
+                found[position] = attrs.evolve(outcome.trial, config=configs[position])
+                show(found[position])
+            return [found[position] for position in range(len(configs))]
+
+        result = TuningResult(
+            search(candidates, budget, seed, evaluate), candidates.size, now.target.name
+        )
+    return _confirmed(result, trial, reference or {}, tolerance)
+
+
+def _check_call(
+    trial: Callable[..., Report], space: Space, budget: int, workers: int | None
+) -> None:
+    if budget < 1 or (workers or 0) < 0:
+        raise TuningError(f"budget is {budget} and workers {workers}; they start from 1 and 0")
+    try:
+        inspect.signature(trial).bind(**dict.fromkeys(space.values))
+    except TypeError as error:
+        raise TuningError(
+            f"the trial cannot be called with {', '.join(map(str, space.values))}: {error}"
+        ) from None
+
+
+@contextlib.contextmanager
+def _progress(total: int) -> Iterator[Callable[[Trial], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console, times = Console(stderr=True), []
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    hidden = not (console.is_terminal or console.is_jupyter)
+    with Progress(*columns, console=console, transient=True, disable=hidden) as bar:
+        task = bar.add_task("", total=total)
+
+        def show(trial: Trial) -> None:
+            times.extend([trial.task_us] if trial.task_us else [])
+            bar.update(task, advance=1, description=f"best {min(times):.3f} us" if times else "")
+
+        yield show
+
+
+def _confirmed(
+    result: TuningResult,
+    trial: Callable[..., Report],
+    reference: Mapping[str, Any],
+    tolerance: float,
+) -> TuningResult:
+    """Runs the winner with numerics. If it fails, it is rejected and the next one wins."""
+    for _ in range(_WINNERS_TO_TRY):
+        if result.trials[0].task_us is None:
+            break
+        outcome = _run_with_numerics(trial, result.best, reference, tolerance)
+        if not isinstance(outcome, Trial):
+            return attrs.evolve(
+                result, report=outcome, verified=bool(reference), target=outcome.target.name
+            )
+        result = attrs.evolve(result, trials=(*result.trials[1:], outcome))
+    if result.trials[0].task_us is None:
+        summary = f"none of the {len(result.trials)} candidates tried is legal"
+    else:
+        summary = f"the {_WINNERS_TO_TRY} fastest candidates all fail with numerics on"
+    raise TuningError("\n".join([summary, *rejections(result.trials)]), result.trials)
+
+
+def _run_with_numerics(
+    trial: Callable[..., Report], config: Config, reference: Mapping[str, Any], tolerance: float
+) -> Report | Trial:
+    arrays: dict[str, NDArray] = {}
+
+    def keep(launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
+        arrays.update({k: v for k, v in launch.arguments.items() if isinstance(v, np.ndarray)})
+        return proceed(launch)
+
+    try:
+        with options(numerics=True, timing=True, check=True), intercepting(keep):
+            report = trial(**config)
+    except Exception as error:
+        return rejected(config, error)
+    for name, expected in reference.items():
+        if name not in arrays or arrays[name].size != np.size(expected):
+            sizes = ", ".join(f"{each} ({array.size})" for each, array in arrays.items())
+            raise TuningError(
+                f"the reference has {np.size(expected)} elements for {name}, but with "
+                f"{spelled(config)} the kernel's arrays are {sizes}"
+            )
+        got, wanted = (
+            np.asarray(each).astype(np.float64).ravel() for each in (arrays[name], expected)
+        )
+        if wrong := np.count_nonzero(
+            ~np.isclose(got, wanted, tolerance, tolerance, equal_nan=True)
+        ):
+            return Trial(
+                config, None, "mismatch", f"{wrong} elements of {name} differ from the reference"
+            )
+    return report
