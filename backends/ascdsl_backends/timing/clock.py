@@ -102,11 +102,12 @@ class Clock:
             return pipes.nodes
         if used <= wanted:
             return _grown(pipes.nodes, used + wanted)
-        holders = pipes.jobs[: self._head["jobs"] + 1], pipes.lanes, pipes.slots
-        nodes = np.empty(used, records.NODE)
-        used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies), nodes)
+        passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
+        pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
+        holders = pipes.jobs, pipes.lanes, pipes.slots
+        used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
         self._head["nodes"] = used
-        return _grown(nodes, 2 * used + wanted)
+        return _grown(pipes.nodes, 2 * used + wanted)
 
 
 def _grown(array: Records, size: int) -> Records:

@@ -39,12 +39,19 @@ def _serve(server: Record, now: float, cycles: float) -> tuple[float, float]:
 
 @inlined
 def _rivals(flights: Records, core: int, line: int, now: float) -> int:
-    """The other cores that are copying from the same line on."""
-    flights[core].line, flights[core].until = line, 0.0
-    count = 0
+    """The other cores that are copying from the same line on.
+
+    A copy's end is settled when it starts, so its core's next copy pays for those that joined it.
+    """
+    flight = flights[core]
+    joined: int = flight.joined
+    flight.line, flight.until, flight.joined = line, 0.0, 0
+    present = 0
     for other in range(len(flights)):
-        count += (flights[other].line == line) & (flights[other].until > now)
-    return count
+        if flights[other].line == line and flights[other].until > now:
+            flights[other].joined += 1
+            present += 1
+    return max(present, min(joined, len(flights) - 1))
 
 
 @inlined
@@ -82,15 +89,16 @@ def transfer(
 
     waste = traffic.misaligned * chip.misaligned_extra_bytes / traffic.bytes
     fetched = traffic.fetched + waste * min(traffic.fetched, traffic.bytes)
-    l2_cycles = traffic.bytes * (1 + waste) / chip.l2_bytes_per_cycle
+    through_l2 = traffic.bytes * (1 + waste) + fetched + traffic.written  # fills use it too
+    l2_cycles = through_l2 / chip.l2_bytes_per_cycle
     hbm_cycles = fetched / chip.hbm_read_bytes_per_cycle
     hbm_cycles += traffic.written / chip.hbm_write_bytes_per_cycle
     l2_end, l2_load = _serve(shared.servers[_L2], now, l2_cycles)
     hbm_end, hbm_load = _serve(shared.servers[_HBM], now, hbm_cycles)
 
     hit = chip.store_latency_cycles if stores else chip.l2_latency
-    hit += l2_load * chip.l2_loaded
-    miss = chip.hbm_latency + hbm_load * chip.hbm_loaded
+    hit += l2_load * l2_load * chip.l2_loaded
+    miss = chip.hbm_latency + hbm_load * hbm_load * chip.hbm_loaded
     missing = traffic.misses if traffic.fetched or cost.bypass_l2 else 0
     line = (job.address + shared.walks[cost.first_walk].start) >> LINE_SHIFT
     contention = chip.same_address_cycles * _rivals(shared.flights, job.core, line, now)
@@ -103,7 +111,8 @@ def transfer(
     sending = max(path, chip.issue_cycles, traffic.requests * chip.request_cycles)
     lane.requests_free = max(lane.requests_free, now) + traffic.requests * per_request
     alone = max(now + sending + latency, lane.requests_free)
-    end = on_grain(max(alone, l2_end, hbm_end, lane.done))
+    answered = max(alone, l2_end, hbm_end)
+    end = max(on_grain(answered), lane.done)
 
     added = end - max(now, lane.done)
     streaming = max(sending, traffic.requests * per_request)
@@ -112,9 +121,9 @@ def transfer(
     tally.short_burst_cycles += on_grain(min(max(streaming - ideal, 0.0), added))
     tally.misaligned_cycles += on_grain(max(added * waste / (1 + waste), path - cost.cycles))
     tally.same_address_cycles += on_grain(added * contention / max(mean_latency, 1.0))
-    tally.bandwidth_cycles += on_grain(min(max(end - alone, 0.0), added))
+    tally.bandwidth_cycles += on_grain(min(answered - alone, added))
 
     shared.flights[job.core].until = end
     if cost.destination == _L1:
         core.l1_written_until = end
-    return on_grain(max(now + sending, end - latency)), end
+    return on_grain(max(now + sending, answered - latency)), end

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 from typing import Any
 
 import attrs
@@ -57,7 +58,13 @@ class Costs:
         for region in bursts:
             axes = [*reversed(region.axes), *[(1, 0)] * MAX_AXES][:MAX_AXES]
             counts, pitches = zip(*axes, strict=True)
-            self.walks.append(start=region.start, run=region.run, counts=counts, pitches=pitches)
+            self.walks.append(
+                start=region.start,
+                run=region.run,
+                outer=math.prod(counts[1:]),
+                counts=counts,
+                pitches=pitches,
+            )
         return {
             "kind": records.GM_COPY,
             "first_walk": first,

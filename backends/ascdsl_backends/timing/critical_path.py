@@ -41,12 +41,12 @@ def charge(nodes: Records, last: int, tallies: Records) -> None:
         last = node.parent
 
 
-def compact(nodes: Records, holders: Sequence[Records], operations: int, out: Records) -> int:
-    """Copies what the holders' `node` fields lead to into `out`. Returns the nodes used."""
+def compact(nodes: Records, holders: Sequence[Records], operations: int) -> int:
+    """Keeps what the holders' `node` fields lead to. Returns the nodes that are left."""
     uses = np.zeros(len(nodes), np.int32)
     for holder in holders:
         uses[holder["node"]] = _KEPT
-    moved = np.zeros(len(nodes), np.int32)
+    moved, out = np.zeros_like(uses), np.empty_like(nodes)
     count = _shrink(nodes, uses, moved, np.zeros(operations, np.int32), out)
     for holder in holders:
         holder["node"] = moved[holder["node"]]
@@ -80,4 +80,6 @@ def _shrink(nodes: Records, uses: Records, moved: Records, places: Records, out:
         out[first].parent = moved[index]
         out[count - 1].time = nodes[last].time
         moved[last] = count - 1
+    for index in range(count):
+        nodes[index] = out[index]
     return count

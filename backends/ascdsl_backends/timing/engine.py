@@ -37,8 +37,23 @@ from ascdsl_backends.timing.records import (
 from ascdsl_isa.machine import Pipe
 
 _V, _FIX = int(Pipe.V), int(Pipe.FIX)
-_NOT_YET = -1.0
 _BUFFER_SKEW = 97  # keeps equal offsets of different buffers apart in the scalar cache
+
+
+@inlined
+def _sources_known(jobs: Records, index: int) -> bool:
+    while index and jobs[index].source:
+        if not jobs[jobs[index].source].passed:
+            return False
+        index = jobs[index].more
+    return True
+
+
+@inlined
+def _may_start(jobs: Records, lane: Record) -> bool:
+    return bool(lane.started < lane.issued and not lane.scheduled) and _sources_known(
+        jobs, lane.first
+    )
 
 
 @inlined
@@ -47,8 +62,6 @@ def _released(chip: Record, jobs: Records, job: Record) -> tuple[float, int]:
     time, latest, link = 0.0, 0, job
     while link.source:
         source = jobs[link.source]
-        if not source.passed:
-            return _NOT_YET, 0
         moment = source.end + chip.flag_cycles
         if link.cause == BY_UNIT_FLAG:
             moment = source.time + chip.flag_cycles
@@ -109,9 +122,9 @@ def _pass_on_scalar_unit(pipes: Pipes, core: int, index: int, now: float) -> boo
     """Carries out a job of pipe S that is reached at `now`, if all that it waits for is known."""
     head, chip, jobs = pipes.head[0], pipes.chip[0], pipes.jobs
     job, scalar = jobs[index], pipes.lanes[core, SCALAR_PIPE]
-    end, source = _released(chip, jobs, job)
-    if end == _NOT_YET:
+    if not _sources_known(jobs, index):
         return False
+    end, source = _released(chip, jobs, job)
     cause = jobs[source].node
     for pipe in range(PIPES if job.drains else 0):
         lane = pipes.lanes[core, pipe]
@@ -142,26 +155,27 @@ def _pass_on_scalar_unit(pipes: Pipes, core: int, index: int, now: float) -> boo
 
 
 @inner
-def _issue(pipes: Pipes, core: int) -> tuple[bool, bool]:
-    """Lets a scalar unit go as far as it can. Returns whether it moved, and whether it ran dry."""
+def _issue(pipes: Pipes, core: int) -> bool:
+    """Lets a scalar unit go as far as it can. Returns whether it ran out of rows."""
     chip, jobs, state = pipes.chip[0], pipes.jobs, pipes.cores[core]
-    scalar, first = pipes.lanes[core, SCALAR_PIPE], state.serial
+    lanes = pipes.lanes[core]
+    scalar = lanes[SCALAR_PIPE]
     while True:
         pipe = 0
-        while pipe < PIPES and pipes.lanes[core, pipe].next_serial != state.serial + 1:
+        while pipe < PIPES and lanes[pipe].next_serial != state.serial + 1:
             pipe += 1
         if pipe == PIPES:
-            return state.serial > first, True
-        lane = pipes.lanes[core, pipe]
+            return True
+        lane = lanes[pipe]
         index = lane.unissued
         job = jobs[index]
         now = scalar.free + job.time * chip.operation_cycles + pipes.costs[job.op].issue
         if pipe == SCALAR_PIPE:
             if not _pass_on_scalar_unit(pipes, core, index, now):
-                return state.serial > first, False
+                return False
         else:
             if lane.issued - lane.started >= chip.depth:
-                return state.serial > first, False
+                return False
             ledger.note_busy(scalar, pipes.activity[core, SCALAR_PIPE], scalar.free, now)
             slot = pipes.slots[core, pipe, (lane.issued - chip.depth) & (pipes.slots.shape[2] - 1)]
             if slot.time > now:
@@ -179,14 +193,12 @@ def _issue(pipes: Pipes, core: int) -> tuple[bool, bool]:
 
 
 @inner
-def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bool) -> bool:
-    """Starts a pipe's oldest job, unless that must wait for another job or for its turn."""
+def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bool) -> None:
+    """Starts a pipe's oldest job, unless that must wait for its turn."""
     head, chip, jobs, nodes = pipes.head[0], pipes.chip[0], pipes.jobs, pipes.nodes
     lane, state = pipes.lanes[core, pipe], pipes.cores[core]
     job = jobs[lane.first]
     released, source = _released(chip, jobs, job)
-    if released == _NOT_YET:
-        return False
     cost, tally = pipes.costs[job.op], pipes.tallies[job.op]
     ready = lane.free
     if cost.kind == FENCE or (
@@ -201,7 +213,7 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     if (cost.kind == GM_COPY or (cost.kind == L1_READ and not shares_l1)) and not its_turn:
         events.push(head, pipes.events, start, core * PIPES + pipe)
         lane.scheduled = True
-        return False
+        return
 
     node, stalled = lane.node, max(start - max(reached, lane.done), 0.0)
     if released > reached:
@@ -236,14 +248,13 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     shown = start if cost.kind >= WORK else job.end if cost.kind == SIGNAL else start - stalled
     ledger.note_span(pipes.spans, jobs, job, shown, source)
     _retire(head, jobs, pipes.cores, pipes.queued, lane, lane.first)
-    return True
 
 
 @entry
 def advance(all_pipes: Pipes, all_shared: Shared, finished: Records, waiting: Records) -> None:
     """Times every job that no row still to come can affect."""
     pipes, shared = by_reference(all_pipes), by_reference(all_shared)
-    head, cores = pipes.head[0], pipes.cores
+    head, cores, jobs = pipes.head[0], pipes.cores, pipes.jobs
     head.horizon, head.queued = math.inf, len(cores)
     for core in range(len(cores)):
         cores[core].queued, pipes.queued[core] = True, core
@@ -256,14 +267,12 @@ def advance(all_pipes: Pipes, all_shared: Shared, finished: Records, waiting: Re
         else:
             core, turn = divmod(events.pop(head, pipes.events), PIPES)
             pipes.lanes[core, turn].scheduled = False
-        moved, dry = True, False
+        lanes, moved, dry = pipes.lanes[core], True, False
         while moved:
-            moved, dry = _issue(pipes, core)
+            moved, dry = False, _issue(pipes, core)
             for pipe in range(SCALAR_PIPE + 1, PIPES):
-                lane = pipes.lanes[core, pipe]
-                while lane.started < lane.issued and not lane.scheduled:
-                    if not _start_next(pipes, shared, core, pipe, pipe == turn):
-                        break
+                while _may_start(jobs, lanes[pipe]):
+                    _start_next(pipes, shared, core, pipe, pipe == turn)
                     moved = True
                     turn = SCALAR_PIPE if pipe == turn else turn
         if dry and not finished[core] and (cores[core].backlog or not waiting[core]):

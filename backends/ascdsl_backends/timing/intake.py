@@ -12,12 +12,11 @@ _NO_CORE = 1 << 14
 
 @inlined
 def _new_job(head: Record, jobs: Records) -> int:
-    index: int = head.free_job
-    if index:
-        head.free_job = jobs[index].next
-    else:
-        head.jobs += 1
-        index = head.jobs
+    """Takes the next free place, so that a core's jobs lie in order in the host's memory."""
+    index: int = head.newest_job
+    while index == 0 or jobs[index].holders:
+        index = index + 1 if index + 1 < len(jobs) else 0
+    head.newest_job = index
     head.live_jobs += 1
     job = jobs[index]
     job.next = job.source = job.more = 0
@@ -31,8 +30,7 @@ def let_go(head: Record, jobs: Records, index: int) -> None:
     job = jobs[index]
     job.holders -= 1
     if job.holders == 0:
-        job.next, job.node = head.free_job, 0
-        head.free_job = index
+        job.node = 0
         head.live_jobs -= 1
 
 

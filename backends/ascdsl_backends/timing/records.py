@@ -41,9 +41,14 @@ COST = record(
 """What one operation costs, as far as that is known before it runs."""
 
 WALK = record(
-    start=np.int64, run=np.int64, counts=(np.int64, MAX_AXES), pitches=(np.int64, MAX_AXES)
+    start=np.int64,
+    run=np.int64,
+    outer=np.int64,
+    counts=(np.int64, MAX_AXES),
+    pitches=(np.int64, MAX_AXES),
 )
-"""The bursts of a copy in GM, relative to a row's address. The innermost axis comes first."""
+"""The bursts of a copy in GM, relative to a row's address. The innermost axis comes first,
+and `outer` is the product of the others' counts."""
 
 CHIP = record(
     depth=np.int64,
@@ -73,7 +78,7 @@ CHIP = record(
 """The target's rates that compiled code needs."""
 
 JOB = record(
-    next=np.int32,  # on its pipe, or among the free jobs; job 0 stands for none
+    next=np.int32,  # on its pipe; job 0 stands for none
     op=np.int32,
     source=np.int32,  # a job that it waits for
     more=np.int32,  # a job that only holds its next `source` and `cause`
@@ -173,15 +178,14 @@ SPAN = record(
 )
 
 EVENT = record(time=np.float64, lane=np.int64)
-FLIGHT = record(line=np.int64, until=np.float64)
-"""The first line of a core's latest GM copy."""
+FLIGHT = record(line=np.int64, until=np.float64, joined=np.int64)
+"""A core's latest GM copy: its first line, its end, and the copies that have joined it there."""
 
 EPOCH = record(lines=np.int32, dirty=np.int32)
 SERVER = record(free=np.float64, load=np.float64, measured=np.float64)
 
 HEAD = record(
-    jobs=np.int64,  # high-water mark
-    free_job=np.int64,
+    newest_job=np.int64,
     live_jobs=np.int64,
     nodes=np.int64,
     events=np.int64,

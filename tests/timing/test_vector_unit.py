@@ -1,0 +1,82 @@
+"""Vector rates, UB bank conflicts and register loops."""
+
+import pytest
+from timing_snippets import busy, round_chip, timed
+
+from ascdsl_backends.timing.vector_unit import vector_cost
+from ascdsl_isa import dtypes
+from ascdsl_isa.machine import Space
+from ascdsl_isa.regions import Region
+from ascdsl_isa.steps import RegisterLoop, RegisterOp
+
+
+def add(dst, src0, src1, more=""):
+    return f"add.masked(ub + {dst}, ub + {src0}, ub + {src1}, mask=128, repeat_times=64{more})"
+
+
+@pytest.mark.parametrize(
+    ("instruction", "cycles"),
+    [
+        pytest.param(add(0x20000, 0, 0x10100), 64, id="no conflict"),
+        pytest.param(add(0x20000, 0, 0x4000), 128, id="reads in one bank"),
+        pytest.param(add(0x20000, 0, 0x10000), 128, id="reads in one group"),
+        pytest.param(add(0x20000, 0, 0), 64, id="reads of one block merge"),
+        pytest.param(add(0x4000, 0, 0x10100), 64, id="write in step with a read"),
+        pytest.param(add(0x4020, 0, 0x10100), 64 * 1.77, id="write out of step"),
+        pytest.param(
+            add(0x20000, 0, 0x10100, ", dst_blk_stride=16"), 512, id="writes in one group"
+        ),
+    ],
+)
+def test_bank_conflicts_on_2201(instruction, cycles):
+    profile = timed(instruction)
+    assert busy(profile, "V") == pytest.approx(cycles + 20, abs=0.1)
+    assert profile.cores[0]["bank_cycles"] == pytest.approx(cycles - 64, abs=0.1)
+
+
+def test_two_inputs_always_take_two_cycles_on_3510():
+    """No choice of addresses helps, so it is not counted as a conflict."""
+    profile = timed(add(0x20000, 0, 0x10100), base="dav-3510")
+    assert (busy(profile, "V"), profile.cores[0]["bank_cycles"]) == (128 + 20, 0)
+
+
+def test_slow_operations_hide_conflicts():
+    profile = timed("div(ub + 0x20000, ub, ub + 0x4000, count=8192)")
+    assert (busy(profile, "V"), profile.cores[0]["bank_cycles"]) == (64 * 4 + 20, 0)
+
+
+@pytest.mark.parametrize(("source", "starts"), [(0x8000, 1), (0x20000, 2)])
+def test_only_a_dependent_instruction_waits_for_the_previous_one(source, starts):
+    body = f"relu(ub + 0x20000, ub, count=8192); relu(ub + 0x10000, ub + {source}, count=8192)"
+    assert timed(body).cycles == 128 + starts * 20
+
+
+def per_trip(*body, unroll=1, window=10**6):
+    rates = round_chip({"vector.window": window}, "dav-3510").rates
+    short, long = (vector_cost(RegisterLoop(body, n, unroll), rates).cycles for n in (100, 200))
+    return (long - short) / 100
+
+
+def chain(length):
+    return [RegisterOp("simple", 32, after=(at - 1,) if at else ()) for at in range(length)]
+
+
+def test_arithmetic_and_loads_issue_in_pairs_but_stores_singly():
+    assert per_trip(*chain(6)) == per_trip(*[RegisterOp("load", 32)] * 6) == 3
+    assert per_trip(*[RegisterOp("store", 32)] * 6) == 6
+
+
+def test_a_carried_value_exposes_its_latency():
+    assert per_trip(RegisterOp("simple", 32, carried=(0,))) == 4
+
+
+def test_a_long_chain_fills_the_window():
+    """Its 10 instructions and the branch stay for 40 cycles, and the window holds 44."""
+    assert per_trip(*chain(10), window=44) == 10
+    assert per_trip(*chain(10), window=44, unroll=4) == pytest.approx(40 * 10.25 / 44)
+
+
+@pytest.mark.parametrize(("stride", "cycles"), [(144, 8), (145, 2)])
+def test_a_strided_store_can_hit_one_group(stride, cycles):
+    blocks = Region(Space.UB, dtypes.half, 0, 32, ((8, 32 * stride),))
+    assert per_trip(RegisterOp("store_strided", 16, blocks=blocks)) == cycles
