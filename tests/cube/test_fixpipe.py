@@ -74,11 +74,11 @@ def test_a_wrong_source_stride_reads_the_wrong_rows(target):
     ("target", "params"),
     [
         (OLD, Params(32, M, M, 32, nd_num=2, src_nd_stride=4, dst_nd_stride=M * 32)),
-        (NEW, Params(32, M, M, 32, nd_num=2, src_nd_stride=4, dst_nd_stride=M * 32)),
+        (NEW, Params(32, M, M, 32, nd_num=2, src_nd_stride=64, dst_nd_stride=M * 32)),
         (NEW, Params3510(32, M, M, 32, params=asc.Nz2NdParams(2, 64, M * 32))),
     ],
 )
-def test_the_matrix_stride_has_the_unit_of_its_struct(target, params):
+def test_the_matrix_stride_has_the_unit_of_its_chip(target, params):
     assert np.array_equal(
         drained(target, fixpipe(params), (2, M, 32), np.float32), np.hsplit(SUMS, 2)
     )
@@ -261,6 +261,7 @@ def test_the_unit_flag_alone_orders_mmad_and_fixpipe(target):
             for tile in range(2):
                 asc.mmad(sums, left, right, asc.MmadParams(20, 32, 16, last))
                 asc.fixpipe(to[tile * 640 :], sums, Params(32, 20, 32, 32, unit_flag=drain))
+                asc.set_fix_pipe_config(sums, is_unit_flag=True)
 
         return body
 
@@ -301,7 +302,7 @@ TO_UB, UB = asc.FixpipeConfig(asc.CO2Layout.ROW_MAJOR, True), {"position": TPosi
         (NEW, attempt(Params3510(16, 15, 16, 16, dual_dst_ctl=1), TO_UB, **UB), "alignment", "15"),
         (NEW, attempt(Params3510(16, 16, 16, 16, dual_dst_ctl=2), TO_UB, **UB), "alignment", "32"),
         (NEW, attempt(Params3510(32, 16, 16, 16, 0, 0, 1, 0, 1), TO_UB, **UB), "range", "ReLU"),
-        (NEW, lambda gm: asc.set_fix_pipe_config(gm, True), "range", "not modelled"),
+        (OLD, attempt(Params(16, 16, 16, 16, src_nd_stride=513)), "range", "512"),
         (NEW, attempt(asc.MmadParams()), "type", "FixpipeParamsV220"),
     ],
 )

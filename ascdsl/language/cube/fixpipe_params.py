@@ -28,7 +28,7 @@ class FixpipeParamsV220:
     nd_num: Int = 1
     """Matrices, for row-major output, 0 to 65535."""
     src_nd_stride: Int = 0
-    """Pitch of the matrices in L0C, in 1024 bytes, 0 to 512."""
+    """Pitch of the matrices in L0C: 0 to 512 KB on dav-2201, 0 to 65535 x 64 B on dav-3510."""
     dst_nd_stride: Int = 0
     """Pitch of the matrices in the destination, in elements, 0 to 65535."""
     relu_en: Bool = False

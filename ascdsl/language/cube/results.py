@@ -99,10 +99,8 @@ def set_fix_pipe_pre_quant_flag(config: Int) -> None:
 
 
 def set_fix_pipe_config(pre_data: LocalTensor, is_unit_flag: Bool = False) -> None:
-    """Gives `data_copy` out of L0C its scales per column, which lie in the Fixpipe buffer."""
-    require(
-        is_unit_flag == 0,
-        Kind.RANGE,
-        "set_fix_pipe_config: clearing the unit flags is not modelled; drain all that Mmad wrote",
-    )
-    emit(staged.SetFixPipeConfig, pre_data=pre_data)
+    """Gives `data_copy` out of L0C its scales per column, which lie in the Fixpipe buffer.
+
+    With `is_unit_flag`, `pre_data` may be in L0C. Blocks that were not drained stay full here.
+    """
+    emit(staged.SetFixPipeConfig, pre_data=pre_data, is_unit_flag=is_unit_flag)

@@ -64,6 +64,11 @@ class Walk(NamedTuple):
 ONCE = Walk(1, 0, 0)
 
 
+def matrix_stride_unit(target: Target) -> int:
+    """Elements in one unit of `src_nd_stride`, whichever struct or setter gives it."""
+    return WIDTH * WIDTH if target.arch == 2201 else WIDTH
+
+
 @attrs.frozen
 class Plan:
     """A drain, whichever struct described it. Pitches are in elements."""

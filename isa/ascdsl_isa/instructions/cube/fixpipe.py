@@ -11,7 +11,15 @@ from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
 from ascdsl_isa.instruction import instruction
-from ascdsl_isa.instructions.cube.draining import WIDTH, CO2Layout, Drain, Part, Plan, Walk
+from ascdsl_isa.instructions.cube.draining import (
+    WIDTH,
+    CO2Layout,
+    Drain,
+    Part,
+    Plan,
+    Walk,
+    matrix_stride_unit,
+)
 from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
 from ascdsl_isa.instructions.cube.rules import (
     U16,
@@ -114,21 +122,23 @@ class Fixpipe(_Fixpipe):
     layouts = (CO2Layout.ROW_MAJOR, CO2Layout.NZ)
 
     nd_num: int = number(0, U16, "matrices", default=1)
-    src_nd_stride: int = number(0, 512, "1024 bytes", default=0)
+    src_nd_stride: int = number(0, U16, "1024 bytes on dav-2201, 64 on dav-3510", default=0)
     dst_nd_stride: int = number(0, U16, "elements", default=0)
 
     def check(self, target: Target) -> None:
         super().check(target)
         if self.plan(target).layout is CO2Layout.ROW_MAJOR:
             require_range(self, "m_size", 0, 8192, "for row-major output")
+        if target.arch == 2201:
+            require_range(self, "src_nd_stride", 0, 512, f"on {target.name}")
 
     def plan(self, target: Target) -> Plan:
         plan = super().plan(target)
         if plan.layout is CO2Layout.NZ or self.only_nz(target):
             pitch = self.dst_stride * BLOCK_BYTES // self.dst.dtype.sizeof()
             return attrs.evolve(plan, layout=CO2Layout.NZ, dst_pitch=pitch)
-        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * WIDTH * WIDTH)
-        return attrs.evolve(plan, matrices=matrices)
+        apart = self.src_nd_stride * matrix_stride_unit(target)
+        return attrs.evolve(plan, matrices=Walk(self.nd_num, self.dst_nd_stride, apart))
 
 
 def _arch3510(layout: CO2Layout, nested: str = "") -> str:

@@ -8,7 +8,7 @@ from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
 from ascdsl_isa.instruction import instruction
-from ascdsl_isa.instructions.cube.draining import WIDTH, CO2Layout, Drain, Plan, Walk
+from ascdsl_isa.instructions.cube.draining import CO2Layout, Drain, Plan, Walk, matrix_stride_unit
 from ascdsl_isa.instructions.cube.rules import U16, U32, require_dtype, require_range
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import Space, State
@@ -51,17 +51,24 @@ class SetFixpipePreQuantFlag(OnScalarUnit):
         return {State.FIX_QUANT: _signed(self.config)}
 
 
-@instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data)")
+@instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data, is_unit_flag)")
 class SetFixPipeConfig(OnScalarUnit):
-    """Says where in the Fixpipe buffer a later `data_copy_co1` finds its scales per column."""
+    """Says where in the Fixpipe buffer a later `data_copy_co1` finds its scales per column.
 
-    pre_data: Tensor = mention(Space.FB)
+    On the chip `is_unit_flag` also empties L0C's unit flags. Here blocks that were not drained
+    stay full, so the next Mmad that waits for them is reported as a deadlock.
+    """
+
+    pre_data: Tensor = mention(Space.FB, Space.L0C)
+    is_unit_flag: bool = switch()
 
     def check_form(self, target: Target) -> None:
-        require_dtype(self, self.pre_data, [dtypes.uint64], "as the columns' scales")
+        if self.pre_data.space is Space.FB:
+            require_dtype(self, self.pre_data, [dtypes.uint64], "as the columns' scales")
 
     def changes(self) -> Mapping[State, int]:
-        return {State.FIX_SCALES: self.pre_data.address + 1}
+        in_table = self.pre_data.space is Space.FB
+        return {State.FIX_SCALES: self.pre_data.address + 1} if in_table else {}
 
 
 @instruction(
@@ -91,7 +98,7 @@ class DataCopyCO1(Drain):
 
     def plan(self, target: Target) -> Plan:
         word = self.sticky_matrices & _U64
-        unit = WIDTH * WIDTH if target.arch == 2201 else WIDTH
+        unit = matrix_stride_unit(target)
         as_nz = not self.nz2nd_en or self.only_nz(target)
         scales = Region(Space.FB, dtypes.uint64, self.sticky_scales - 1, 0)
         return Plan(
