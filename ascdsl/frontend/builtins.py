@@ -124,10 +124,10 @@ def _is_within(index: Expr, length: int) -> bool:
     return index.type is Type.BOOL and length > 1
 
 
-def _position(items: Sequence[Any], index: Scalar) -> Any:
-    """A run-time index, checked and made to count from the start."""
+def _position(items: Sequence[Any], index: Any) -> Any:
+    """An index, checked and made to count from the start."""
     index, count = integer(index, "an index"), len(items)
-    if _is_within(index.expr, count):
+    if isinstance(index, Scalar) and _is_within(index.expr, count):
         return scalars.unary(UnaryOp.INT, index)
     legal = count > 0 and select(index >= -count, index < count, False)
     require(legal, Kind.BOUNDS, f"index {index} is outside a list of {count} items")
@@ -135,6 +135,8 @@ def _position(items: Sequence[Any], index: Scalar) -> Any:
 
 
 def get_item(container: Any, index: Any) -> Any:
+    if isinstance(index, int) and isinstance(container, tuple | list):
+        _position(container, index)
     if not (isinstance(index, Scalar) and isinstance(container, Sequence | np.ndarray)):
         return container[index]
     items = listed(container.tolist() if isinstance(container, np.ndarray) else container)
@@ -156,7 +158,7 @@ def set_item(container: Any, index: Any, value: Any) -> None:
     name = field_name(container, index)
     value = saved(value, name, Purpose.TEMPORARY)
     if not (isinstance(index, Scalar) and isinstance(container, list)):
-        container[index] = value
+        operator.setitem(container, index, value)  # type: ignore[arg-type]
         return
     position = _position(container, index)
     for place, old in enumerate(container):

@@ -43,6 +43,8 @@ def as_finding(error: BaseException) -> Fault:
 
 def located(error: Exception, activation: Activation) -> KernelError:
     """The finding lies in any plain functions of the user's that the exception came out of."""
+    if isinstance(error, KernelError):
+        return KernelError(error.diagnostics)  # without the compiler's own frames
     fault = as_finding(error)
     plain = [
         Frame(frame.f_code.co_filename, line, 0, frame.f_code.co_name)

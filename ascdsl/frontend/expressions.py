@@ -74,7 +74,7 @@ class Expressions:
                 vars(self.scope)[name] = saved(value, name, purpose)
             case "attribute", [owner, name]:
                 store = builtins.set_attribute
-                self.apply(target, lambda o: store(o, identifier(name), value), self.value(owner))
+                self.apply(target, lambda o: store(o, self.field(name), value), self.value(owner))
             case "subscript", parts:
                 operands = map(self.value, parts)
                 self.apply(target, lambda c, i: builtins.set_item(c, i, value), *operands)
@@ -263,7 +263,14 @@ class Expressions:
 
     def attribute(self, node: Node) -> Any:
         owner, name = node.children
-        return self.apply(node, self.get_attribute, self.value(owner), identifier(name))
+        return self.apply(node, self.get_attribute, self.value(owner), self.field(name))
+
+    def field(self, token: str) -> str:
+        """An attribute's name. In a method, Python puts the class's name before `__private`."""
+        name = identifier(token)
+        *_, owner, _ = "", *self.scope.__enclosing__()[0].python.__qualname__.split(".")
+        private = name.startswith("__") and not name.endswith("__") and owner.isidentifier()
+        return f"_{owner.lstrip('_')}{name}" if private else name
 
     def get_attribute(self, owner: Any, name: str) -> Any:
         if name in builtins.NUMBER_METHODS and is_number(owner):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import attrs
 
 from ascdsl.frontend import heap
+from ascdsl.frontend.errors import located
 from ascdsl.frontend.functions import Scope
 from ascdsl.frontend.joins import Choice, Picker
 from ascdsl.frontend.merging import Carrier, Edge, Merger
@@ -22,7 +23,7 @@ from ascdsl_isa.scalar import Const, Reg, Type
 
 MAX_DEPTH = 64
 """Run-time branches and loops inside one another."""
-MAX_PASSES = 24
+MAX_PASSES = 64
 
 Step = Callable[[], Any]
 
@@ -33,6 +34,8 @@ class Label:
 
     statement: Callable[..., Statement]
     depth: int
+    scopes: int
+    """How many scopes are still open there."""
     edges: list[Edge] = attrs.Factory(list)
 
 
@@ -49,20 +52,20 @@ class Flow:
         self.scopes: list[Scope] = []
         self.held: list[Any] = []
         """Objects in use that no variable need name, such as a `with` statement's."""
-        self.heap = heap.Heap(lambda: (*self.scopes, *self.held, *context.exit_hooks))
+        self.heap = heap.Heap()
         self._labels: list[Label] = []
         self._depth = 0
         self._deferred: list[KernelError] | None = None
         self._carried_before: dict[Hashable, list[tuple[Any, Any, Type]]] = {}
 
     def label(self, statement: Callable[..., Statement]) -> Label:
-        return Label(statement, self._depth)
+        return Label(statement, self._depth, len(self.scopes))
 
     def jump(self, label: Label, value: Any = None) -> NoReturn:
         inner = self._labels[self._labels.index(label) + 1 :]
         if label.depth == self._depth and not any(other.edges for other in inner):
             raise _Leave(label, value)
-        label.edges.append(self._edge("when the jump at line {} is taken", value))
+        label.edges.append(self._edge("when the jump at line {} is taken", value, label))
         self.context.add(label.statement(self.context.site()))
         raise Unreachable
 
@@ -102,13 +105,16 @@ class Flow:
             if not label.edges:
                 raise
             return None, label.edges
-        return value, label.edges and [*label.edges, self._edge("on reaching line {}", value)]
+        return value, label.edges and [
+            *label.edges,
+            self._edge("on reaching line {}", value, label),
+        ]
 
     def branch(self, condition: Any, then: Step, otherwise: Step | None, pure: bool = False) -> Any:
         """`then() if condition else otherwise()`. If `pure`, an expression is preferred."""
         if not isinstance(condition, Scalar):
             return then() if condition else otherwise and otherwise()
-        site, before = self.context.site(), self.heap.capture()
+        site, before = self.context.site(), self._capture()
         blocks: tuple[Block, Block] = ([], [])
         when = f"when the condition at line {site.locate().line} is "
         with self._construct():
@@ -210,7 +216,8 @@ class Flow:
         with self._deferring():
             undo = self._checkpoint()
             for _ in range(MAX_PASSES):
-                head = carrier.enter()
+                carrier.enter()
+                head = self._capture()
                 block: Block = []
                 stop, skip = self.label(Break), self.label(Continue)
                 with self._construct(stop, skip):
@@ -280,19 +287,27 @@ class Flow:
                 return [self._edge(when, step())]
         except Unreachable:
             return []
-        except KernelError as error:
-            if self._deferred is None or error.diagnostics[0].kind is Kind.LIMIT:
+        except Exception as error:
+            if self._deferred is None:
                 raise
-            self._deferred.append(error)
+            found = located(error, self.context.calls[-1])
+            if found.diagnostics[0].kind is Kind.LIMIT:
+                raise found from None
+            self._deferred.append(found)
             return []
         finally:
             self._depth -= 1
 
-    def _edge(self, when: str, value: Any = None) -> Edge:
+    def _capture(self, value: Any = None, bound_for: Label | None = None) -> heap.State:
+        scopes = self.scopes[: bound_for.scopes] if bound_for else self.scopes
+        return self.heap.capture(value, *scopes, *self.held, *self.context.exit_hooks)
+
+    def _edge(self, when: str, value: Any = None, bound_for: Label | None = None) -> Edge:
         gap: Block = []
         self.context.block.append(gap)
         site = self.context.site()
-        return Edge(self.heap.capture(value), gap, site, when.format(site.locate().line), value)
+        state = self._capture(value, bound_for)
+        return Edge(state, gap, site, when.format(site.locate().line), value)
 
     def _merge(self, edges: Sequence[Edge]) -> Any:
         if not edges:

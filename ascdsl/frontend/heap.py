@@ -18,7 +18,6 @@ from typing import Any, TypeAlias
 from ascdsl.frontend.functions import Function
 from ascdsl.language.context import Untracked
 from ascdsl.language.scalars import Scalar
-from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.views import View
 
 Contents: TypeAlias = dict[Any, Any]
@@ -27,7 +26,8 @@ State: TypeAlias = dict[int, tuple[Any, Contents]]
 """The contents of each object, by its id."""
 
 CONTAINERS = (list, dict, set, collections.deque)
-_OPAQUE = (Scalar, View, Untracked, ShapeInfo, Function, enum.Enum, type, str, int, float)
+_HEAP_TYPE = 1 << 9
+_OPAQUE = (Scalar, View, Untracked, Function, enum.Enum, type, str, int, float)
 _FOREIGN = frozenset(
     [*sys.stdlib_module_names, "ascdsl_isa", "lark", "ml_dtypes", "numpy", "torch"]
 )
@@ -64,8 +64,14 @@ def _cell(cell: types.CellType) -> Contents:
     return {} if cell == types.CellType() else {"cell_contents": cell.cell_contents}
 
 
+def _is_foreign(cls: type) -> bool:
+    """Whether it belongs to Python or to a package whose objects a kernel has no need to change."""
+    made_by_exec = cls.__module__ in ("builtins", "types") and cls.__flags__ & _HEAP_TYPE
+    return cls.__module__.partition(".")[0] in _FOREIGN and not made_by_exec
+
+
 @functools.lru_cache(maxsize=4096)
-def _access(cls: type) -> tuple[Callable[[Any], Any], bool] | None:
+def _access(cls: Any) -> tuple[Callable[[Any], Any], bool] | None:
     """How to read an instance, and whether that gives contents or only links to follow."""
     for kind, links in _LINKS.items():
         if issubclass(cls, kind):
@@ -76,12 +82,12 @@ def _access(cls: type) -> tuple[Callable[[Any], Any], bool] | None:
         return (dict if issubclass(cls, dict) else dict.fromkeys), True
     if cls in (types.CellType, types.SimpleNamespace):
         return (_cell if cls is types.CellType else lambda space: dict(vars(space))), True
-    if issubclass(cls, _OPAQUE) or cls.__module__.partition(".")[0] in _FOREIGN:
+    if issubclass(cls, _OPAQUE) or _is_foreign(cls):
         return None
     return _fields, True
 
 
-def is_tracked(obj: object) -> bool:
+def is_tracked(obj: Any) -> bool:
     """Whether snapshots see changes to this object."""
     access = _access(obj.__class__)
     return access is not None and access[1]
@@ -120,7 +126,7 @@ def reachable(roots: Iterable[Any]) -> State:
     pending = list(roots)
     while pending:
         obj = pending.pop()
-        if (access := _access(type(obj))) is None or id(obj) in followed:
+        if (access := _access(obj.__class__)) is None or id(obj) in followed:
             continue
         followed.add(id(obj))
         read, has_contents = access
@@ -135,19 +141,18 @@ def reachable(roots: Iterable[Any]) -> State:
 class Heap:
     """The objects of one compilation."""
 
-    def __init__(self, roots: Callable[[], Iterable[Any]]) -> None:
-        self._roots = roots
+    def __init__(self) -> None:
         self._adopted: dict[int, Any] = {}
         self._pristine: State = {}
 
     def adopt(self, value: Any) -> None:
         """Takes in a value that is older than the kernel, and so than every snapshot."""
-        if _access(type(value)) is not None and id(value) not in self._adopted:
+        if _access(value.__class__) is not None and id(value) not in self._adopted:
             self._adopted[id(value)] = value
             self._pristine = reachable([value]) | self._pristine
 
-    def capture(self, *extra: Any) -> State:
-        return reachable([*self._roots(), *self._adopted.values(), *extra])
+    def capture(self, *roots: Any) -> State:
+        return reachable([*roots, *self._adopted.values()])
 
     def completed(self, state: State) -> State:
         """A snapshot, with the objects that were adopted after it was taken."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -65,6 +66,8 @@ def is_record(value: object) -> bool:
 class Joiner:
     """Joins values that are given one per path. Subclasses say how numbers join."""
 
+    max_options: float = math.inf
+
     def number(self, name: str, values: Sequence[Any]) -> Any:
         raise NotImplementedError
 
@@ -91,6 +94,9 @@ class Joiner:
         options = [self._join_alike(name, group) for group in groups]
         if len(options) == 1:
             return options[0]
+        if len(options) > self.max_options:
+            reason = f"{name} takes more than {self.max_options} values that are not numbers"
+            return Unset(Kind.LIMIT, f"{reason} in a run-time loop; index a list instead")
         if any(isinstance(option, Unset | View) for option in options):
             clash = Unset(Kind.TYPE, f"a tensor's {name} differs in dtype from path to path")
             return next((option for option in options if isinstance(option, Unset)), clash)

@@ -27,7 +27,7 @@ from ascdsl.language.context import (
 )
 from ascdsl.language.scalars import Scalar, describe
 from ascdsl_isa import binding
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
+from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
@@ -72,8 +72,6 @@ def lower_kernel(
                 _lower(flow, function, arguments(new_parameter), activation)
             inputs = [parameter.register for parameter in parameters]
             body, _ = tidy(finish(context.block), context.origins, inputs)
-        except KernelError as error:
-            raise KernelError(error.diagnostics) from None  # without the compiler's own frames
         except Exception as error:
             raise located(error, activation) from None
         finally:
@@ -114,7 +112,7 @@ def _lower(
         context.calls.append(Activation(here.file, here.function, tuple(callers), here.line))
         try:
             flow.branch(passed, hook, None)
-        except (Fault, TypeError, AttributeError) as error:
+        except Exception as error:
             raise located(error, context.calls[-1]) from None
         context.calls.pop()
         context.exit_hooks[:] = [each for each in context.exit_hooks if each[1] is not hook]

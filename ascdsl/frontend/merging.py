@@ -142,6 +142,8 @@ class Carrier(_OnStates):
     values computed in the last iteration stay valid after the loop.
     """
 
+    max_options = 12
+
     def __init__(self, objects: heap.Heap, entry: Edge, counter: Reg | None) -> None:
         self._objects = objects
         self._entry = self._edge = entry
@@ -165,12 +167,11 @@ class Carrier(_OnStates):
             self.owner = id(obj)
             self.widened[id(obj), key] = obj, self._carried(field_name(obj, key), type_)
 
-    def enter(self) -> State:
+    def enter(self) -> None:
         """Gives the objects their contents at the head of the loop."""
         self._objects.restore(self._entry.state)
         for (_, key), (obj, value) in self.widened.items():
             heap.write(obj, heap.contents(obj) | {key: value})
-        return self._objects.capture()
 
     def fits(self, head: State, back_edges: Sequence[Edge]) -> bool:
         """Fills the edges' copies. If the head had to widen instead, the pass is void."""

@@ -119,12 +119,12 @@ class _Group:
 def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]) -> dict[str, Reg]:
     """The register that each one becomes."""
     liveness = _Liveness(body, origins)
-    defined = [*inputs, *filter(None, map(written_by, walk(body)))]
+    defined = [*inputs, *(storage for each in walk(body) if (storage := written_by(each)))]
     names = dict.fromkeys(register.name for register in defined)
     # Inputs, arrays and the addresses of tensors keep one meaning throughout.
     alone = {name for i in issues(body) if i.instruction is Declare for name in read(i)}
     alone = {name for name in alone if origins[name].purpose is not Purpose.JOIN}
-    alone |= {each.name for each in (*inputs, *(d for d in defined if isinstance(d, Array)))}
+    alone |= {each.name for each in defined if isinstance(each, Array) or each in inputs}
     alone |= {name for statement in walk(body) for name in read(statement)} - names.keys()
 
     group_of: dict[str, _Group] = {}

@@ -8,15 +8,25 @@ import itertools
 import tokenize
 from collections.abc import Iterator, Sequence
 from importlib import resources
-from typing import Any, TypeAlias
+from typing import Any, Protocol
 
-from lark import Lark, Token, Tree
+from lark import Lark, Token
 from lark.exceptions import UnexpectedInput
 from lark.indenter import DedentError, PythonIndenter
+from lark.tree import Meta
 
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
 
-Node: TypeAlias = Tree[Any]
+
+class Node(Protocol):
+    """A tree named after a rule. Its children are trees, tokens, and None for what is left out."""
+
+    data: str
+    children: list[Any]
+
+    @property
+    def meta(self) -> Meta: ...
+
 
 _CHANGED = "the file has changed since it was loaded; load it again"
 _REMEDIES = {
@@ -42,7 +52,7 @@ class _Indenter(PythonIndenter):
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         first = next(stream)
         self._margin = self._width(first) if first.type == self.NL_type else 0
-        return super().process(itertools.chain([first], stream))
+        yield from super().process(itertools.chain([first], stream))  # type: ignore[no-untyped-call]
 
     def handle_NL(self, token: Token) -> Iterator[Token]:
         yield from super().handle_NL(
@@ -83,7 +93,7 @@ def parse_field(text: str, file: str, line: int) -> Node:
 
 def _parse(text: str, start: str, file: str, shift: int) -> Node:
     try:
-        tree: Node = _parser().parse(text.replace("\r\n", "\n"), start)
+        tree = _parser().parse(text.replace("\r\n", "\n"), start)
     except UnexpectedInput as error:
         line = text.split("\n")[max(error.line, 1) - 1]
         message = _explain(getattr(error, "token", None), line)

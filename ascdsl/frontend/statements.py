@@ -16,7 +16,7 @@ from ascdsl.language.builder import fail, require
 from ascdsl.language.context import Activation, Block, Compound, Purpose
 from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
 from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program import For, Inlined, Return, While
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Type, UnaryOp
 
@@ -82,12 +82,14 @@ def lower_body(
     vars(scope).update(arguments)
     statements = Statements(flow, scope, activation)
     flow.scopes.append(scope)
+    flow.held.append(tuple(arguments.values()))  # the caller may be plain Python, as with __init__
     flow.context.calls.append(activation)
     try:
         leave = statements.leave
         return flow.region(leave, lambda: statements.run(body), lambda block: wrap(block, leave))
     finally:
         flow.scopes.pop()
+        flow.held.pop()
         flow.context.calls.pop()
 
 
@@ -105,8 +107,6 @@ class Statements(Expressions):
         try:
             self.flow.context.spend()
             return getattr(self, node.data)(node)
-        except KernelError:
-            raise
         except Exception as error:
             raise located(error, self.activation) from None
 
@@ -168,7 +168,7 @@ class Statements(Expressions):
 
         if target.data == "attribute":
             owner, name = target.children
-            self.apply(node, update_field, self.value(owner), identifier(name))
+            self.apply(node, update_field, self.value(owner), self.field(name))
         elif target.data == "subscript":
             self.apply(node, update_item, *map(self.value, target.children))
         else:
@@ -219,10 +219,10 @@ class Statements(Expressions):
             if isinstance(items, range) and min(items[0], items[-1]) >= 0:
                 limit = expression(max(items[0], items[-1]) + 1)
                 context.equals[counter] = Binary(BinaryOp.MOD, counter, limit)
-            bounds = map(expression, (items.start, items.stop, items.step))
-            build = functools.partial(For, counter, *bounds, site=context.site())
-            step = functools.partial(iteration, Scalar(counter))
-            self.flow.loop(build, step, counter=counter, may_skip=isinstance(items, RunTimeRange))
+            start, stop, step = map(expression, (items.start, items.stop, items.step))
+            build = functools.partial(For, counter, start, stop, step, site=context.site())
+            trip = functools.partial(iteration, Scalar(counter))
+            self.flow.loop(build, trip, counter=counter, may_skip=isinstance(items, RunTimeRange))
 
     def while_statement(self, node: Node) -> None:
         condition, body = node.children

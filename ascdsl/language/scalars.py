@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ascdsl.language.context import Purpose, current
+from ascdsl.language.context import ACTIVE, Purpose, current
 from ascdsl.language.messages import placeholder
 from ascdsl_isa import scalar as ir
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -57,8 +57,8 @@ class Scalar:
     __rshift__, __rrshift__ = _operator(BinaryOp.SHR), _operator(BinaryOp.SHR, True)
     __lt__, __le__ = _operator(BinaryOp.LT), _operator(BinaryOp.LE)
     __gt__, __ge__ = _operator(BinaryOp.GT), _operator(BinaryOp.GE)
-    __eq__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.EQ)  # type: ignore[assignment]
-    __ne__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.NE)  # type: ignore[assignment]
+    __eq__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.EQ)
+    __ne__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.NE)
 
     def __neg__(self) -> Any:
         return unary(UnaryOp.NEG, self)
@@ -86,6 +86,11 @@ class Scalar:
 
     def __ceil__(self) -> Any:
         return -math.floor(-self)
+
+    def __round__(self) -> Any:
+        below = math.floor(self)
+        excess = self - below
+        return below + ((excess > 0.5) | ((excess == 0.5) & below))
 
     def ceildiv(self, divisor: Int) -> Any:
         """The quotient, rounded up."""
@@ -128,7 +133,7 @@ class Scalar:
         return placeholder(self.expr, spec)
 
     def __repr__(self) -> str:
-        return format(self)
+        return format(self) if ACTIVE.get() else describe(self)
 
     def __deepcopy__(self, memo: object) -> Scalar:
         return self

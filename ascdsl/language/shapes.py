@@ -36,7 +36,7 @@ class ShapeInfo:
     ) -> None:
         sizes = tuple(shape)
         original = sizes if original_shape is None else tuple(original_shape)
-        self.__attrs_init__(sizes, original, data_format)  # type: ignore[attr-defined]
+        self.__attrs_init__(sizes, original, data_format)
 
     def shape(self, dim: int) -> Any:
         return self.sizes[dim]

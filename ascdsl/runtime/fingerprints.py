@@ -69,7 +69,7 @@ class _Walk:
     def each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
         return tuple([self.of(value) for value in values])
 
-    def of(self, value: Any) -> Hashable:
+    def of(self, value: Any) -> Any:
         if isinstance(value, _ATOMS):
             return type(value), value
         if isinstance(value, float | complex | np.generic):
@@ -81,7 +81,7 @@ class _Walk:
         self._seen[id(value)] = len(self._seen), value
         return self._compound(value)
 
-    def _compound(self, value: Any) -> Hashable:
+    def _compound(self, value: Any) -> Any:
         match value:
             case Function():
                 return self._function(value.python, is_library(value.file))
@@ -119,7 +119,7 @@ class _Walk:
         self._attributes = outer
         return _Identity(code), seen
 
-    def _class(self, cls: type) -> Hashable:
+    def _class(self, cls: Any) -> Any:
         if _is_fixed_module(sys.modules.get(cls.__module__)) or issubclass(cls, enum.Enum):
             return cls
         members = [

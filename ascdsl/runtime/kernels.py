@@ -65,7 +65,7 @@ class Kernel(Function, Generic[_Params, _Result]):
 
         def __call__(self, *args: _Params.args, **kwargs: _Params.kwargs) -> _Result: ...
 
-        @overload  # type: ignore[override]
+        @overload
         def __get__(self, instance: None, owner: type | None = None) -> Self: ...
         @overload
         def __get__(

@@ -83,7 +83,7 @@ class _OperatorTask(launcher.Task[Any]):
         self._args, self._kwargs = args, kwargs
 
     def find(self) -> None:
-        self._given: dict[int | str, Any] = {**dict(enumerate(self._args)), **self._kwargs}
+        self._given: dict[int | str, Any] = dict([*enumerate(self._args), *self._kwargs.items()])
         arrays = {key: as_array(str(key), value) for key, value in self._given.items()}
         self._arrays = {key: array for key, array in arrays.items() if array is not None}
         dtypes = tuple((key, array.dtype) for key, array in self._arrays.items())

@@ -18,7 +18,10 @@ from frontend_support import finding, on_chip, on_host
 class Counter:
     @asc.jit
     def __init__(self, start):
-        self.count = start if start > 0 else 0
+        self.count = 0
+        if start < 2:
+            return
+        self.count = start
 
     @asc.jit
     def __getitem__(self, step):
@@ -28,6 +31,12 @@ class Counter:
     @asc.jit
     def twice(n):
         return 2 * n
+
+    __hidden = 3
+
+    @asc.jit
+    def secret(self):
+        return self.__hidden
 
     @functools.cached_property
     def limit(self):
@@ -133,6 +142,29 @@ def with_ranges(n):
     return found, n in range(2, 5), *divmod(n, -3)
 
 
+@asc.jit
+def with_dead_values(n):
+    items, note = [], ""
+    if n == 1:
+        return 0
+    items.append(n)
+    for i in range(n):
+        note = f"{i}"  # noqa: F841
+    return len(items)
+
+
+@asc.jit
+def with_guards_in_expressions(n):
+    previous, total = None, 0
+    for i in range(n):
+        total += previous.row if i > 0 else 0
+        previous = Tile(i + 3, 0)
+    for j in asc.static_range(3):
+        if j < n - 3:
+            total += (10, 20)[j]
+    return total, round(n / 2), round(-n / 2), round(n / 3), Capped(n, 9).secret()
+
+
 @pytest.mark.parametrize("n", [0, 1, 4, 5])
 @pytest.mark.parametrize(
     "function",
@@ -144,6 +176,8 @@ def with_ranges(n):
         with_containers,
         with_a_guarded_first_iteration,
         with_ranges,
+        with_dead_values,
+        with_guards_in_expressions,
     ],
     ids=lambda function: function.name,
 )

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ascdsl.language.builder import fail, suggested_name
-from ascdsl.language.context import Compound, Purpose, current
+from ascdsl.language.context import Purpose, current
 from ascdsl.language.scalars import (
     Int,
     Number,
@@ -22,7 +21,7 @@ from ascdsl.language.tensors import checked_dtype
 from ascdsl_isa import dtypes
 from ascdsl_isa import scalar as ir
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program import Assign, For
+from ascdsl_isa.program import ZERO, Assign, For
 
 MAX_ARRAY_LENGTH = 4096
 
@@ -63,8 +62,7 @@ class Array:
         site = context.site()
         counter = context.register("slot", ir.Type.INT, Purpose.COUNTER)
         store = Assign(ir.Element(self._array, counter), self._stored(value), site)
-        bounds = map(ir.Const, (0, len(self), 1))
-        context.add(Compound(functools.partial(For, counter, *bounds, site=site), ([store],)))
+        context.add(For(counter, ZERO, ir.Const(len(self)), ir.Const(1), (store,), site))
 
     def _stored(self, value: Number) -> ir.Expr:
         given = expression(value, f"an element of {self._name}")

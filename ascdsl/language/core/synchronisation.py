@@ -68,7 +68,7 @@ def sync_all(
     used_cores: Int = 0,
     is_aiv_only: bool = True,
 ) -> None: ...
-def sync_all(*given: object, is_aiv_only: bool = True, **workspaces: object) -> None:  # type: ignore[misc]
+def sync_all(*given: object, is_aiv_only: bool = True, **workspaces: object) -> None:
     """Waits until every vector core, or every core, has finished all its earlier work."""
     if workspaces or len(given) > 1:
         raise Fault(

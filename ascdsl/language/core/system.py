@@ -90,7 +90,7 @@ def data_cache_clean_and_invalid(
 ) -> None:
     """Writes back and forgets the scalar cache's 64-byte line at `dst`, or the entire cache."""
     if isinstance(dcci_dst, GlobalTensor):
-        dcci_dst, dst = DcciDst.CACHELINE_OUT, dcci_dst
-    if dcci_dst not in (DcciDst.CACHELINE_ALL, DcciDst.CACHELINE_OUT):
+        dst = dcci_dst
+    elif dcci_dst not in (DcciDst.CACHELINE_ALL, DcciDst.CACHELINE_OUT):
         raise Fault(Kind.TYPE, f"{DcciDst(dcci_dst).name} is not modelled; use CACHELINE_OUT")
     emit(FlushCache, dst=dst, entire=entire_type == CacheLine.ENTIRE_DATA_CACHE)
