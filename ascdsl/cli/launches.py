@@ -15,6 +15,7 @@ from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.scalar import INT_MAX
 from ascdsl_isa.target import Target
 
 if TYPE_CHECKING:
@@ -72,7 +73,8 @@ def settings_options() -> list[Callable[[Any], Any]]:
     limits = [
         click.option(
             f"--{field.name.replace('_', '-')}",
-            type=click.IntRange(1, 1 << 62),
+            type=click.IntRange(1),
+            callback=lambda _ctx, _param, limit: limit and min(limit, INT_MAX),
             metavar="N",
             help=f"A limit; by default {field.default:,}.",
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from ascdsl.cli.arrays import save_array
 from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.launches import Watcher, settings_options
 from ascdsl.cli.outputs import OutputPath, staging
-from ascdsl.cli.parameters import pairs_option, target_option, together
+from ascdsl.cli.parameters import Command, pairs_option, target_option, together
 from ascdsl.cli.reports import REPORT_OPTIONS, write_reports
 from ascdsl.cli.scripts import run_script
 from ascdsl.runtime.kernels import interpret
@@ -89,7 +90,9 @@ class Job:
             raise click.UsageError("an .isa program needs --blocks N")
         if self.outputs and self.settings.get("numerics") is False:
             raise WrongCall("--no-numerics computes nothing for --out; give --shape in its place")
-        paths = {name: OutputPath()(file) for name, file in self.outputs.items()}
+        paths = {
+            name: OutputPath().convert(file, None, None) for name, file in self.outputs.items()
+        }
         if len({path.resolve() for path in paths.values()}) < len(paths):
             raise WrongCall("two --out go to one file; give each a file of its own")
         program, target = programs.load_program(self.file, self.target)
@@ -118,7 +121,7 @@ class Job:
             raise click.ClickException(f"{self.file} exited with status {status}")
 
 
-def _off(name: str, help: str) -> Any:
+def _off(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(f"--no-{name}", name, flag_value=False, default=None, help=help)
 
 

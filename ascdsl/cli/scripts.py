@@ -16,7 +16,7 @@ import click
 import ascdsl
 import ascdsl_backends
 import ascdsl_isa
-from ascdsl.cli.failures import FAULT, WRONG_CALL, WrongCall
+from ascdsl.cli.failures import FAULT, WrongCall
 from ascdsl_isa.diagnostics import KernelError
 
 _OURS = [Path(package.__path__[0]) for package in (ascdsl, ascdsl_backends, ascdsl_isa)]
@@ -63,8 +63,10 @@ def as_script(path: Path, arguments: Sequence[str]) -> Iterator[None]:
         shown = traceback.TracebackException.from_exception(error)
         misused = isinstance(error, TypeError | ValueError) and _lies_in(shown.stack[-1], _OURS)
         _keep_users_frames(shown)
+        if misused:
+            raise WrongCall("".join([f"{error}\n", *shown.stack.format()]).rstrip()) from None
         click.echo("".join(shown.format()), err=True, nl=False)
-        raise click.exceptions.Exit(WRONG_CALL if misused else FAULT) from None
+        raise click.exceptions.Exit(FAULT) from None
     finally:
         sys.argv, sys.path[:] = outer
 

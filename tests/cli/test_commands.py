@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -120,7 +122,8 @@ def test_ascendc_comes_from_either_source_and_with_a_host_on_request():
 
 
 def test_run_reports_on_each_launch_and_leaves_the_options_as_they_were():
-    output = ascdsl("run", "k.py", "--target", "dav-3510", "--json", "r.json", "--", "launch(); launch()").stdout  # fmt: skip
+    flags = ["--target", "dav-3510", "--json", "r.json"]
+    output = ascdsl("run", "k.py", *flags, "--", "launch(); launch()").stdout
     assert output.count("sum 256.0 on dav-3510") == 2
     assert output.count("mte2") >= 2
     launches = json.loads(Path("r.json").read_text())["launches"]
@@ -138,7 +141,8 @@ def test_settings_reach_launches_on_other_threads():
 def test_check_gives_a_verdict_for_each_launch():
     assert "scale[2] on dav-2201: clean" in ascdsl("check", "k.py").stdout
     warned = ascdsl("check", "k.py", "--", "launch(n=20)")
-    assert "warning[truncated]" in warned.output or "uninitialized" in warned.output
+    assert "warning[truncated]" in warned.stderr
+    assert "no errors, 2 warnings" in warned.stdout
 
 
 @pytest.mark.parametrize(
@@ -265,6 +269,18 @@ def test_a_wrong_call_is_named(arguments, words):
     Path("npy.bin").write_bytes(Path("x.npy").read_bytes())
     np.save("wide.npy", X.astype(np.float32))
     assert words in ascdsl(*arguments, status=2).stderr
+
+
+@pytest.mark.skipif(not (shutil.which("g++") or shutil.which("clang++")), reason="needs C++")
+def test_emitted_ascendc_runs_and_is_checked():
+    ascdsl(*COMPILE, "-DTILE=64", "--emit", "ascendc", "--host", "-o", "k.asc")
+    np.zeros_like(X).tofile("y.bin")
+    arguments = ["--", "2", "x.bin", "y.bin", "64"]
+    assert "clean" in ascdsl("check", "k.asc", "-DUNUSED", *arguments).stdout
+    assert Path("y.bin").read_bytes() == (2 * X).tobytes()
+    text = Path("k.asc").read_text(encoding="utf-8")
+    Path("k.asc").write_text(re.sub(".*MTE2_V.*", "", text), encoding="utf-8")
+    assert "error[race]" in ascdsl("run", "k.asc", *arguments, status=1).stderr
 
 
 def test_the_package_runs_as_a_module():

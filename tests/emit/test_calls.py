@@ -21,7 +21,9 @@ def test_every_spelling_passes_every_operand():
             needed = {each.name for each in definition.operands if each.role is not Role.STATE}
             missing[mnemonic] = needed - {operand.name for operand in call.operands()}
     assert {mnemonic: names for mnemonic, names in missing.items() if names} == {
-        "dump_tensor": {"shape"}
+        "dump_tensor": {"shape"},
+        "reg.create_mask": {"dst"},
+        "reg.update_mask": {"dst"},
     }
 
 
@@ -53,7 +55,7 @@ CUBE = "tensor l1: half in L1 at 0; tensor a: half in L0A at 0; tensor c: float3
         (CUBE + "set_fmatrix(l1_h=1, l1_w=1, pad_list=[0, 0, 1, 1])", "uint8_t padList[] = {0, 0,"),
         (
             CUBE
-            + "fixpipe(gm, c, n_size=16, m_size=16, src_stride=16, dst_stride=16, quant_pre=F322F16)",
+            + "fixpipe(gm, c, n_size=16, m_size=1, src_stride=1, dst_stride=16, quant_pre=F322F16)",
             "fixpipeParamsV220.quantPre = QuantMode_t::F322F16;",
         ),
         (
@@ -96,3 +98,36 @@ def test_text_stays_text():
     cmake = emit_cmake(program, 'a");${b}.asc')
     assert r'add_executable(kernel "a\")\;\${b}.asc")' in cmake
     assert "--npu-arch=dav-2201 --cce-auto-sync=off" in cmake
+
+
+VECTOR_FUNCTION = """ascdsl-isa 1
+function f(at: int) for dav-3510 on vector {
+    tensor moving: float32 in UB at at
+    reg.create_mask(dtype=float32, dst="all")
+    reg.unroll(factor=2)
+    for i in range(4) {
+        reg.load_align(moving + i * 256, dst="x")
+        reg.cast(dst="y", src="x", mask="all", dtype=half, from_dtype=float32, round_mode=CAST_RINT)
+        reg.bitwise_not(dst="y", src="y", mask="all", dtype=int16)
+    }
+}
+kernel k(n: int) for dav-3510 on vector {
+    vf_call([], [], f, scalars=[n], values=[])
+}"""
+
+
+def test_a_vector_function_declares_its_registers_and_keeps_hardware_loops():
+    text = emit_ascendc(parse_program(VECTOR_FUNCTION))
+    for expected in (
+        "__simd_vf__ inline void f(int64_t at)",
+        "AscendC::Reg::RegTensor<half> y;",
+        "all = AscendC::Reg::CreateMask<float, AscendC::Reg::MaskPattern::ALL>();",
+        "#pragma unroll 2\n",
+        "for (uint16_t i = 0; i < 4; ++i) {",
+        "__ubuf__ float* moving = (__ubuf__ float*)(at);",
+        "(x, moving + i * 64);",
+        "AscendC::Reg::Cast<half, float, kCastTrait>(y, x, all);",
+        "(AscendC::Reg::RegTensor<int16_t>&)y",
+        "asc_vf_call<f>(n);",
+    ):
+        assert expected in text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
@@ -21,6 +22,7 @@ from ascdsl_backends.cpp.spelling import (
     Verbatim,
     camel_case,
 )
+from ascdsl_isa import registers
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DTYPES, DType
 from ascdsl_isa.operands import Operand, Role
@@ -38,18 +40,19 @@ def qualified(word: str) -> str:
 
 
 def _enum_type(kind: type) -> str:
-    return _ENUM_TYPES.get(kind.__name__) or qualified(kind.__name__)
+    of_registers = kind.__module__.startswith(registers.__name__)
+    return _ENUM_TYPES.get(kind.__name__) or qualified("Reg::" * of_registers + kind.__name__)
 
 
-@attrs.frozen
+@attrs.define
 class Context:
     """What the calls of one function share."""
 
     names: Names
     scalars: Scalars
     tensors: Tensors
-    constants: dict[str, str]
-    """The file's constexpr objects: each one's name, by its initialiser."""
+    constant: Callable[[str, Iterable[str]], str]
+    """Names a constexpr object, given its type and its fields."""
     structs: dict[tuple[str, ...], str] = attrs.Factory(dict)
     """The params objects that a call can use again: each one's name, by its type and fields."""
 
@@ -96,7 +99,13 @@ class CallWriter:
                     f"{self._issue.instruction.mnemonic}: AscendC needs {operand.name} at compile "
                     "time; make it a constant, or write the call in each branch of an if",
                 )
-        return f"<{', '.join(self._terms(terms))}>" if terms else ""
+        arguments = [
+            self._context.constant(qualified(term.name), (self._term(t) for _, t in term.fields))
+            if isinstance(term, Struct)
+            else self._term(term)
+            for term in terms
+        ]
+        return f"<{', '.join(arguments)}>" if terms else ""
 
     def _term(self, term: Term) -> str:
         match term:
@@ -211,13 +220,10 @@ class CallWriter:
         return self._configuration(value)
 
     def _configuration(self, record: Any) -> str:
-        """A template argument that is an object has to be a constexpr of the file."""
+        """Switches at its end that are off go unsaid, as in a params object."""
         kind = type(record)
         fields = [(field.default, getattr(record, field.name)) for field in attrs.fields(kind)]
         while fields and fields[-1] == (False, False) and fields[-1][0] is False:
             fields.pop()
-        values = ", ".join(self._constant(value) for _, value in fields)
-        initialiser = f"{qualified(kind.__name__)}{{{values}}}"
-        if initialiser not in self._context.constants:
-            self._context.constants[initialiser] = self._context.names.fresh(f"k{kind.__name__}")
-        return self._context.constants[initialiser]
+        values = (self._constant(value) for _, value in fields)
+        return self._context.constant(qualified(kind.__name__), values)

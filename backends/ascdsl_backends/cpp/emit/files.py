@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import textwrap
 from importlib import resources
 from string import Template
 
 from ascdsl_backends.cpp.emit.helpers import helper_namespace
-from ascdsl_backends.cpp.emit.names import comment, legal_name, string_literal
+from ascdsl_backends.cpp.emit.names import comment, legal_name, string_literal, wrapped
 from ascdsl_backends.cpp.emit.scalars import element_type
-from ascdsl_backends.cpp.emit.statements import FileScope, FunctionWriter
+from ascdsl_backends.cpp.emit.statements import FileScope
+from ascdsl_backends.cpp.emit.vector_functions import KernelWriter
 from ascdsl_isa.machine import KernelKind
 from ascdsl_isa.program import Program
 from ascdsl_isa.scalar import Type
 
-_LINE_LENGTH = 120
 _QUALIFIERS = {
     KernelKind.VECTOR: "__vector__",
     KernelKind.CUBE: "__cube__",
@@ -28,19 +27,17 @@ def emit_ascendc(program: Program, *, main: bool = False) -> str:
     """The text of a `.asc` file. Raises KernelError at what AscendC cannot say."""
     file = FileScope()
     name = file.names.fresh(program.name)
-    writer = FunctionWriter(program, file)
-    parameters = writer.parameters()
-    body = writer.body()
-    declared = [f"{held} {parameter}" for held, parameter in parameters]
-    signature = _wrapped(f"__global__ {_QUALIFIERS[program.kind]} void {name}", declared)
+    writer = KernelWriter(program, file)
+    kernel = writer.definition(f"__global__ {_QUALIFIERS[program.kind]} void {name}")
     headers = ("<cstdint>", *(_HOST_HEADERS if main else ()), '"kernel_operator.h"')
     sections = [
         _heading(program),
         "\n".join(f"#include {header}" for header in headers),
-        helper_namespace(file.helpers),
+        *(helper_namespace(namespace, used) for namespace, used in file.helpers.items()),
         "\n".join(f"constexpr auto {name} = {value};" for value, name in file.constants.items()),
-        "\n".join([signature, "{", *body, "}"]),
-        _main(program, name, [parameter for _, parameter in parameters]) if main else "",
+        *file.functions,
+        kernel,
+        _main(program, name, [parameter for _, parameter in writer.parameters()]) if main else "",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -60,12 +57,6 @@ def _heading(program: Program) -> str:
     if not program.auto_sync:
         lines.append("It orders its own pipes: compile it with --cce-auto-sync=off.")
     return "\n".join(map(comment, lines))
-
-
-def _wrapped(function: str, arguments: list[str], indent: str = "") -> str:
-    if len(line := f"{indent}{function}({', '.join(arguments)})") <= _LINE_LENGTH:
-        return line
-    return f"{indent}{function}(\n" + textwrap.indent(",\n".join(arguments), indent + "    ") + ")"
 
 
 def _main(program: Program, kernel: str, names: list[str]) -> str:
@@ -88,7 +79,7 @@ def _main(program: Program, kernel: str, names: list[str]) -> str:
             count=len(usage) + 1,
             usage=string_literal(" ".join(usage)),
             loads="".join(loads),
-            launch=_wrapped(
+            launch=wrapped(
                 f"{kernel}<<<host::Integer(argv[1]), 0, host::stream>>>", arguments, "    "
             ),
             saves="".join(saves),

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+_QUALIFIERS = {"py": "__aicore__", "py::vf": "__simd_callee__"}
+"""A kernel and a vector function cannot share a callee."""
+
 _INTEGERS = "int64_t {}(int64_t a, int64_t b)"
 _FLOATS = "float {}(float a, float b)"
 
@@ -41,14 +44,14 @@ __aicore__ inline AscendC::GlobalTensor<T> GlobalAt(__gm__ T* address, bool bypa
 }"""
 
 
-def helper_namespace(used: Collection[str]) -> str:
+def helper_namespace(namespace: str, used: Collection[str]) -> str:
     called = {name for name in _HELPERS for user in used if f" {name}(" in _body(user)}
     definitions = [
-        f"__aicore__ inline {signature.format(name)} {{ {body} }}"
+        f"{_QUALIFIERS[namespace]} inline {signature.format(name)} {{ {body} }}"
         for name, (signature, body) in _HELPERS.items()
         if name in used or name in called
     ] + [_GLOBAL_AT] * ("GlobalAt" in used)
-    return "\n".join(["namespace py {", *definitions, "} // namespace py"]) if definitions else ""
+    return "\n".join([f"namespace {namespace} {{", *definitions, "}"]) if definitions else ""
 
 
 def _body(name: str) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Hashable
 
+_LINE_LENGTH = 120
 _TAKEN = re.compile(
     r"""
     alignas|alignof|and|and_eq|asm|auto|bitand|bitor|bool|break|case|catch|char|class|compl|concept
@@ -19,7 +21,7 @@ _TAKEN = re.compile(
     |NULL|EOF|NAN|INFINITY|GM_ADDR|block_idx|block_num|g_coreType|AscendC|ascendc_assert
     |(PIPE|ASCEND|ASCENDC|ACL|EVENT|EXIT|U?INT[0-9]*|FLT|DBL)_[A-Z0-9_]*[A-Z0-9]
     # Names that the emitted file uses.
-    |py|host|argc|argv
+    |py|host|asc_vf_call|argc|argv
     """,
     re.VERBOSE,
 )
@@ -64,6 +66,12 @@ def string_literal(text: str) -> str:
         return "".join(f"\\{byte:03o}" for byte in char.encode(errors="replace"))
 
     return '"' + "".join(map(escaped, text)).replace("??", "?\\?") + '"'
+
+
+def wrapped(function: str, arguments: list[str], indent: str = "") -> str:
+    if len(line := f"{indent}{function}({', '.join(arguments)})") <= _LINE_LENGTH:
+        return line
+    return f"{indent}{function}(\n" + textwrap.indent(",\n".join(arguments), indent + "    ") + ")"
 
 
 def comment(text: str) -> str:

@@ -84,9 +84,10 @@ def widened(element: str, dtype: DType) -> str:
 
 
 class Scalars:
-    def __init__(self, names: Names, facts: Facts, helpers: set[str]) -> None:
+    def __init__(self, names: Names, facts: Facts, namespace: str, helpers: set[str]) -> None:
         self.facts = facts
         self._names = names
+        self._namespace = namespace
         self._helpers = helpers
 
     def __call__(self, expr: Expr, within: int = Level.CONDITIONAL) -> str:
@@ -98,7 +99,7 @@ class Scalars:
 
     def helper(self, name: str, *arguments: str) -> str:
         self._helpers.add(name)
-        return f"py::{name}({', '.join(arguments)})"
+        return f"{self._namespace}::{name}({', '.join(arguments)})"
 
     def index(self, index: Expr, length: int) -> str:
         """Python counts a negative index from the end."""
@@ -107,12 +108,12 @@ class Scalars:
         text = self(index)
         return text if self.facts.natural(index) else self.helper("Index", text, str(length))
 
-    def elements(self, size: Expr, dtype: DType) -> str:
+    def elements(self, size: Expr, dtype: DType, within: int = Level.CONDITIONAL) -> str:
         """A number of bytes as a number of elements."""
         if dtype.bits < 8:
             return f"{self(size, Level.PRODUCT)} * 2"
         exact = divided(size, dtype.sizeof())
-        return self(exact) if exact else f"{self(size, Level.PRODUCT)} / {dtype.sizeof()}"
+        return self(exact, within) if exact else f"{self(size, Level.PRODUCT)} / {dtype.sizeof()}"
 
     def pointer(self, address: Expr, dtype: DType) -> str:
         pointee = self.facts.pointee(address)

@@ -10,7 +10,7 @@ import attrs
 from ascdsl_backends.cpp.emit.calls import CallWriter, Context
 from ascdsl_backends.cpp.emit.facts import Facts
 from ascdsl_backends.cpp.emit.layout import Layout, Path, flattened
-from ascdsl_backends.cpp.emit.names import Names, comment, string_literal
+from ascdsl_backends.cpp.emit.names import Names, comment, string_literal, wrapped
 from ascdsl_backends.cpp.emit.scalars import SCALAR_TYPES, Level, Scalars, pointer_type
 from ascdsl_backends.cpp.emit.tensors import Tensors
 from ascdsl_backends.cpp.spelling import spelling_of
@@ -41,15 +41,26 @@ _CORE_TESTS = {Special.IS_AIC: "ASCEND_IS_AIC", Special.IS_AIV: "ASCEND_IS_AIV"}
 
 @attrs.define
 class FileScope:
-    """What a file's functions need above them."""
+    """What a file's kernel needs above it."""
 
     names: Names = attrs.Factory(Names)
-    helpers: set[str] = attrs.Factory(set)
+    helpers: dict[str, set[str]] = attrs.Factory(dict)
+    """Those in use, by namespace."""
     constants: dict[str, str] = attrs.Factory(dict)
+    """Each constexpr object's name, by its initialiser."""
+    functions: list[str] = attrs.Factory(list)
+
+    def constant(self, kind: str, values: Iterable[str]) -> str:
+        """A template argument that is an object has to be a constexpr of the file."""
+        initialiser = f"{kind}{{{', '.join(values)}}}"
+        if initialiser not in self.constants:
+            self.constants[initialiser] = self.names.fresh("k" + kind.rpartition("::")[2])
+        return self.constants[initialiser]
 
 
 class FunctionWriter:
-    def __init__(self, program: Program, file: FileScope) -> None:
+    def __init__(self, program: Program, file: FileScope, names: Names, namespace: str) -> None:
+        """`namespace` holds the arithmetic helpers that this kind of function may call."""
         self._program = program
         self._statements = flattened(program.body)
         self._layout = layout = Layout(self._statements, (p.register for p in program.parameters))
@@ -58,13 +69,17 @@ class FunctionWriter:
             for storage, paths in layout.writes.items()
         }
         self._facts = Facts(program.parameters, writers)
-        self._names = file.names
-        self._scalars = Scalars(file.names, self._facts, file.helpers)
-        self._tensors = Tensors(
-            file.names, self._scalars, layout.tensors, load_target(program.target)
-        )
-        self._context = Context(file.names, self._scalars, self._tensors, file.constants)
+        self._names = names
+        self._target = load_target(program.target)
+        helpers = file.helpers.setdefault(namespace, set())
+        self._scalars = Scalars(names, self._facts, namespace, helpers)
+        tensors = Tensors(names, self._scalars, layout.tensors, self._target)
+        self._context = Context(names, self._scalars, tensors, file.constant)
         self._return = "return;"
+
+    def definition(self, head: str) -> str:
+        declared = [f"{held} {name}" for held, name in self.parameters()]
+        return "\n".join([wrapped(head, declared), "{", *self.body(), "}"])
 
     def parameters(self) -> list[tuple[str, str]]:
         """The type and the name of each."""
@@ -96,7 +111,7 @@ class FunctionWriter:
     def _declarations(self, path: Path) -> Iterator[str]:
         for declared in self._layout.before.get(path, ()):
             if isinstance(declared, tuple):
-                yield from self._tensors.declaration(*declared)
+                yield from self._context.tensors.declaration(*declared)
             else:
                 length = f"[{declared.length}]" if isinstance(declared, Array) else ""
                 yield f"{self._type(declared)} {self._scalars.name(declared)}{length} = {{}};"

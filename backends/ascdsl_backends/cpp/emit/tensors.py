@@ -35,7 +35,7 @@ class Tensors:
         self._target = target
 
     def declaration(self, tensor: Allocation, dtype: DType) -> list[str]:
-        name, element = self._variable(tensor, dtype), element_type(dtype)
+        name, element = self.variable(tensor, dtype), element_type(dtype)
         if tensor.space is not Space.GM:
             return [f"AscendC::LocalTensor<{element}> {name}({self._placement(tensor, dtype)});"]
         buffer = self._scalars.pointer(tensor.base, dtype)
@@ -67,12 +67,15 @@ class Tensors:
         tests = "".join(f"{index} == {at} ? {each} : " for at, each in enumerate(choices[:-1]))
         return f"({tests}{choices[-1]})"
 
-    def _variable(self, tensor: Allocation, dtype: DType) -> str:
+    def variable(self, tensor: Allocation, dtype: DType) -> str:
         return self._names.of((tensor, dtype), tensor.name)
 
     def _whole(self, tensor: Allocation, dtype: DType) -> str:
         if self._declared.get((tensor, dtype)):
-            return self._variable(tensor, dtype)
+            return self.variable(tensor, dtype)
+        return self._built(tensor, dtype)
+
+    def _built(self, tensor: Allocation, dtype: DType) -> str:
         if tensor.space is Space.GM:
             address = self._scalars.pointer(tensor.base, dtype)
             return self._scalars.helper("GlobalAt", address, str(tensor.bypass_l2).lower())

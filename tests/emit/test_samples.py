@@ -1,0 +1,98 @@
+"""The samples as AscendC. `PYTHONPATH=tests:samples python THIS_FILE` rewrites the golden files."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import attrs
+import pytest
+
+from ascdsl.runtime.kernels import interpret
+from ascdsl_backends.cpp.emit import emit_ascendc
+from ascdsl_backends.cpp.host import run_source
+from ascdsl_isa.machine import Pipe
+from ascdsl_isa.target import load_target
+from ascdsl_isa.text import format_program, parse_program
+from sample_launches import launch_of
+
+GOLDEN = [
+    ("add", "dav-2201"),
+    ("batched_bias", "dav-3510"),
+    ("gelu", "dav-3510"),
+    ("matmul", "dav-2201"),
+    ("matmul_leakyrelu_basic", "dav-3510"),
+]
+# C++ with register vectors cannot be run back in.
+ROUND_TRIPS = [
+    ("add", "dav-3510"),
+    ("batched_bias", "dav-3510"),
+    ("gelu", "dav-2201"),
+    ("matmul", "dav-2201"),
+    ("matmul", "dav-3510"),
+    ("matmul_leakyrelu", "dav-2201"),
+    ("matmul_leakyrelu_basic", "dav-3510"),
+    ("matmul_leakyrelu_ladder", "dav-2201"),
+]
+
+
+def golden_file(sample, target):
+    return Path(__file__).parent / "golden" / f"{sample}.{target}.asc"
+
+
+@pytest.mark.parametrize(("sample", "target"), GOLDEN)
+def test_golden(sample, target):
+    program = launch_of(sample, target).program
+    assert emit_ascendc(program) == golden_file(sample, target).read_text(encoding="utf-8")
+    assert parse_program(format_program(program)) == program
+
+
+def pipe_instructions(report):
+    """How often each instruction ran on a pipe, whatever its tensors are called."""
+    counts = Counter()
+    for entry, tally in zip(report.profile.entries, report.profile.tallies, strict=True):
+        operation = entry.operation
+        if tally["count"] and (operation.pipe is not Pipe.S or operation.sync):
+            footprint = tuple(
+                (attrs.evolve(each.region, tensor=None), each.writes)
+                for each in operation.footprint
+            )
+            instruction = operation.instruction
+            numbers = tuple(v for v in vars(instruction).values() if isinstance(v, int | float))
+            counts[instruction.mnemonic, numbers, footprint] += int(tally["count"])
+    return counts
+
+
+def times(report):
+    return {(row["unit"], key): row[key] for row in report.rows() for key in row if key != "unit"}
+
+
+@pytest.mark.skipif(not (shutil.which("g++") or shutil.which("clang++")), reason="needs C++")
+@pytest.mark.parametrize(("sample", "target"), ROUND_TRIPS)
+def test_round_trip(sample, target, tmp_path):
+    chip = tmp_path / "free_scalar_arithmetic.toml"
+    chip.write_text(f'extends = "{target}"\n[rates.scalar]\noperation_cycles = 0\n')
+    launch = attrs.evolve(launch_of(sample, target), target=load_target(chip))
+    source = tmp_path / "kernel.asc"
+    source.write_text(emit_ascendc(launch.program, main=True), encoding="utf-8")
+    words, files = [str(launch.blocks)], {}
+    for parameter in launch.program.parameters:
+        given = launch.arguments[name := parameter.register.name]
+        if parameter.pointee:
+            files[name] = tmp_path / f"{name}.bin"
+            given.tofile(files[name])
+        words.append(str(files[name] if parameter.pointee else given + 0))
+
+    reports = []
+    assert run_source(source, launch.target, launch.settings, reports.append, arguments=words) == 0
+    (from_cpp,), from_python = reports, interpret(launch)
+
+    if sample == "matmul_leakyrelu":
+        del files["workspace"]  # its mailbox holds pointers, and those of C++ are the host's
+    assert [n for n in files if files[n].read_bytes() != launch.arguments[n].tobytes()] == []
+    assert pipe_instructions(from_cpp) == pipe_instructions(from_python) != Counter()
+    assert times(from_cpp) == pytest.approx(times(from_python), rel=1e-6)
+
+
+if __name__ == "__main__":
+    for each in GOLDEN:
+        golden_file(*each).write_text(emit_ascendc(launch_of(*each).program), encoding="utf-8")
