@@ -93,6 +93,8 @@ def reserved_areas(launch: Launch, used: list[tuple[Entry, int]]) -> list[Diagno
     found: dict[tuple[str, Space], Diagnostic] = {}
     for entry, _ in used:
         for tensor in entry.operation.instruction.tensors():
+            if tensor.size is None and entry.site.frames[0].library:
+                continue  # a library's use of that very area
             space, end = tensor.space, tensor.base + (tensor.size or 0)
             if end > limits.get(space, end) and (tensor.name, space) not in found:
                 message = (

@@ -16,6 +16,7 @@ from ascdsl_backends.stream.batch import Batch, Launch
 from ascdsl_backends.stream.records import CHANNELS, COUNTER_CHANNELS, GATHER_CHANNELS, PIPES
 from ascdsl_isa.machine import Unit
 
+_LINES_PER_PAGE = ledger.PAGE_BYTES // ledger.LINE_BYTES
 _MOST_TOKENS = 1 << 16
 """Far more sets than this are outstanding only if flags are misused, which is reported."""
 
@@ -91,6 +92,7 @@ def _new_ledger(launch: Launch, scratch: Records) -> ledger.Ledger:
     buffers["size"], buffers["writable"] = (launch.memory.buffers[n] for n in ("size", "writable"))
     pages = buffers["size"] // ledger.PAGE_BYTES + 1
     buffers["first_page"] = pages.cumsum() - pages
+    buffers["first_line"] = pages.sum() + buffers["first_page"] * _LINES_PER_PAGE
     held_rows = PIPES * (launch.target.queue_depth + 1)
     return ledger.Ledger(
         head=heads,
@@ -109,7 +111,7 @@ def _new_ledger(launch: Launch, scratch: Records) -> ledger.Ledger:
         histories=np.zeros((stores, 2 * per_group * PIPES), ledger.HISTORY),
         visitors=np.zeros(stores, np.int64),
         buffers=buffers,
-        pages=np.zeros((pages.sum(), 3), np.int32),
+        cells=np.zeros((pages.sum() * (1 + _LINES_PER_PAGE), 3), np.int32),
         tallies=np.zeros((count, CHANNELS), ledger.TALLY),
         counted=np.empty((count, GATHER_CHANNELS - COUNTER_CHANNELS, REMEMBERED_WAITS), np.int64),
     )

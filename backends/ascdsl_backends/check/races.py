@@ -9,7 +9,7 @@ import attrs
 from ascdsl_backends.check.events import Event, line_of, name_of, span, times, used_entries
 from ascdsl_backends.check.loops import ledger
 from ascdsl_backends.check.ordering import Finding
-from ascdsl_backends.check.tables import SMALL_MMAD_BLOCKS, Tables, result_blocks
+from ascdsl_backends.check.tables import SMALL_MMAD_BLOCKS, Tables, is_cached, result_blocks
 from ascdsl_backends.stream.batch import Launch
 from ascdsl_isa import sync
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location
@@ -35,7 +35,7 @@ class _Side:
     @property
     def is_cached_store(self) -> bool:
         in_gm = self.access.region.space is Space.GM
-        return in_gm and self.access.writes and self.event.pipe is Pipe.S
+        return in_gm and self.access.writes and is_cached(self.event.entry.operation)
 
     @property
     def verb(self) -> str:
@@ -199,6 +199,11 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
     if race.earlier.unflushed:
         order = "" if a.core_name == b.core_name else ", before the cores synchronise"
         return f"a scalar store stays in its core's cache, so call {_FLUSH} after {a.line}{order}"
+    if a.core_name != b.core_name and a.pipe is b.pipe is Pipe.S:
+        return (
+            f"put a cross-core flag or sync_all between {a.line} and {b.line} (polling a word of "
+            "GM is not recognised as ordering)"
+        )
     if a.block != b.block:
         atomic = race.earlier.access.writes and race.later.access.writes
         return (

@@ -15,6 +15,7 @@ from ascdsl_backends.stream.catalog import Catalog, Entry
 from ascdsl_backends.stream.sites import IssueSite
 from ascdsl_isa import sync
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
+from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.operation import Access, Operation
 from ascdsl_isa.regions import Axis, Region
@@ -71,6 +72,7 @@ class Tables:
             gm_low=issued["roam_low"],
             gm_high=max(issued["roam_high"], issued["roam_low"] + 1),
             scalar=scalar,
+            cached=is_cached(operation),
             small_mmad=any(map(_is_small_mmad, operation.steps)),
             room=1 + sum(_most_visits(access.region) for access in racing),
             bit=self._bit(entry),
@@ -114,6 +116,12 @@ class Tables:
         if judged and not entry.site.frames[0].library and len(self.bits) < _MOST_BITS:
             self.bits.setdefault(entry.origin, 1 << len(self.bits))
         return self.bits.get(entry.origin, 0)
+
+
+def is_cached(operation: Operation) -> bool:
+    """Whether it is a scalar access that reaches GM, if at all, through the scalar cache."""
+    instruction = operation.instruction
+    return isinstance(instruction, ScalarAccess) and not isinstance(instruction, Uncached)
 
 
 def _role(rule: sync.Sync | None) -> int:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.check.loops.ledger import Ledger
 from ascdsl_backends.native.compiler import inlined, inner
+from ascdsl_backends.native.intrinsics import copy_bytes
 from ascdsl_backends.native.tables import Record, Records
 from ascdsl_backends.stream.records import BY_MUTEX, BY_UNIT_FLAG, NO_TOKEN, PIPES, SCALAR_PIPE
 from ascdsl_isa.machine import Pipe
@@ -11,10 +14,9 @@ from ascdsl_isa.machine import Pipe
 _FIX_TO_M = int(Pipe.M) - int(Pipe.FIX)
 
 
-@inner
-def _copy(clock: Records, source: Records, width: int) -> None:
-    for lane in range(width):
-        clock[lane] = source[lane]
+@inlined
+def _copy(clock: Records, source: Records) -> None:
+    copy_bytes(clock.ctypes.data, source.ctypes.data, source.size * source.itemsize)
 
 
 @inner
@@ -45,7 +47,7 @@ def await_idle(ledger: Ledger, lane: int, idle: int, bit: int) -> None:
     _include_idle(ledger.lanes, ledger.clocks[lane], idle)
 
 
-@inlined
+@inner
 def _begin_epoch(ledger: Ledger, row: Record) -> None:
     """The scalar unit is about to learn something that its held rows must not."""
     core, stamp = ledger.cores[row.core], row.serial + 1
@@ -58,7 +60,7 @@ def _begin_epoch(ledger: Ledger, row: Record) -> None:
         epoch = ledger.epochs[row.core, slot]
         epoch.start, epoch.end, epoch.missing = core.epoch, stamp, missing
         clock = ledger.clocks[row.core * PIPES + SCALAR_PIPE]
-        _copy(ledger.epoch_clocks[row.core, slot], clock, len(clock))
+        _copy(ledger.epoch_clocks[row.core, slot], clock)
     core.epoch, core.seen = stamp, 0
 
 
@@ -81,11 +83,11 @@ def follow_issue(ledger: Ledger, row: Record, lane: int) -> None:
                     start, known = epoch.start, ledger.epoch_clocks[row.core, slot]
         if lane != scalar and ledger.lanes[lane].epoch != start:
             ledger.lanes[lane].epoch = start
-            _learn(ledger.lanes, ledger.clocks[lane], lane, known, scalar, 0)
+            _learn(ledger.lanes, ledger.clocks[lane], lane, known, scalar, np.int64(0))
     ledger.clocks[lane, scalar] = stamp
 
 
-@inlined
+@inner
 def follow_edge(ledger: Ledger, edge: Record, lane: int, op: Record) -> None:
     source = edge.core * PIPES + edge.pipe
     if edge.cause == BY_MUTEX and source == lane:
@@ -104,7 +106,7 @@ def follow_edge(ledger: Ledger, edge: Record, lane: int, op: Record) -> None:
 def leave_token(ledger: Ledger, row: Record, lane: int, op: Record) -> None:
     """A set fires when its pipe is idle, but a unit flag flips while its row is still at work."""
     token = ledger.tokens[row.token]
-    _copy(token, ledger.clocks[lane], len(token) - 1)
+    _copy(token, ledger.clocks[lane])
     token[len(token) - 1] = row.serial + 1
     if not op.unit_flag:
         _include_idle(ledger.lanes, token, lane)

@@ -43,6 +43,7 @@ OP = record(
     in_gm=np.bool_,
     writes_gm=np.bool_,
     scalar=np.bool_,
+    cached=np.bool_,  # a scalar access that goes through the cache, if it is to GM
     small_mmad=np.bool_,
     unit_flag=np.bool_,
     first_block=np.int16,  # the unit flags that it uses, if they are consecutive
@@ -101,19 +102,26 @@ CORE = record(
     past_epochs=np.int32,
     ended=np.int32,  # on a group's first core: cores that have ended the present block
     flushed=np.int32,  # the stamp at which its scalar cache was last emptied
-    dirty=np.int32,  # a list of the pages that hold its unflushed stores
+    dirty=np.int32,  # a list of the lines that hold its unflushed stores
 )
 
 EPOCH = record(start=np.int32, end=np.int32, missing=np.int32)
 """A past stretch between two waits of a scalar unit, some of whose rows are still held."""
 
-HISTORY = record(newest=np.int32, length=np.int32, limit=np.int32)
+HISTORY = record(
+    newest=np.int32,
+    length=np.int32,
+    kept=np.int32,  # its length when it was last pruned
+    distinct=np.int32,  # the same, when it was last pruned byte by byte
+)
 
-READS, WRITES, CACHED = range(3)
-"""The lists of one page of GM."""
+READS, WRITES, CACHED = np.arange(3)
+"""The lists of one cell of GM, which is a page or a cache line."""
 
 BUFFER = record(
-    first_page=np.int64,
+    first_page=np.int64,  # its first cell of each kind
+    first_line=np.int64,
+    uses_lines=np.bool_,
     size=np.int64,
     writable=np.bool_,
     written_low=np.int64,
@@ -133,7 +141,8 @@ TALLY = record(
     loops=(np.int32, LOOPS_KEPT),
 )
 
-RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = range(1, 8)
+# numba would compile a function once for each plain integer that it is called with.
+RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = np.arange(1, 8)
 
 FINDING = record(
     key=np.int64,
@@ -185,7 +194,7 @@ class Ledger(NamedTuple):
     visitors: Records
     """By on-chip buffer, a bit for each of its histories that is in use."""
     buffers: Records
-    pages: Records
+    cells: Records
     tallies: Records
     counted: Records
     """By core, cross-core counter and ticket modulo 16: a wait's `lane << 32 | stamp`."""
@@ -222,28 +231,19 @@ def describe(visit: Record, row: Record) -> None:
 
 
 @inner
-def _enter(head: Record, findings: Records, key: int, kind: int, byte: int) -> int:
-    """Counts a finding. Returns its slot if it is new, or else -1."""
+def report(ledger: Ledger, kind: int, other: Record, visit: Record, byte: int) -> None:
+    """Keeps the first witness of each kind of finding between two sites, and counts the rest."""
+    if other.lane // PIPES == visit.lane // PIPES and abs(other.stamp) > abs(visit.stamp):
+        other, visit = visit, other
+    head, findings = ledger.head[0], ledger.findings
+    key = (ledger.ops[other.op].site << 32 | ledger.ops[visit.op].site << 4) + kind
     slot = (key * 0x2545F4914F6CDD1D >> 40) & (len(findings) - 1)
     while findings[slot].key and findings[slot].key != key:
         slot = (slot + 1) & (len(findings) - 1)
     finding = findings[slot]
     finding.repeats += finding.latest != head.rows
     finding.latest = head.rows
-    if finding.key or head.findings == MOST_FINDINGS:
-        return -1
-    finding.key, finding.kind, finding.byte, finding.order = key, kind, byte, head.findings
-    head.findings += 1
-    return slot
-
-
-@inlined
-def report(ledger: Ledger, kind: int, other: Record, visit: Record, byte: int) -> None:
-    """Keeps the first witness of each kind of finding between two sites."""
-    if other.lane // PIPES == visit.lane // PIPES and abs(other.stamp) > abs(visit.stamp):
-        other, visit = visit, other
-    key = (ledger.ops[other.op].site << 32 | ledger.ops[visit.op].site << 4) + kind
-    slot = _enter(ledger.head[0], ledger.findings, key, kind, byte)
-    if slot >= 0:
-        ledger.witnesses[slot, 0] = other
-        ledger.witnesses[slot, 1] = visit
+    if not finding.key and head.findings < MOST_FINDINGS:
+        finding.key, finding.kind, finding.byte, finding.order = key, kind, byte, head.findings
+        head.findings += 1
+        ledger.witnesses[slot, 0], ledger.witnesses[slot, 1] = other, visit

@@ -6,11 +6,13 @@ back only as far as its clock leaves unordered, which in a sound kernel is a few
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.check.loops.ledger import RACE, SMALL_MMAD, Ledger, discard, report
 from ascdsl_backends.check.loops.shapes import MARK, paint, shared_byte
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.intrinsics import fill_bytes
-from ascdsl_backends.native.tables import Record, Records
+from ascdsl_backends.native.tables import Record
 from ascdsl_backends.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_isa.machine import Pipe, Space
 
@@ -18,7 +20,7 @@ STORES = len(Space)
 """On-chip buffers per group. The second vector core's UB takes the number that GM leaves free."""
 
 _V, _M, _UB, _L0C = int(Pipe.V), int(Pipe.M), int(Space.UB), int(Space.L0C)
-_SHORT_HISTORY = 64
+_SHORT_HISTORY = 256
 _FARTHEST_CREDIT = 256
 
 
@@ -29,7 +31,7 @@ def _store_of(core: Record, part: Record) -> int:
     return store
 
 
-@inlined
+@inner
 def _look_back(ledger: Ledger, visit: Record, part: Record, lane: int, newest: int) -> None:
     """Compares a visit with the latest one in a history that shares a byte with it."""
     head, pipe = ledger.head[0], lane % PIPES
@@ -69,31 +71,38 @@ def _look_back(ledger: Ledger, visit: Record, part: Record, lane: int, newest: i
 
 
 @inner
-def _prune(
-    head: Record, visits: Records, parts: Records, offsets: Records, ops: Records, history: Record
-) -> None:
-    """Drops visits whose bytes newer ones repeat: what races with the old races with the new."""
-    thorough = history.length > _SHORT_HISTORY
-    if thorough:
+def _prune(ledger: Ledger, history: Record) -> None:
+    """Drops visits whose bytes newer ones repeat: what races with the old races with the new.
+
+    Dropping those that repeat a part is quick. Only if that is not enough are bytes compared.
+    """
+    head, visits, parts = ledger.head[0], ledger.visits, ledger.parts
+    by_bytes = history.kept > 2 * history.distinct + _SHORT_HISTORY
+    if by_bytes:
         fill_bytes(head.scratch, 0, head.scratch_bytes)
     index, kept, history.length = history.newest, 0, 0
     while index:
         visit = visits[index]
         part = parts[visit.part]
-        if part.marked or (thorough and not paint(head.scratch, 0, offsets, visit, part, MARK)):
+        repeated = part.marked
+        if by_bytes and not repeated:
+            repeated = not paint(head.scratch, np.int64(0), ledger.offsets, visit, part, MARK)
+        if repeated:
             index = visits[kept].next = discard(head, visits, index)
         else:
-            part.marked = not ops[visit.op].scalar
+            part.marked = not ledger.ops[visit.op].scalar
             history.length += 1
             kept, index = index, visit.next
     index = history.newest
     while index:
         parts[visits[index].part].marked = False
         index = visits[index].next
-    history.limit = 2 * history.length + 4
+    history.kept = history.length
+    if by_bytes:
+        history.distinct = history.length
 
 
-@inlined
+@inner
 def visit_on_chip(ledger: Ledger, index: int) -> None:
     head, visit = ledger.head[0], ledger.visits[index]
     part, core = ledger.parts[visit.part], ledger.cores[visit.lane // PIPES]
@@ -110,11 +119,11 @@ def visit_on_chip(ledger: Ledger, index: int) -> None:
     history = ledger.histories[store, slot]
     visit.next, history.newest = history.newest, index
     history.length += 1
-    if history.length > history.limit:
-        _prune(head, ledger.visits, ledger.parts, ledger.offsets, ledger.ops, history)
+    if history.length > 2 * history.kept + 4:
+        _prune(ledger, history)
 
 
-@inlined
+@inner
 def forget_group(ledger: Ledger, group: int) -> None:
     """The next block starts when every core of the group has ended this one."""
     for store in range(group * STORES, (group + 1) * STORES):
@@ -123,6 +132,6 @@ def forget_group(ledger: Ledger, group: int) -> None:
             history = ledger.histories[store, slot]
             while history.newest:
                 history.newest = discard(ledger.head[0], ledger.visits, history.newest)
-            history.length = 0
+            history.length = history.kept = history.distinct = 0
             slot += 1
         ledger.visitors[store] = 0

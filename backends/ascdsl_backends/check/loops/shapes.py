@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.intrinsics import load64, store64
 from ascdsl_backends.native.tables import Record, Records
 
-TEST, MARK, ERASE = range(3)
+TEST, MARK, ERASE = np.arange(3, dtype=np.int8)
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 from ascdsl_backends.check.loops.ledger import END_BLOCK
 from ascdsl_backends.check.loops.shapes import ERASE, TEST, paint
 from ascdsl_backends.check.loops.walk import place
-from ascdsl_backends.native.compiler import entry, inlined
+from ascdsl_backends.native.compiler import entry, inner
 from ascdsl_backends.native.intrinsics import fill_bytes
 from ascdsl_backends.native.references import by_reference
 from ascdsl_backends.native.tables import Record, Records, record
@@ -55,7 +55,7 @@ class Shadow(NamedTuple):
     """One visit."""
 
 
-@inlined
+@inner
 def _apply(shadow: Shadow, row: Record, op: Record, group: Record, gm_bits: int) -> bool:
     """Carries out a row's steps from the cursor's on. False if Python has to do the cursor's."""
     cursor, visit = shadow.cursor[0], shadow.scratch[0]

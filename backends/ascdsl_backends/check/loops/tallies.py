@@ -18,7 +18,7 @@ from ascdsl_backends.check.loops.ledger import (
     new_visit,
     report,
 )
-from ascdsl_backends.native.compiler import inlined
+from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.tables import Record, Records
 from ascdsl_backends.stream.records import COUNTER_CHANNELS, LOOPS_KEPT, PIPES
 from ascdsl_isa.sync import CROSS_CORE_COUNTER_LIMIT
@@ -57,7 +57,7 @@ def _misuse(ledger: Ledger, row: Record, edges: Records, op: Record) -> int:
     return 0
 
 
-@inlined
+@inner
 def count(ledger: Ledger, row: Record, edges: Records, op: Record) -> None:
     head, tally = ledger.head[0], ledger.tallies[row.core, op.channel]
     kind = _misuse(ledger, row, edges, op)
@@ -75,7 +75,7 @@ def count(ledger: Ledger, row: Record, edges: Records, op: Record) -> None:
             other.op, other.block, other.stamp = source.op, source.block, 0
             for loop in range(LOOPS_KEPT):
                 other.loops[loop] = source.loops[loop]
-        report(ledger, kind, other, visit, 0)
+        report(ledger, kind, other, visit, row.address)
         discard(head, ledger.visits, index)
     if op.role == SET or op.role == LOCK or op.role == CROSS_SET:
         tally.sets += 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ascdsl_backends.check.loops import clocks, global_memory, on_chip, tallies
+from ascdsl_backends.check.loops import clocks, global_memory, on_chip, scalar_cache, tallies
 from ascdsl_backends.check.loops.ledger import (
     CROSS_SET,
     CROSS_WAIT,
@@ -16,7 +16,7 @@ from ascdsl_backends.check.loops.ledger import (
     describe,
     new_visit,
 )
-from ascdsl_backends.native.compiler import entry, inlined
+from ascdsl_backends.native.compiler import entry, inlined, inner
 from ascdsl_backends.native.references import by_reference
 from ascdsl_backends.native.tables import Record, Records
 from ascdsl_backends.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE
@@ -49,7 +49,7 @@ def _make_ready(ledger: Ledger, row: Record, op: Record) -> bool:
     return global_memory.has_room(ledger, op, runs, abs(reach))
 
 
-@inlined
+@inner
 def _touch(ledger: Ledger, row: Record, op: Record) -> None:
     for number in range(op.first_part, op.first_part + op.parts):
         index = new_visit(ledger.head[0], ledger.visits)
@@ -73,15 +73,15 @@ def _end_block(ledger: Ledger, group: int) -> None:
         on_chip.forget_group(ledger, group)
 
 
-@inlined
+@inner
 def _synchronise(ledger: Ledger, row: Record, op: Record, lane: int) -> None:
     head, stamp = ledger.head[0], row.serial + 1
     if op.role == FENCE:
         clocks.await_idle(ledger, lane, lane, op.bit)
     elif op.role == FLUSH_LINE:
-        global_memory.flush_line(ledger, lane, stamp, row.address)
+        scalar_cache.flush_line(ledger, lane, stamp, row.address)
     elif op.role == FLUSH_ALL or op.role == END_BLOCK:
-        global_memory.flush_all(ledger, lane, stamp)
+        scalar_cache.flush_all(ledger, lane, stamp)
         if op.role == END_BLOCK:
             _end_block(ledger, ledger.cores[row.core].group)
     elif op.role == CROSS_WAIT:
