@@ -45,12 +45,18 @@ from ascdsl.language.core.system import (
     init_soc_state,
     trap,
 )
+from ascdsl.language.core.uncached import (
+    data_sync_barrier,
+    read_gm_by_pass_dcache,
+    write_gm_by_pass_dcache,
+)
 from ascdsl.language.places import CacheMode, CacheRwMode, Hardware, TPosition
 from ascdsl.language.scalars import ceildiv
 from ascdsl.language.scalars import convert as number
 from ascdsl.language.shapes import DataFormat, ShapeInfo, get_shape_size
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl_isa.instructions.synchronisation import HardEvent, PipeID
+from ascdsl_isa.instructions.uncached import MemDsbT
 
 __all__ = [
     "DEFAULT_C0_SIZE",
@@ -73,6 +79,7 @@ __all__ = [
     "LocalMemAllocator",
     "LocalTensor",
     "LocalTensorAuto",
+    "MemDsbT",
     "Mutex",
     "PipeID",
     "ShapeInfo",
@@ -86,6 +93,7 @@ __all__ = [
     "cross_core_set_flag",
     "cross_core_wait_flag",
     "data_cache_clean_and_invalid",
+    "data_sync_barrier",
     "dump_acc_chk_point",
     "dump_tensor",
     "get_block_idx",
@@ -102,11 +110,13 @@ __all__ = [
     "printf",
     "property",
     "range",
+    "read_gm_by_pass_dcache",
     "set_flag",
     "static_assert",
     "static_range",
     "sync_all",
     "trap",
     "wait_flag",
+    "write_gm_by_pass_dcache",
 ]
 __all__ += _dtypes.__all__

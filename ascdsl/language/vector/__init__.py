@@ -103,11 +103,14 @@ from ascdsl_isa.instructions.vector.transposes import TransposeType
 
 SelMode = SELMODE
 """pyasc's spelling."""
+from ascdsl.language.vector.sorting import MrgSort4Info, MrgSortSrcList, mrg_sort, sort32
+from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 __all__ = [
     "CMPMODE",
     "MASK_PLACEHOLDER",
     "SELMODE",
+    "BinaryConfig",
     "BinaryRepeatParams",
     "BrcbRepeatParams",
     "CopyRepeatParams",
@@ -115,6 +118,8 @@ __all__ = [
     "GatherMaskParams",
     "GatherRepeatParams",
     "MaskMode",
+    "MrgSort4Info",
+    "MrgSortSrcList",
     "ReduceOrder",
     "RoundMode",
     "SelMode",
@@ -165,6 +170,7 @@ __all__ = [
     "maxs",
     "min",
     "mins",
+    "mrg_sort",
     "mul",
     "mul_add_dst",
     "mul_cast",
@@ -190,6 +196,7 @@ __all__ = [
     "set_vector_mask",
     "shift_left",
     "shift_right",
+    "sort32",
     "sqrt",
     "sub",
     "sub_relu",

@@ -12,10 +12,12 @@ from ascdsl.language.vector.structs import (
     BinaryRepeatParams,
     UnaryRepeatParams,
 )
+from ascdsl.language.vector.tensor_scalars import ON_THE_RIGHT, issue_with_tensor
 from ascdsl_isa.instructions.vector import (
     comparisons,
 )
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
+from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 
 @overload
@@ -63,11 +65,23 @@ def compare_scalar(
     repeat_params: UnaryRepeatParams,
     is_set_mask: bool = True,
 ) -> None: ...
+@overload
+def compare_scalar(
+    dst: LocalTensor,
+    src0: LocalTensor,
+    src1: LocalTensor,
+    cmp_mode: CMPMODE,
+    count: Int,
+    config: BinaryConfig = ON_THE_RIGHT,
+) -> None: ...
 def compare_scalar(*args: Any, **kwargs: Any) -> None:
     """Sets one bit of dst for each element so related to the scalar."""
     operands = bind("compare_scalar", compare_scalar, args, kwargs)
-    operands |= {"src": operands.pop("src0"), "scalar": operands.pop("src1_scalar")}
-    issue(comparisons.COMPARE_SCALAR, operands)
+    if "config" in operands:
+        issue_with_tensor(comparisons.COMPARE_SCALAR, operands)
+    else:
+        operands |= {"src": operands.pop("src0"), "scalar": operands.pop("src1_scalar")}
+        issue(comparisons.COMPARE_SCALAR, operands)
 
 
 @overload
@@ -78,6 +92,7 @@ def select(
     src1: LocalTensor,
     sel_mode: SELMODE,
     count: Int,
+    config: BinaryConfig = ON_THE_RIGHT,
 ) -> None: ...
 @overload
 def select(
@@ -126,7 +141,11 @@ def select(*args: Any, **kwargs: Any) -> None:
     operands = bind("select", select, args, kwargs)
     if "sel_mask" not in operands:
         issue(comparisons.SELECT_BY_REGISTER, {**operands, "is_set_mask": False})
+    elif "config" in operands and operands["sel_mode"] is SELMODE.VSEL_TENSOR_SCALAR_MODE:
+        del operands["sel_mode"]
+        issue_with_tensor(comparisons.SELECT_SCALAR, operands)
     elif isinstance(operands["src1"], BaseTensor):
+        operands.pop("config", None)  # it has a meaning only with a scalar
         issue(comparisons.SELECT, operands)
     else:
         operands["scalar"] = operands.pop("src1")

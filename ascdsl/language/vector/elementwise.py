@@ -12,12 +12,14 @@ from ascdsl.language.vector.structs import (
     BinaryRepeatParams,
     UnaryRepeatParams,
 )
+from ascdsl.language.vector.tensor_scalars import ON_THE_RIGHT, issue_with_tensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector import (
     arithmetic,
     casts,
 )
 from ascdsl_isa.instructions.vector.rounding import RoundMode
+from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 
 class _Unary(Operation):
@@ -85,8 +87,18 @@ class _WithScalar(Operation):
         repeat_params: UnaryRepeatParams,
         is_set_mask: bool = True,
     ) -> None: ...
+    @overload
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src0: LocalTensor,
+        src1: LocalTensor,
+        count: Int,
+        config: BinaryConfig = ON_THE_RIGHT,
+    ) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        self.run(args, kwargs)
+        operands = bind(self.__name__, _WithScalar.__call__, args, kwargs)
+        (issue_with_tensor if "config" in operands else issue)(self.forms, operands)
 
 
 add = _Binary(arithmetic.ADD)

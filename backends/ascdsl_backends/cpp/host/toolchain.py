@@ -15,6 +15,7 @@ from pathlib import Path
 
 import attrs
 
+from ascdsl_backends.cache import cache_folder
 from ascdsl_backends.cpp.host.header import generated_headers, target_header
 from ascdsl_backends.cpp.host.source import Source
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
@@ -132,7 +133,7 @@ def _library(compiler: str, fallback: Path) -> Iterator[Path]:
     }
     files |= {f"include/ascdsl/{n}": text.encode() for n, text in generated_headers().items()}
     identity = (_compile(compiler, "--version"), Path(compiler).stat().st_mtime, _FLAGS, files)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ascdsl" / "ascendc"
+    cache = cache_folder() / "ascendc"
     library = cache.absolute() / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     try:
         library.mkdir(parents=True, exist_ok=True)

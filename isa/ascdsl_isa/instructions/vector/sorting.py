@@ -1,4 +1,4 @@
-"""Sorting. Results are records of 8 bytes: a score in the low bytes, and its index in the high 4."""
+"""Sorting. A result is a record of 8 bytes: a score in its low half, an index in its high."""
 
 from __future__ import annotations
 
@@ -138,7 +138,7 @@ class MrgSort(VectorInstruction):
         dtype = self.dst.dtype
 
         def merge(merged: NDArray, *lists: NDArray) -> None:
-            # A record waits behind the least score before it, so unsorted lists merge as they would.
+            # A record waits behind the least score before it, even if its list is not sorted.
             scores = [each.astype(f"u{dtype.sizeof()}").view(dtype.numpy) for each in lists]
             keys = np.hstack([np.minimum.accumulate(each, axis=-1) for each in scores])
             merged[...] = np.take_along_axis(np.hstack(lists), np.argsort(-keys, kind="stable"), -1)

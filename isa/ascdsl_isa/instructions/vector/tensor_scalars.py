@@ -108,18 +108,10 @@ def _with_element(forms: Forms) -> type[_Arithmetic]:
     return define(type(f"{function}Element", (_Arithmetic,), {"__module__": __name__, **traits}))
 
 
-WITH_ELEMENT = {
-    forms: _with_element(forms)
-    for forms in (
-        *(arithmetic.ADDS, arithmetic.SUBS, arithmetic.MULS, arithmetic.DIVS),
-        *(arithmetic.MAXS, arithmetic.MINS, arithmetic.ANDS, arithmetic.ORS),
-    )
-}
-
-
 @instruction(
     "compare_scalar.element",
-    "Compares<BinaryDefaultType, BinaryDefaultType, true, config>(dst, src0, src1, cmp_mode, count)",
+    "Compares<BinaryDefaultType, BinaryDefaultType, true, config>"
+    "(dst, src0, src1, cmp_mode, count)",
     archs=(3510,),
 )
 class CompareElement(_WithElement):
@@ -210,4 +202,17 @@ class ShiftRightByTensor(_ShiftByTensor):
     formula = _like(arithmetic.SHIFT_RIGHT).formula
 
 
-BY_TENSOR = {arithmetic.SHIFT_LEFT: ShiftLeftByTensor, arithmetic.SHIFT_RIGHT: ShiftRightByTensor}
+WITH_TENSOR: dict[Forms, type[_OfTwoTensors]] = {
+    **{
+        forms: _with_element(forms)
+        for forms in (
+            *(arithmetic.ADDS, arithmetic.SUBS, arithmetic.MULS, arithmetic.DIVS),
+            *(arithmetic.MAXS, arithmetic.MINS, arithmetic.ANDS, arithmetic.ORS),
+        )
+    },
+    comparisons.COMPARE_SCALAR: CompareElement,
+    comparisons.SELECT_SCALAR: SelectElement,
+    arithmetic.SHIFT_LEFT: ShiftLeftByTensor,
+    arithmetic.SHIFT_RIGHT: ShiftRightByTensor,
+}
+"""For each operation with a scalar, its form with a tensor in that place."""
