@@ -55,3 +55,14 @@ def test_a_line_that_is_loaded_during_a_write_may_be_stale(schedule):
 def test_a_loop_of_stores_covers_all_its_addresses(step, races):
     body = f"for i in range(256) {{; set_value(y + 1024 + block_idx * 1024 + i * {step}, 1); }}"
     assert len(errors(body, blocks=2)) == races
+
+
+def test_uncached_accesses_neither_share_lines_nor_see_the_cache():
+    write, read = (
+        "write_gm_by_pass_dcache(y + {} as int16, 1)",
+        "read_gm_by_pass_dcache(y as int16)",
+    )
+    assert not errors(write.format("block_idx * 2"), blocks=4)
+    assert not errors(f"{write.format(0)}; data_copy(ub, y, count=16); v = {read}")
+    assert_one(errors(f"set_value(y, 1); v = {read}"), "race", "stays in its core's cache")
+    assert_one(errors(f"v = get_value(y); {write.format(0)}; w = get_value(y)"), "race", "stale")

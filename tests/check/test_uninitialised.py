@@ -116,3 +116,9 @@ def test_accumulating_onto_nothing():
         kind="cube",
     )
     assert_one(found, "uninitialized", "mmad reads bytes 0 to 1024 of c in L0C")
+
+
+def test_a_core_that_ends_its_blocks_first_does_not_wipe_its_siblings_buffers():
+    slow = "for i in range(1000) {; V > MTE3; }"
+    work = f"{fill(16)}; {slow}; {store(32, to='y + block_idx * 32')}"
+    assert not errors(f"if is_aiv {{; {work}; }}", "mix_1_2", blocks=96)

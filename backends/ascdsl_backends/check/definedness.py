@@ -14,7 +14,7 @@ from ascdsl_backends.native.tables import Record
 from ascdsl_backends.stream.batch import Batch, Launch
 from ascdsl_backends.stream.records import BUFFER_SHIFT
 from ascdsl_isa.diagnostics import Diagnostic, Kind
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine import Space, Unit
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import Compute, NDArray, Step
 
@@ -94,13 +94,13 @@ class Definedness:
         cursor = shadow.cursor[0]
         cursor["row"] = 0
         if tables.scalar_stores:
-            shadow.groups["version"] += 1
+            shadow.versions[:] += 1
         spread.spread(shadow, batch.rows)
         while cursor["row"] < len(batch.rows):
             row = batch.rows[cursor["row"]]
             step = self._launch.catalog.entries[row["op"]].operation.steps[cursor["step"]]
             if self._follow(row, step):
-                shadow.groups[row["core"] // cursor["cores_per_group"]]["version"] += 1
+                shadow.versions[row["core"] // cursor["cores_per_group"]] += 1
             cursor["step"] += 1
             spread.spread(shadow, batch.rows)
 
@@ -233,20 +233,21 @@ def _repeated(row: Record, region: Region) -> Region:
 
 def _new_shadow(launch: Launch) -> spread.Shadow:
     memory, per_group = launch.memory, len(launch.kind.cores)
-    groups = np.zeros(len(launch.cores) // per_group, spread.GROUP)
-    groups["version"] = 1
+    groups = len(launch.cores) // per_group
+    on_cube = launch.cores["unit"] == int(Unit.AIC)
+    starts = np.where(on_cube, memory.offsets[:, Space.L1, 0], memory.offsets[:, Space.UB, 0])
     cursors = np.zeros(1, spread.CURSOR)
     cursor = cursors[0]
     cursor["bits"] = memory.defined.ctypes.data
-    cursor["group_bytes"] = len(memory.local) // len(groups) // 8
-    cursor["cores_per_group"], cursor["in_turns"] = per_group, launch.blocks > len(groups)
+    cursor["cores_per_group"], cursor["in_turns"] = per_group, launch.blocks > groups
     return spread.Shadow(
         cursor=cursors,
         ops=None,
         parts=None,
         offsets=None,
         effects=None,
-        groups=groups,
+        versions=np.ones(groups, np.int64),
+        starts=np.append(starts, len(memory.local)) // 8,
         settled=np.zeros((len(launch.cores), _SETTLED_OPS), spread.SETTLED),
         places=memory.offsets,
         gm_bits=np.zeros(len(memory.gm), np.int64),

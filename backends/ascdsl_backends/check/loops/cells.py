@@ -57,7 +57,7 @@ def is_ordered(ledger: Ledger, other: Record, piece: Record) -> bool:
     """Blocks that take turns on a core could as well have run side by side."""
     if ledger.head[0].in_turns and other.block != piece.block:
         return False
-    if other.lane == piece.lane and (other.stamp == piece.stamp or ledger.ops[other.op].scalar):
+    if other.lane == piece.lane and (other.stamp == piece.stamp or ledger.ops[piece.op].cached):
         return True
     return bool(0 < other.stamp <= ledger.clocks[piece.lane, other.lane])
 

@@ -100,7 +100,6 @@ CORE = record(
     epoch=np.int32,  # the stamp of the latest row at which the scalar unit waited
     seen=np.int32,  # rows since then that have come
     past_epochs=np.int32,
-    ended=np.int32,  # on a group's first core: cores that have ended the present block
     flushed=np.int32,  # the stamp at which its scalar cache was last emptied
     dirty=np.int32,  # a list of the lines that hold its unflushed stores
 )

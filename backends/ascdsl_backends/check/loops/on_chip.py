@@ -19,7 +19,8 @@ from ascdsl_isa.machine import Pipe, Space
 STORES = len(Space)
 """On-chip buffers per group. The second vector core's UB takes the number that GM leaves free."""
 
-_V, _M, _UB, _L0C = int(Pipe.V), int(Pipe.M), int(Space.UB), int(Space.L0C)
+_V, _M = int(Pipe.V), int(Pipe.M)
+_L1, _L0C, _UB = int(Space.L1), int(Space.L0C), int(Space.UB)
 _SHORT_HISTORY = 256
 _FARTHEST_CREDIT = 256
 
@@ -51,7 +52,7 @@ def _look_back(ledger: Ledger, visit: Record, part: Record, lane: int, newest: i
                 return
         if other.high <= visit.low or visit.high <= other.low:
             continue
-        if other.stamp == visit.stamp and lane == visit.lane:
+        if (other.stamp == visit.stamp and lane == visit.lane) or other.block != visit.block:
             continue
         byte = shared_byte(ledger.offsets, visit, part, other, ledger.parts[other.part])
         if byte < 0:
@@ -124,9 +125,10 @@ def visit_on_chip(ledger: Ledger, index: int) -> None:
 
 
 @inner
-def forget_group(ledger: Ledger, group: int) -> None:
-    """The next block starts when every core of the group has ended this one."""
-    for store in range(group * STORES, (group + 1) * STORES):
+def forget_buffers(ledger: Ledger, core: Record) -> None:
+    """What a core's block has left in its buffers is nothing to the next."""
+    first, end = (_L1, _UB) if core.is_cube else (0, 1) if core.sub_block else (_UB, _UB + 1)
+    for store in range(core.group * STORES + first, core.group * STORES + end):
         slot = 0
         while ledger.visitors[store] >> slot:
             history = ledger.histories[store, slot]

@@ -21,9 +21,6 @@ _GM = int(Space.GM)
 EFFECT = record(step=np.int32, part=np.int32, how=np.int8)
 """What one step does to one region. A step's TESTs come first."""
 
-GROUP = record(version=np.int64, ended=np.int64)
-"""The version changes whenever one of the group's bits may have."""
-
 SETTLED = record(op=np.int64, version=np.int64)
 """At this version, the operation changed no bit, so it would change none again."""
 
@@ -32,7 +29,6 @@ CURSOR = record(
     step=np.int64,  # the first step of that row that is still to do
     version=np.int64,  # of the row's group, before the row
     bits=np.int64,  # the host address of Memory.defined
-    group_bytes=np.int64,  # of those bits
     cores_per_group=np.int64,
     in_turns=np.bool_,
 )
@@ -44,7 +40,10 @@ class Shadow(NamedTuple):
     parts: Records
     offsets: Records
     effects: Records
-    groups: Records
+    versions: Records
+    """By group. It changes whenever one of the group's bits may have."""
+    starts: Records
+    """By core, where its bits begin, in bytes. Then comes the end of the last."""
     settled: Records
     """By core, a direct-mapped cache."""
     places: Records
@@ -56,7 +55,7 @@ class Shadow(NamedTuple):
 
 
 @inner
-def _apply(shadow: Shadow, row: Record, op: Record, group: Record, gm_bits: int) -> bool:
+def _apply(shadow: Shadow, row: Record, op: Record, group: int, gm_bits: int) -> bool:
     """Carries out a row's steps from the cursor's on. False if Python has to do the cursor's."""
     cursor, visit = shadow.cursor[0], shadow.scratch[0]
     for each in range(op.first_effect, op.first_effect + op.effects):
@@ -75,7 +74,7 @@ def _apply(shadow: Shadow, row: Record, op: Record, group: Record, gm_bits: int)
             if paint(bits, origin, shadow.offsets, visit, part, effect.how):
                 if effect.how == TEST:
                     return False
-                group.version += 1
+                shadow.versions[group] += 1
     return True
 
 
@@ -87,24 +86,21 @@ def spread(arrays: Shadow, rows: Records) -> None:
     while cursor.row < len(rows):
         row = rows[cursor.row]
         op = shadow.ops[row.op]
+        group = row.core // cursor.cores_per_group
         if op.effects:
-            group = shadow.groups[row.core // cursor.cores_per_group]
             gm_bits = shadow.gm_bits[(row.address >> BUFFER_SHIFT) - 1] if op.in_gm else 0
             settled = shadow.settled[row.core, row.op & (shadow.settled.shape[1] - 1)]
             plain = not (gm_bits or row.tainted)
-            if not (plain and settled.op == row.op and settled.version == group.version):
+            if not (plain and settled.op == row.op and settled.version == shadow.versions[group]):
                 if not cursor.step:
-                    cursor.version = group.version
+                    cursor.version = shadow.versions[group]
                 if not _apply(shadow, row, op, group, gm_bits):
                     return
-                if plain and cursor.version == group.version:
-                    settled.op, settled.version = row.op, group.version
+                if plain and cursor.version == shadow.versions[group]:
+                    settled.op, settled.version = row.op, shadow.versions[group]
         elif op.role == END_BLOCK and cursor.in_turns:
-            number = row.core // cursor.cores_per_group
-            group = shadow.groups[number]
-            group.ended += 1
-            if group.ended % cursor.cores_per_group == 0:
-                fill_bytes(cursor.bits + number * cursor.group_bytes, 0, cursor.group_bytes)
-                group.version += 1
+            start, end = shadow.starts[row.core], shadow.starts[row.core + 1]
+            fill_bytes(cursor.bits + start, 0, end - start)
+            shadow.versions[group] += 1
         cursor.row += 1
         cursor.step = 0

@@ -63,16 +63,6 @@ def _touch(ledger: Ledger, row: Record, op: Record) -> None:
             on_chip.visit_on_chip(ledger, index)
 
 
-@inlined
-def _end_block(ledger: Ledger, group: int) -> None:
-    head = ledger.head[0]
-    first = ledger.cores[group * head.cores_per_group]
-    first.ended += 1
-    if first.ended == head.cores_per_group:
-        first.ended = 0
-        on_chip.forget_group(ledger, group)
-
-
 @inner
 def _synchronise(ledger: Ledger, row: Record, op: Record, lane: int) -> None:
     head, stamp = ledger.head[0], row.serial + 1
@@ -83,7 +73,7 @@ def _synchronise(ledger: Ledger, row: Record, op: Record, lane: int) -> None:
     elif op.role == FLUSH_ALL or op.role == END_BLOCK:
         scalar_cache.flush_all(ledger, lane, stamp)
         if op.role == END_BLOCK:
-            _end_block(ledger, ledger.cores[row.core].group)
+            on_chip.forget_buffers(ledger, ledger.cores[row.core])
     elif op.role == CROSS_WAIT:
         ledger.lanes[lane].last = stamp
     elif op.role == CROSS_SET:
