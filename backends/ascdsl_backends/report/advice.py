@@ -1,0 +1,214 @@
+"""What to change. Each rule finds one cause on the critical path, and says what it costs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ascdsl_backends.report.conflicts import bank_conflicts
+from ascdsl_backends.report.operations import awaited_by, working_cores, worst_places
+from ascdsl_backends.report.summary import Advice, Buffer
+from ascdsl_backends.report.wording import counted, percent, size, us
+from ascdsl_backends.timing import records
+from ascdsl_backends.timing.profile import Profile
+from ascdsl_isa.machine import Pipe, Space, Unit
+from ascdsl_isa.steps import NDArray
+
+_WORTH_SAYING = 0.03
+"""The share of the task time that a piece of advice must be able to save."""
+_WELL_FED = 0.85
+"""A pipe that is busy for this share of the time has little to gain from more overlap."""
+_CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
+
+
+def advise(profile: Profile, memory: Sequence[Buffer]) -> tuple[Advice, ...]:
+    least = _WORTH_SAYING * profile.task_us
+    rules = _overlap, _short_bursts, _misaligned, _same_address, _l2_overflow, _cores, _scalar
+    found = [advice for rule in rules for advice in rule(profile)]
+    found += bank_conflicts(profile, memory, least)
+    worthwhile = [advice for advice in found if advice.saving_us >= least]
+    return tuple(sorted(worthwhile, key=lambda advice: -advice.saving_us))
+
+
+def _memory_floor(profile: Profile) -> float:
+    """The cycles that HBM or L2 needs for this traffic, however well it is spread out."""
+    rates, cores = profile.target.rates, profile.cores
+    read, written = cores["hbm_read_bytes"].sum(), cores["hbm_write_bytes"].sum()
+    moved = cores["moved"][:, Space.GM].sum() + cores["moved"][:, :, Space.GM].sum()
+    hbm = read / rates.hbm.read_tb_per_s + written / rates.hbm.write_tb_per_s
+    l2 = (moved + read + written) / rates.l2.tb_per_s
+    return float(max(hbm, l2) * profile.target.clock_mhz / 1e6)
+
+
+def _critical_share(profile: Profile, cause: str) -> NDArray:
+    """Per entry, the cycles of the critical path that this field of the tallies accounts for."""
+    tallies = profile.tallies
+    share = np.minimum(tallies[cause] / np.maximum(tallies["cycles"], 1), 1)
+    return np.asarray(share * tallies["critical_cycles"])
+
+
+def _overlap(profile: Profile) -> Iterator[Advice]:
+    tallies, busiest = profile.tallies, profile.busy.max()
+    pipes = np.array([entry.operation.pipe for entry in profile.entries])
+    work = tallies["critical_cycles"] * (profile.costs["kind"] >= records.WORK)
+    by_pipe = np.bincount(pipes, work, len(Pipe))
+    first, *others = (Pipe(pipe) for pipe in np.argsort(-by_pipe).tolist())
+    others = [pipe for pipe in others if by_pipe[pipe] > _WORTH_SAYING * profile.cycles]
+    if not others or busiest > _WELL_FED * profile.cycles:
+        return
+    floor = max(busiest, by_pipe[first], _memory_floor(profile))
+    turns = ", ".join(
+        f"{us(profile.microseconds(by_pipe[pipe]))} in {pipe.name}" for pipe in (first, *others)
+    )
+    bottleneck = Pipe(int(profile.busy.max(axis=0).argmax()))
+    stalls = tallies["critical_stalled"] * (pipes == bottleneck)
+    if not stalls.any():
+        stalls = tallies["critical_stalled"]
+    wait = profile.entries[int(stalls.argmax())]
+    if tallies["count"][(pipes == bottleneck) & (work > 0)].sum() <= 2 * len(profile.cores):
+        remedy = "Cut each core's work into several tiles, with two buffers for each"
+    elif (flag := awaited_by(wait)) == "PIPE_ALL":
+        remedy = "Replace the PIPE_ALL barrier by flags between the pipes, and use two buffers"
+    else:
+        remedy = (
+            f"{wait.operation.pipe.name} waits longest for {flag}; add a second buffer there, "
+            "so that it can start the next tile early"
+        )
+    yield Advice(
+        "overlap",
+        f"Loads, compute and stores do not overlap: the critical path spends {turns}, and the "
+        f"busiest pipe, {bottleneck.name}, works only {percent(busiest, profile.cycles)} of the "
+        f"time. {remedy}.",
+        profile.microseconds(profile.cycles - floor),
+        worst_places(profile, stalls),
+    )
+
+
+def _short_bursts(profile: Profile) -> Iterator[Advice]:
+    lost = _critical_share(profile, "short_burst_cycles")
+    tallies, costs = profile.tallies[lost > 0], profile.costs[lost > 0]
+    if not len(tallies):
+        return
+    worst = lost[lost > 0].argmax()
+    each_copy, bursts = int(costs["bytes"][worst]), tallies["bursts"][worst]
+    burst = each_copy * tallies["count"][worst] / bursts
+    remedy = (
+        f"Make the rows of a tile at least {records.LINE_BYTES} bytes long"
+        if bursts > tallies["count"][worst]
+        else "Move more with each copy"
+    )
+    yield Advice(
+        "short bursts",
+        f"Bursts are short: {counted(bursts, 'burst')} of {size(burst)}, in copies of "
+        f"{size(each_copy)}. A request costs the same for any part of a {records.LINE_BYTES}-byte "
+        f"line, and a copy has a least cost too. {remedy}.",
+        profile.microseconds(lost.sum()),
+        worst_places(profile, lost),
+    )
+
+
+def _misaligned(profile: Profile) -> Iterator[Advice]:
+    lost, tallies = _critical_share(profile, "misaligned_cycles"), profile.tallies
+    unit = profile.target.rates.copies.alignment_bytes
+    yield Advice(
+        "misaligned",
+        f"Bursts are misaligned: {tallies['misaligned_bursts'].sum():,} of "
+        f"{tallies['bursts'].sum():,} cross more {unit}-byte boundaries of GM than their length "
+        f"needs. Start each tile and each row at a multiple of {unit} bytes.",
+        profile.microseconds(lost.sum()),
+        worst_places(profile, lost),
+    )
+
+
+def _same_address(profile: Profile) -> Iterator[Advice]:
+    lost = _critical_share(profile, "same_address_cycles")
+    share = percent(lost.sum(), profile.tallies["critical_cycles"][lost > 0].sum())
+    yield Advice(
+        "same address",
+        f"Cores copy the same lines of GM at the same moment, which costs {share} of those "
+        "copies' time. Let each core start at a different tile, and wrap around.",
+        profile.microseconds(lost.sum()),
+        worst_places(profile, lost),
+    )
+
+
+def _l2_overflow(profile: Profile) -> Iterator[Advice]:
+    tallies, rates = profile.tallies, profile.target.rates
+    again = tallies["refetched_bytes"]
+    moved = np.maximum(tallies["count"] * profile.costs["bytes"], 1)
+    # A copy with misses is taken to slow down as much as HBM is slower than L2.
+    extra = again / moved * max(rates.l2.tb_per_s / rates.hbm.read_tb_per_s - 1, 0)
+    lost = tallies["critical_cycles"] * extra / (1 + extra)
+    yield Advice(
+        "L2 overflow",
+        f"The working set of {size(profile.touched_bytes)} overflows the "
+        f"{size(rates.l2.size_bytes)} of L2, so {size(again.sum())} is evicted and fetched from "
+        "HBM again. Finish with one part of the data before starting on the next, and give what "
+        "is used only once set_l2_cache_hint(CacheMode.CACHE_MODE_DISABLE).",
+        profile.microseconds(lost.sum()),
+        worst_places(profile, lost),
+    )
+
+
+def _cores(profile: Profile) -> Iterator[Advice]:
+    """Speaks of the kind of core that has the busiest pipe."""
+    unit = Unit(profile.cores["unit"][profile.busy.max(axis=1).argmax()])
+    working, noun = working_cores(profile, unit), _CORE_KINDS[unit]
+    if not len(working):
+        return
+    ends, floor = profile.ends[working], _memory_floor(profile) + _least_core_time(profile)
+    blocks = profile.target.parallel_blocks(profile.kind)
+    available = blocks * profile.kind.cores.count(unit)
+    even = max(ends.mean(), floor)
+    if len(working) < available:
+        dearer = profile.target.rates.launch.all_blocks_us - profile.launch_us
+        spread = max(ends.sum() / available, floor)
+        yield Advice(
+            "idle cores",
+            f"{available - len(working)} of {counted(available, noun)} are idle, while "
+            f"{len(working)} work for {us(profile.microseconds(ends.mean()))}. Launch {blocks} "
+            "blocks, and cut the work so that each has a share.",
+            profile.microseconds(even - spread) - dearer,
+        )
+    issued = profile.cores["serial"][working] + profile.cores["moved"][working].sum(axis=(1, 2))
+    yield Advice(
+        "imbalance",
+        f"The {noun}s have uneven shares: they finish between "
+        f"{us(profile.microseconds(ends.min()))} and {us(profile.microseconds(ends.max()))}, and "
+        f"the mean is {us(profile.microseconds(ends.mean()))}. Give each the same work, in "
+        "smaller tiles if need be.",
+        profile.microseconds(
+            min(ends.max() - even, ends.max() * (1 - issued.mean() / issued.max()))
+        ),
+    )
+
+
+def _least_core_time(profile: Profile) -> float:
+    """A core that has anything to do waits for one load and one store."""
+    rates = profile.target.rates
+    return rates.l2.latency_cycles + rates.hbm.latency_cycles + rates.copies.store_latency_cycles
+
+
+def _scalar(profile: Profile) -> Iterator[Advice]:
+    tallies = profile.tallies
+    on_scalar_unit = np.array([entry.operation.pipe is Pipe.S for entry in profile.entries])
+    accesses = on_scalar_unit & (profile.costs["kind"] >= records.WORK)
+    accessing, issuing = tallies["critical_cycles"] * accesses, tallies["critical_issue"]
+    lost = accessing + issuing
+    if lost.sum() < (1 - _WELL_FED) * profile.cycles:
+        return
+    remedy = (
+        f"{tallies['count'][accesses].sum():,} elements pass through it one by one; use copies "
+        "and vector instructions for them"
+        if accessing.sum() > issuing.sum() / 2
+        else f"It issues {profile.cores['serial'].max():,} instructions on one core; issue fewer "
+        "and larger ones, and make their parameters ConstExpr"
+    )
+    yield Advice(
+        "scalar",
+        f"The scalar unit takes {percent(lost.sum(), profile.cycles)} of the critical path. "
+        f"{remedy}.",
+        profile.microseconds(lost.sum()),
+        worst_places(profile, lost),
+    )

@@ -1,0 +1,96 @@
+"""Turns what the clock found into the figures that an engineer asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ascdsl_backends.report.advice import advise
+from ascdsl_backends.report.operations import (
+    awaited_by,
+    critical_cycles,
+    grouped,
+    place_of,
+    working_cores,
+)
+from ascdsl_backends.report.summary import Balance, Buffer, LineTime, Roofline, Stall, Timing
+from ascdsl_backends.timing.profile import Profile
+from ascdsl_isa.machine import Space, Unit
+from ascdsl_isa.rates import Rates
+from ascdsl_isa.steps import Multiply
+
+_BYTES_PER_US_IN_A_TB_PER_S = 1e6
+_MACS_PER_K = 16 * 16
+
+
+def analyse(profile: Profile, memory: Sequence[Buffer]) -> Timing:
+    hits, misses = (int(profile.cores[name].sum()) for name in ("l2_read_hits", "l2_read_misses"))
+    return Timing(
+        launch_us=profile.launch_us,
+        critical_us=profile.microseconds(profile.cycles),
+        roofline=_roofline(profile),
+        l2_hit_rate=hits / (hits + misses) if hits + misses else None,
+        balance=tuple(_balance(profile, unit) for unit in Unit if unit in profile.kind.cores),
+        lines=tuple(sorted(_lines(profile), key=lambda line: (-line.critical_us, -line.busy_us))),
+        stalls=tuple(sorted(_stalls(profile), key=lambda stall: -stall.stalled_us)),
+        advice=advise(profile, memory),
+    )
+
+
+def _roofline(profile: Profile) -> Roofline:
+    """As the vendor reckons it: a byte's first load comes from HBM, and any later one from L2."""
+    rates, counts = profile.target.rates, profile.tallies["count"]
+    cube_cycles = sum(
+        counts[index] * step.m * step.n * step.k / (_MACS_PER_K * _k_per_cycle(step, rates))
+        for index in np.flatnonzero(counts * profile.costs["macs"])
+        for step in profile.entries[index].operation.steps
+        if isinstance(step, Multiply)
+    )
+    cube_cores = max(np.count_nonzero(profile.cores["unit"] == Unit.AIC), 1)
+    loaded = int(profile.cores["moved"][:, Space.GM].sum())
+    fetched = profile.cores["hbm_read_bytes"].sum() - profile.tallies["refetched_bytes"].sum()
+    first = min(int(fetched), loaded)  # HBM delivers whole lines
+    return Roofline(
+        macs=int(profile.cores["macs"].sum()),
+        cube_us=profile.microseconds(cube_cycles / cube_cores),
+        hbm_bytes=first,
+        hbm_us=first / rates.hbm.read_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
+        l2_bytes=loaded - first,
+        l2_us=(loaded - first) / rates.l2.tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
+    )
+
+
+def _k_per_cycle(step: Multiply, rates: Rates) -> float:
+    hf32 = step.a.dtype.bits == 32 and step.mantissa_bits < np.finfo(np.float32).nmant
+    return rates.cube.k_per_cycle["hf32" if hf32 else f"bits{step.a.dtype.bits}"]
+
+
+def _balance(profile: Profile, unit: Unit) -> Balance:
+    ends = profile.ends[profile.cores["unit"] == unit]
+    return Balance(
+        unit.name.lower(),
+        len(working_cores(profile, unit)),
+        profile.target.cores(unit),
+        *map(profile.microseconds, (ends.min(), ends.mean(), ends.max())),
+    )
+
+
+def _lines(profile: Profile) -> Iterator[LineTime]:
+    critical = critical_cycles(profile)
+    groups = grouped(profile, profile.tallies["count"], lambda e: (place_of(e), e.operation.pipe))
+    for (place, pipe), group in groups.items():
+        units = profile.entries[group[0]].operation.instruction.units(profile.target)
+        cores = max(sum(unit in units for unit in profile.cores["unit"].tolist()), 1)
+        tallies = profile.tallies[group]
+        cycles = tallies["cycles"].sum() / cores, tallies["stalled"].sum() / cores
+        times = [profile.microseconds(each) for each in (*cycles, critical[group].sum())]
+        if any(times):
+            yield LineTime(place, pipe.name, int(tallies["count"].sum()), *times)
+
+
+def _stalls(profile: Profile) -> Iterator[Stall]:
+    stalled = profile.tallies["critical_stalled"]
+    groups = grouped(profile, stalled, lambda e: (awaited_by(e), e.operation.pipe, place_of(e)))
+    for (flag, pipe, place), group in groups.items():
+        yield Stall(flag, pipe.name, place, profile.microseconds(stalled[group].sum()))

@@ -1,0 +1,122 @@
+"""Which tensors conflict in UB's banks, and the padding that parts them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.report.operations import worst_places
+from ascdsl_backends.report.summary import Advice, Buffer, Placed
+from ascdsl_backends.report.wording import percent
+from ascdsl_backends.timing.banks import bank_cycles
+from ascdsl_backends.timing.profile import Profile
+from ascdsl_backends.timing.vector_unit import vector_cost
+from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine import Space
+from ascdsl_isa.rates import BankRates
+from ascdsl_isa.regions import Region
+from ascdsl_isa.steps import RegisterLoop, VectorWork
+
+_OPERATIONS_TRIED = 12
+_REPEATS_TRIED = 32
+
+
+def bank_conflicts(profile: Profile, memory: Sequence[Buffer], least_us: float) -> Iterator[Advice]:
+    costs, critical = profile.costs, profile.tallies["critical_cycles"]
+    lost = critical * costs["bank_cycles"] / np.maximum(costs["cycles"] + costs["latency"], 1)
+    if profile.microseconds(lost.sum()) < least_us:
+        return
+    work = max(
+        _work_of(profile, int(lost.argmax())),
+        key=lambda each: vector_cost(each, profile.target.rates).bank_cycles,
+    )
+    culprits = _culprits(profile.target.rates.banks, work)
+    share = percent(lost.sum(), critical[lost > 0].sum())
+    cost = f"in UB's banks, which takes {share} of those instructions' time"
+    if len(culprits) == 1:
+        saving, stride = lost.sum(), culprits[0].axes[-1][1] // BLOCK_BYTES
+        message = (
+            f"{_name(culprits[0])} conflicts with itself {cost}. Blocks that are {stride} apart "
+            "fall into the same bank group; pad its rows so that the block stride is odd."
+        )
+    else:
+        tensors = [tensor for each in memory if each.name == "UB" for tensor in each.tensors]
+        saving, remedy = _best_padding(profile, tensors, culprits)
+        message = f"{' and '.join(map(_name, culprits))} conflict {cost}. {remedy}."
+    places = worst_places(profile, lost)
+    yield Advice("bank conflicts", message, profile.microseconds(saving), places)
+
+
+def _name(region: Region) -> str:
+    return region.tensor.name if region.tensor else f"the data at byte {region.start}"
+
+
+def _base(region: Region) -> int:
+    return region.tensor.base if region.tensor else region.start
+
+
+def _work_of(profile: Profile, index: int) -> list[VectorWork | RegisterLoop]:
+    return list(profile.entries[index].operation.instruction.vector_work(profile.target))
+
+
+def _culprits(banks: BankRates, work: VectorWork | RegisterLoop) -> tuple[Region, ...]:
+    """The operand that is slow by itself, or else the pair that is slowest together."""
+    if isinstance(work, RegisterLoop):
+        operands, repeats = [(op.blocks, False) for op in work.body if op.blocks], 1
+    else:
+        operands = [(each, False) for each in work.reads] + [(each, True) for each in work.writes]
+        repeats = min(work.repeats, _REPEATS_TRIED)
+
+    def cycles(chosen: Sequence[tuple[Region, bool]]) -> float:
+        reads, writes = ([r for r, written in chosen if written == side] for side in (False, True))
+        return float(bank_cycles(banks, repeats, reads, writes).mean())
+
+    worst = max(itertools.combinations(operands, 1), key=cycles)
+    if cycles(worst) <= 1 and len(operands) > 1:
+        return tuple(region for region, _ in max(itertools.combinations(operands, 2), key=cycles))
+    return (worst[0][0],)
+
+
+def _best_padding(
+    profile: Profile, tensors: Sequence[Placed], culprits: Sequence[Region]
+) -> tuple[float, str]:
+    """Tries gaps before the later culprit. A gap moves every tensor behind it as well."""
+    banks, later = profile.target.rates.banks, max(culprits, key=_base)
+    room = profile.target.usable(Space.UB, profile.kind) - max(each.end for each in tensors)
+    half_turn, to_next_bank = banks.groups * BLOCK_BYTES // 2, -_base(later) % banks.bank_bytes
+    gaps = [gap for gap in (half_turn, to_next_bank, to_next_bank + half_turn) if 0 < gap <= room]
+    gain = _gain_of_gap(profile, _base(later))
+    saving, gap = max(((gain(gap), gap) for gap in gaps), key=lambda each: each[0], default=(0, 0))
+    if not gaps:
+        remedy = f"Shrink the tiles, and leave {half_turn} bytes free before {_name(later)}"
+        return gain(half_turn), remedy
+    return saving, f"Leave {gap} bytes free before {_name(later)}, which is at byte {_base(later)}"
+
+
+def _gain_of_gap(profile: Profile, address: int) -> Callable[[int], float]:
+    """The cycles of the critical path that a gap at this address saves, by its size."""
+    costs, rates = profile.costs, profile.target.rates
+    critical = profile.tallies["critical_cycles"] * (costs["vector_elements"] > 0)
+    heaviest = [i for i in np.argsort(-critical)[:_OPERATIONS_TRIED].tolist() if critical[i]]
+    runs = critical / np.maximum(costs["cycles"] + costs["latency"], 1)
+    works = [
+        (runs[index], work)
+        for index in heaviest
+        for work in _work_of(profile, index)
+        if isinstance(work, VectorWork)
+    ]
+
+    def moved(regions: Sequence[Region], gap: int) -> tuple[Region, ...]:
+        return tuple(attrs.evolve(r, start=r.start + gap * (_base(r) >= address)) for r in regions)
+
+    def gain(gap: int) -> float:
+        total = 0.0
+        for count, work in works:
+            after = attrs.evolve(work, reads=moved(work.reads, gap), writes=moved(work.writes, gap))
+            total += count * (vector_cost(work, rates).cycles - vector_cost(after, rates).cycles)
+        return total * critical.sum() / critical[heaviest].sum()
+
+    return gain

@@ -1,0 +1,39 @@
+"""Where a launch's tensors lie in the on-chip buffers."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable
+
+from ascdsl_backends.report.summary import Buffer, Placed
+from ascdsl_backends.stream.catalog import Entry
+from ascdsl_isa.machine import Space
+from ascdsl_isa.target import Target
+
+
+def memory_map(entries: Iterable[Entry], target: Target) -> tuple[Buffer, ...]:
+    """A tensor of no stated size reaches as far as its instructions do."""
+    sizes: dict[Space, dict[tuple[int, str], int]] = collections.defaultdict(dict)
+    for entry in entries:
+        operation = entry.operation
+        for tensor in operation.instruction.tensors():
+            if tensor.roaming or tensor.space in (Space.GM, Space.SPR):
+                continue
+            size = tensor.size
+            if size is None:
+                regions = [each.region for each in operation.footprint]
+                ends = [region.hull[1] for region in regions if region.tensor == tensor]
+                size = max(ends, default=0) - tensor.base
+            known, key = sizes[tensor.space], (tensor.base, tensor.name)
+            if size > known.get(key, 0):
+                known[key] = size
+    return tuple(_buffer(space, sizes[space], target) for space in Space if sizes[space])
+
+
+def _buffer(space: Space, sizes: dict[tuple[int, str], int], target: Target) -> Buffer:
+    tensors = tuple(Placed(name, start, size) for (start, name), size in sorted(sizes.items()))
+    used = reach = 0
+    for tensor in tensors:
+        used += max(tensor.end - max(tensor.start, reach), 0)
+        reach = max(reach, tensor.end)
+    return Buffer(space.name, target.sizes[space], used, tensors)

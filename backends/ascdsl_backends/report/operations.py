@@ -1,0 +1,89 @@
+"""The operations that a launch ran, as the user knows them."""
+
+from __future__ import annotations
+
+import collections
+import linecache
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+import numpy as np
+
+from ascdsl_backends.report.summary import Place
+from ascdsl_backends.stream.catalog import Entry
+from ascdsl_backends.timing.profile import Profile
+from ascdsl_isa import sync
+from ascdsl_isa.machine import Pipe, Unit
+from ascdsl_isa.steps import NDArray
+
+_Key = TypeVar("_Key", bound=Hashable)
+_LONGEST_LINE = 200
+
+
+def place_of(entry: Entry) -> Place:
+    """The innermost line that the user wrote."""
+    frame = entry.site.user_frames[0]
+    text = linecache.getline(frame.file, frame.line).strip()
+    return Place(frame.file, frame.line, text[:_LONGEST_LINE])
+
+
+def label_of(entry: Entry) -> str:
+    """The mnemonic, and for a set or a wait, its flag."""
+    mnemonic = entry.operation.instruction.mnemonic
+    match entry.operation.sync:
+        case sync.Flag() as flag:
+            return f"{mnemonic} {flag}"
+        case sync.CrossCore(id=number) | sync.Mutex(id=number):
+            return f"{mnemonic} id {number}"
+        case _:
+            return mnemonic
+
+
+def awaited_by(entry: Entry) -> str:
+    """What holds its pipe up. A flag's ids count as one, since they take turns."""
+    match entry.operation.sync:
+        case sync.Flag() as flag:
+            return f"{flag.source.name}_{flag.destination.name}"
+        case sync.CrossCore():
+            return "cross-core flag"
+        case sync.Mutex():
+            return "mutex"
+        case sync.Drain(ends_block=True):
+            return "end of block"
+        case sync.Drain():
+            return "PIPE_ALL"
+        case sync.UnitFlag():
+            return "unit flag"
+        case _:
+            return "an earlier instruction"
+
+
+def grouped(
+    profile: Profile, chosen: NDArray, key: Callable[[Entry], _Key]
+) -> dict[_Key, list[int]]:
+    """The indices of the entries whose element of `chosen` is not zero, by key."""
+    groups = collections.defaultdict(list)
+    for index in np.flatnonzero(chosen).tolist():
+        groups[key(profile.entries[index])].append(index)
+    return groups
+
+
+def critical_cycles(profile: Profile) -> NDArray:
+    """Per entry, its part of the critical path, with the scalar work that leads up to it."""
+    return np.asarray(profile.tallies["critical_cycles"] + profile.tallies["critical_issue"])
+
+
+def worst_places(profile: Profile, weights: NDArray) -> tuple[Place, ...]:
+    """The few lines that carry most of the entries' weights."""
+    totals = {
+        place: weights[group].sum() for place, group in grouped(profile, weights, place_of).items()
+    }
+    ranked = sorted(totals, key=totals.__getitem__, reverse=True)
+    return tuple(place for place in ranked[:3] if totals[place] > totals[ranked[0]] / 5)
+
+
+def working_cores(profile: Profile, unit: Unit) -> NDArray:
+    """The cores of this kind that did more than find that there was nothing for them."""
+    busy = profile.busy
+    working = busy[:, Pipe.S + 1 :].any(axis=1) | (busy[:, Pipe.S] > profile.cycles / 10)
+    return np.flatnonzero(working & (profile.cores["unit"] == unit))

@@ -1,0 +1,49 @@
+"""Reports as JSON. One document holds any number of launches."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import attrs
+
+from ascdsl_backends.report.summary import Summary
+
+if TYPE_CHECKING:
+    from cattrs import Converter
+
+FORMAT = "ascdsl-report"
+VERSION = 1
+
+
+def dump(summaries: Iterable[Summary]) -> str:
+    launches = [attrs.asdict(summary) for summary in summaries]
+    document = {"format": FORMAT, "version": VERSION, "launches": launches}
+    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+
+
+def load(text: str | bytes) -> list[Summary]:
+    """Raises a ValueError that says what is wrong with the text."""
+    import cattrs
+
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not JSON ({error})") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError("it is not a report; write one with ascdsl run --json or Report.to_json")
+    if (version := document.get("version")) != VERSION:
+        raise ValueError(f"it has version {version!r}, but this ascdsl reads version {VERSION}")
+    try:
+        return _converter().structure(document.get("launches"), list[Summary])
+    except (cattrs.BaseValidationError, TypeError) as error:
+        raise ValueError(f"it is damaged: {cattrs.transform_error(error, 'launches')[0]}") from None
+
+
+@functools.cache
+def _converter() -> Converter:
+    import cattrs
+
+    return cattrs.Converter()
