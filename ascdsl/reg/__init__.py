@@ -1,5 +1,8 @@
 """Register vectors, for dav-3510."""
 
+from typing import TYPE_CHECKING, NoReturn
+
+from ascdsl.frontend.errors import suggestion
 from ascdsl.reg.operations import (
     CastTrait,
     abs,
@@ -151,3 +154,28 @@ __all__ = [
     "update_mask",
     "vf_call",
 ]
+
+_USE_INSTEAD = {
+    "AddrReg create_addr_reg": "a view such as t[i * stride :]",
+    "UnalignRegForLoad load_un_align load_un_align_pre": "load",
+    "UnalignRegForStore store_un_align store_un_align_post": "store",
+    "gather_b": "gather",
+    "log": "ln",
+    "muls_cast": "muls, then cast",
+    "reduce_sum reduce_max reduce_min": "reduce with a ReduceType",
+    "RegTraitNumOne RegTraitNumTwo": "one RegTensor for each 256 bytes",
+    "add_c sub_c mull": "64-bit elements",
+    "mask_gen_with_reg_tensor move_mask": "compares, or load_align of a MaskReg",
+    "squeeze unsqueeze clear_spr": "asc.gather_mask outside the vector function",
+    "histograms": "compares and reduce",
+}
+
+if not TYPE_CHECKING:  # an editor should still flag a misspelt name
+
+    def __getattr__(name: str) -> NoReturn:
+        for names, remedy in _USE_INSTEAD.items():
+            if name in names.split():
+                raise AttributeError(
+                    f"reg.{name} is part of AscendC, but is not modelled; use {remedy}"
+                )
+        raise AttributeError(f"there is no asc.reg.{name}{suggestion(name, __all__)}")

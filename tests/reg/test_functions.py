@@ -276,3 +276,8 @@ def test_registers_need_a_vector_function_and_dav_3510():
         run(lambda t: reg.RegTensor(F32), "dav-3510", t=np.zeros(8, np.float32))
     with refused("type", "dav-2201 has no register vectors"):
         run(lambda t: reg.vf_call(scale, t, t, 8), t=np.zeros(8, np.float32))
+
+
+def test_a_name_that_is_not_modelled_says_so():
+    with refused("type", "squeeze is part of AscendC, but is not modelled"):
+        call(lambda t: reg.squeeze, t=np.zeros(8, np.float32))

@@ -177,6 +177,11 @@ def test_a_cast_may_narrow_in_place():
         (lambda t: asc.add(t, t, t[64:], 64, 2, asc.BinaryRepeatParams(1, 1, 1, 0, 0, 8)), "src0"),
         (lambda t: asc.div(t, t[64:], t, 64, 2, asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0)), "src1"),
         (lambda t: asc.cast(t, t.reinterpret_cast(asc.half), asc.RoundMode.CAST_NONE, 128), "src"),
+        (lambda t: asc.whole_reduce_sum(t[64:], t, 64, 2, 1, 1, 8), "repeat 1 reads"),
+        (
+            lambda t: asc.compare(t[64:].reinterpret_cast(asc.uint8), t, t, asc.CMPMODE.EQ, 128),
+            "repeat 1 reads",
+        ),
         (lambda t: asc.brcb(t, t[8:], 1, asc.BrcbRepeatParams()), "cannot work in place"),
     ],
 )

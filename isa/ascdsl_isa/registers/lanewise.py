@@ -39,7 +39,7 @@ class Lanewise(RegisterInstruction):
     dtype: DType = constant(DType)
     dst: str = register()
 
-    @property
+    @functools.cached_property
     def merges(self) -> bool:
         return getattr(self, "mode", None) is MaskMergeMode.MERGING
 
@@ -62,14 +62,14 @@ class Lanewise(RegisterInstruction):
         held = self.dtype.numpy
         given = [each.view(held) if each.ndim else each for each in inputs]
         old = as_bytes(given.pop(len(super().inputs()))) if self.merges else None
-        rows = max(len(each) if each.ndim else 1 for each in given)
-        result = np.empty((rows, self.lanes), held)
+        result = np.empty((max([each.shape[:1] for each in given]) or (1,)) + self.row, held)
         type(self).formula(*given, out=result)
         return [masked(result, on, old)]
 
-    @property
-    def lanes(self) -> int:
-        return REGISTER_BYTES * 8 // self.bits
+    @functools.cached_property
+    def row(self) -> tuple[int]:
+        """The shape of one register."""
+        return (REGISTER_BYTES // self.dtype.sizeof(),)
 
     def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
         size = self.bits // 8

@@ -109,7 +109,7 @@ class Broadcast(Unary):
     can_merge = True
 
     def first(self, held: NDArray) -> NDArray:
-        return np.tile(held[:, : self.dtype.sizeof()], self.lanes)
+        return np.tile(held[:, : self.dtype.sizeof()], self.row)
 
     def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
         return [masked(self.first(inputs[0]), on, *inputs[1:])]
@@ -124,7 +124,7 @@ class Arange(Lanewise):
     order: IndexOrder = constant(IndexOrder, default=IndexOrder.INCREASE_ORDER)
 
     def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        steps = np.arange(self.lanes)[None, :: -1 if self.order else 1]
+        steps = np.arange(*self.row)[None, :: -1 if self.order else 1]
         return [as_bytes((steps + inputs[0]).astype(self.dtype.numpy))]
 
 

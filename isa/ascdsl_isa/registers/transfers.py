@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ from ascdsl_isa.target import Target
 class _Distribution(enum.Enum):
     """A name such as DIST_BRC_B16 says what is done, and to elements of which width."""
 
-    @property
+    @functools.cached_property
     def action(self) -> str:
         return self.name.removeprefix("DIST_").rsplit("_B", 1)[0]
 

@@ -21,10 +21,10 @@ from ascdsl_isa.instructions.vector.elementwise import (
 )
 from ascdsl_isa.instructions.vector.forms import Lanewise, operands
 from ascdsl_isa.instructions.vector.formulas import as_element
-from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, split
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, split
 from ascdsl_isa.instructions.vector.results import COMPARE_MASK
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.machine import Pipe
+from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.operands import choice, value
 from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.steps import Compute, Move, NDArray, Step, VectorWork
@@ -111,6 +111,12 @@ class _Comparing(Lanewise):
         lanes, relation, dtype = self.compared(target), RELATIONS[self.cmp_mode], self.pair()[0]
         grids = [Grid(lanes, self.walk(tensor)) for tensor in self.data()]
         enabled = lanes.enabled()
+        result = self.result(enabled.size // 8)
+        if result.tensor and result.space is Space.UB:
+            packed = Lanes.counted(lanes.width // 8, result.run)
+            written = Grid(packed, Walk.packed(result.tensor, packed.width))
+            for grid in grids:
+                overlap.check_feedback(self.mnemonic, written, grid)
 
         def compare(dst: NDArray, *inputs: Any) -> None:
             tables, scalars = _tables(grids, inputs, 0)
@@ -121,7 +127,7 @@ class _Comparing(Lanewise):
             return [_pack(np.logical_and.reduce(_tables(grids, inputs, True)[0])) != 0]
 
         reads = tuple(region for grid in grids for region in grid.regions)
-        yield Compute(compare, (self.result(enabled.size // 8),), reads, defined)
+        yield Compute(compare, (result,), reads, defined)
 
 
 @operands
@@ -225,8 +231,7 @@ class _Selecting(_Into):
                 f"{' or '.join(mode.name for mode in self.modes)}",
             )
         for src in self.data()[1:]:
-            walks = self.walk(self.dst), self.walk(src)
-            overlap.check_overlap(self.mnemonic, self.lanes, *walks, carries=False)
+            overlap.check_lanewise(self.mnemonic, self.grid(self.dst), self.grid(src))
 
     def steps(self, target: Target) -> Iterable[Step]:
         dst, *sources = (self.grid(tensor) for tensor in self.data())

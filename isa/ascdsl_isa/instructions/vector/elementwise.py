@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise, operands
 from ascdsl_isa.instructions.vector.formulas import as_element
-from ascdsl_isa.instructions.vector.lanes import Piece, Walk
+from ascdsl_isa.instructions.vector.lanes import Grid
 from ascdsl_isa.operands import number, value
 from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.steps import Compute, NDArray, Step
@@ -46,34 +47,33 @@ class Elementwise(Lanewise):
     def work_rate(self) -> str:
         return self.rate if self.dst.dtype.floating else self.integer_rate or self.rate
 
-    def sources(self) -> list[Walk]:
-        return [self.walk(tensor) for tensor in self.data()[1:]]
+    @functools.cached_property
+    def grids(self) -> list[Grid]:
+        """That of dst, then those of the sources."""
+        return [self.grid(tensor) for tensor in self.data()]
 
     def check(self, target: Target) -> None:
         super().check(target)
-        dst = self.walk(self.dst)
-        for src in self.sources():
+        dst, *sources = self.grids
+        for src in sources:
             carries = (
                 self.carries
-                and src.tensor.operand == "src1"
+                and src.walk.tensor.operand == "src1"
                 and self.dst.dtype in (half, float32, int32)
-                and 0 in (dst.repeat_pitch, src.repeat_pitch)
+                and 0 in (dst.walk.repeat_pitch, src.walk.repeat_pitch)
             )
-            overlap.check_overlap(self.mnemonic, self.lanes, dst, src, carries=carries)
-
-    def pieces(self) -> Iterable[Piece]:
-        """All repeats at once, unless their order shows in the result."""
-        lanes, dst, sources = self.lanes, self.walk(self.dst), self.sources()
-        ordered = overlap.revisits(lanes, dst) or any(
-            overlap.tangled(lanes, dst, src) for src in sources
-        )
-        return (lanes.pieces_in_turn if ordered else lanes.pieces)([dst, *sources])
+            overlap.check_lanewise(self.mnemonic, dst, src, carries=carries)
 
     def steps(self, target: Target) -> Iterable[Step]:
-        walks = [self.walk(self.dst), *self.sources()]
-        for piece in self.pieces():
-            dst, *sources = (piece.region(walk) for walk in walks)
-            yield self.step(dst, sources)
+        """All repeats at once, unless their order shows in the result."""
+        lanes, (dst, *sources) = self.lanes, self.grids
+        ordered = overlap.revisits(lanes, dst.walk) or any(
+            overlap.tangled(dst, src) for src in sources
+        )
+        walks = [grid.walk for grid in self.grids]
+        for piece in lanes.pieces_in_turn(walks) if ordered else lanes.pieces(walks):
+            written, *read = (piece.region(walk) for walk in walks)
+            yield self.step(written, read)
 
     def step(self, dst: Region, sources: Sequence[Region]) -> Step:
         reads = (*sources, dst) if self.operands[0].reads else tuple(sources)

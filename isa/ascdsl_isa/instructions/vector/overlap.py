@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.vector.lanes import Lanes, Walk
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import NDArray
 
@@ -34,52 +34,60 @@ def revisits(lanes: Lanes, walk: Walk) -> bool:
     return len(np.unique(offsets)) < len(offsets)
 
 
-def tangled(lanes: Lanes, dst: Walk, src: Walk) -> bool:
+def tangled(dst: Grid, src: Grid) -> bool:
     """Whether an element that one lane writes may be read by another."""
-    if coincide(dst, src):
-        return revisits(lanes, dst)
-    if not lanes.count or not meet(dst.blocks(lanes.repeats), src.blocks(lanes.repeats)):
+    if dst.lanes == src.lanes and coincide(dst.walk, src.walk):
+        return revisits(dst.lanes, dst.walk)
+    if not any(meet(one, other) for one in dst.regions for other in src.regions):
         return False
-    return bool((_first_writers(lanes, dst, src)[1] != _NEVER).any())
+    return bool((_first_writers(dst, src)[1] != _NEVER).any())
 
 
-def check_overlap(mnemonic: str, lanes: Lanes, dst: Walk, src: Walk, *, carries: bool) -> None:
-    """Refuses what the vector unit's pipeline gets wrong.
-
-    With `carries`, a repeat may read what an earlier one wrote.
-    """
-    if not tangled(lanes, dst, src):
+def check_feedback(mnemonic: str, dst: Grid, src: Grid) -> None:
+    """Refuses a repeat that reads what an earlier one wrote."""
+    if not tangled(dst, src):
         return
-    readers, writers = _first_writers(lanes, dst, src)
-    read_in, written_in = readers // lanes.width, writers // lanes.width
-    names = f"{src.tensor.operand} ({src.tensor.name}) overlaps dst ({dst.tensor.name})"
-    if not carries and (stale := np.flatnonzero(written_in < read_in)).size:
+    readers, writers = _first_writers(dst, src)
+    read_in, written_in = readers // src.lanes.width, writers // dst.lanes.width
+    if (stale := np.flatnonzero(written_in < read_in)).size:
         raise Fault(
             Kind.RACE,
-            f"{mnemonic}: {names}: repeat {read_in[stale[0]]} reads what repeat "
+            f"{mnemonic}: {_names(dst, src)}: repeat {read_in[stale[0]]} reads what repeat "
             f"{written_in[stale[0]]} writes, and may get the old or the new value; write to "
             "another tensor",
         )
-    narrows_in_place = (
-        dst.tensor.address == src.tensor.address and dst.tensor.dtype.bits < src.tensor.dtype.bits
-    )
-    shifted = np.flatnonzero((written_in == read_in) & (writers != readers))
-    if shifted.size and not narrows_in_place:
+
+
+def check_lanewise(mnemonic: str, dst: Grid, src: Grid, *, carries: bool = False) -> None:
+    """Also refuses a partial overlap within a repeat. `carries` allows feedback."""
+    if not tangled(dst, src):
+        return
+    if not carries:
+        check_feedback(mnemonic, dst, src)
+    written, read, width = dst.walk.tensor, src.walk.tensor, dst.lanes.width
+    narrows_in_place = written.address == read.address and written.dtype.bits < read.dtype.bits
+    readers, writers = _first_writers(dst, src)
+    shifted = (writers // width == readers // width) & (writers != readers)
+    if shifted.any() and not narrows_in_place:
         raise Fault(
             Kind.RACE,
-            f"{mnemonic}: {names} in part, at bytes {src.tensor.address} and "
-            f"{dst.tensor.address} of UB; within a repeat they must coincide or be disjoint",
+            f"{mnemonic}: {_names(dst, src)} in part, at bytes {read.address} and "
+            f"{written.address} of UB; within a repeat they must coincide or be disjoint",
         )
 
 
-def _first_writers(lanes: Lanes, dst: Walk, src: Walk) -> tuple[NDArray, NDArray]:
-    """For each byte that is read: the lane that reads it, and the first lane that writes it."""
-    enabled = np.flatnonzero(lanes.enabled())
+def _names(dst: Grid, src: Grid) -> str:
+    read = src.walk.tensor
+    return f"{read.operand} ({read.name}) overlaps dst ({dst.walk.tensor.name})"
 
-    def touched(walk: Walk) -> tuple[NDArray, NDArray]:
-        size = walk.tensor.dtype.sizeof()
-        starts = walk.tensor.address + walk.offset(enabled)
-        return (starts[:, None] + np.arange(size)).ravel(), np.repeat(enabled, size)
+
+def _first_writers(dst: Grid, src: Grid) -> tuple[NDArray, NDArray]:
+    """For each byte that is read: the lane that reads it, and the first lane that writes it."""
+
+    def touched(grid: Grid) -> tuple[NDArray, NDArray]:
+        lanes, tensor = np.flatnonzero(grid.lanes.enabled()), grid.walk.tensor
+        starts, size = tensor.address + grid.walk.offset(lanes), tensor.dtype.sizeof()
+        return (starts[:, None] + np.arange(size)).ravel(), np.repeat(lanes, size)
 
     (written, writers), (read, readers) = touched(dst), touched(src)
     addresses, first = np.unique(written, return_index=True)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise, operands
 from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
@@ -77,9 +78,6 @@ class _Reduction(Lanewise):
     dst: Tensor = written_to_ub()
     src: Tensor = read_from_ub()
 
-    def pair(self) -> tuple[Any, Any]:
-        return self.src.dtype, self.dst.dtype
-
     @property
     def bits(self) -> int:
         return self.src.dtype.bits
@@ -102,6 +100,7 @@ class GroupReduction(_Reduction):
     strides = _GROUP_STRIDES
     group_bytes: ClassVar[int | None] = None
     """The size of a group, which is otherwise a pair."""
+    dst_rep_stride = 1
 
     @property
     def group(self) -> int:
@@ -125,8 +124,12 @@ class GroupReduction(_Reduction):
             groups = Lanes(self.fields, groups.repeats, first_bits(self.fields))
         elif target.arch == 3510:
             groups = groups.unmasked()
-        pitch = getattr(self, "dst_rep_stride") * self.result_bytes  # noqa: B009
+        pitch = self.dst_rep_stride * self.result_bytes
         return Grid(groups, Walk(self.dst, groups.width, BLOCK_BYTES, pitch))
+
+    def check(self, target: Target) -> None:
+        super().check(target)
+        overlap.check_feedback(self.mnemonic, self.results(target), self.grid(self.src))
 
     def reduce(self, groups: NDArray) -> NDArray:
         return self.reduction.over(groups)
