@@ -164,11 +164,13 @@ def test_nz2nd_reads_columns_of_16_elements(target, dtype):
 
 
 @both_targets
-def test_an_unpadded_burst_is_filled_with_its_first_element(target):
+@pytest.mark.parametrize("is_pad", [False, True])
+def test_an_unpadded_burst_is_filled_with_its_first_element_or_the_value(target, is_pad):
     x, params = counting(40), asc.DataCopyExtParams(2, 18, 2, 1)
-    padding = asc.DataCopyPadExtParams(asc.half, True, 0, 0, 7)
+    padding = asc.DataCopyPadExtParams(asc.half, is_pad, 0, 0, 7)
     got = through_ub(target, lambda ub, gm: asc.data_copy_pad(ub, gm, params, padding), x, 48)
-    assert list(got) == [*x[:9], *[x[0]] * 7, *[-1] * 16, *x[10:19], *[x[10]] * 7]
+    first, second = (7, 7) if is_pad and target == NEW else (x[0], x[10])
+    assert list(got) == [*x[:9], *[first] * 7, *[-1] * 16, *x[10:19], *[second] * 7]
 
 
 @both_targets

@@ -133,7 +133,7 @@ class _Unaligned(Looping):
 class DataCopyPadIn(_Unaligned):
     """Copies bursts from GM. Each gets its padding, then filler up to a 32-byte boundary.
 
-    Without padding, the filler repeats the burst's first element.
+    Without padding, the filler repeats the burst's first element, unless dav-3510 has `is_pad`.
     """
 
     is_pad: bool = switch()
@@ -168,9 +168,9 @@ class DataCopyPadIn(_Unaligned):
         bursts = Stride(self.block_count, pitch, length + self.src_stride)
         if length:
             yield move(at(self.dst, left), at(self.src), length, bursts)
-            yield from self._surroundings(left, row, pitch)
+            yield from self._surroundings(left, row, pitch, target)
 
-    def _surroundings(self, left: int, row: int, pitch: int) -> Iterable[Step]:
+    def _surroundings(self, left: int, row: int, pitch: int, target: Target) -> Iterable[Step]:
         dst, rows = with_slack(self.dst, BLOCK_BYTES), (self.block_count, pitch)
         if self.compact:
             end = self.block_count * self.block_len
@@ -178,7 +178,7 @@ class DataCopyPadIn(_Unaligned):
             return
         end = left + self.block_len
         after = dst.region(round_up(row, BLOCK_BYTES) - end, rows, offset=end)
-        if row > self.block_len:
+        if row > self.block_len or (self.is_pad and target.arch == 3510):
             yield self._padding(dst.region(left, rows))
             yield self._padding(after)
         else:
