@@ -105,7 +105,7 @@ def test_control_follows_computed_data(rig, capfd, numerics):
     x = np.arange(64, dtype=np.float32)
     y = rig.run(kernel(SCALAR_READS), x, np.zeros_like(x), numerics=numerics, timing=numerics)
     np.testing.assert_array_equal(y, np.r_[6, 1, x[2:] / 64] * numerics)
-    assert capfd.readouterr().out == "{6} 0.98\n"
+    assert capfd.readouterr().out == "[AIV 0] {6} 0.98\n"
 
 
 def test_sixteen_bit_floats_round_as_numpy_does(rig):
@@ -131,8 +131,8 @@ void Convert(uint8_t* x, uint8_t* y, size_t bytes)
 def test_masks_slices_pools_and_launches_from_a_header(rig, tmp_path):
     (tmp_path / "headers").mkdir()
     (tmp_path / "headers" / "launch.h").write_bytes(
-        "\ufeff// 启动 <<<1>>>\r\n#define TWICE(x, y) for (int n : {1, 2}) ns::k<(2 > 1)><<<n>>>(x, y)"
-        "\r\n".encode()
+        "\ufeff// 启动 <<<1>>>\r\n"
+        "#define TWICE(x, y) for (int n : {1, 2}) ns::k<(2 > 1)><<<n>>>(x, y)\r\n".encode()
     )
     body = """
     if (GetBlockIdx() != GetBlockNum() - 1) return;
@@ -171,7 +171,8 @@ def test_masks_slices_pools_and_launches_from_a_header(rig, tmp_path):
 def test_structs_with_arrays_tensors_and_configs_reach_their_instructions(rig):
     body = """
     LocalMemAllocator<> ub;
-    auto scores = ub.Alloc<float, 64>(), sorted = ub.Alloc<float, 128>(), all = ub.Alloc<float, 128>();
+    auto scores = ub.Alloc<float, 64>(), sorted = ub.Alloc<float, 128>();
+    auto all = ub.Alloc<float, 128>();
     auto indices = ub.Alloc<int32_t, 64>();
     NdDmaParams<float, 2> transposed{{{8, 1}, {1, 8}, {8, 8}, {}, {}}, 0};
     DataCopy(scores, x, transposed);

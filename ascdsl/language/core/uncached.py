@@ -7,7 +7,7 @@ from ascdsl.language.scalars import Int, Scalar
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor
 from ascdsl_isa.instructions import uncached
 from ascdsl_isa.instructions.uncached import MemDsbT
-from ascdsl_isa.scalar import Type
+from ascdsl_isa.scalar import type_holding
 
 
 def _tensor_at(addr: GlobalAddress) -> GlobalTensor:
@@ -18,7 +18,8 @@ def _tensor_at(addr: GlobalAddress) -> GlobalTensor:
 
 def read_gm_by_pass_dcache(addr: GlobalAddress) -> Scalar:
     """Reads an integer from GM itself, so it is never stale."""
-    return emit_result(uncached.ReadGmByPassDCache, Type.INT, src=_tensor_at(addr))
+    src = _tensor_at(addr)
+    return emit_result(uncached.ReadGmByPassDCache, type_holding(src.dtype), src=src)
 
 
 def write_gm_by_pass_dcache(addr: GlobalAddress, value: Int) -> None:

@@ -85,6 +85,7 @@ from ascdsl.language.vector.reductions import (
     whole_reduce_min,
     whole_reduce_sum,
 )
+from ascdsl.language.vector.sorting import MrgSort4Info, MrgSortSrcList, mrg_sort, sort32
 from ascdsl.language.vector.structs import (
     BinaryRepeatParams,
     BrcbRepeatParams,
@@ -99,12 +100,11 @@ from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
 from ascdsl_isa.instructions.vector.masks import MaskMode
 from ascdsl_isa.instructions.vector.reductions import ReduceOrder
 from ascdsl_isa.instructions.vector.rounding import RoundMode
+from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 from ascdsl_isa.instructions.vector.transposes import TransposeType
 
 SelMode = SELMODE
 """pyasc's spelling."""
-from ascdsl.language.vector.sorting import MrgSort4Info, MrgSortSrcList, mrg_sort, sort32
-from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 __all__ = [
     "CMPMODE",
