@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ascdsl.frontend import heap
@@ -211,6 +212,12 @@ def _reversed(items: Any) -> Any:
     return items[::-1] if isinstance(items, range) else reversed(items)
 
 
+def _enumerate(items: Any, start: Any = 0) -> Any:
+    if isinstance(items, compile_time.RunTimeRange) and items.numbered_from is None:
+        return attrs.evolve(items, numbered_from=start)
+    return enumerate(items, start)
+
+
 def _next(*_: object) -> Any:
     raise Fault(Kind.TYPE, "a kernel cannot use next(); index a list, or loop with `for`")
 
@@ -229,8 +236,9 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
         (float, _on_scalars(float, UnaryOp.FLOAT)),
         (math.sqrt, _on_scalars(math.sqrt, UnaryOp.SQRT)),
         (math.fabs, lambda number: abs(scalars.unary(UnaryOp.FLOAT, number))),
-        (len, lambda items: items.__len__() if heap.is_tracked(items) else len(items)),
+        (len, lambda items: items.__len__() if isinstance(items, Sized) else len(items)),
         (reversed, _reversed),
+        (enumerate, _enumerate),
         (next, _next),
         (setattr, set_attribute),
     )

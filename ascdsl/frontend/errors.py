@@ -35,6 +35,8 @@ def as_finding(error: BaseException) -> Fault:
     kind = next((kind for classes, kind in _KINDS if isinstance(error, classes)), Kind.TYPE)
     message = str(error).replace(repr(Scalar.__name__), "'run-time number'")
     if isinstance(error, AttributeError) and error.name and ";" not in message:
+        if message == error.name:  # as an enum words it
+            message = f"{getattr(error.obj, '__name__', 'it')} has no member {message}"
         message += suggestion(error.name, dir(error.obj))
     if not isinstance(error, TypeError | AttributeError):
         message = f"{type(error).__name__}: {message}".removesuffix(": ")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import attrs
@@ -16,7 +16,7 @@ from ascdsl.frontend.joins import Choice, Picker
 from ascdsl.frontend.merging import Carrier, Edge, Merger
 from ascdsl.language.builder import Unreachable, fail
 from ascdsl.language.context import Block, Compound, Context, Purpose
-from ascdsl.language.scalars import Scalar, select
+from ascdsl.language.scalars import Scalar, is_number, select
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.program import Assign, Break, Continue, If, Return, Statement, While
 from ascdsl_isa.scalar import Const, Reg, Type
@@ -56,7 +56,9 @@ class Flow:
         self._labels: list[Label] = []
         self._depth = 0
         self._deferred: list[KernelError] | None = None
-        self._carried_before: dict[Hashable, list[tuple[Any, Any, Type]]] = {}
+        self._carried_before: dict[Hashable, list[tuple[Any, Any, Any]]] = {}
+        self._fixed_serials = 0
+        """Registers before this one lie outside every loop, so no new pass replaces them."""
 
     def label(self, statement: Callable[..., Statement]) -> Label:
         return Label(statement, self._depth, len(self.scopes))
@@ -153,7 +155,7 @@ class Flow:
 
         return starting_at(0)
 
-    def unroll(self, items: Iterable[Any], body: Callable[[Any, Label, Label], None]) -> None:
+    def unroll(self, items: Sequence[Any], body: Callable[[Any, Label, Label], None]) -> None:
         """Lowers `body` once for each item. A run-time jump leaves a loop that runs once."""
         site = self.context.site()
 
@@ -177,7 +179,7 @@ class Flow:
 
         stop = self.label(Break)
         self.context.iterations.append(0)
-        self.held.append(items)
+        self.held.append(tuple(item for item in items if not is_number(item)))
         try:
             self.region(stop, iterations, functools.partial(once, stop))
         finally:
@@ -211,8 +213,11 @@ class Flow:
         entry = self._edge("when the loop at line {} does not run")
         carrier = Carrier(self.heap, entry, counter)
         scope, key = self.scopes[-1], (site, *self.context.iterations)
-        for obj, field, type_ in self._carried_before.get(key, ()):
-            carrier.expect(scope if obj is None else obj, field, type_)
+        if self._deferred is None:
+            self._fixed_serials = carrier.first_serial
+            self._carried_before.clear()
+        for obj, field, earlier in self._carried_before.get(key, ()):
+            carrier.expect(scope if obj is None else obj, field, earlier, self._fixed_serials)
         with self._deferring():
             undo = self._checkpoint()
             for _ in range(MAX_PASSES):
@@ -231,9 +236,8 @@ class Flow:
             else:
                 raise Fault(Kind.LIMIT, "a value that this loop changes grows without end")
         self._carried_before[key] = [
-            (None if obj is scope else obj, field, value.expr.type)
+            (None if obj is scope else obj, field, value)
             for (_, field), (obj, value) in carrier.widened.items()
-            if isinstance(value, Scalar)
         ]
         self.context.add(Compound(build, ([carrier.head_copies(), block],)))
         self._merge([*([entry] if may_skip else []), *(back_edges if counter else []), *stop.edges])

@@ -8,6 +8,7 @@ import functools
 import inspect
 import linecache
 import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -47,8 +48,7 @@ class Function:
         self.line = python.__code__.co_firstlineno
         written = " ".join(a for a in python.__annotations__.values() if isinstance(a, str))
         self._definers = {n: definers[n] for n in re.findall(r"\w+", written) if n in definers}
-        linecache.checkcache(self.file)
-        self._lines = linecache.getlines(self.file, python.__globals__)  # it may be edited later
+        self._lines = _source_lines(python)  # read now, since the file may be edited later
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if (context := ACTIVE.get()) is None:
@@ -76,7 +76,7 @@ class Function:
                 Diagnostic(
                     Kind.SYNTAX,
                     f"the source of {self.name} is not available, as happens with code given to "
-                    "exec, `python -c`, standard input or the plain prompt; put the kernel in "
+                    "exec, standard input or the plain prompt; put the kernel in "
                     "a file or a notebook cell",
                     (Location(self.file, self.line),),
                 )
@@ -115,6 +115,22 @@ class Function:
         if name in self.python.__globals__:
             return self.python.__globals__[name]
         return vars(builtins)[name]
+
+
+def _source_lines(function: types.FunctionType) -> list[str]:
+    code = function.__code__
+    if code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
+        command = sys.orig_argv[sys.orig_argv.index("-c") + 1]
+        with contextlib.suppress(SyntaxError):  # exec gives its code the same file name
+            if _holds(compile(command, "<string>", "exec", dont_inherit=True), code):
+                return command.splitlines(keepends=True)
+    linecache.checkcache(code.co_filename)
+    return linecache.getlines(code.co_filename, function.__globals__)
+
+
+def _holds(outer: types.CodeType, code: types.CodeType) -> bool:
+    inner = (each for each in outer.co_consts if isinstance(each, types.CodeType))
+    return outer == code or any(_holds(each, code) for each in inner)
 
 
 def _is_constexpr(hint: Any) -> bool:

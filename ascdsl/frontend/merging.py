@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -14,10 +15,10 @@ from ascdsl.frontend.heap import Contents, State
 from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same
 from ascdsl.frontend.rewriting import names_in
 from ascdsl.language.context import Block, Purpose, current, finish
-from ascdsl.language.scalars import Scalar, expression, is_number
+from ascdsl.language.scalars import Scalar, expression
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.program import Allocation, Assign
-from ascdsl_isa.scalar import Const, Expr, Reg, Type
+from ascdsl_isa.scalar import Expr, Reg, Type
 
 _MISSING: Any = object()
 Place: TypeAlias = tuple[int, str]
@@ -148,7 +149,7 @@ class Carrier(_OnStates):
         self._objects = objects
         self._entry = self._edge = entry
         origins = current().origins
-        self._first_serial = origins[counter.name].serial if counter else len(origins)
+        self.first_serial = origins[counter.name].serial if counter else len(origins)
         """Registers from this one on may differ between iterations."""
         self._incoming: dict[Expr, Reg] = {}
         self._places: dict[Expr, Place] = {}
@@ -160,12 +161,20 @@ class Carrier(_OnStates):
         pairs = self._incoming.items()
         return [Assign(head, source, site) for head, source in pairs if isinstance(head, Reg)]
 
-    def expect(self, obj: Any, key: Any, type_: Type) -> None:
-        """Carries a number at once, because an earlier lowering of this loop had to."""
-        known = self._entry.state.get(id(obj))
-        if known and is_number(known[1].get(key)):
-            self.owner = id(obj)
-            self.widened[id(obj), key] = obj, self._carried(field_name(obj, key), type_)
+    def expect(self, obj: Any, key: Any, earlier: Any, fixed_serials: int) -> None:
+        """Widens a field at once, to fit its value at the head when this loop was last lowered.
+
+        Without this, nested loops would take a number of passes exponential in their depth.
+        """
+        held = self._entry.state.get(id(obj), (obj, {}))[1]
+        if key in held:
+            self.owner, self.states = id(obj), (self._entry.state, {})
+            with contextlib.suppress(_Stale):
+                forecast = _Forecast(self, fixed_serials)
+                self.widened[id(obj), key] = (
+                    obj,
+                    forecast.join(field_name(obj, key), [held[key], earlier]),
+                )
 
     def enter(self) -> None:
         """Gives the objects their contents at the head of the loop."""
@@ -214,7 +223,7 @@ class Carrier(_OnStates):
 
     def lasts(self, value: Any) -> bool:
         if isinstance(value, Allocation):
-            return self._invariant(value.base) and self._invariant(value.size)
+            return _older_than(self.first_serial, value.base, value.size)
         older = self._objects.completed(self._entry.state)
         return id(value) in older or heap.reachable([value]).keys() <= older.keys()
 
@@ -224,20 +233,56 @@ class Carrier(_OnStates):
             return old
         if old is ABSENT:
             expr = expression(new)
-            return new if self._invariant(expr) else self._carried(name, expr.type)
+            return new if _older_than(self.first_serial, expr) else self.carried(name, expr.type)
         head = expression(old)
         if head not in self._incoming or _widest(values) is not head.type:
-            return self._carried(name, _widest(values))
+            return self.carried(name, _widest(values))
         self._edge.copy((self.owner, name), self._incoming[head], new)
         return old
 
-    def _carried(self, name: str, type_: Type) -> Scalar:
+    def carried(self, name: str, type_: Type) -> Scalar:
         head, incoming = (current().register(name, type_, Purpose.JOIN) for _ in range(2))
         self._incoming[head], self._places[head] = incoming, (self.owner, name)
         return Scalar(head)
 
-    def _invariant(self, expr: Expr) -> bool:
-        origins = current().origins
-        return isinstance(expr, Const) or all(
-            origins[name].serial < self._first_serial for name in names_in(expr)
-        )
+
+def _older_than(serial: int, *exprs: Expr) -> bool:
+    origins = current().origins
+    return all(origins[name].serial < serial for name in names_in(*exprs))
+
+
+class _Stale(Exception):
+    """A value refers to something that only a discarded pass had."""
+
+
+class _Forecast(Joiner):
+    """Joins a value before a loop with the shape of one from a discarded pass."""
+
+    def __init__(self, carrier: Carrier, fixed_serials: int) -> None:
+        self._carrier, self._fixed_serials = carrier, fixed_serials
+
+    def fields(self, path: int, obj: Any) -> Contents:
+        return self._carrier.fields(path, obj)
+
+    def settled(self, values: Sequence[Any]) -> bool:
+        return self._carrier.settled(values)
+
+    def join(self, name: str, values: Sequence[Any]) -> Any:
+        if isinstance(values[1], Unset):
+            raise _Stale
+        return super().join(name, values)
+
+    def lasts(self, value: Any) -> bool:
+        if isinstance(value, Allocation):
+            valid = _older_than(self._fixed_serials, value.base, value.size)
+        else:
+            valid = value is None or id(value) in self._carrier.states[0]
+        if not valid:
+            raise _Stale
+        return True
+
+    def number(self, name: str, values: Sequence[Any]) -> Any:
+        now, earlier = values
+        if not isinstance(earlier, Scalar):
+            return earlier if now is ABSENT else now
+        return self._carrier.carried(name, _widest([earlier] if now is ABSENT else values))

@@ -21,6 +21,7 @@ from ascdsl_isa.program import For, Inlined, Return, While
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Type, UnaryOp
 
 MAX_CALL_DEPTH = 32
+_STEPS_IN_A_CALL = 6
 
 
 def inline(
@@ -34,6 +35,7 @@ def inline(
             f"calls nest more than {MAX_CALL_DEPTH} deep in {callee.name}; helpers are inlined, "
             "so a recursion has to end on a compile-time condition",
         )
+    context.spend(_STEPS_IN_A_CALL)
     try:
         bound = callee.signature.bind(*args, **kwargs)
     except TypeError as error:
@@ -213,16 +215,26 @@ class Statements(Expressions):
         if not isinstance(items, range | RunTimeRange):
             self.flow.unroll(builtins.listed(items), iteration)
         elif items:
-            context = self.flow.context
-            name = identifier(target.children[0]) if target.data == "name" else "index"
-            counter = context.register(name, Type.INT, Purpose.COUNTER)
-            if isinstance(items, range) and min(items[0], items[-1]) >= 0:
-                limit = expression(max(items[0], items[-1]) + 1)
-                context.equals[counter] = Binary(BinaryOp.MOD, counter, limit)
-            start, stop, step = map(expression, (items.start, items.stop, items.step))
-            build = functools.partial(For, counter, start, stop, step, site=context.site())
-            trip = functools.partial(iteration, Scalar(counter))
-            self.flow.loop(build, trip, counter=counter, may_skip=isinstance(items, RunTimeRange))
+            last = target.children[-1] if target.data == "tuple_display" else target
+            name = identifier(last.children[0]) if last.data == "name" else "index"
+            self._count(name, items, iteration)
+
+    def _count(
+        self, name: str, items: range | RunTimeRange, iteration: Callable[[Any, Label, Label], None]
+    ) -> None:
+        context = self.flow.context
+        counter = context.register(name, Type.INT, Purpose.COUNTER)
+        if isinstance(items, range) and min(items[0], items[-1]) >= 0:
+            limit = expression(max(items[0], items[-1]) + 1)
+            context.equals[counter] = Binary(BinaryOp.MOD, counter, limit)
+        start, stop, step = map(expression, (items.start, items.stop, items.step))
+        build = functools.partial(For, counter, start, stop, step, site=context.site())
+        item = Scalar(counter)
+
+        def trip(stop: Label, skip: Label) -> None:
+            iteration(item if isinstance(items, range) else items.item(item), stop, skip)
+
+        self.flow.loop(build, trip, counter=counter, may_skip=isinstance(items, RunTimeRange))
 
     def while_statement(self, node: Node) -> None:
         condition, body = node.children

@@ -149,9 +149,9 @@ class Context:
     statements: int = 0
     steps: int = 0
 
-    def spend(self) -> None:
-        """Counts one step of compile-time work."""
-        self.steps += 1
+    def spend(self, steps: int = 1) -> None:
+        """Counts compile-time work, in units of about one statement."""
+        self.steps += steps
         if self.steps > MAX_STEPS:
             raise Fault(
                 Kind.LIMIT,

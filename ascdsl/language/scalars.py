@@ -169,7 +169,7 @@ def describe(value: object) -> str:
         return f"a run-time {value.expr.type.value}{named}"
     if value is None or isinstance(value, int | float | str | DType):
         return repr(value)
-    return f"a {type(value).__name__}"
+    return f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
 
 
 def expression(value: object, what: str = "this") -> Expr:

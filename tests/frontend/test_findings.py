@@ -52,3 +52,16 @@ def test_overflow_at_run_time_is_a_finding():
 def test_the_language_is_refused_on_the_host():
     with pytest.raises(RuntimeError, match="only inside a kernel"):
         asc.get_block_idx()
+
+
+def test_nested_loops_that_carry_tensors_and_tuples_need_few_passes():
+    """Lowering each loop twice for every pass of the one around it would exceed the step limit."""
+    loops = "".join(f"{'    ' * depth}for _ in range(n):\n" for depth in range(1, 19))
+    cell = run_cell(
+        "@asc.jit\ndef nested(n):\n"
+        "    ping, pong = (asc.LocalTensor(asc.half, addr=a, tile_size=64) for a in (0, 128))\n"
+        f"    pair = 0, None\n{loops}"
+        f"{'    ' * 19}ping, pong, pair = pong[2:], ping, (pair[0] + 1, None)\n"
+        "    return ping.address, pong.address, pair[0]"
+    )
+    assert on_chip(cell["nested"], 1) == [132, 0, 1]

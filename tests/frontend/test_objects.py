@@ -134,6 +134,8 @@ def with_ranges(n):
     total = 0
     for i in reversed(range(1, n, 2)):
         total = total * 3 + i
+    for place, i in enumerate(reversed(range(9, 0, -n - 1)), 1):
+        total += place * i
     while True:
         total += 7
         if total % 5 == 0:

@@ -280,15 +280,17 @@ def test_exec_without_source_is_refused_with_the_remedy():
     assert "put the kernel in a file" in found.message
 
 
-def test_standard_input_does_not_end_the_process():
+@pytest.mark.parametrize(("flag", "outcome"), [("-", "is not available"), ("-c", "compiled")])
+def test_scripts_without_a_file_do_not_end_the_process(flag, outcome):
     script = (
         "import ascdsl as asc\n@asc.jit\ndef kernel():\n    pass\n"
-        "try:\n    kernel.compile()\nexcept asc.KernelError as error:\n    print(error)\n"
+        "try:\n    kernel.compile()\n    print('compiled')\n"
+        "except asc.KernelError as error:\n    print(error)\n"
     )
     done = subprocess.run(
-        [sys.executable, "-"], input=script, capture_output=True, text=True, check=True
+        [sys.executable, flag, script], input=script, capture_output=True, text=True, check=True
     )
-    assert "the source of kernel is not available" in done.stdout
+    assert outcome in done.stdout
 
 
 def test_postponed_annotations_with_local_names():

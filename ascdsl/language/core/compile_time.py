@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
 import attrs
 
 from ascdsl.language.builder import get_target
-from ascdsl.language.scalars import Bool, Int, describe, integer, is_constant
+from ascdsl.language.scalars import Bool, Int, ceildiv, describe, integer, is_constant
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine import KernelKind, Space
@@ -64,19 +64,24 @@ class RunTimeRange:
     start: Any
     stop: Any
     step: Any
+    numbered_from: Any = None
+    """Set by `enumerate`."""
+
+    def item(self, counter: Any) -> Any:
+        if self.numbered_from is None:
+            return counter
+        return (counter - self.start) // self.step + self.numbered_from, counter
 
     def __iter__(self) -> Iterator[Any]:
         raise Fault(
             Kind.TYPE,
             "only a `for` statement in a @asc.jit function can loop over a range with run-time "
-            "bounds; comprehensions, zip and enumerate need compile-time ones",
+            "bounds; comprehensions and zip need compile-time ones",
         )
 
     def __reversed__(self) -> Any:
-        steps = (self.stop - self.start - 1) // self.step if self.step > 0 else None
-        if steps is None:
-            steps = (self.start - self.stop - 1) // -self.step
-        return range(self.start + steps * self.step, self.start - self.step, -self.step)
+        last = self.start + (ceildiv(self.stop - self.start, self.step) - 1) * self.step
+        return range(last, self.start - self.step, -self.step)
 
 
 def range(*bounds: Int) -> Any:

@@ -20,7 +20,7 @@ def spelt_as_in_cpp():
 
 @asc.jit
 def not_modelled():
-    asc.mrg_sort()  # expect type: mrg_sort is part of AscendC, but is not modelled
+    asc.set_hccl_context()  # expect type: set_hccl_context is part of AscendC, but is not modelled
 
 
 @asc.jit
@@ -51,7 +51,7 @@ def run_time_static_range(n: int):
 
 @asc.jit
 def run_time_comprehension(n: int):
-    print([i for i in range(n)])  # expect type: comprehensions, zip and enumerate need  # noqa: C416
+    print([i for i in range(n)])  # expect type: comprehensions and zip need  # noqa: C416
 
 
 @asc.jit
