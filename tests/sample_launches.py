@@ -15,6 +15,7 @@ import matmul
 import matmul_leakyrelu
 import matmul_leakyrelu_basic
 import matmul_leakyrelu_ladder as ladder
+import softmax
 from ascdsl.runtime.kernels import intercepting
 
 
@@ -41,6 +42,7 @@ RUNS = {
     ),
     "matmul_leakyrelu_basic": lambda: matmul_leakyrelu_basic.run(*factors(matmul_leakyrelu_basic)),
     "matmul_leakyrelu_ladder": top_rung,
+    "softmax": lambda: softmax.run(noise(9, 1001, dtype=np.float32)),
 }
 
 

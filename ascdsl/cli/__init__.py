@@ -9,6 +9,7 @@ import click
 from ascdsl.cli.compile import compile_command
 from ascdsl.cli.failures import FAULT, INTERRUPTED
 from ascdsl.cli.run import check, run
+from ascdsl.cli.tune import tune_command
 from ascdsl_isa.diagnostics import KernelError
 
 __all__ = ["main"]
@@ -35,5 +36,5 @@ def main() -> None:
     """
 
 
-for _command in (compile_command, run, check):
+for _command in (compile_command, run, check, tune_command):
     main.add_command(_command)

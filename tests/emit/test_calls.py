@@ -49,6 +49,7 @@ CUBE = "tensor l1: half in L1 at 0; tensor a: half in L0A at 0; tensor c: float3
         ("cast(ub as float32, ub, round_mode=n, count=1)", "AscendC::RoundMode(n), 1);"),
         ("shift_left(ub as int16, ub as int16, scalar=3, count=1)", "(ub, ub, int16_t(3), 1);"),
         ('printf("{:#x} {}", [n + 1, true])', 'printf("%lx %ld", int64_t(n + 1), int64_t(true));'),
+        ("mrg_sort(ub, ub, ub, element_lengths=[1, 1, 0, 0])", "src2 = ub;\n    AscendC::MrgSort4"),
         ("if is_aiv {; pipe_barrier(PIPE_V); }", "if ASCEND_IS_AIV {"),
         ('assert n, "100% {{x}} \\"{}\\"", scale', r'(n, "100%% {x} \"%f\"\n", scale);'),
         (CUBE + "fill(a, repeat_times=1, block_num=1, init_value=1)", "initValue = half(1.0f);"),

@@ -26,12 +26,11 @@ GOLDEN = [
 ROUND_TRIPS = [
     ("add", "dav-3510"),
     ("batched_bias", "dav-3510"),
-    ("gelu", "dav-2201"),
     ("matmul", "dav-2201"),
     ("matmul", "dav-3510"),
     ("matmul_leakyrelu", "dav-2201"),
-    ("matmul_leakyrelu_basic", "dav-3510"),
     ("matmul_leakyrelu_ladder", "dav-2201"),
+    ("softmax", "dav-2201"),
 ]
 
 

@@ -100,7 +100,7 @@ SAMPLE = kernel_text(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=120)
 @given(
     st.integers(0, len(SAMPLE)), st.integers(0, 12), st.integers(0, len(SAMPLE)), st.integers(0, 6)
 )

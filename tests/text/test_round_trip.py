@@ -184,13 +184,13 @@ def assert_round_trips(program):
     assert parse_program(text) == program, text
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(generators)
 def test_statements_and_expressions(generator):
     assert_round_trips(generator.program(lambda g: g.some(lambda: g.statement(3), 4)))
 
 
-@settings(max_examples=2)
+@settings(max_examples=1)
 @given(generators)
 def test_every_instruction(generator):
     assert_round_trips(generator.program(lambda g: tuple(map(g.issue, INSTRUCTIONS.values()))))

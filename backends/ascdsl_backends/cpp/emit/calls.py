@@ -156,11 +156,12 @@ class CallWriter:
         return filled[key]
 
     def _is_left_off(self, term: Term) -> bool:
-        """A switch that is off by default goes unsaid. Some exist on only one chip."""
-        if not isinstance(term, Operand) or term.default is not False:
+        """An absent tensor goes unsaid. So does a switch that is off: some chips lack it."""
+        if not isinstance(term, Operand):
             return False
         given = self._given[term.name]
-        return not (given.value if isinstance(given, Const) else given)
+        is_off = not (given.value if isinstance(given, Const) else given)
+        return given is None or (term.default is False and is_off)
 
     def _array(self, operand: Operand) -> str:
         given = self._given[operand.name]
