@@ -16,6 +16,7 @@ from ascdsl.language.tensors import BaseTensor
 from ascdsl.language.views import View, pick, same_number
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program import ZERO, Allocation
+from ascdsl_isa.scalar import Const, Reg
 
 ABSENT: Any = object()
 """Stands for a value on a path that never uses it."""
@@ -80,13 +81,12 @@ class Joiner:
         return True
 
     def settled(self, values: Sequence[Any]) -> bool:
-        first = _present(values)[0]
-        return all(value is first or value is ABSENT for value in values)
+        return all(value is values[0] for value in values)
 
     def join(self, name: str, values: Sequence[Any]) -> Any:
         """The joined value: the first one itself, if that already stands for all."""
         if self.settled(values):
-            return _present(values)[0]
+            return values[0]
         for value in values:
             if isinstance(value, Unset):
                 return value
@@ -235,9 +235,19 @@ class Picker(Joiner):
         self._choose = choose
 
     def number(self, name: str, values: Sequence[Any]) -> Any:
-        first = _present(values)[0]
-        filled = [first if value is ABSENT else value for value in values]
-        return first if all_same(filled) else self._choose(filled)
+        if needs_no_choice(values):
+            return _present(values)[0]
+        return self._choose([False if value is ABSENT else value for value in values])
+
+
+def needs_no_choice(values: Sequence[Any]) -> bool:
+    """Whether one number serves every path. An expression might fault on a path not its own."""
+    given = _present(values)
+    return all_same(given) and (len(given) == len(values) or is_atom(given[0]))
+
+
+def is_atom(number: Any) -> bool:
+    return isinstance(expression(number), Const | Reg)
 
 
 def all_same(numbers: Sequence[Any]) -> bool:

@@ -12,7 +12,7 @@ import attrs
 from ascdsl.frontend import heap
 from ascdsl.frontend.functions import Scope
 from ascdsl.frontend.heap import Contents, State
-from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same
+from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same, is_atom, needs_no_choice
 from ascdsl.frontend.rewriting import names_in
 from ascdsl.language.context import Block, Purpose, current, finish
 from ascdsl.language.scalars import Scalar, expression
@@ -103,7 +103,7 @@ class Merger(_OnStates):
     def number(self, name: str, values: Sequence[Any]) -> Any:
         given = [(e, v) for e, v in zip(self._edges, values, strict=True) if v is not ABSENT]
         numbers = [value for _, value in given]
-        if all_same(numbers):
+        if needs_no_choice(values):
             return numbers[0]
         register = current().register(name, _widest(numbers), Purpose.JOIN)
         for edge, value in given:
@@ -129,8 +129,9 @@ class Merger(_OnStates):
                     return _MISSING
                 reason = f"{key} is not set {edge.when}; give it a value on every path"
                 return Unset(Kind.UNINITIALIZED, reason)
-        if all(value is values[0] for value in values):
-            return values[0]
+        given = [value for value in values if value is not ABSENT]
+        if self.settled(given):
+            return given[0]
         self.owner = id(obj)
         return self.join(field_name(obj, key), values)
 
@@ -233,7 +234,8 @@ class Carrier(_OnStates):
             return old
         if old is ABSENT:
             expr = expression(new)
-            return new if _older_than(self.first_serial, expr) else self.carried(name, expr.type)
+            lasting = is_atom(new) and _older_than(self.first_serial, expr)
+            return new if lasting else self.carried(name, expr.type)
         head = expression(old)
         if head not in self._incoming or _widest(values) is not head.type:
             return self.carried(name, _widest(values))

@@ -16,7 +16,7 @@ from ascdsl.frontend import heap
 from ascdsl.frontend.kernels import NewParameter
 from ascdsl.language.core.compile_time import Constant, unwrapped
 from ascdsl.language.core.structs import Struct, StructField
-from ascdsl.language.scalars import is_number, plain
+from ascdsl.language.scalars import describe, is_number, plain
 from ascdsl.language.tensors import GlobalAddress
 from ascdsl_isa.dtypes import DTYPES, DType, dtype_of
 from ascdsl_isa.scalar import INT_MAX, INT_MIN, Const, Type, type_holding
@@ -79,6 +79,10 @@ class Arguments:
 
     def given(self, name: str, value: Any, hint: Any = None, depth: int = 0) -> Build:
         """An argument of a launch. Arrays and numbers are run-time values, also in a struct."""
+        if hint in (int, float, bool) and not (is_number(value) or value is None):
+            raise TypeError(
+                f"argument {name} of {self.kernel} must be a number, but is {describe(value)}"
+            )
         if (array := as_array(name, value)) is not None:
             self.arrays[name] = array
             return self._pointer(name, self._pointee(name, array, hint))

@@ -167,6 +167,20 @@ def with_guards_in_expressions(n):
     return total, round(n / 2), round(-n / 2), round(n / 3), Capped(n, 9).secret()
 
 
+@asc.jit
+def with_options_that_would_fault_elsewhere(n):
+    chosen = (12 // n,) if n else None
+    branched = carried = None
+    if n:
+        branched = (24 // n,)
+    for i in range(3):
+        if n and i == 1:
+            carried = (36 // n,)
+        if i == n - 3:
+            chosen = branched = (i,)
+    return [-1 if each is None else each[0] for each in (chosen, branched, carried)]
+
+
 @pytest.mark.parametrize("n", [0, 1, 4, 5])
 @pytest.mark.parametrize(
     "function",
@@ -179,6 +193,7 @@ def with_guards_in_expressions(n):
         with_a_guarded_first_iteration,
         with_ranges,
         with_dead_values,
+        with_options_that_would_fault_elsewhere,
         with_guards_in_expressions,
     ],
     ids=lambda function: function.name,

@@ -91,6 +91,7 @@ def halves(x: asc.GlobalAddress[asc.half], n: int = 1):
         (([1.0],), "x of halves must be a numpy array"),
         ((np.zeros(8, np.float16)[::2],), "x of halves is not contiguous"),
         ((np.zeros(4, np.float16), 2**63), "n of halves does not fit in 64 bits"),
+        ((np.zeros(4, np.float16), "3"), "n of halves must be a number, but is '3'"),
         ((), "missing a required argument: 'x'"),
     ],
 )
