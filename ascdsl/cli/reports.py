@@ -1,38 +1,92 @@
-"""The files that `ascdsl run` writes about its launches."""
+"""What `ascdsl run` prints and writes about its launches."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import attrs
 import click
 
-from ascdsl.cli.outputs import OutputPath, Staging
+from ascdsl.cli.failures import WrongCall
+from ascdsl.cli.outputs import OutputPath, Staging, staging
+from ascdsl_isa.diagnostics import Diagnostic, KernelError
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
 
-JSON_VERSION = 1
+_FULL_REPORTS = 20
 
 REPORT_OPTIONS = {
-    "json": click.option("--json", metavar="F", type=OutputPath(), help="Write the times as JSON."),
+    name: click.option(
+        f"--{name}", metavar=metavar, type=OutputPath(folder=metavar == "DIR"), help=purpose
+    )
+    for name, metavar, purpose in [
+        ("json", "F", "Write the reports as JSON."),
+        ("csv", "DIR", "Write the CSV files of the vendor's profiler."),
+        ("trace", "F", "Write a trace for Perfetto."),
+        ("html", "F", "Write a page with the timeline, the source and any findings."),
+    ]
 }
 
 
-def write_reports(files: Staging, reports: Sequence[Report], paths: Mapping[str, Path]) -> None:
-    if "json" in paths:
-        document = {"version": JSON_VERSION, "launches": [_as_json(each) for each in reports]}
-        files.write_text(paths["json"], json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+@attrs.define
+class Printer:
+    """Prints the full report of each launch that is unlike those before it."""
+
+    launches: int = 0
+    _seen: set[str] = attrs.Factory(set)
+
+    def __call__(self, report: Report) -> None:
+        from ascdsl_backends.report.terminal import full_text
+
+        self.launches += 1
+        brief = str(report) in self._seen or len(self._seen) == _FULL_REPORTS
+        if not brief:
+            self._seen.add(str(report))
+        click.echo(full_text(report.summary, f"launch {self.launches}: ", brief=brief))
 
 
-def _as_json(report: Report) -> dict[str, Any]:
-    return {
-        "kernel": report.name,
-        "target": report.target.name,
-        "blocks": report.blocks,
-        "task_us": report.task_us,
-        "rows": report.rows(),
-        "warnings": [str(warning) for warning in report.warnings],
+def write_reports(
+    files: Staging,
+    reports: Sequence[Report],
+    paths: Mapping[str, Path],
+    faults: Iterable[KernelError] = (),
+) -> None:
+    """`faults` are those that the script caught."""
+    if not paths:
+        return
+    from ascdsl_backends.report import page, profiler_files, storage, trace
+
+    writers = {
+        "json": lambda path: _write_text(path, storage.dump(each.summary for each in reports)),
+        "csv": lambda path: profiler_files.write_csv(path, reports),
+        "trace": lambda path: trace.write_trace(path, reports),
+        "html": lambda path: _write_text(path, page.page(reports, _findings(faults))),
     }
+    for name, path in paths.items():
+        files.write(path, writers[name])
+
+
+def write_failure(path: Path, reports: Sequence[Report], faults: Iterable[KernelError]) -> None:
+    """The page of a run that failed. It goes beside an existing one, which stays as it was."""
+    from ascdsl_backends.report.page import page
+
+    if path.is_file():
+        path = path.with_stem(f"{path.stem}.failed")
+    try:
+        with staging() as files:
+            files.write_text(path, page(reports, _findings(faults)))
+    except WrongCall as error:
+        error.show()  # the kernel's fault matters more
+    else:
+        click.echo(f"{path} shows these findings in the source.", err=True)
+
+
+def _findings(faults: Iterable[KernelError]) -> list[Diagnostic]:
+    return list(dict.fromkeys(each for error in faults for each in error.diagnostics))
+
+
+def _write_text(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", newline="\n")

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from ascdsl.runtime.launcher import STAGES, TaskRecord
 
-TRACE_VERSION = 1
-_DEVICE, _HOST = 1, 2
+if TYPE_CHECKING:
+    from ascdsl_backends.report.trace import Trace
+
 _TRACKS = {"aicore": "AI Core (modelled time)", "aicpu": "AICPU (host time of the body)"}
 
 
@@ -58,37 +57,25 @@ class StreamReport:
         return captured.get().rstrip()
 
     def trace(self) -> dict[str, Any]:
-        """The tasks end to end, and their host stages, in Chrome's trace format for Perfetto."""
-        names = [
-            _label("process_name", _DEVICE, 0, "stream"),
-            _label("process_name", _HOST, 0, "launcher (measured host time)"),
-            *(_label("thread_name", _DEVICE, n, track) for n, track in enumerate(_TRACKS.values())),
-        ]
-        events = [*names, *self._task_slices(), *self._stage_slices()]
-        return {"traceEvents": events, "otherData": {"ascdsl_stream_trace": TRACE_VERSION}}
+        """For Perfetto: the tasks end to end, each kernel's pipes, and the host's stages."""
+        return self._traced().document()
 
     def write_trace(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(json.dumps(self.trace()), encoding="utf-8")
+        self._traced().write(Path(path))
 
-    def _task_slices(self) -> Iterator[dict[str, Any]]:
-        start = 0.0
+    def _traced(self) -> Trace:
+        from ascdsl_backends.report.trace import Trace  # it loads the compiled loops
+
+        trace, start = Trace(sum(task.report is not None for task in self.tasks)), 0.0
+        tracks = {unit: trace.track("stream", name) for unit, name in _TRACKS.items()}
+        launcher = trace.track("launcher", "stages (measured host time)")
         for task, row in zip(self.tasks, self.rows(), strict=True):
-            on_aicpu = task.unit == "aicpu"
-            length = (task.host_us.get("Launch") if on_aicpu else task.device_us) or 0.0
-            track = list(_TRACKS).index(task.unit)
-            yield _slice(task.name, _DEVICE, track, start, length) | {"args": row}
+            length = (task.host_us.get("Launch") if task.unit == "aicpu" else task.device_us) or 0.0
+            trace.add(tracks[task.unit], task.name, start, length, args=row)
+            if task.report is not None:
+                trace.add_cores(task.report, start)
             start += length
-
-    def _stage_slices(self) -> Iterator[dict[str, Any]]:
-        for task in self.tasks:
-            for stage, length in task.host_us.items():
+            for stage, spent in task.host_us.items():
                 since = task.timestamps_ns[STAGES[stage][0]] - self.tasks[0].timestamps_ns[0]
-                yield _slice(stage, _HOST, 0, since / 1000, length) | {"args": {"task": task.name}}
-
-
-def _label(what: str, process: int, track: int, name: str) -> dict[str, Any]:
-    return {"ph": "M", "name": what, "pid": process, "tid": track, "args": {"name": name}}
-
-
-def _slice(name: str, process: int, track: int, start: float, length: float) -> dict[str, Any]:
-    return {"ph": "X", "name": name, "pid": process, "tid": track, "ts": start, "dur": length}
+                trace.add(launcher, stage, since / 1000, spent, args={"task": task.name})
+        return trace

@@ -7,18 +7,26 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ascdsl_backends.report.conflicts import bank_conflicts
-from ascdsl_backends.report.operations import awaited_by, working_cores, worst_places
+from ascdsl_backends.report.operations import (
+    DATA_ORDER,
+    awaited_by,
+    grouped,
+    working_cores,
+    worst_places,
+)
 from ascdsl_backends.report.summary import Advice, Buffer
 from ascdsl_backends.report.wording import counted, percent, size, us
+from ascdsl_backends.stream.catalog import Entry
 from ascdsl_backends.timing import records
 from ascdsl_backends.timing.profile import Profile
+from ascdsl_isa import sync
 from ascdsl_isa.machine import Pipe, Space, Unit
 from ascdsl_isa.steps import NDArray
 
-_WORTH_SAYING = 0.03
+_WORTH_SAYING = 0.02
 """The share of the task time that a piece of advice must be able to save."""
-_WELL_FED = 0.85
-"""A pipe that is busy for this share of the time has little to gain from more overlap."""
+_SCALAR_SHARE = 0.15
+"""Some issuing is always on the critical path. More than this share of it is worth a look."""
 _CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
 
 
@@ -53,36 +61,60 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
     pipes = np.array([entry.operation.pipe for entry in profile.entries])
     work = tallies["critical_cycles"] * (profile.costs["kind"] >= records.WORK)
     by_pipe = np.bincount(pipes, work, len(Pipe))
-    first, *others = (Pipe(pipe) for pipe in np.argsort(-by_pipe).tolist())
-    others = [pipe for pipe in others if by_pipe[pipe] > _WORTH_SAYING * profile.cycles]
-    if not others or busiest > _WELL_FED * profile.cycles:
+    ranked = [Pipe(pipe) for pipe in np.argsort(-by_pipe).tolist()]
+    ranked = [pipe for pipe in ranked if by_pipe[pipe] > _WORTH_SAYING * profile.cycles]
+    if len(ranked) < 2:
         return
-    floor = max(busiest, by_pipe[first], _memory_floor(profile))
-    turns = ", ".join(
-        f"{us(profile.microseconds(by_pipe[pipe]))} in {pipe.name}" for pipe in (first, *others)
-    )
-    bottleneck = Pipe(int(profile.busy.max(axis=0).argmax()))
-    stalls = tallies["critical_stalled"] * (pipes == bottleneck)
-    if not stalls.any():
-        stalls = tallies["critical_stalled"]
-    wait = profile.entries[int(stalls.argmax())]
-    if tallies["count"][(pipes == bottleneck) & (work > 0)].sum() <= 2 * len(profile.cores):
-        remedy = "Cut each core's work into several tiles, with two buffers for each"
-    elif (flag := awaited_by(wait)) == "PIPE_ALL":
-        remedy = "Replace the PIPE_ALL barrier by flags between the pipes, and use two buffers"
+    saving = profile.cycles - max(busiest, by_pipe.max(), _memory_floor(profile))
+    stalls = tallies["critical_stalled"] * _frees_a_buffer(profile)
+    if stalls.sum() > _WORTH_SAYING * profile.cycles:
+        blamed, remedy = stalls, _more_buffers(profile, stalls)
+        saving = min(saving, stalls.sum())
+    elif tallies["count"][work > 0].max() <= len(profile.cores) and _is_long(profile, work):
+        blamed, remedy = work, "Cut each core's work into several tiles, with two buffers for each"
     else:
-        remedy = (
-            f"{wait.operation.pipe.name} waits longest for {flag}; add a second buffer there, "
-            "so that it can start the next tile early"
-        )
+        return
+    turns = ", ".join(f"{us(profile.microseconds(by_pipe[p]))} in {p.name}" for p in ranked)
     yield Advice(
         "overlap",
-        f"Loads, compute and stores do not overlap: the critical path spends {turns}, and the "
-        f"busiest pipe, {bottleneck.name}, works only {percent(busiest, profile.cycles)} of the "
-        f"time. {remedy}.",
-        profile.microseconds(profile.cycles - floor),
-        worst_places(profile, stalls),
+        f"Loads, compute and stores do not overlap: the critical path spends {turns}, and no pipe "
+        f"works more than {percent(busiest, profile.cycles)} of the time. {remedy}.",
+        profile.microseconds(saving),
+        worst_places(profile, blamed),
     )
+
+
+def _frees_a_buffer(profile: Profile) -> NDArray:
+    """Per entry, whether it makes a pipe wait for one that comes later on the data's way."""
+
+    def backwards(entry: Entry, count: int) -> bool:
+        pipe = entry.operation.pipe
+        match entry.operation.sync:
+            case sync.Flag(source=source):
+                return pipe is not Pipe.S and DATA_ORDER.index(source) > DATA_ORDER.index(pipe)
+            case sync.Drain(ends_block=False):
+                return count > len(profile.cores)  # a single barrier ends the kernel
+            case sync.Mutex():
+                return pipe is Pipe.MTE2
+            case _:
+                return False
+
+    return np.array(list(map(backwards, profile.entries, profile.tallies["count"].tolist())))
+
+
+def _more_buffers(profile: Profile, stalls: NDArray) -> str:
+    worst = profile.entries[int(stalls.argmax())]
+    flag, pipe = awaited_by(worst), worst.operation.pipe
+    idle = stalls[grouped(profile, stalls, awaited_by)[flag]].sum()
+    wait = f"{pipe.name} waits {us(profile.microseconds(idle))} for {flag}"
+    if pipe is Pipe.S:
+        return f"{wait}; replace that barrier with flags between the pipes, and use two buffers"
+    return f"{wait}; give it one more buffer, so that it can start the next tile early"
+
+
+def _is_long(profile: Profile, work: NDArray) -> bool:
+    """Whether there is enough work for tiles, each of which pays the copies' latency again."""
+    return bool(work.sum() > 4 * _least_core_time(profile))
 
 
 def _short_bursts(profile: Profile) -> Iterator[Advice]:
@@ -196,7 +228,7 @@ def _scalar(profile: Profile) -> Iterator[Advice]:
     accesses = on_scalar_unit & (profile.costs["kind"] >= records.WORK)
     accessing, issuing = tallies["critical_cycles"] * accesses, tallies["critical_issue"]
     lost = accessing + issuing
-    if lost.sum() < (1 - _WELL_FED) * profile.cycles:
+    if lost.sum() < _SCALAR_SHARE * profile.cycles:
         return
     remedy = (
         f"{tallies['count'][accesses].sum():,} elements pass through it one by one; use copies "

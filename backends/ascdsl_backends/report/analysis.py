@@ -55,9 +55,9 @@ def _roofline(profile: Profile) -> Roofline:
         macs=int(profile.cores["macs"].sum()),
         cube_us=profile.microseconds(cube_cycles / cube_cores),
         hbm_bytes=first,
-        hbm_us=first / rates.hbm.read_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
+        hbm_us=first / rates.hbm.peak_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
         l2_bytes=loaded - first,
-        l2_us=(loaded - first) / rates.l2.tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
+        l2_us=(loaded - first) / rates.l2.peak_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
     )
 
 

@@ -19,6 +19,9 @@ from ascdsl_isa.steps import NDArray
 _Key = TypeVar("_Key", bound=Hashable)
 _LONGEST_LINE = 200
 
+DATA_ORDER = [Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.V, Pipe.FIX, Pipe.MTE3, Pipe.S]
+"""The pipes as data passes through them, and then the scalar unit."""
+
 
 def place_of(entry: Entry) -> Place:
     """The innermost line that the user wrote."""

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from ascdsl_backends.report import storage
 from ascdsl_backends.report.analysis import analyse
+from ascdsl_backends.report.comparison import Comparison
 from ascdsl_backends.report.memory_map import memory_map
+from ascdsl_backends.report.profiler_files import write_csv
 from ascdsl_backends.report.summary import Advice, Chip, Row, Summary
+from ascdsl_backends.report.terminal import full_text
+from ascdsl_backends.report.trace import write_trace
+from ascdsl_backends.report.wording import aligned, counted, figure
 from ascdsl_backends.stream.batch import Launch
 from ascdsl_backends.timing.profile import PIPE_COLUMNS, Profile
 from ascdsl_isa.diagnostics import Diagnostic
@@ -43,17 +50,16 @@ class Report:
     def from_json(cls, text: str | bytes, launch: int | None = None) -> Report:
         """Reads what `to_json` or `ascdsl run --json` wrote. Raises ValueError.
 
-        `launch` picks one of several, counting from 0.
+        `launch` picks one of several, counting from 1.
         """
         try:
             summaries = storage.load(text)
         except ValueError as error:
             raise ValueError(f"cannot read this report: {error}") from None
-        if len(summaries) != 1 if launch is None else launch not in range(len(summaries)):
-            raise ValueError(
-                f"this report has {len(summaries)} launches; pick one with launch=, from 0"
-            )
-        summary, report = summaries[launch or 0], cls.__new__(cls)
+        if len(summaries) != 1 if launch is None else launch not in range(1, len(summaries) + 1):
+            count = counted(len(summaries), "launch", "launches")
+            raise ValueError(f"this report has {count}; pick one with launch=, counting from 1")
+        summary, report = summaries[(launch or 1) - 1], cls.__new__(cls)
         report.name, report.blocks, report.task_us = summary.kernel, summary.blocks, summary.task_us
         report.target = Chip(summary.target, summary.clock_mhz)
         report.warnings, report.profile, report.summary = list(summary.warnings), None, summary
@@ -72,6 +78,42 @@ class Report:
     def advice(self) -> list[Advice]:
         """What to change, with the largest saving first."""
         return list(self.summary.timing.advice) if self.summary.timing else []
+
+    def details(self) -> str:
+        """The full report, as `ascdsl run` prints it."""
+        return full_text(self.summary)
+
+    def compare(self, other: Report) -> Comparison:
+        """This report as A, beside the other as B."""
+        if not isinstance(other, Report):
+            raise TypeError(f"a Report compares with another, not with a {type(other).__name__}")
+        return Comparison(self.summary, other.summary)
+
+    def write_csv(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the eight files of the vendor's profiler."""
+        self._need_profile("the CSV files need")
+        write_csv(Path(folder), [self])
+
+    def write_trace(self, path: str | os.PathLike[str]) -> None:
+        """Writes a trace for Perfetto."""
+        self._need_profile("a trace needs")
+        write_trace(Path(path), [self])
+
+    def write_html(self, path: str | os.PathLike[str]) -> None:
+        """Writes one page that works offline."""
+        from ascdsl_backends.report.page import page  # jinja2 and pygments are slow to import
+
+        Path(path).write_text(page([self]), encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        from ascdsl_backends.report.page import inline
+
+        return inline(self)
+
+    def _need_profile(self, who: str) -> None:
+        if self.profile is None:
+            cause = "timing was off" if self.task_us is None else "JSON does not hold them"
+            raise ValueError(f"{who} the clock's records, but {cause}; run the launch with timing")
 
     @functools.cached_property
     def summary(self) -> Summary:
@@ -101,12 +143,9 @@ class Report:
 
     def __str__(self) -> str:
         rows = self.rows()
-        table = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = ["  ".join(map(str.rjust, line, widths)) for line in table]
-        title = f"{self.name} on {self.target.name}, {self.blocks} blocks"
-        return "\n".join([title, *lines, *map(str, self.warnings)])
+        table = aligned([list(rows[0]), *([*map(figure, row.values())] for row in rows)])
+        title = f"{self.name} on {self.target.name}, {counted(self.blocks, 'block')}"
+        return "\n".join([title, *table, *map(str, self.warnings)])
 
-
-def _cell(value: object) -> str:
-    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    def __repr__(self) -> str:
+        return f"<Report of {self.name} on {self.target.name}: task_us {figure(self.task_us)}>"

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
+from itertools import starmap, zip_longest
 from pathlib import PurePath
 
-from ascdsl_backends.report.summary import Place
+from rich.cells import cell_len
+
+from ascdsl_backends.report.summary import Place, Summary
 
 
 def us(time: float) -> str:
@@ -22,9 +26,28 @@ def size(count: float) -> str:
     return f"{count:.0f} B"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def where(place: Place) -> str:
     return f"{PurePath(place.file).name}:{place.line}"
+
+
+def title(summary: Summary) -> str:
+    return f"{summary.kernel} on {summary.target}, {counted(summary.blocks, 'block')}"
+
+
+def figure(value: object) -> str:
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: Container[int] = ()) -> list[str]:
+    """Lines of columns, flush right except those listed. A row may stop short."""
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+
+    def padded(column: int, text: str) -> str:
+        gap = " " * (widths[column] - cell_len(text))
+        return text + gap if column in left else gap + text
+
+    return ["  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows]

@@ -1,0 +1,139 @@
+"""The tables of the full report, which the terminal and the HTML page both show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import attrs
+
+from ascdsl_backends.report.summary import Place, Summary, Timing
+from ascdsl_backends.report.wording import percent, size, us
+from ascdsl_backends.timing.profile import PIPE_COLUMNS
+
+_ROWS_SHOWN = 8
+
+
+@attrs.frozen
+class Bar:
+    part: float
+    whole: float
+    pipe: str = ""
+
+    @property
+    def share(self) -> float:
+        return min(self.part / self.whole, 1) if self.whole else 0
+
+
+Cell: TypeAlias = str | int | float | Bar | Place
+"""A float is a time in microseconds."""
+
+
+@attrs.frozen
+class Section:
+    title: str
+    headings: tuple[str, ...]
+    rows: list[tuple[Cell, ...]]
+    note: str = ""
+
+
+def sections(summary: Summary) -> list[Section]:
+    if (timing := summary.timing) is None:
+        return []
+    rows = [dict(row) for row in summary.rows]
+    every = _pipes(rows), _roofline(rows, timing), _balance(timing), _path(timing), _flags(timing)
+    return [section for section in every if section.rows]
+
+
+def headline(summary: Summary) -> str:
+    if summary.timing is None or summary.task_us is None:
+        return "Timing is off."
+    timing = summary.timing
+    return (
+        f"task_us {summary.task_us:.3f} = {us(timing.launch_us)} to launch + "
+        f"{us(timing.critical_us)} until the last core ends"
+    )
+
+
+def _pipes(rows: list[dict[str, Any]]) -> Section:
+    def cells(row: dict[str, Any]) -> Iterator[tuple[Cell, ...]]:
+        yield row["unit"], "core_us", "", row["core_us"]
+        for pipe, column in PIPE_COLUMNS.items():
+            if time := row[column]:
+                yield "", column, pipe.name, time, Bar(time, row["core_us"], pipe.name)
+
+    return Section(
+        "Pipe utilization",
+        ("unit", "figure", "pipe", "us", "of core time"),
+        [each for row in rows for each in cells(row)],
+    )
+
+
+def _roofline(rows: list[dict[str, Any]], timing: Timing) -> Section:
+    roofline, whole = timing.roofline, timing.critical_us
+    bounds = [
+        ("cube", f"{roofline.macs:.4g} MACs", roofline.cube_us, "M"),
+        ("HBM", f"{size(roofline.hbm_bytes)} loaded first", roofline.hbm_us, "MTE2"),
+        ("L2", f"{size(roofline.l2_bytes)} loaded again", roofline.l2_us, "MTE2"),
+        ("HBM + L2", size(roofline.hbm_bytes + roofline.l2_bytes), roofline.loads_us, "MTE2"),
+    ]
+    pairs = [
+        ("mac_us", roofline.cube_us, "the cube limit"),
+        ("mte2_us", roofline.loads_us, "HBM + L2"),
+    ]
+    notes = [
+        f"{column} is {max(row[column] for row in rows) / least:.2f} times {name}."
+        for column, least, name in pairs
+        if least
+    ]
+    if timing.l2_hit_rate is not None:
+        notes.append(f"{percent(timing.l2_hit_rate, 1)} of load requests hit L2.")
+    return Section(
+        "Roofline",
+        ("limit", "work", "us at peak", "of the run"),
+        [(name, work, time, Bar(time, whole, pipe)) for name, work, time, pipe in bounds if time],
+        " ".join(notes),
+    )
+
+
+def _balance(timing: Timing) -> Section:
+    return Section(
+        "Balance between cores",
+        ("unit", "working", "fastest us", "mean us", "slowest us", "mean of slowest"),
+        [
+            (
+                each.unit,
+                f"{each.working} of {each.available}",
+                each.fastest_us,
+                each.mean_us,
+                each.slowest_us,
+                Bar(each.mean_us, each.slowest_us),
+            )
+            for each in timing.balance
+        ],
+    )
+
+
+def _path(timing: Timing) -> Section:
+    whole = timing.critical_us
+    shown = [line for line in timing.lines[:_ROWS_SHOWN] if line.critical_us >= whole / 200]
+    rest = sum(line.critical_us for line in timing.lines[len(shown) :])
+    return Section(
+        "Critical path by source line",
+        ("us", "of the path", "pipe", "line"),
+        [(e.critical_us, Bar(e.critical_us, whole, e.pipe), e.pipe, e.place) for e in shown],
+        f"Other lines take {us(rest)}." if rest else "",
+    )
+
+
+def _flags(timing: Timing) -> Section:
+    whole = timing.critical_us
+    return Section(
+        "Flags waited on along the critical path",
+        ("idle us", "of the path", "pipe", "waits for", "line"),
+        [
+            (e.stalled_us, Bar(e.stalled_us, whole, e.pipe), e.pipe, e.flag, e.place)
+            for e in timing.stalls[:_ROWS_SHOWN]
+            if e.stalled_us >= whole / 200
+        ],
+    )
