@@ -41,20 +41,24 @@ class Child:
         self._log = log
         self._forms: list[dict[str, Any]] = []
 
-    def next_launch(self) -> dict[str, Any] | None:
-        """Lets the host code run until it launches a kernel, or ends without a fault."""
+    def command(self, command: int) -> None:
+        """Hands over to the program. If it has been killed, `handed_over` will say so."""
+        with contextlib.suppress(ConnectionError):
+            self.bell.send(bytes([command]))
+
+    def handed_over(self) -> bool:
+        """Waits until it hands back, or ends."""
         # A process that the program started may keep the socket open, so that is not enough.
         while not select.select([self.bell], [], [], _POLL_SECONDS)[0]:
             if self._process.poll() is not None:
-                break
-        else:
-            if self.bell.recv(1):
-                return self._read_log()
-        self.status()
-        return None
+                return False
+        with contextlib.suppress(ConnectionError):
+            return bool(self.bell.recv(1))
+        return False
 
-    def resume_host(self) -> None:
-        self.bell.send(bytes([protocol.FINISH]))
+    def next_launch(self) -> dict[str, Any] | None:
+        """Lets the host code run until it launches a kernel, or ends."""
+        return self._read_log() if self.handed_over() else None
 
     def form(self, number: int) -> dict[str, Any]:
         if number >= len(self._forms):

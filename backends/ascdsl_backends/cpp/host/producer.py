@@ -37,9 +37,8 @@ class CppCores:
         patience = min(launch.settings.max_steps // _STEPS_PER_MICROSECOND + 100_000, 1 << 50)
         control = child.shared[: protocol.CONTROL.itemsize].view(protocol.CONTROL)
         control[0] = (*launch.kind.value, cores // len(launch.kind.cores), patience)
-        child.bell.send(bytes([protocol.START]))
-        if not child.bell.recv(1):
-            raise self._gone()
+        child.command(protocol.START)
+        self._await_turn()
 
     def issue(self, quotas: NDArray) -> bool:
         stream = self._stream
@@ -70,8 +69,8 @@ class CppCores:
     def _serve(self, status: int) -> None:
         if status == rings.NEW_FORM:
             self._forms.define(self._form(), self._stream)
-        elif status == rings.PROGRAM_GONE:
-            raise self._gone()
+        elif status == rings.NO_REPLY:  # the program has ended, or a signal broke off the wait
+            self._await_turn()
         elif status == rings.UNDEFINED:
             raise Fault(
                 Kind.UNINITIALIZED,
@@ -96,7 +95,8 @@ class CppCores:
     def _form(self) -> dict[str, Any]:
         return self._child.form(int(self._state["form"]))
 
-    def _gone(self) -> KernelError:
-        status = self._child.status()
-        fault = Fault(Kind.RANGE, f"the program exited with status {status} inside a kernel")
-        return KernelError([fault.at(self._forms.kernel.site)])
+    def _await_turn(self) -> None:
+        if not self._child.handed_over():
+            status = self._child.status()
+            fault = Fault(Kind.RANGE, f"the program exited with status {status} inside a kernel")
+            raise KernelError([fault.at(self._forms.kernel.site)])

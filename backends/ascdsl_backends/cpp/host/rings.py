@@ -17,7 +17,7 @@ from ascdsl_backends.stream import admission, pipes
 from ascdsl_backends.stream.records import DONE, NOT_YET
 from ascdsl_backends.stream.wiring import Lookup, Order
 
-NEW_FORM, PROGRAM_GONE, UNDEFINED, ENDLESS_POLL = range(100, 104)
+NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
 """What `run_round` may return, besides the statuses of the Stream."""
 
 UNKNOWN, PLAIN, READS, WRITES, READS_CLOCK, ENDS_BLOCK = range(6)
@@ -82,7 +82,7 @@ def _run_round(feed: Feed, order: Order, lookup: Lookup) -> int:
             starved |= ring.read == ring.written and _may_issue(feed, order, index)
         if starved:
             if _converse(state.bell, TURN) != 1:
-                return PROGRAM_GONE
+                return NO_REPLY
         elif order.head[0].rows == rows:
             pipes.settle(order)
             return DONE

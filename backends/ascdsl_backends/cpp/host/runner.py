@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ascdsl_backends.cpp.host import protocol
 from ascdsl_backends.cpp.host.child import Child, started
 from ascdsl_backends.cpp.host.forms import Forms
 from ascdsl_backends.cpp.host.overloads import api
@@ -55,7 +56,7 @@ def run_source(
                 if report := host.launch(request):
                     on_launch(report)
                 sys.stdout.flush()
-                child.resume_host()
+                child.command(protocol.FINISH)
             status = child.status()
         except KernelError as error:
             raise KernelError([*host.findings.values(), *error.diagnostics]) from None
