@@ -159,7 +159,7 @@ class _Chip:
     def _cache(self, core, event):
         """A scalar store to GM is not over until a flush that covers it."""
         for access in event.accesses:
-            if event.pipe is Pipe.S and access.writes and access.memory[0] is Space.GM:
+            if event.cached and access.writes and access.memory[0] is Space.GM:
                 event.ends_with = None
                 core.dirty.append((access.low // LINE, event))
         if _is(event, sync.Flush):
@@ -250,9 +250,9 @@ class _Chip:
         for (space, *_), accesses in by_memory.items():
             for (a, x), (b, y) in itertools.combinations(accesses, 2):
                 if (x.writes or y.writes) and not self._ordered(a, b, space):
-                    cached = space is Space.GM and Pipe.S in (a.pipe, b.pipe)
+                    cached = space is Space.GM and (a.cached or b.cached)
                     if cached and x.writes and y.writes:
-                        x, y = x.widened(LINE), y.widened(LINE)
+                        x, y = (x.line(LINE), y) if a.cached else (x, y.line(LINE))
                     if x.conflicts(y) and not (x.atomic and y.atomic):
                         yield frozenset([a.site, b.site])
 

@@ -12,6 +12,7 @@ from ascdsl_isa import program as ir
 from ascdsl_isa import scalar as ex
 from ascdsl_isa.binding import bind, sketch
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue
+from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine import Space, Unit
 from ascdsl_isa.operation import elaborate
 from ascdsl_isa.sync import UNIT_FLAG_BYTES, UnitFlag
@@ -46,14 +47,9 @@ class Bytes:
         shared = first.mask >> (second.low - first.low) & second.mask
         return self.memory == other.memory and (self.writes or other.writes) and bool(shared)
 
-    def lines(self, size):
-        bits = reversed(f"{self.mask:b}")
-        return {(self.low + at) // size for at, bit in enumerate(bits) if bit == "1"}
-
-    def widened(self, size):
-        low = self.low // size
-        mask = sum(((1 << size) - 1) << (line - low) * size for line in self.lines(size))
-        return dataclasses.replace(self, low=low * size, mask=mask)
+    def line(self, size):
+        """The whole cache line of a scalar access."""
+        return dataclasses.replace(self, low=self.low - self.low % size, mask=(1 << size) - 1)
 
 
 class Event:
@@ -62,6 +58,8 @@ class Event:
     def __init__(self, operation, site, address, accesses):
         self.operation, self.pipe, self.site = operation, operation.pipe, site
         self.address, self.accesses = address, accesses
+        scalar = isinstance(operation.instruction, ScalarAccess)
+        self.cached = scalar and not isinstance(operation.instruction, Uncached)
         self.ends_with = self
         self.whole = None
         """For a scalar access, all of its tensor."""
@@ -124,6 +122,7 @@ class _ScalarUnit:
     def __init__(self, program, target, core, registers, memory):
         self.kind, self.target, self.core = program.kind, target, core
         self.registers, self.memory, self.state = registers, memory, {}
+        self.units = {}
 
     def run(self, body):
         """Returns the Break, Continue or Return that left the body, if one did."""
@@ -188,7 +187,9 @@ class _ScalarUnit:
         return self.registers.get(self._slot(expr), 0)
 
     def _issue(self, issue):
-        if self.core.unit not in sketch(issue, checked=False).units(self.target):
+        if id(issue) not in self.units:
+            self.units[id(issue)] = sketch(issue, checked=False).units(self.target)
+        if self.core.unit not in self.units[id(issue)]:
             return
         instruction = bind(issue, self.value, self.state)
         operation = _elaborated(instruction, self.target, self.kind)

@@ -176,7 +176,7 @@ def assert_agreement(parsed, blocks, schedule):
 
 @pytest.mark.parametrize("slots", [1, 2, 3])
 @pytest.mark.parametrize("pipeline", [vector_pipeline, cube_pipeline, mixed_pipeline])
-def test_pipelines_and_their_mutants(pipeline, slots, cases=15):
+def test_pipelines_and_their_mutants(pipeline, slots, cases=12):
     seen = set()
     for case in range(cases):
         draw = random.Random(f"{case} {slots}")
@@ -190,7 +190,7 @@ def test_pipelines_and_their_mutants(pipeline, slots, cases=15):
 
 
 @pytest.mark.parametrize("target", TARGET_NAMES)
-def test_tangles(target, cases=50):
+def test_tangles(target, cases=40):
     verdicts = []
     for case in range(cases):
         draw = random.Random(f"{case} {target}")

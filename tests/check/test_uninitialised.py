@@ -122,3 +122,16 @@ def test_a_core_that_ends_its_blocks_first_does_not_wipe_its_siblings_buffers():
     slow = "for i in range(1000) {; V > MTE3; }"
     work = f"{fill(16)}; {slow}; {store(32, to='y + block_idx * 32')}"
     assert not errors(f"if is_aiv {{; {work}; }}", "mix_1_2", blocks=96)
+
+
+@pytest.mark.parametrize(("columns", "spoilt"), [(16, 0), (17, 1)])
+def test_one_row_times_a_matrix_needs_only_the_bias_of_its_columns(columns, spoilt):
+    found = steps(
+        "tensor bias: float32 in BT at 0 size 128; data_copy(l1, x, count=512)",
+        "load_data_2d(a, l1); load_data_2d(b, l1, repeat_times=2, src_stride=1)",
+        "data_copy(bias, l1 as float32, count=16)",
+        "mmad(c, a, b, bias=bias, m=1, n=32, k=16, cmatrix_init_val=false)",
+        f"fixpipe(z, c, n_size={columns}, m_size=1, src_stride=16, dst_stride=32)",
+        kind="cube",
+    )
+    assert ["64 to 128 of bias" in each.message for each in found] == [True] * spoilt

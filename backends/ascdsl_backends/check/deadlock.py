@@ -140,7 +140,7 @@ class _Stalls:
         rows = self._held.get((core, Pipe.S))
         if rows is None:
             return self._blocker(core, None) is None
-        return self._launch.catalog.entries[rows[0]["op"]].operation.sync == Drain(ends_block=True)
+        return Event.of(self._launch, rows[0]).entry.operation.sync == Drain(ends_block=True)
 
     def _on_flag(self, event: Event, flag: Flag, ticket: int) -> _Stall:
         fired = int(self._order.channels[event.core, channel_of(flag)]["delivered"])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import attrs
 import numpy as np
 
-from ascdsl_backends.check import flow
+from ascdsl_backends.check import bitmaps
+from ascdsl_backends.check.bitmaps import GRAIN, Excerpt, coverage
 from ascdsl_backends.check.events import Event, name_of, span
 from ascdsl_backends.check.loops import spread
 from ascdsl_backends.check.loops.ledger import VISIT
@@ -16,10 +19,8 @@ from ascdsl_backends.stream.records import BUFFER_SHIFT
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.machine import Space, Unit
 from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import Compute, NDArray, Step
+from ascdsl_isa.steps import NDArray
 
-_GRAIN = 32
-"""Undefined bytes remember where they came from in blocks of this many."""
 _SETTLED_OPS = 512
 
 
@@ -37,40 +38,26 @@ class _Plane:
 
     def __init__(self, bits: NDArray) -> None:
         self.bits = bits
-        self.origins = np.zeros(len(bits) * 8 // _GRAIN + 1, np.int32)
+        self.origins = np.zeros(len(bits) * 8 // GRAIN + 1, np.int32)
 
 
-class _Window:
-    """The bits of one region, unpacked."""
+class _Place(NamedTuple):
+    """Where one region of one row lies."""
 
-    def __init__(self, bits: NDArray, region: Region, base: int) -> None:
-        low, high = (base + end for end in region.hull)
-        self.first = low - low % _GRAIN
-        self._packed = bits[self.first // 8 : -(-high // _GRAIN) * _GRAIN // 8]
-        self._all = np.unpackbits(self._packed, bitorder="little").view(np.bool_)
-        self._layout = (
-            flow.byte_shape(region),
-            base + region.start - self.first,
-            (*(pitch for _, pitch in region.axes), 1),
-        )
-        self.mask = self._view(self._all)
+    region: Region
+    buffer: int | None
+    """In GM, or None on the chip."""
+    base: int
+    extent: slice
 
-    def _view(self, flat: NDArray) -> NDArray:
-        shape, offset, strides = self._layout
-        return np.ndarray(shape, np.bool_, flat, offset, strides)
+    @property
+    def skew(self) -> int:
+        return (self.base + self.region.hull[0]) % GRAIN
 
-    def commit(self) -> bool:
-        """Packs the mask back. Returns whether that changed anything."""
-        packed = np.packbits(self._all, bitorder="little")
-        changed = not np.array_equal(packed, self._packed)
-        self._packed[:] = packed
-        return changed
-
-    def undefined(self) -> NDArray:
-        """From `first` on, true for each of the region's bytes that is undefined."""
-        flat = np.zeros(len(self._all), np.bool_)
-        self._view(flat)[...] = ~self.mask
-        return flat
+    @property
+    def first_byte(self) -> int:
+        """That of its excerpt."""
+        return int(self.extent.start * 8)
 
 
 class Definedness:
@@ -78,9 +65,9 @@ class Definedness:
         self._launch = launch
         self._shadow = _new_shadow(launch)
         self._planes: dict[int | None, _Plane] = {}
-        """By GM buffer, or None for on-chip memory."""
-        self._delivered: dict[int, NDArray] = {}
-        """By GM buffer: clear for the undefined bytes that the kernel has not read back."""
+        """By GM buffer, or None for the chip. One is made when undefined data first gets there."""
+        self._unread: dict[int, NDArray] = {}
+        """By GM buffer, a bit for each byte that the kernel has not read since it wrote it."""
         self._origins: list[_Origin] = []
         self._numbers: dict[tuple[object, ...], int] = {}
 
@@ -98,8 +85,7 @@ class Definedness:
         spread.spread(shadow, batch.rows)
         while cursor["row"] < len(batch.rows):
             row = batch.rows[cursor["row"]]
-            step = self._launch.catalog.entries[row["op"]].operation.steps[cursor["step"]]
-            if self._follow(row, step):
+            if self._follow(row, int(cursor["step"])):
                 shadow.versions[row["core"] // cursor["cores_per_group"]] += 1
             cursor["step"] += 1
             spread.spread(shadow, batch.rows)
@@ -107,9 +93,9 @@ class Definedness:
     def findings(self) -> list[Diagnostic]:
         """One for each pair of lines that left undefined bytes in an argument."""
         found: dict[object, Diagnostic] = {}
-        for buffer, delivered in self._delivered.items():
+        for buffer, unread in self._unread.items():
             plane = self._planes[buffer]
-            grains = ~(plane.bits | delivered).view("<u4")
+            grains = (unread & ~plane.bits).view("<u4")
             spoilt = np.flatnonzero(grains)
             for number in np.unique(plane.origins[spoilt]).tolist():
                 origin = self._origins[number - 1]
@@ -119,8 +105,8 @@ class Definedness:
         return list(found.values())
 
     def _explain(self, origin: _Origin, buffer: int, grains: NDArray, bits: NDArray) -> Diagnostic:
-        first = int(grains[0]) * _GRAIN + (int(bits[0]) & -int(bits[0])).bit_length() - 1
-        end = int(grains[-1]) * _GRAIN + int(bits[-1]).bit_length()
+        first = int(grains[0]) * GRAIN + (int(bits[0]) & -int(bits[0])).bit_length() - 1
+        end = int(grains[-1]) * GRAIN + int(bits[-1]).bit_length()
         start = (buffer + 1) << BUFFER_SHIFT
         where = span(self._launch, Space.GM, start + first, start + end)
         count = int(np.bitwise_count(bits).sum())
@@ -135,80 +121,72 @@ class Definedness:
             locations.append(event.locate(f"{event.mnemonic} {origin.what}"))
         return Diagnostic(Kind.UNINITIALIZED, message, tuple(locations))
 
-    def _follow(self, row: Record, step: Step) -> bool:
+    def _follow(self, row: Record, number: int) -> bool:
         """Carries out a step that meets undefined data. Returns whether it changed any bit."""
-        reads = [self._window(row, region) for region in step.reads]
-        inputs = [window.mask for window in reads]
-        event = Event.of(self._launch, row)
-        if row["tainted"] or all(mask.all() for mask in inputs):
-            outputs = [np.zeros((), np.bool_)] * len(step.writes)
-            what = "is given a scalar that derives from bytes that were never written"
-            origin = self._number(event, what if row["tainted"] else "leaves arbitrary padding")
+        event, tainted = Event.of(self._launch, row), bool(row["tainted"])
+        step = event.entry.operation.steps[number]
+        reads, writes = ([self._place(row, r) for r in each] for each in (step.reads, step.writes))
+        excerpts = [self._excerpt(place) for place in reads + writes]
+        results, culprit, gap = bitmaps.outcome(event.entry.operation, number, tainted, *excerpts)
+        if culprit is not None:
+            origin = self._trace(event, reads[culprit], gap)
+        elif tainted:
+            origin = self._number(event, "is given a scalar made from bytes never written")
         else:
-            outputs = flow.pass_through(step, inputs)
-            index = flow.culprit(step, inputs)
-            origin = self._trace(event, row, step.reads[index], reads[index])
-        for region in step.reads:
-            self._note_delivery(row, region, pending=False)
-        changed = False
-        for region, output in zip(step.writes, outputs, strict=True):
-            if region.space is Space.GM and output.all() and not self._has_plane(row):
-                continue
-            window = self._window(row, region)
-            atomic = isinstance(step, Compute) and step.atomic
-            window.mask[...] = output & window.mask if atomic else output
-            changed |= window.commit()
-            spoilt = np.flatnonzero(window.undefined().reshape(-1, _GRAIN).any(axis=1))
-            stored = self._stored(origin, event) if region.space is Space.GM else origin
-            self._plane(row, region)[0].origins[window.first // _GRAIN + spoilt] = stored
-            self._note_delivery(row, region, pending=True)
-        return changed
+            origin = self._number(event, "leaves arbitrary padding")
+        for place in reads:
+            if place.buffer in self._unread:  # what the kernel reads back is its workspace
+                self._unread[place.buffer][place.extent] &= ~coverage(place.region, place.skew)
+        for place, result in zip(writes, results, strict=True):
+            if result.changed or len(result.spoilt):
+                self._write(event, place, result, origin)
+        return any(result.changed for result in results)
 
-    def _has_plane(self, row: Record) -> bool:
-        return self._launch.memory.buffer_at(int(row["address"]))[0] in self._planes
+    def _write(self, event: Event, place: _Place, result: bitmaps.Result, origin: int) -> None:
+        plane = self._plane(place.buffer)
+        if place.buffer is not None:
+            self._unread[place.buffer][place.extent] |= coverage(place.region, place.skew)
+            origin = self._stored(origin, event)
+        # Two regions of one step may interleave, so only this one's bits are taken.
+        held = plane.bits[place.extent]
+        held ^= (held ^ result.bits) & coverage(place.region, place.skew)
+        plane.origins[place.first_byte // GRAIN + result.spoilt] = origin
 
-    def _plane(self, row: Record, region: Region) -> tuple[_Plane, int]:
-        """The plane that a row's region lies in, and where the region's byte 0 is."""
+    def _place(self, row: Record, region: Region) -> _Place:
         memory = self._launch.memory
-        if region.space is not Space.GM:
-            if None not in self._planes:
-                self._planes[None] = _Plane(memory.defined)
-            base = memory.offsets[row["core"], region.space, region.sub_block]
-            return self._planes[None], int(base)
-        buffer, base = memory.buffer_at(int(row["address"]))
-        if buffer not in self._planes:
-            bits = np.full((memory.gm[buffer].data.size // 64 + 1) * 8, 0xFF, np.uint8)
-            self._planes[buffer], self._delivered[buffer] = _Plane(bits), np.zeros_like(bits)
-            self._shadow.gm_bits[buffer] = bits.ctypes.data
-        return self._planes[buffer], base
-
-    def _window(self, row: Record, region: Region) -> _Window:
-        plane, base = self._plane(row, region)
-        return _Window(plane.bits, _repeated(row, region), base)
-
-    def _note_delivery(self, row: Record, region: Region, *, pending: bool) -> None:
-        """Bytes of GM that the kernel reads back are its workspace, not its result."""
+        buffer: int | None
         if region.space is Space.GM:
-            buffer, base = self._launch.memory.buffer_at(int(row["address"]))
-            window = _Window(self._delivered[buffer], _repeated(row, region), base)
-            window.mask[...] = not pending
-            window.commit()
+            buffer, base = memory.buffer_at(int(row["address"]))
+        else:
+            buffer, base = None, int(memory.offsets[row["core"], region.space, region.sub_block])
+        return _Place(region, buffer, base, bitmaps.extent(region, base))
 
-    def _trace(self, event: Event, row: Record, region: Region, window: _Window) -> int:
-        """The origin of the first undefined byte that a row reads in a region."""
-        undefined = window.undefined()
-        first = int(undefined.argmax())
-        plane, base = self._plane(row, region)
-        number = int(plane.origins[(window.first + first) // _GRAIN])
-        if number and (region.space is Space.GM or self._is_current(number, event)):
+    def _excerpt(self, place: _Place) -> Excerpt:
+        if place.buffer is not None and place.buffer not in self._planes:
+            return Excerpt(None, place.skew)
+        return Excerpt(self._plane(place.buffer).bits[place.extent].tobytes(), place.skew)
+
+    def _plane(self, buffer: int | None) -> _Plane:
+        if buffer not in self._planes:
+            bits: NDArray = self._launch.memory.defined
+            if buffer is not None:
+                size = self._launch.memory.gm[buffer].data.size
+                bits = np.full((size // 64 + 1) * 8, 0xFF, np.uint8)
+                self._unread[buffer] = np.zeros(len(bits), np.uint8)
+                self._shadow.gm_bits[buffer] = bits.ctypes.data
+            self._planes[buffer] = _Plane(bits)
+        return self._planes[buffer]
+
+    def _trace(self, event: Event, place: _Place, gap: range) -> int:
+        """The origin of some undefined bytes that a row reads. It may be the first to do so."""
+        first, region = place.first_byte + gap.start, place.region
+        number = int(self._plane(place.buffer).origins[first // GRAIN])
+        in_gm = place.buffer is not None
+        if number and (in_gm or self._origins[number - 1].event.block == event.block):
             return number
-        length = int(np.append(undefined[first:], False).argmin())
-        low = window.first + first - base - (region.tensor.base if region.tensor else 0)
-        owner = f"{name_of(region)} in {region.space.name}"
-        return self._number(event, f"reads bytes {low} to {low + length} of {owner}, never written")
-
-    def _is_current(self, number: int, event: Event) -> bool:
-        return self._origins[number - 1].event.block == event.block
+        low = first - place.base - (region.tensor.base if region.tensor else 0)
+        where = f"bytes {low} to {low + len(gap)} of {name_of(region)} in {region.space.name}"
+        return self._number(event, f"reads {where}, which were never written")
 
     def _number(self, event: Event, what: str) -> int:
         return self._intern((event.op, event.block, what), _Origin(event, what))
@@ -222,13 +200,6 @@ class Definedness:
             self._origins.append(origin)
             self._numbers[key] = len(self._origins)
         return self._numbers[key]
-
-
-def _repeated(row: Record, region: Region) -> Region:
-    """One row can stand for a loop of scalar accesses."""
-    if row["repeat"] == 1:
-        return region
-    return attrs.evolve(region, axes=((int(row["repeat"]), int(row["pitch"])),))
 
 
 def _new_shadow(launch: Launch) -> spread.Shadow:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _broadcast(inputs: Sequence[NDArray], shape: tuple[int, ...]) -> NDArray:
 
 def _operand_rows(step: Multiply, inputs: Sequence[NDArray]) -> list[NDArray]:
     """For a and b, whether the first k elements of each row are defined."""
-    rows = []
+    rows: list[Any] = []
     for mask, region in zip(inputs, (step.a, step.b), strict=False):
         blocks, columns, run = mask.shape
         matrix = mask.reshape(blocks, columns, run // 32, 32).transpose(0, 2, 1, 3)

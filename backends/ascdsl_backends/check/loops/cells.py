@@ -6,8 +6,6 @@ cache line is filed in that line's cell, and a longer one in its page's, so no l
 
 from __future__ import annotations
 
-import numpy as np
-
 from ascdsl_backends.check.loops.ledger import (
     LINE_BYTES,
     PAGE_BYTES,
@@ -17,6 +15,7 @@ from ascdsl_backends.check.loops.ledger import (
     discard,
     new_visit,
     report,
+    word,
 )
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.tables import Record
@@ -104,7 +103,7 @@ def _supersedes(ledger: Ledger, piece: Record, other: Record) -> bool:
 def compare(ledger: Ledger, piece: Record, cell: int) -> None:
     """Checks a piece against the writes of a cell, and if it writes against the reads too."""
     for which in range(WRITES - ledger.parts[piece.part].writes, WRITES + 1):
-        index, kept = np.int64(ledger.cells[cell, which]), np.int64(0)
+        index, kept = word(ledger.cells[cell, which]), word(0)
         while index:
             other = ledger.visits[index]
             near = share_a_line(piece.low, piece.high, other.low, other.high)
@@ -123,8 +122,8 @@ def _are_alike(ledger: Ledger, a: Record, b: Record) -> bool:
 @inner
 def file(ledger: Ledger, piece: Record, cell: int) -> None:
     """Adds a piece to a cell, unless a visit by its lane says as much. It may replace such ones."""
-    which = np.int64(ledger.parts[piece.part].writes)
-    index, kept = np.int64(ledger.cells[cell, which]), np.int64(0)
+    which = word(ledger.parts[piece.part].writes)
+    index, kept = word(ledger.cells[cell, which]), word(0)
     while index:
         other, replaced = ledger.visits[index], False
         if other.lane == piece.lane and _are_alike(ledger, other, piece):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from ascdsl_backends.check.loops.ledger import Ledger
+from ascdsl_backends.check.loops.ledger import Ledger, word
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.intrinsics import copy_bytes
 from ascdsl_backends.native.tables import Record, Records
@@ -83,7 +81,7 @@ def follow_issue(ledger: Ledger, row: Record, lane: int) -> None:
                     start, known = epoch.start, ledger.epoch_clocks[row.core, slot]
         if lane != scalar and ledger.lanes[lane].epoch != start:
             ledger.lanes[lane].epoch = start
-            _learn(ledger.lanes, ledger.clocks[lane], lane, known, scalar, np.int64(0))
+            _learn(ledger.lanes, ledger.clocks[lane], lane, known, scalar, word(0))
     ledger.clocks[lane, scalar] = stamp
 
 

@@ -6,11 +6,9 @@ pieces and filed only once a write comes near.
 
 from __future__ import annotations
 
-import numpy as np
-
 from ascdsl_backends.check.loops import cells, scalar_cache
 from ascdsl_backends.check.loops.cells import share_a_line
-from ascdsl_backends.check.loops.ledger import LINE_BYTES, PAGE_BYTES, Ledger, discard
+from ascdsl_backends.check.loops.ledger import LINE_BYTES, PAGE_BYTES, Ledger, discard, truth
 from ascdsl_backends.check.loops.shapes import run_of
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.tables import Record
@@ -74,7 +72,7 @@ def file_log(ledger: Ledger, low: int, high: int, writes: bool) -> bool:
             visit = ledger.visits[buffer.log]
             if not has_room(ledger, ledger.ops[visit.op], visit.count, visit.high - visit.low):
                 return False
-            _visit_pieces(ledger, visit, np.bool_(False))
+            _visit_pieces(ledger, visit, truth(False))
             buffer.log = discard(ledger.head[0], ledger.visits, buffer.log)
         buffer.logged = buffer.log_low = buffer.log_high = 0
     return True
@@ -91,7 +89,7 @@ def visit_gm(ledger: Ledger, index: int) -> None:
         if ledger.ops[visit.op].cached:
             visit.stamp = -visit.stamp
     if share_a_line(low, high, buffer.written_low, buffer.written_high):
-        _visit_pieces(ledger, visit, np.bool_(True))
+        _visit_pieces(ledger, visit, truth(True))
     if writes or not buffer.writable:
         discard(ledger.head[0], ledger.visits, index)
     else:

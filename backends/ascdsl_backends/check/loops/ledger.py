@@ -6,13 +6,18 @@ core's program order, from 1. A *clock* holds, for each lane, the stamp up to wh
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.tables import Record, Records, record
 from ascdsl_backends.stream.records import LOOPS_KEPT, PIPES
+
+# numba compiles a function once for each literal that it is called with. These hide a literal.
+word = cast("Callable[[int], int]", np.int64)
+truth = cast("Callable[[bool], bool]", np.bool_)
 
 LINE_BYTES = 64
 PAGE_BYTES = 1024
@@ -114,7 +119,7 @@ HISTORY = record(
     distinct=np.int32,  # the same, when it was last pruned byte by byte
 )
 
-READS, WRITES, CACHED = np.arange(3)
+READS, WRITES, CACHED = map(word, range(3))
 """The lists of one cell of GM, which is a page or a cache line."""
 
 BUFFER = record(
@@ -140,8 +145,7 @@ TALLY = record(
     loops=(np.int32, LOOPS_KEPT),
 )
 
-# numba would compile a function once for each plain integer that it is called with.
-RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = np.arange(1, 8)
+RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = map(word, range(1, 8))
 
 FINDING = record(
     key=np.int64,

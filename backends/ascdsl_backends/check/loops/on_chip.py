@@ -6,9 +6,7 @@ back only as far as its clock leaves unordered, which in a sound kernel is a few
 
 from __future__ import annotations
 
-import numpy as np
-
-from ascdsl_backends.check.loops.ledger import RACE, SMALL_MMAD, Ledger, discard, report
+from ascdsl_backends.check.loops.ledger import RACE, SMALL_MMAD, Ledger, discard, report, word
 from ascdsl_backends.check.loops.shapes import MARK, paint, shared_byte
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.intrinsics import fill_bytes
@@ -87,7 +85,7 @@ def _prune(ledger: Ledger, history: Record) -> None:
         part = parts[visit.part]
         repeated = part.marked
         if by_bytes and not repeated:
-            repeated = not paint(head.scratch, np.int64(0), ledger.offsets, visit, part, MARK)
+            repeated = not paint(head.scratch, word(0), ledger.offsets, visit, part, MARK)
         if repeated:
             index = visits[kept].next = discard(head, visits, index)
         else:

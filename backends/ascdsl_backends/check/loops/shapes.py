@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
+from ascdsl_backends.check.loops.ledger import word
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.intrinsics import load64, store64
 from ascdsl_backends.native.tables import Record, Records
 
-TEST, MARK, ERASE = np.arange(3, dtype=np.int8)
+TEST, MARK, ERASE = map(word, range(3))
 
 
 @inlined
@@ -64,11 +63,11 @@ def paint(bits: int, origin: int, offsets: Records, visit: Record, part: Record,
     for each in range(part.first_offset, part.first_offset + part.offsets):
         for piece in range(visit.count):
             low = origin + visit.low + offsets[each] + piece * visit.pitch
-            for word in range(low >> 6, (low + run + 63) >> 6):
-                mask = bit_range(max(low - 64 * word, 0), min(low + run - 64 * word, 64))
-                held = load64(bits + 8 * word)
+            for at in range(low >> 6, (low + run + 63) >> 6):
+                mask = bit_range(max(low - 64 * at, 0), min(low + run - 64 * at, 64))
+                held = load64(bits + 8 * at)
                 wrong = (held ^ wanted) & mask
                 differs |= wrong
                 if wrong and how != TEST:
-                    store64(bits + 8 * word, held ^ wrong)
+                    store64(bits + 8 * at, held ^ wrong)
     return differs != 0

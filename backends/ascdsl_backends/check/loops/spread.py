@@ -18,7 +18,7 @@ from ascdsl_isa.machine import Space
 
 _GM = int(Space.GM)
 
-EFFECT = record(step=np.int32, part=np.int32, how=np.int8)
+EFFECT = record(step=np.int32, part=np.int32, how=np.int64)
 """What one step does to one region. A step's TESTs come first."""
 
 SETTLED = record(op=np.int64, version=np.int64)
