@@ -1,5 +1,7 @@
 """The high-level Matmul and other routines, written in the DSL."""
 
+from typing import NoReturn
+
 from ascdsl.adv import enums as enums
 from ascdsl.adv.formulas import QuantConfig, SoftmaxTiling, quant, softmax
 from ascdsl.adv.matmul.client import Matmul, register_matmul
@@ -19,6 +21,7 @@ from ascdsl.adv.matmul.config import (
     get_special_mdl_config,
 )
 from ascdsl.adv.tiling import TCubeTiling
+from ascdsl.frontend.errors import suggestion
 
 __all__ = [
     "Matmul",
@@ -42,3 +45,8 @@ __all__ = [
     "register_matmul",
     "softmax",
 ]
+
+
+def __getattr__(name: str) -> NoReturn:
+    remedy = suggestion(name, __all__) or "; asc.adv has Matmul, quant and softmax"
+    raise AttributeError(f"asc.adv.{name} is not modelled{remedy}")

@@ -25,6 +25,14 @@ class TBuf:
         self.memory.require_assigned()
         return self.memory.tensor(checked_dtype(dtype), 0)
 
+    def alloc_tensor(self, dtype: DType) -> LocalTensor:
+        """The same as `get`, for code that treats it as a queue of one buffer."""
+        return self.get(dtype)
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """There is no flag to set, so this only checks that the tensor is its own."""
+        self.memory.offset_of(tensor, "free_tensor")
+
     def get_with_offset(self, size: Int, buf_offset: Int, dtype: DType) -> LocalTensor:
         """`size` elements, from `buf_offset` bytes in."""
         memory = self.memory

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from ascdsl.language.builder import at_exit, require, shared, suggested_name
 from ascdsl.language.core import HardEvent, PipeID, TPosition, init_soc_state, pipe_barrier
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.buffer import TBuf
-from ascdsl.queues.events import place
 from ascdsl.queues.queue import TQueBind
 from ascdsl.queues.resources import MAX_BUFFERS, Memory, resources, whole_blocks
 from ascdsl.queues.routes import checked_position
@@ -99,8 +98,7 @@ class TBufPool(_Owner):
 
     def reset(self) -> None:
         """Waits for the flags of its freed buffers. It then hands out its memory afresh."""
-        start = place(self.memory.position.space, self.memory.address)
-        resources().events.reclaim_all(start, start + self.memory.length)
+        resources().events.reclaim_all(self.memory.place(0), self.memory.place(1))
         self._buffers = self._used = 0
 
     def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
@@ -167,6 +165,9 @@ class TPipe(_Owner):
             f"id {id} of {event.name} is not allocated; release what alloc_event_id returned, once",
         )
         events.release(event, id)
+
+    def get_base_addr(self, logic_pos: TPosition | None = None) -> NoReturn:
+        raise Fault(Kind.TYPE, "get_base_addr is not modelled; every buffer starts at address 0")
 
     def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
         state = resources()

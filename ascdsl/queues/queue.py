@@ -9,7 +9,6 @@ from ascdsl.language.core import HardEvent, LocalTensor, TPosition, static_asser
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, describe, is_constant, saved
 from ascdsl.language.tensors import checked_dtype
-from ascdsl.queues.events import place
 from ascdsl.queues.resources import Memory, resources
 from ascdsl.queues.routes import ends, route
 from ascdsl.runtime import jit
@@ -128,11 +127,11 @@ class TQueBind:
         slot = self._held_slot(tensor, "free_tensor")
         self._states[slot] = _FREE
         self._in_use -= 1
-        self._flags[slot] = resources().events.guard(self._route.freed, self._place(slot))
+        self._flags[slot] = resources().events.guard(self._route.freed, self.memory.place(slot))
 
     def free_all_event(self) -> None:
         """Waits for the flags of its freed buffers, so that other queues can have their ids."""
-        resources().events.reclaim_all(self._place(0), self._place(self.memory.count))
+        resources().events.reclaim_all(self.memory.place(0), self.memory.place(self.memory.count))
 
     def get_tensor_count_in_que(self) -> Int:
         count: Int = self._waiting
@@ -163,10 +162,6 @@ class TQueBind:
             return self._route.filled
         return route(src, dst).filled  # type: ignore[arg-type]
 
-    def _place(self, slot: Int) -> Int:
-        memory = self.memory
-        return place(memory.position.space, memory.address + slot * memory.length)
-
     @jit
     def _claim(self) -> Any:
         count = self.memory.count
@@ -183,7 +178,7 @@ class TQueBind:
         self._cursor = (slot + 1) % count
         self._states[slot] = _HELD
         self._in_use += 1
-        buffer = self._place(slot)
+        buffer = self.memory.place(slot)
         resources().events.reclaim(self._route.freed, self._flags[slot], buffer, buffer + 1)
         return slot
 
@@ -193,18 +188,7 @@ class TQueBind:
         return slot
 
     def _slot(self, tensor: object, call: str) -> Any:
-        if not isinstance(tensor, LocalTensor):
-            raise Fault(Kind.TYPE, f"{call} takes a LocalTensor, not {describe(tensor)}")
-        memory = self.memory
-        memory.require_assigned()
-        offset = place(tensor.space, tensor.address) - self._place(0)
-        require(
-            (offset >= 0) & (offset < memory.size),
-            Kind.BOUNDS,
-            f"{tensor.name} is not one of the buffers of {self._name}; {call} a tensor on the "
-            "queue that allocated it",
-        )
-        return saved(offset // memory.length, "slot")
+        return saved(self.memory.offset_of(tensor, call) // self.memory.length, "slot")
 
     @jit
     def _held_slot(self, tensor: LocalTensor, call: str) -> Any:

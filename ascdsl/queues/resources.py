@@ -6,9 +6,9 @@ from typing import Any
 
 from ascdsl.language.builder import get_target, require, shared
 from ascdsl.language.core import LocalTensor, TPosition, ceildiv
-from ascdsl.language.scalars import Int, integer, saved
-from ascdsl.queues.events import Events
-from ascdsl_isa.diagnostics import Kind
+from ascdsl.language.scalars import Int, describe, integer, saved
+from ascdsl.queues.events import Events, place
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine import Space
 
@@ -83,6 +83,24 @@ class Memory:
             f"{self.name} has no memory; give it some with the TPipe's init_buffer or "
             "init_buf_pool, and again after each reset or destroy",
         )
+
+    def place(self, slot: Int) -> Int:
+        """Where a buffer starts, as `Events` knows it."""
+        return place(self.position.space, self.address + slot * self.length)
+
+    def offset_of(self, tensor: object, call: str) -> Any:
+        """Bytes from the first buffer to a tensor, which has to lie in one of them."""
+        if not isinstance(tensor, LocalTensor):
+            raise Fault(Kind.TYPE, f"{call} takes a LocalTensor, not {describe(tensor)}")
+        self.require_assigned()
+        offset = place(tensor.space, tensor.address) - self.place(0)
+        require(
+            (offset >= 0) & (offset < self.size),
+            Kind.BOUNDS,
+            f"{tensor.name} is not one of the buffers of {self.name}; {call} a tensor on the "
+            "queue that allocated it",
+        )
+        return offset
 
     def tensor(self, dtype: DType, offset: Int, count: Int | None = None) -> LocalTensor:
         """A tensor at a byte offset. By default it fills one buffer."""

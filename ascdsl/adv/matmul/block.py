@@ -138,7 +138,8 @@ class BlockMatmul:
             params = cube.FixpipeParamsArch3510(sub_block_id=sub_block)  # type: ignore[assignment]
         params.n_size, params.m_size, params.dst_stride = self._n, self._m, pitch
         params.src_stride = round_up(self._m, square(self._dtype))
-        params.quant_pre, params.deq_scalar, params.relu_en = mode, scale if scaled else 0, relu
+        params.quant_pre, params.relu_en = mode, relu
+        params.deq_scalar = 0 if scale is None else scale
         params.unit_flag = _HAND_OVER if self._unit_flag else 0
         words = None if scales is None else self._load_scales(scales)
         if not self._unit_flag:

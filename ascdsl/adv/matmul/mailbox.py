@@ -123,7 +123,7 @@ def serve(workspace: GlobalAddress, workers: Sequence[Worker]) -> None:
     """The cube core's end. It returns when both vector cores are done."""
     first = core.get_block_idx() * vector_cores()
     words = core.array(dtypes.int64, vector_cores())
-    busiest = _RESTING
+    busiest: Any = _RESTING
     while busiest != _DONE:
         core.cross_core_wait_flag(_ASKED, _TO_ALL)
         busiest = _DONE

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, round_up, square
-from ascdsl.language.scalars import ceildiv
+from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instructions.cube.strides import ceil_div, round_up
 from ascdsl_isa.machine import Space
 
 # The estimate only ranks tilings, so its rates are round figures, per core and cycle.
-_LOADED_BYTES = _STORED_BYTES = 64
+_LOADED_BYTES, _STORED_BYTES = 96, 64
+_BURST_BYTES = 512
 _CYCLES_PER_TILE = 200
 _RAGGED_PENALTY = 1.15
 """Many kernels leave tails out, so an exact division wins unless it is clearly slower."""
+_LEAST_BUSY_SHARE = 0.65
 _BASE_SIDES = (512, 256, 128, 64, 32, 16)
 _DEEPEST_BASE_K = 256
+
+_Sizes: TypeAlias = tuple[int, int, int]
 
 
 @attrs.define
@@ -35,13 +39,20 @@ class Axis:
     single_multiple: int | None = None
     least_single: int = 1
     most_single: float = math.inf
+    along_rows: bool = False
+    """Whether the stored rows of its operand run along it, so that the base cuts them short."""
+
+    def loaded(self, dtype: DType, base: int) -> float:
+        """What one element of K costs to load, in bytes. A short burst wastes part of its time."""
+        size = dtype.bytes(base)
+        return (size + round_up(size, _BURST_BYTES)) / 2 if self.along_rows else size
 
     def singles(self, most_parts: int, grain: int) -> list[int]:
         """The shares that a core may get, largest first."""
         if self.single:
             return [min(self.single, self.size)]
         grain = math.lcm(self.base or grain, self.single_multiple or 1)
-        even = (ceildiv(self.size, parts) for parts in range(1, most_parts + 1))
+        even = (ceil_div(self.size, parts) for parts in range(1, most_parts + 1))
         shares = {min(round_up(max(each, self.least_single), grain), self.size) for each in even}
         return sorted((each for each in shares if each <= self.most_single), reverse=True)
 
@@ -50,7 +61,7 @@ class Axis:
         if self.base:
             return [self.base]
         usual = [side for side in _BASE_SIDES if grain <= side <= single]
-        even = [round_up(ceildiv(single, ceildiv(single, side)), grain) for side in _BASE_SIDES]
+        even = [round_up(ceil_div(single, ceil_div(single, side)), grain) for side in _BASE_SIDES]
         return sorted({*usual, *even}, reverse=True)
 
 
@@ -68,8 +79,8 @@ class Problem:
 
 
 class Solution(NamedTuple):
-    singles: tuple[int, int, int]
-    parts: tuple[int, int, int]
+    singles: _Sizes
+    parts: _Sizes
     block: BlockTiling
 
 
@@ -111,33 +122,32 @@ def _ub_bytes(problem: Problem, base_m: int, base_n: int) -> int:
     return problem.result.bytes(base_m * base_n) if problem.to_ub else 0
 
 
-def _splits(problem: Problem) -> Iterator[tuple[tuple[int, int, int], tuple[int, int, int]]]:
-    """Those that cut M least come first, and so win a tie."""
+def _splits(problem: Problem) -> list[tuple[_Sizes, _Sizes]]:
+    """The shares and parts that keep most of the cores busy. Those that cut M least come first."""
     m, n, k = problem.axes
     most = (problem.cores, problem.cores, problem.cores if problem.split_k else 1)
     shares = [
         axis.singles(parts, square(problem.dtype))
         for axis, parts in zip(problem.axes, most, strict=True)
     ]
+    splits = []
     for single_m, single_n, single_k in itertools.product(*shares):
-        parts = ceildiv(m.size, single_m), ceildiv(n.size, single_n), ceildiv(k.size, single_k)
+        parts = ceil_div(m.size, single_m), ceil_div(n.size, single_n), ceil_div(k.size, single_k)
         if math.prod(parts) <= problem.cores and parts[2] <= most[2]:
-            yield (single_m, single_n, single_k), parts
+            splits.append(((single_m, single_n, single_k), parts))
+    busiest = max((math.prod(parts) for _, parts in splits), default=0)
+    return [split for split in splits if math.prod(split[1]) >= _LEAST_BUSY_SHARE * busiest]
 
 
-def _rank(
-    problem: Problem, singles: tuple[int, int, int], base_m: int, base_n: int
-) -> tuple[bool, float]:
+def _rank(problem: Problem, singles: _Sizes, base_m: int, base_n: int) -> tuple[bool, float]:
     """Whether a tile would leave no room for a second in UB, and then the estimated cycles."""
-    dtype, (m, n, k) = problem.dtype, singles
+    dtype, (m, n, k), axes = problem.dtype, singles, problem.axes
     multiplying = base_m * base_n * k / (FRACTAL * FRACTAL * dtype.c0)
-    loading = dtype.bytes((base_m + base_n) * k) / _LOADED_BYTES
+    loading = k * (axes[0].loaded(dtype, base_m) + axes[1].loaded(dtype, base_n)) / _LOADED_BYTES
     storing = problem.result.bytes(base_m * base_n) / _STORED_BYTES
-    tiles = ceildiv(m, base_m) * ceildiv(n, base_n)
-    cycles: float = tiles * (max(multiplying, loading) + storing + _CYCLES_PER_TILE)
-    if any(axis.size % single for axis, single in zip(problem.axes, singles, strict=True)):
-        cycles *= _RAGGED_PENALTY
-    if m % base_m or n % base_n:
+    tiles = ceil_div(m, base_m) * ceil_div(n, base_n)
+    cycles = tiles * (max(multiplying, loading) + storing + _CYCLES_PER_TILE)
+    if axes[0].size % m or axes[1].size % n or axes[2].size % k or m % base_m or n % base_n:
         cycles *= _RAGGED_PENALTY
     return 2 * _ub_bytes(problem, base_m, base_n) > problem.room[Space.UB], cycles
 
@@ -155,7 +165,7 @@ def _deepened(problem: Problem, base_m: int, base_n: int, k: int) -> BlockTiling
     depths = [fixed_k] if fixed_k else _halvings(k, _DEEPEST_BASE_K, square(dtype))
     for l1_buffers, l0_buffers, base_k in itertools.product((2, 1), (2, 1), depths):
         # Two packets that cover K overlap with the multiply, and stay in L1 for the next tile.
-        half = ceildiv(ceildiv(k, base_k), 2)
+        half = ceil_div(ceil_div(k, base_k), 2)
         for steps in _halvings(half, 8, 1):
             buffers = (l1_buffers, l1_buffers, l0_buffers)
             block = BlockTiling(base_m, base_n, base_k, steps, steps, *buffers)

@@ -196,7 +196,7 @@ class MatmulApiTiling:
 
     def _checked_org_shape(self) -> tuple[int, ...]:
         """Also gives each axis its size."""
-        stored = self._org_shape or (*self._shape, self._shape[2])
+        stored: tuple[int | None, ...] = self._org_shape or (*self._shape, self._shape[2])
         org = tuple(size for size in stored if size is not None)
         if len(org) < len(stored):
             raise Fault(Kind.RANGE, "the shape is not known; call set_org_shape and set_shape")
@@ -236,6 +236,7 @@ class MatmulApiTiling:
             raise Fault(
                 Kind.RANGE, f"set_dim is {self._cores}, but {self._target.name} has {most} cores"
             )
+        self._axes[0].along_rows, self._axes[1].along_rows = self._a.is_trans, not self._b.is_trans
         to_ub = self._c.position.space is Space.UB
         kinds = (self._a.dtype, self._c.dtype)
         return Problem(self._axes, *kinds, room, cores, self._split_k, bias, self._scales, to_ub)

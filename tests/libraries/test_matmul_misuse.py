@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+
+import ascdsl as asc
+from ascdsl.adv import Matmul, MatmulType
+from library_rig import GM, ND, expect_fault, matmul_of, tensor, tiler_for, tiling_of, workspace
+
+CASES = []
+
+
+def fails(kind, text):
+    """Marks a kernel body, which gets a registered 32 x 32 x 32 Matmul and its three tensors."""
+
+    def register(body):
+        CASES.append(pytest.param(asc.jit(body), kind, text, id=body.__name__))
+
+    return register
+
+
+@asc.jit(matmul_cube_only=True)
+def kernel(a, c, space, tiling: asc.ConstExpr, body: asc.ConstExpr):
+    matmul = matmul_of(a, a, c)
+    asc.adv.register_matmul(asc.TPipe(), space, matmul, tiling)
+    matmul.set_tensor_a(tensor(a))
+    body(matmul, tensor(a), tensor(c), tiling)
+
+
+@fails("uninitialized", "call set_tensor_b first")
+def no_b(matmul, a, c, tiling):
+    matmul.iterate_all(c)  # here
+
+
+@fails("type", "holds float32, but this Matmul's B is half")
+def wrong_dtype(matmul, a, c, tiling):
+    matmul.set_tensor_b(c)  # here
+
+
+@fails("type", "only inputs in GM")
+def input_in_ub(matmul, a, c, tiling):
+    matmul.set_tensor_b(asc.LocalTensor(asc.half, asc.TPosition.VECOUT, 0, 1024))  # here
+
+
+@fails("range", "is_bias is 0")
+def bias_that_the_tiling_lacks(matmul, a, c, tiling):
+    matmul.set_bias(c)  # here
+
+
+@fails("bounds", "reaches 1024 elements into B, which has 1000")
+def short_tensor(matmul, a, c, tiling):
+    short = asc.GlobalTensor()
+    short.set_global_buffer(a.get_phy_addr(), 1000)
+    matmul.set_tensor_b(short)
+    matmul.iterate_all(c)  # here
+
+
+@fails("range", "this core's M is -8")
+def negative_tail(matmul, a, c, tiling):
+    matmul.set_tail(-8)  # here
+
+
+@fails("deadlock", "no tile to wait for")
+def no_iterate(matmul, a, c, tiling):
+    matmul.get_tensor_c(c)  # here
+
+
+@fails("type", "a cube-only kernel has no UB")
+def result_in_ub(matmul, a, c, tiling):
+    matmul.set_tensor_b(a)
+    matmul.iterate_all(asc.LocalTensor(asc.float32, asc.TPosition.VECIN, 0, 1024))  # here
+
+
+@fails("uninitialized", "the TCubeTiling is empty")
+def empty_tiling(matmul, a, c, tiling):
+    matmul.init(asc.adv.TCubeTiling())  # here
+
+
+@fails("bounds", "needs 262144 bytes of L0C, and there are 131072")
+def block_beyond_l0c(matmul, a, c, tiling):
+    matmul.init(asc.adv.TCubeTiling(base_m=256, base_n=256, base_k=16))  # here
+
+
+@fails("range", "base_n is 24")
+def block_of_broken_fractals(matmul, a, c, tiling):
+    matmul.init(asc.adv.TCubeTiling(base_m=16, base_n=24, base_k=16))  # here
+
+
+@fails("uninitialized", "call register_matmul")
+def not_registered(matmul, a, c, tiling):
+    other = matmul_of(a, a, c)
+    other.init(tiling)
+    other.set_tensor_a(a)
+    other.set_tensor_b(a)
+    other.iterate_all(c)  # here
+
+
+@fails("type", "needs is_trans=True")
+def transposed_against_its_type(matmul, a, c, tiling):
+    plain = MatmulType(GM, ND, asc.half)
+    Matmul(plain, plain, plain).set_tensor_a(a, True)  # here
+
+
+@fails("type", "B holds float32, but with A of half")
+def mismatched_inputs(matmul, a, c, tiling):
+    Matmul(MatmulType(GM, ND, a.dtype), *[MatmulType(GM, ND, c.dtype)] * 2)  # here
+
+
+@fails("type", "A in NZ format is not modelled")
+def nz_input(matmul, a, c, tiling):
+    Matmul(*[MatmulType(GM, asc.CubeFormat.NZ, asc.half)] * 3)  # here
+
+
+@fails("type", "enable_mix_dual_master is not modelled")
+def unmodelled_config(matmul, a, c, tiling):
+    config = asc.adv.get_mdl_config(enable_mix_dual_master=True)
+    Matmul(*[MatmulType(GM, ND, asc.half)] * 3, matmul_config=config)  # here
+
+
+@fails("type", "Matmul.iterate_n_batch is not modelled")
+def unmodelled_call(matmul, a, c, tiling):
+    matmul.iterate_n_batch(1, 1, 1, False)  # here
+
+
+@fails("type", "asc.adv.get_matmul_api_tiling is not modelled")
+def unmodelled_function(matmul, a, c, tiling):
+    asc.adv.get_matmul_api_tiling()  # here
+
+
+@fails("type", "en_partial_sum is not modelled")
+def partial_sum(matmul, a, c, tiling):
+    matmul.iterate(en_partial_sum=True)  # here
+
+
+def arrays():
+    return np.ones((32, 32), np.float16), np.zeros((32, 32), np.float32)
+
+
+@pytest.mark.parametrize(("body", "kind", "text"), CASES)
+def test_misuse_is_reported_at_the_users_line(body, kind, text):
+    tiling = tiling_of(tiler_for(32, 32, 32))
+    expect_fault(kind, text, lambda: kernel[1](*arrays(), workspace(), tiling, body))
+
+
+@asc.jit
+def mixed(a, c, space, tiling, cores):
+    matmul = matmul_of(a, a, c)
+    asc.adv.register_matmul(asc.TPipe(), space, matmul, tiling)  # here
+    if asc.get_block_idx() < cores:
+        matmul.set_tensor_a(tensor(a))
+        matmul.set_tensor_b(tensor(a))
+        matmul.iterate_all(tensor(c))
+
+
+def test_a_small_workspace_is_named():
+    arguments = (*arrays(), np.zeros(256, np.uint8), tiling_of(tiler_for(32, 32, 32)), 1)
+    expect_fault("bounds", "argument space, which has 256 bytes", lambda: mixed[1](*arguments))
+
+
+def test_two_blocks_that_write_one_share_race():
+    arguments = (*arrays(), workspace(), tiling_of(tiler_for(32, 32, 32)), 3)
+    expect_fault("race", "C", lambda: mixed[2](*arguments))
