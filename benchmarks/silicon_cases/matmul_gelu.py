@@ -1,9 +1,9 @@
 """C = gelu(A @ B), 8192 cubed. Each cube core hands its tiles to its two vector cores."""
 
-import matmul
 import numpy as np
 
 import ascdsl as asc
+import matmul
 from ascdsl import HardEvent, PipeID
 from silicon_cases import gelu
 from silicon_cases.matmuls import SIZE, operands

@@ -4,10 +4,10 @@ The vendor's high-level Matmul is ported with the basic API. That matches its tr
 flags, but not the scalar work of the vendor's library.
 """
 
-import matmul
 import numpy as np
 
 import ascdsl as asc
+import matmul
 
 SIZE = 8192
 

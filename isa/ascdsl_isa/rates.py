@@ -42,7 +42,8 @@ class CubeRates:
 class OnChipRates:
     startup_cycles: Cost
     issue_cycles: Cost
-    l1_sharing: Cost
+    l1_write_delay: Cost
+    l1_read_delay: Cost
     l0c_elements_per_cycle: float
 
 
@@ -64,13 +65,16 @@ class CopyRates:
 class L2Rates:
     size_bytes: int
     fill_bytes: PowerOfTwo
+    peak_tb_per_s: float
     tb_per_s: float
+    write_back_lag_cycles: Cost
     latency_cycles: Cost
     loaded_cycles: Cost
 
 
 @attrs.frozen
 class HbmRates:
+    peak_tb_per_s: float
     read_tb_per_s: float
     write_tb_per_s: float
     latency_cycles: Cost

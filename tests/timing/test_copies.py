@@ -1,9 +1,9 @@
 """Copies to and from GM. A hit takes 100 cycles and a miss 300; UB's path moves 128 B a cycle."""
 
 import pytest
-from timing_snippets import MIB, busy, timed, total
 
 from ascdsl_isa.machine import Space
+from timing_snippets import MIB, busy, timed, total
 
 
 def load(size, offset=0, source="gm"):
@@ -86,32 +86,33 @@ def test_misaligned_bursts_slow_the_path():
 def test_misaligned_bursts_waste_hbm():
     """Each fetches the two lines that it touches, and wastes the worth of a third."""
     profile = timed(bursts(100, 512, 2048, 32), {"hbm.read_tb_per_s": 0.064})
-    assert profile.cycles == 100 * 3 * 512 / 64
+    assert profile.cycles == 100 * 3 * 512 / 64 + 300
 
 
 def test_cores_share_hbm():
     profile = timed(load(65536, "block_idx * 65536"), blocks=16)
-    assert profile.cycles == MIB / 512
+    assert profile.cycles == MIB / 512 + 300
     assert total(profile, "bandwidth_cycles") > 0
 
 
 def test_cores_share_l2():
-    assert timed(load(65536), blocks=32).cycles == 32 * 65536 / 1024
+    """The one fill from HBM takes its share too."""
+    assert timed(load(65536), blocks=32).cycles == (32 + 1) * 65536 / 1024 + 100
 
 
 def test_reads_and_writes_share_hbm():
     place = "block_idx * 65536"
     body = f"{load(65536, place)}; {store(65536, place, 'uncached')}"
-    assert timed(body, blocks=16).cycles == MIB / 512 + MIB / 256
+    assert timed(body, blocks=16).cycles == MIB / 512 + MIB / 256 + 50 + 200
 
 
 def test_latency_grows_with_load():
     body = f"for i in range(40) {{; {load(4096, '(block_idx * 40 + i) * 4096')}; "
     body += "pipe_barrier(PIPE_MTE2); }"
     rates = {"hbm.loaded_cycles": 1000}
-    assert timed(body, blocks=16).cycles < 40 * 332 + 100
+    assert timed(body, blocks=32).cycles < 40 * 332 + 32 * 8
     assert timed(body, rates, blocks=1).cycles < 1.1 * 40 * 332
-    assert timed(body, rates, blocks=16).cycles > 1.3 * 40 * 332
+    assert timed(body, rates, blocks=32).cycles > 1.3 * 40 * 332
 
 
 @pytest.mark.parametrize(("size", "passes_that_miss"), [(MIB, 1), (MIB + 65536, 3)])

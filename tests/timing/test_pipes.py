@@ -1,7 +1,10 @@
 """The cube, the on-chip paths, the scalar unit and the orderings between them."""
 
+import numpy as np
 import pytest
-from timing_snippets import busy, timed, total
+
+import ascdsl as asc
+from timing_snippets import busy, round_chip, timed, total
 
 MMAD = "mmad(l0c, l0a, l0b, m=128, n=128, k=64)"  # 256 cycles, and 60 to start
 LOAD_A = "load_data_2d(l0a, l1, repeat_times=32, src_stride=1)"  # 64 cycles, and 40 to start
@@ -44,6 +47,12 @@ def test_l0_loads_run_at_their_paths_rates(base, cycles):
 def test_a_copy_into_l1_slows_reads_of_it():
     body = f"data_copy(l1 + 65536, gm, count=16384); {LOAD_A}"
     assert busy(timed(body, {"scalar.issue_cycles": 1}, kind="cube"), "MTE1") == 64 * 1.25 + 40
+
+
+def test_reads_of_l1_slow_the_copies_into_it():
+    copy = "data_copy(l1 + 65536, gm, count=16384); pipe_barrier(PIPE_MTE2)"
+    profile = timed(f"{copy}; {LOAD_A}; {copy}", {"scalar.issue_cycles": 1}, kind="cube")
+    assert busy(profile, "MTE2") == (128 + 300) + (128 + 100) + 64 * 0.5
 
 
 def test_pipes_overlap_unless_a_flag_orders_them():
@@ -126,3 +135,22 @@ def test_uneven_cores_are_reported_as_each_profiler_does(base, core_us):
 def test_launching_more_cores_takes_longer():
     rates = {"launch.all_blocks_us": 24}
     assert [timed("", rates, kind="cube", blocks=n).task_us for n in (1, 5, 24)] == [1, 5, 24]
+
+
+def test_the_system_counter_reads_the_modelled_time():
+    """It counts at 50 MHz, and only a barrier makes it wait for the pipes."""
+
+    @asc.jit
+    def stopwatch(ticks):
+        out, tile = asc.GlobalTensor(), asc.LocalTensor(asc.half, asc.TPosition.VECIN, 0, 12800)
+        out.set_global_buffer(ticks + 8 * asc.get_block_idx())
+        asc.exp(tile, tile, 12800)
+        queued = asc.get_system_cycle()
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        out.set_value(1, asc.get_system_cycle())
+        out.set_value(0, queued)
+
+    ticks = np.ones((3, 8), np.int64)
+    with asc.options(target=round_chip(), check=False):
+        stopwatch[3](ticks)
+    assert ticks[:, :2].tolist() == [[0, (100 * 4 + 20) // 20]] * 3

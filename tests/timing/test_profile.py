@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from timing_snippets import busy, timed, total
 
 from ascdsl_backends import interpreter
 from ascdsl_backends.timing import clock
 from ascdsl_isa.machine import Pipe
 from ascdsl_isa.target import load_target
+from timing_snippets import busy, timed, total
 
 SERIAL = (
     "data_copy(ub, gm, count=6400); set_flag(MTE2_V, event_id=0); wait_flag(MTE2_V, event_id=0); "

@@ -1,13 +1,13 @@
 """Vector rates, UB bank conflicts and register loops."""
 
 import pytest
-from timing_snippets import busy, round_chip, timed
 
 from ascdsl_backends.timing.vector_unit import vector_cost
 from ascdsl_isa import dtypes
 from ascdsl_isa.machine import Space
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import RegisterLoop, RegisterOp
+from timing_snippets import busy, round_chip, timed
 
 
 def add(dst, src0, src1, more=""):

@@ -21,7 +21,7 @@ from ascdsl_backends.stream.records import (
     SCALAR_PIPE,
 )
 from ascdsl_backends.timing import events, ledger
-from ascdsl_backends.timing.copies import on_grain, transfer
+from ascdsl_backends.timing.copies import on_grain, share_l1, transfer
 from ascdsl_backends.timing.critical_path import extend
 from ascdsl_backends.timing.intake import let_go
 from ascdsl_backends.timing.records import (
@@ -36,7 +36,7 @@ from ascdsl_backends.timing.records import (
 )
 from ascdsl_isa.machine import Pipe
 
-_V, _FIX = int(Pipe.V), int(Pipe.FIX)
+_V, _MTE2, _FIX = int(Pipe.V), int(Pipe.MTE2), int(Pipe.FIX)
 _BUFFER_SKEW = 97  # keeps equal offsets of different buffers apart in the scalar cache
 
 
@@ -209,8 +209,8 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
         ready = lane.done
     reached = max(ready, job.time)
     start = max(reached, released)
-    shares_l1 = cost.kind == L1_READ and start < state.l1_written_until
-    if (cost.kind == GM_COPY or (cost.kind == L1_READ and not shares_l1)) and not its_turn:
+    copy_may_come_first = cost.kind == L1_READ and start >= pipes.lanes[core, _MTE2].free
+    if (cost.kind == GM_COPY or copy_may_come_first) and not its_turn:
         events.push(head, pipes.events, start, core * PIPES + pipe)
         lane.scheduled = True
         return
@@ -226,9 +226,11 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     free = end = start
     if cost.kind >= WORK:
         if cost.kind == GM_COPY:
-            free, end = transfer(head, chip, shared, state, lane, job, cost, tally, start)
+            free, end = transfer(pipes, shared, lane, job, start)
         else:
-            free += on_grain(cost.cycles * (1 + shares_l1 * chip.l1_sharing))
+            free += cost.cycles + (
+                share_l1(chip, state, cost, start) if cost.kind == L1_READ else 0
+            )
             end = max(free + cost.latency, lane.done)
         if source:  # a unit flag: it trails the other pipe, and cannot overtake it
             end = max(end, jobs[source].end + chip.flag_cycles)

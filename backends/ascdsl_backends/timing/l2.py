@@ -110,3 +110,4 @@ def visit(head: Record, chip: Record, shared: Shared, cost: Record, address: int
         traffic.written += cost.bypass_l2 * traffic.fetched
         if not cost.atomic:  # a plain store needs nothing of what it replaces
             traffic.fetched = traffic.refetched = 0
+    traffic.waits_for_hbm = traffic.fetched > 0 or cost.bypass_l2

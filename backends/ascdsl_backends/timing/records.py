@@ -56,7 +56,8 @@ CHIP = record(
     flag_cycles=np.float64,
     cross_core_flag_cycles=np.float64,
     cache_line_bytes=np.int64,
-    l1_sharing=np.float64,
+    l1_read_delay=np.float64,
+    l1_write_delay=np.float64,
     issue_cycles=np.float64,
     request_cycles=np.float64,
     requests=(np.float64, 2),  # by Unit
@@ -68,6 +69,7 @@ CHIP = record(
     l2_lines=np.int64,
     fill_bytes=np.int64,
     l2_bytes_per_cycle=np.float64,
+    write_back_lag=np.float64,
     l2_latency=np.float64,
     l2_loaded=np.float64,
     hbm_read_bytes_per_cycle=np.float64,
@@ -123,6 +125,7 @@ CORE = record(
     serial=np.int64,  # rows issued
     backlog=np.int64,
     l1_written_until=np.float64,
+    l1_owed=np.float64,  # what reads of L1 took from the latest copy into it; the next one pays
     moved=(np.int64, (len(Space), len(Space))),  # bytes, by source and destination
     macs=np.int64,
     vector_elements=np.int64,
@@ -208,6 +211,7 @@ TRAFFIC = record(
     fetched=np.int64,  # bytes from HBM
     refetched=np.int64,
     written=np.int64,  # bytes to HBM
+    waits_for_hbm=np.bool_,
 )
 """What the present copy asks of L2 and HBM."""
 

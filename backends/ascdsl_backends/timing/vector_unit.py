@@ -18,6 +18,7 @@ _STORES = frozenset({"store", "store_strided"})
 _SINGLE_ISSUE = frozenset({"reduce_repeat", "reduce_block", "gather_mask", "shuffle", "sort"})
 _FREE = frozenset({"mask", "barrier"})
 _SETTLING_TRIPS = 8
+_SAMPLED_REPEATS = 1024  # the pattern of banks comes round sooner than this
 
 
 @attrs.frozen
@@ -49,9 +50,9 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
         -streams * _REPEAT_BYTES // (BLOCK_BYTES * banks.groups * banks.accesses_per_group)
     )
     least = max(_port_cycles(work, rates.vector) / ports, crowding, 1)
-    cycles = float(
-        np.maximum(bank_cycles(banks, work.repeats, work.reads, work.writes), least).sum()
-    )
+    sampled = min(work.repeats, _SAMPLED_REPEATS)
+    each = np.maximum(bank_cycles(banks, sampled, work.reads, work.writes), least)
+    cycles = float(each.sum()) * work.repeats / sampled
     return VectorCost(
         cycles,
         cycles - least * work.repeats,

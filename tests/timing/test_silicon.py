@@ -1,0 +1,41 @@
+"""The model against the times that the vendor measured. The rates were fitted to these rows."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+sys.path.append(str(BENCHMARKS))
+
+from silicon_cases import PIPES, read_rows  # noqa: E402
+
+SLOW = ("add case0", "data_copy ub_1", "matmul case", "matmul_basic_api case2")
+QUICK_ROWS = [row for row in read_rows("calibration") if not row.name.startswith(SLOW)]
+
+
+@pytest.mark.parametrize("row", QUICK_ROWS, ids=lambda row: f"{row.name} {row.target}")
+def test_task_time_and_busiest_pipe(row):
+    times = row.times(row.launch())
+    assert times["task_us"] == pytest.approx(row.measured["task_us"], rel=0.12)
+    busiest = max(PIPES, key=lambda pipe: row.measured.get(pipe, 0))
+    if row.measured.get(busiest, 0) > 0.5 * row.measured["task_us"]:
+        assert max(PIPES, key=times.get) == busiest
+
+
+@pytest.mark.parametrize("row", read_rows("cycles"), ids=lambda row: row.case)
+def test_bank_conflicts(row):
+    modelled = row.times(row.launch())["vec_us"]
+    assert modelled == pytest.approx(row.measured["vec_us"], rel=0.12)
+
+
+def test_the_benchmark_writes_the_measured_tables_columns(tmp_path):
+    command = [sys.executable, BENCHMARKS / "silicon.py", "--only", "gelu case2"]
+    done = subprocess.run([*command, "--csv", tmp_path / "out.csv"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    measured = (BENCHMARKS / "silicon_cases" / "measured" / "calibration.csv").read_text()
+    assert ",".join(header) == measured.splitlines()[0]
+    assert [row[3:5] for row in rows] == [["aiv", "64"], ["aic", "32"], ["aiv", "64"]]
