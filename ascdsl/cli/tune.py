@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from ascdsl.cli.failures import FAULT, WrongCall
+from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import pairs_option, target_option
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.settings import options
-from ascdsl.tuning import TuningError, tune
+from ascdsl.tuning import TuningError, TuningResult, tune
 from ascdsl_isa.target import Target
 
 _PICTURES = (".svg", ".png", ".pdf")
@@ -59,6 +59,7 @@ def tune_command(
     """
     if plot and plot.suffix.lower() not in _PICTURES:
         raise WrongCall(f"cannot draw {plot}; end its name in {', '.join(_PICTURES)}")
+    result: TuningResult | TuningError
     with options(target=target), imported(file) as module:
         if not callable(getattr(module, "trial", None)):
             raise WrongCall(f"{file} has no function called trial; see ascdsl tune --help")
@@ -71,9 +72,11 @@ def tune_command(
             space = {**getattr(module, "SPACE", {}), **given}
             result = tune(module.trial, space, reference=reference, store=store or True, **search)
         except TuningError as error:
-            failure = WrongCall(str(error))
-            failure.exit_code = FAULT if error.trials else failure.exit_code
-            raise failure from None
+            if not error.trials:
+                raise WrongCall(str(error)) from None
+            result = error
+    if isinstance(result, TuningError):
+        raise click.ClickException(str(result))
     click.echo(result.table(None) if everything else result)
     with staging() as files:
         if json_path:

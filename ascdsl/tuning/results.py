@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
@@ -41,11 +42,13 @@ class Trial:
     """An earlier search had already run its launches."""
 
 
+def _ranked(trials: Iterable[Trial]) -> tuple[Trial, ...]:
+    return tuple(sorted(trials, key=lambda trial: trial.task_us or math.inf))
+
+
 @attrs.frozen
 class TuningResult:
-    trials: tuple[Trial, ...] = attrs.field(
-        converter=lambda trials: tuple(sorted(trials, key=lambda t: (t.task_us is None, t.task_us)))
-    )
+    trials: tuple[Trial, ...] = attrs.field(converter=_ranked)
     """Fastest first, then the rejected."""
     candidates: int
     """The size of the whole space."""

@@ -50,8 +50,8 @@ def _is_numeric(values: Sequence[Any]) -> bool:
 
 def search(space: Space, budget: int, seed: int, evaluate: Evaluate) -> list[Trial]:
     if space.size <= budget:
-        points = itertools.product(*(range(len(values)) for values in space.values.values()))
-        return evaluate([space.config(point) for point in points])
+        everything = itertools.product(*(range(len(values)) for values in space.values.values()))
+        return evaluate([space.config(point) for point in everything])
     from ascdsl.tuning.guide import Guide  # optuna is slow to import
 
     guide = Guide(

@@ -25,7 +25,7 @@ class Job:
 
     trial: Callable[..., Any]
     target: Target
-    limits: Mapping[str, int]
+    limits: Mapping[str, Any]
 
 
 @attrs.frozen

@@ -20,7 +20,7 @@ from ascdsl_backends.stream.batch import Batch, Launch
 from ascdsl_backends.stream.memory import Memory
 from ascdsl_backends.stream.stream import BATCH_ROWS, NumericsNeeded, Stream, plan_launch
 from ascdsl_backends.timing import Clock
-from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
+from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Site
 from ascdsl_isa.program import Program
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
@@ -177,7 +177,7 @@ def _ordered(faults: list[Diagnostic], findings: list[Diagnostic]) -> list[Diagn
 
 def _warnings(launch: Launch) -> list[Diagnostic]:
     """One per site and kind, from the operations that this launch used."""
-    found = {}
+    found: dict[object, tuple[Fault, Site]] = {}
     for index in np.flatnonzero(launch.catalog.ops.array["uses"]) if launch.settings.check else ():
         entry = launch.catalog.entries[index]
         for position, fault in enumerate(entry.operation.warnings):

@@ -72,8 +72,8 @@ class AccessFinder:
     def _spans(self, ref: ir.Ref, reach: tuple[int, int] | None) -> tuple[Span, ...]:
         """`reach` is how far from its address the operand goes: within its tensor, and at all."""
         if ref.space is Space.GM:
-            bases = storage_in(*(candidate.base for candidate in ref.candidates))
-            roots = sorted({at for base in bases for at in self.arguments.get(base, ())})
+            pointers = storage_in(*(candidate.base for candidate in ref.candidates))
+            roots = sorted({at for base in pointers for at in self.arguments.get(base, ())})
             return (Span(roots[0], roots[-1] + 1) if roots else Span(0, math.inf),)
         offsets, spans = self.values(ref.offset), []
         for index, candidate in enumerate(ref.candidates):

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
-
 from ascdsl_isa import program as ir
 from ascdsl_isa.diagnostics import Frame, Site
 from ascdsl_isa.instructions.synchronisation import (
@@ -39,11 +37,11 @@ def id_among(ids: range, turn: Expr) -> Expr:
     return apply("+", ids.start, index) if ids.start else index
 
 
-@attrs.frozen
 class Writer:
     """Writes statements on behalf of one of the user's."""
 
-    site: Site = attrs.field(converter=lambda site: Site((_INSERTED, *site.frames)))
+    def __init__(self, site: Site) -> None:
+        self.site = Site((_INSERTED, *site.frames))
 
     def set(self, event: HardEvent, event_id: Expr) -> ir.Statement:
         return ir.Issue(SetFlag, (("event", event), ("event_id", event_id)), self.site)
