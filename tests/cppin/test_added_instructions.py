@@ -5,7 +5,9 @@ import pytest
 
 import ascdsl as asc
 from ascdsl import TPosition
-from cube_rig import NEW, OLD, both_targets, counting, launch, refusal, sync
+from ascdsl_backends.cpp.emit import emit_ascendc
+from ascdsl_backends.cpp.host import run_source
+from cube_rig import NEW, OLD, both_targets, counting, launch, refusal, sync, tensor_at
 
 RANDOM = np.random.default_rng(0)
 
@@ -179,3 +181,40 @@ def test_cores_may_share_a_cache_line_that_they_pass_by():
     assert y.tolist() == [1, 3, 5, 7]
     with pytest.raises(asc.KernelError, match="reinterpret it as integers"):
         add_block_index[4](x.view(np.float32), y)
+
+
+@asc.jit
+def uses_each(x, y):
+    asc.init_soc_state()
+    src, dst = tensor_at(x), tensor_at(y)
+    a, b, c = (asc.LocalTensor(asc.float32, TPosition.VECIN, at << 10, 128) for at in range(3))
+    loops = asc.NdDmaLoopInfo([8, 1], [1, 8], [7, 8], [1, 0], [0, 0])
+    asc.data_copy(a, src, asc.NdDmaParams(loops), config=asc.NdDmaConfig(True))
+    asc.set_loop_mode_para(asc.LoopModeParams(8, 1, 4, 32), asc.DataCopyMVType.OUT_TO_UB)
+    asc.data_copy(a[64], src, 8)
+    asc.reset_loop_mode_para(asc.DataCopyMVType.OUT_TO_UB)
+    sync()
+    asc.subs(b, a[9], a, 64, asc.BinaryConfig(0))
+    asc.sort32(c, b, a[64].reinterpret_cast(asc.uint32), 2)
+    lists = asc.MrgSortSrcList(asc.float32, c, c[64])
+    asc.mrg_sort(a, lists, asc.MrgSort4Info([32, 32, 0, 0], valid_bit=3))
+    sync()
+    asc.data_copy(dst, a, 128)
+    word = asc.read_gm_by_pass_dcache(x.reinterpret_cast(asc.int32) + 5)
+    asc.write_gm_by_pass_dcache(y.reinterpret_cast(asc.int32) + 128, word)
+    sync()
+
+
+def test_they_go_out_to_cpp_and_come_back(rig, tmp_path):
+    x, y = RANDOM.random(64, np.float32), np.zeros(129, np.float32)
+    paths = [tmp_path / "x.bin", tmp_path / "y.bin"]
+    x.tofile(paths[0])
+    y.tofile(paths[1])
+    with asc.options(target=NEW) as options:
+        uses_each[1](x, y)
+        text = emit_ascendc(uses_each.compile(x=x, y=y), main=True)
+    assert "ReadGmByPassDCache" in text
+    rig.file.write_text(text)
+    run_source(rig.file, options.target, options.settings, print, arguments=["1", *map(str, paths)])
+    assert paths[1].read_bytes() == y.tobytes()
+    assert y[128] == x[5]

@@ -77,8 +77,11 @@ from ascdsl.language.vector.reductions import (
     block_reduce_sum,
     get_reduce_repeat_sum_spr,
     pair_reduce_sum,
+    reduce_data_block,
     reduce_max,
     reduce_min,
+    reduce_pair_elem,
+    reduce_repeat,
     reduce_sum,
     repeat_reduce_sum,
     whole_reduce_max,
@@ -98,13 +101,15 @@ from ascdsl.language.vector.structs import (
 )
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
 from ascdsl_isa.instructions.vector.masks import MaskMode
-from ascdsl_isa.instructions.vector.reductions import ReduceOrder
+from ascdsl_isa.instructions.vector.reductions import ReduceOrder, ReduceType
 from ascdsl_isa.instructions.vector.rounding import RoundMode
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 from ascdsl_isa.instructions.vector.transposes import TransposeType
 
+# Where pyasc and the manual spell one thing differently, both spellings work.
 SelMode = SELMODE
-"""pyasc's spelling."""
+compares = compare_scalar
+mul_add_relu = fused_mul_add_relu
 
 __all__ = [
     "CMPMODE",
@@ -121,6 +126,7 @@ __all__ = [
     "MrgSort4Info",
     "MrgSortSrcList",
     "ReduceOrder",
+    "ReduceType",
     "RoundMode",
     "SelMode",
     "TransDataTo5HDParams",
@@ -147,6 +153,7 @@ __all__ = [
     "cast",
     "compare",
     "compare_scalar",
+    "compares",
     "copy",
     "create_vec_index",
     "de_interleave",
@@ -173,6 +180,7 @@ __all__ = [
     "mrg_sort",
     "mul",
     "mul_add_dst",
+    "mul_add_relu",
     "mul_cast",
     "muls",
     "neg",
@@ -180,8 +188,11 @@ __all__ = [
     "pair_reduce_sum",
     "prelu",
     "reciprocal",
+    "reduce_data_block",
     "reduce_max",
     "reduce_min",
+    "reduce_pair_elem",
+    "reduce_repeat",
     "reduce_sum",
     "relu",
     "repeat_reduce_sum",

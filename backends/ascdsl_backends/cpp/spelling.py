@@ -7,6 +7,7 @@ operand stands for that operand, and any other word or number for itself. Also:
     half(scale)     an operand converted to a C++ type, which may be `src.dtype`; for a tensor,
                     the same bytes as elements of that type
     uint64_t&       a variable that the callee fills and that the instruction does not use
+    &src            a pointer to the first element of a tensor in GM
     src.Method(0)   a call of a tensor's method
 
 An optional tensor that is absent is left out of the call.
@@ -27,10 +28,11 @@ from ascdsl_isa.operands import Operand
 _GRAMMAR = r"""
 call: WORD ["<" terms ">"] "(" [terms] ")"
 terms: _term ("," _term)*
-_term: word | struct | conversion | scratch
+_term: word | struct | conversion | scratch | pointer
 word: WORD | NUMBER
 conversion: WORD "(" word ")"
 scratch: WORD "&"
+pointer: "&" WORD
 struct: WORD ["<" terms ">"] "{" [field ("," field)*] "}"
 field: [WORD "="] _term
 WORD: /[A-Za-z_]\w*((::|\.)\w+)*/
@@ -63,6 +65,11 @@ class Scratch:
 
 
 @attrs.frozen
+class Pointer:
+    operand: Operand
+
+
+@attrs.frozen
 class Struct:
     """A params object. Fields that it does not name keep the vendor's defaults."""
 
@@ -72,7 +79,7 @@ class Struct:
     """Each field's C++ name, and what it holds."""
 
 
-Term: TypeAlias = Operand | Verbatim | ElementType | Conversion | Scratch | Struct
+Term: TypeAlias = Operand | Verbatim | ElementType | Conversion | Scratch | Pointer | Struct
 
 
 @attrs.frozen
@@ -89,7 +96,7 @@ class Call:
         pending: list[Term | None] = [self.receiver, *self.template, *self.arguments]
         while pending:
             match pending.pop(0):
-                case (Operand() as operand) | Conversion(operand=operand):
+                case (Operand() as operand) | Conversion(operand=operand) | Pointer(operand):
                     yield operand
                 case Struct() as struct:
                     pending[:0] = [*struct.template, *(term for _, term in struct.fields)]
@@ -144,6 +151,9 @@ class _Reader(lark.Transformer[lark.Token, Call]):
 
     def scratch(self, name: str) -> Term:
         return Scratch(str(name))
+
+    def pointer(self, name: str) -> Term:
+        return Pointer(self._operands[name])
 
     def struct(
         self, name: str, template: tuple[Term, ...] | None, *fields: tuple[str, Term] | None

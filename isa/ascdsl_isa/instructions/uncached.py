@@ -33,14 +33,14 @@ class Uncached(ScalarAccess):
             )
 
 
-@instruction("read_gm_by_pass_dcache", "src.GetValue(0)")
+@instruction("read_gm_by_pass_dcache", "ReadGmByPassDCache(&src)")
 class ReadGmByPassDCache(Uncached, GetValue):
     """Reads one integer from GM itself, whatever the core has cached."""
 
     src: Tensor = source(Space.GM)
 
 
-@instruction("write_gm_by_pass_dcache", "dst.SetValue(0, scalar)")
+@instruction("write_gm_by_pass_dcache", "WriteGmByPassDCache(&dst, scalar)")
 class WriteGmByPassDCache(Uncached, SetValue):
     """Writes one integer to GM at once, and leaves the rest of its cache line alone."""
 

@@ -16,6 +16,7 @@ from ascdsl_backends.cpp.spelling import (
     Call,
     Conversion,
     ElementType,
+    Pointer,
     Scratch,
     Struct,
     Term,
@@ -121,6 +122,10 @@ class CallWriter:
                 name = self._context.names.fresh("unused")
                 self.preparation.append(f"{term.type} {name} = 0;")
                 return name
+            case Pointer():
+                ref = self._given[term.operand.name]
+                address = f"{self._context.tensors.view(ref)}.GetPhyAddr()"
+                return f"const_cast<__gm__ {element_type(ref.dtype)}*>({address})"
             case Struct():
                 return self._struct(term)
             case Operand(many=True):

@@ -77,8 +77,8 @@ class Child:
                 form = self._forms[number]
                 site = self.places.site(form["place"])
                 raise KernelError([_finding(Kind(form["fault"]), form["message"], site)])
-            case {"signal": number, "frames": frames, **circumstances}:
-                kind, message = _crash(signal.Signals(number), **circumstances)
+            case {"signal": number, "frames": frames, "in_kernel": in_kernel, "device": device}:
+                kind, message = _crash(signal.Signals(number), in_kernel, device)
                 raise KernelError([_finding(kind, message, self.places.site_of(frames))])
         if status < 0:
             message = f"the program was killed by {signal.strsignal(-status)} (signal {-status})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 
@@ -104,7 +105,7 @@ class Looping(Transfer):
         }.get((self.src.space, self.dst.space), (0, 0, 0))
         loops = list(zip(divmod(sizes % _ON, _LOW), (outer, inner), strict=True))
 
-        def repeated(held: object) -> object:
+        def repeated(held: Any) -> Any:
             if isinstance(held, tuple):
                 return tuple(map(repeated, held))
             if not isinstance(held, Region):

@@ -61,7 +61,8 @@ void Split(const Term& term, Key& key, Record& record, int& values)
         }
     } else if (term.kind == Term::kTensor) {
         const Tensor& tensor = TensorOf(term);
-        const int64_t traits = int64_t{tensor.origin} << 16 | static_cast<int>(tensor.space) << 1 | tensor.bypassL2;
+        const int64_t space = static_cast<int64_t>(tensor.space);
+        const int64_t traits = int64_t{tensor.origin} << 16 | space << 1 | tensor.bypassL2;
         key.insert(key.end(), {AsWord(tensor.dtype), traits});
         if (Roams(term)) {
             Roam(term, record);
@@ -90,11 +91,16 @@ std::string Describe(const Term& term)
     }
     if (term.kind == Term::kTensor) {
         const Tensor& tensor = TensorOf(term);
-        return "{\"dtype\":" + Quoted(tensor.dtype) + ",\"space\":" + std::to_string(static_cast<int>(tensor.space)) +
-               ",\"bypass_l2\":" + std::to_string(tensor.bypassL2) + ",\"origin\":" + std::to_string(tensor.origin) +
-               ",\"extent\":" + Listed(Roams(term) ? Key{0, kUnsized, 0} : Key{tensor.base, tensor.size, tensor.offset}) + "}";
+        const Key extent = Roams(term) ? Key{0, kUnsized, 0} : Key{tensor.base, tensor.size, tensor.offset};
+        return "{\"dtype\":" + Quoted(tensor.dtype) + ",\"extent\":" + Listed(extent) +
+               ",\"space\":" + std::to_string(static_cast<int>(tensor.space)) +
+               ",\"bypass_l2\":" + std::to_string(tensor.bypassL2) +
+               ",\"origin\":" + std::to_string(tensor.origin) + "}";
     }
-    return term.kind == Term::kList ? DescribeAll(ListOf(term)) : Quoted(static_cast<const char*>(term.pointer));
+    if (term.kind == Term::kList) {
+        return DescribeAll(ListOf(term));
+    }
+    return Quoted(static_cast<const char*>(term.pointer));
 }
 
 template <class Terms>
@@ -157,7 +163,8 @@ void Issue(int32_t overload, std::initializer_list<Term> terms)
     AppendCallers(key, __builtin_frame_address(0));
     const auto [found, isNew] = forms.try_emplace(key);
     if (isNew) {
-        found->second = NewForm("\"overload\":" + std::to_string(overload) + ",\"terms\":" + DescribeAll(terms));
+        const std::string described = DescribeAll(terms);
+        found->second = NewForm("\"overload\":" + std::to_string(overload) + ",\"terms\":" + described);
     }
     record.form = found->second;
     Publish(record);

@@ -90,7 +90,8 @@ void TakeTurn(std::vector<Core>& cores)
     SetWatchdog(Controls().turn_microseconds);
     for (Core& core : cores) {
         const int64_t unread = core.ring->written - core.ring->read;
-        if (core.status != Core::kStopped && unread <= (core.status == Core::kRunning ? kRingRecords / 2 : 0)) {
+        const int64_t tolerated = core.status == Core::kRunning ? kRingRecords / 2 : 0;
+        if (core.status != Core::kStopped && unread <= tolerated) {
             running = &core;
             block_idx = core.state.block;
             g_coreType = core.cube ? AscendC::AIC : AscendC::AIV;

@@ -148,7 +148,8 @@ Extent Pool::Reserve(Space space, int64_t bytes)
     const int64_t left = space == extent_.space ? extent_.start + extent_.bytes - next : 0;
     const Extent extent{space, next, WholeBlocks(bytes)};
     if (extent.bytes > left) {
-        Fail("bounds", "the pool has %ld bytes left in this buffer, not %ld; give InitBufPool more", left, bytes);
+        Fail("bounds", "the pool has %ld bytes left in this buffer, not %ld; give InitBufPool more",
+             left, bytes);
     }
     next += extent.bytes;
     return extent;

@@ -56,7 +56,8 @@ void CopySlices(const Dst& dst, const Src& src, const AscendC::SliceInfo* to,
         return;
     }
     const bool inward = src.space == Space::GM;
-    const int64_t localGap = (inward ? to : from)->stride * width, gmGap = (inward ? from : to)->stride * width;
+    const int64_t localGap = (inward ? to : from)->stride * width;
+    const int64_t gmGap = (inward ? from : to)->stride * width;
     if (localGap % AscendC::ONE_BLK_SIZE) {
         Fail("alignment", "a slice in UB has gaps of %ld bytes; make them whole blocks", localGap);
     }
