@@ -12,7 +12,7 @@ from typing import Any, ParamSpec
 import attrs
 
 from ascdsl.frontend import outline
-from ascdsl.frontend.rewriting import names_in, substituted, with_bodies
+from ascdsl.frontend.rewriting import substituted, with_bodies
 from ascdsl.language.builder import emit, get_target, suggested_name
 from ascdsl.language.context import Purpose
 from ascdsl.language.scalars import Scalar, describe, saved
@@ -25,7 +25,7 @@ from ascdsl_isa.program import ZERO, Body, Issue, Program, Ref, Statement, issue
 from ascdsl_isa.registers.base import REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.registers.transfers import Access
 from ascdsl_isa.scalar import Expr, Type
-from ascdsl_isa.traversal import refs
+from ascdsl_isa.traversal import refs, storage_in
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -194,13 +194,13 @@ def _named(body: Body, names: dict[str, str]) -> Body:
 def _tensors(program: Program, outside: Mapping[str, Expr], *, writes: bool) -> list[Ref]:
     """The tensors that the function loads from or stores to, in the caller's terms."""
 
-    def known_outside(item: object) -> bool:
-        return set(names_in(item)) <= outside.keys()
+    def known_outside(*exprs: Expr) -> bool:
+        return all(each.name in outside for each in storage_in(*exprs))
 
     found: dict[Ref, None] = {}
     inner = (each for each in issues(program.body) if issubclass(each.instruction, Access))
     for operand, ref in itertools.chain.from_iterable(map(refs, inner)):
-        if not known_outside(ref.candidates):
+        if not all(known_outside(each.base, each.size) for each in ref.candidates):
             raise Fault(
                 Kind.TYPE,
                 f"{ref.candidates[0].name} is placed inside the vector function; place it "

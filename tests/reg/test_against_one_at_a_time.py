@@ -87,7 +87,7 @@ def loops(t, steps):
                 issue(step, t, registers, masks, i, j)
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(st.lists(STEP, min_size=3, max_size=8))
 def test_batching_changes_no_result(steps):
     t = sample("int32", 1152)

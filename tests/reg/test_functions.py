@@ -11,6 +11,7 @@ from ascdsl.reg import LoadDist, MaskMergeMode, MemType, PostLiteral, ReduceType
 from ascdsl_isa import binding
 from ascdsl_isa.instructions.vector_function import VectorFunction
 from ascdsl_isa.program import issues
+from ascdsl_isa.registers import control
 from ascdsl_isa.registers.batches import _Batch
 from ascdsl_isa.target import load_target
 from ascdsl_isa.text import format_program, parse_program
@@ -240,6 +241,12 @@ def divides(t):
         reg.update_mask(8 // i, F32)
 
 
+@asc.jit
+def places_a_tensor(t):
+    for i in range(2):
+        reg.load(reg.RegTensor(F32), asc.LocalTensor(F32, asc.TPosition.VECCALC, i * 256, 64))
+
+
 def gather_too_far(t):
     x, index, every = reg.RegTensor(F32), reg.RegTensor(asc.int32), reg.create_mask(F32)
     reg.arange(index, 1)
@@ -253,7 +260,8 @@ def gather_too_far(t):
         ("type", lambda t: asc.abs(t, t, 8), "abs cannot stand inside a vector function"),
         ("type", lambda t: reg.vf_call(waits, t), "cannot nest"),
         ("type", waits, "no while loop"),
-        ("limit", spins, "more than 200000 statements"),
+        ("type", places_a_tensor, "placed inside the vector function"),
+        ("limit", spins, "more than 2000 statements"),
         ("range", divides, "by zero"),
         ("range", lambda t: reg.store(t, reg.RegTensor(F32), 65), "holds 64"),
         ("alignment", lambda t: reg.load_align(reg.RegTensor(F32), t[1:]), "multiple of 32"),
@@ -265,7 +273,8 @@ def gather_too_far(t):
         ),
     ],
 )
-def test_a_fault_inside_a_function_is_reported(kind, function, words):
+def test_a_fault_inside_a_function_is_reported(kind, function, words, monkeypatch):
+    monkeypatch.setattr(control, "MAX_STATEMENTS", 2000)
     with refused(kind, words) as caught:
         call(function, t=np.zeros(64, np.float32))
     assert caught.value.diagnostics[0].locations[0].file == __file__

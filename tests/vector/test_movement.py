@@ -214,3 +214,20 @@ def test_bilinear_interpolation_sums_weighted_blocks(per_block):
     scale = weights if per_block else weights[:4].repeat(8)
     terms = (x.reshape(32, 16)[blocks] * scale[:, None]).reshape(2, 2, 128)
     assert_same(done.y, np.pad(terms[:, 0] + terms[:, 1], ((0, 0), (0, 16))))
+
+
+def test_the_count_of_gather_mask_needs_no_flag():
+    @asc.jit(auto_sync=False)
+    def kernel(count: asc.GlobalAddress):
+        asc.init_soc_state()
+        x, y = (asc.LocalTensor(asc.half, asc.TPosition.VECCALC, at, 128) for at in (0, 256))
+        asc.duplicate(x, 1, 128)
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+        gm = asc.GlobalTensor()
+        gm.set_global_buffer(count)
+        gm.set_value(0, asc.gather_mask(y, x, 3, False, 0, asc.GatherMaskParams()))
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+    count = np.zeros(1, np.int32)
+    kernel[1](count)
+    assert count[0] == 32

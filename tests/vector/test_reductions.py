@@ -140,3 +140,18 @@ def test_dav_2201_needs_room_for_partial_results():
 def test_a_value_and_its_index_are_aligned_as_a_pair():
     with refused("alignment", "multiple of 8"):
         run(lambda x: asc.whole_reduce_max(x[65:], x, 64, 1, 1, 1, 8), x=sample("float32", 128))
+
+
+def test_the_manuals_newer_spellings_choose_by_reduce_type():
+    x, kinds = np.arange(64, dtype=np.float32), asc.ReduceType
+
+    def body(x, out):
+        asc.reduce_pair_elem(out, x, 4, 1, 1, 1, 8, reduce_type=kinds.SUM)
+        asc.reduce_data_block(out[8:], x, 16, 1, 1, 1, 8, reduce_type=kinds.MIN)
+        asc.reduce_repeat(
+            out[2:], x, 9, 1, 1, 1, 8, ReduceOrder.ORDER_ONLY_VALUE, reduce_type=kinds.MAX
+        )
+
+    assert run(body, x=x, out=np.zeros(10, x.dtype)).out.tolist() == [1, 5, 8, 0, 0, 0, 0, 0, 0, 8]
+    with refused("type", "must be a constant: SUM"):
+        run(lambda x: asc.reduce_pair_elem(x, x, 4, 1, 1, 1, 8, reduce_type=kinds.MAX), x=x)

@@ -8,13 +8,15 @@ from ascdsl.language.builder import emit_result
 from ascdsl.language.scalars import Bool, Int, Scalar
 from ascdsl.language.tensors import LocalTensor, checked_dtype
 from ascdsl.language.vector.calls import Mask, Operation, bind, issue
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.vector import (
     reductions,
     results,
 )
-from ascdsl_isa.instructions.vector.reductions import ReduceOrder
+from ascdsl_isa.instructions.vector.forms import Forms
+from ascdsl_isa.instructions.vector.reductions import ReduceOrder, ReduceType
 from ascdsl_isa.program import Allocation, Ref
 from ascdsl_isa.regions import Tensor
 from ascdsl_isa.scalar import Const, type_holding
@@ -162,6 +164,55 @@ def pair_reduce_sum(
 ) -> None:
     """Adds each even element to the next. dst_rep_stride counts 128 bytes."""
     issue(reductions.PAIR_REDUCE_SUM, bind("pair_reduce_sum", pair_reduce_sum, (), locals()))
+
+
+class _ByType:
+    """The manual's newer spelling, in which `reduce_type` chooses the operation."""
+
+    def __init__(self, name: str, *choices: Forms) -> None:
+        self.__name__, self._choices = name, choices
+        self.__doc__ = f"As reduce_type says: {', '.join(forms.name for forms in choices)}."
+
+    def __call__(
+        self,
+        dst: LocalTensor,
+        src: LocalTensor,
+        mask: Mask,
+        repeat_time: Int,
+        dst_rep_stride: Int,
+        src_blk_stride: Int,
+        src_rep_stride: Int,
+        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
+        *,
+        reduce_type: ReduceType,
+        is_set_mask: bool = True,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        operands = bind(self.__name__, type(self).__call__, (), given)
+        if not isinstance(operands.pop("reduce_type"), ReduceType) or reduce_type >= len(
+            self._choices
+        ):
+            legal = ", ".join(each.name for each in list(ReduceType)[: len(self._choices)])
+            raise Fault(Kind.TYPE, f"{self.__name__}: reduce_type must be a constant: {legal}")
+        forms = self._choices[reduce_type]
+        if forms not in (reductions.WHOLE_REDUCE_MAX, reductions.WHOLE_REDUCE_MIN):
+            del operands["order"]
+        issue(forms, operands)
+
+
+reduce_repeat = _ByType(
+    "reduce_repeat",
+    reductions.WHOLE_REDUCE_SUM,
+    reductions.WHOLE_REDUCE_MAX,
+    reductions.WHOLE_REDUCE_MIN,
+)
+reduce_data_block = _ByType(
+    "reduce_data_block",
+    reductions.BLOCK_REDUCE_SUM,
+    reductions.BLOCK_REDUCE_MAX,
+    reductions.BLOCK_REDUCE_MIN,
+)
+reduce_pair_elem = _ByType("reduce_pair_elem", reductions.PAIR_REDUCE_SUM)
 
 
 def get_reduce_repeat_sum_spr(dtype: DType) -> Scalar:

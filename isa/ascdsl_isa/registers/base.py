@@ -101,7 +101,7 @@ class RegisterInstruction(Instruction):
 
     def enabled(self, mask: NDArray) -> NDArray:
         """A mask's bytes as lanes. An element obeys the bit of its lowest byte."""
-        return mask[:, :: self.bits // 8] != 0
+        return mask[:, :: self.bits // 8].astype(bool)
 
     def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
         """The outputs, from the lanes that are on, the inputs, and then any scalar or tensor.
@@ -124,7 +124,7 @@ class RegisterInstruction(Instruction):
         mnemonic, spelling = f"reg.{mnemonic}", ascendc and f"Reg::{ascendc}"
         stated = {"mnemonic": mnemonic, "ascendc": spelling, "archs": (3510,)}
         namespace = {"__doc__": doc, "__module__": cls.__module__, **stated, **traits}
-        definition = type(mnemonic, (_completed(cls),), namespace)
+        definition = type(mnemonic, (_completed(cls),), namespace)  # type: ignore[arg-type]
         INSTRUCTIONS[mnemonic] = definition
         return definition
 

@@ -80,7 +80,8 @@ def _boxes(addresses: Sequence[int]) -> Iterator[tuple[int, tuple[tuple[int, int
     for _ in range(2):
         folded, start = [], 0
         while start < len(boxes):
-            (first, axes), end, steps = boxes[start], start + 1, set()
+            (first, axes), end = boxes[start], start + 1
+            steps: set[tuple[int, int]] = set()
             while end < len(boxes) and boxes[end][1] == axes:
                 row, before = boxes[end][0], boxes[end - 1][0]
                 step = row - before, addresses[row] - addresses[before]

@@ -6,14 +6,13 @@ import enum
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.vector import casts
 from ascdsl_isa.instructions.vector.forms import operands
-from ascdsl_isa.instructions.vector.rounding import RoundMode, convert
+from ascdsl_isa.instructions.vector.rounding import RoundMode, convert, float_format
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.operands import constant
 from ascdsl_isa.registers.base import (
@@ -104,7 +103,7 @@ class Cast(RegisterInstruction):
         return slice(self.layout_mode if ratio > 1 else 0, None, ratio)
 
     def enabled(self, mask: NDArray) -> NDArray:
-        return mask[:, :: self.from_dtype.sizeof()][:, self.places(self.from_dtype)] != 0
+        return mask[:, :: self.from_dtype.sizeof()][:, self.places(self.from_dtype)].astype(bool)
 
     def placed(self, elements: NDArray) -> NDArray:
         ratio = self.bits // self.dtype.bits
@@ -115,7 +114,7 @@ class Cast(RegisterInstruction):
     def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
         values = inputs[0].view(self.from_dtype.numpy)[:, self.places(self.from_dtype)]
         if self.dtype.floating and self.from_dtype.floating and self.sat_mode is SatMode.SAT:
-            largest = float(ml_dtypes.finfo(self.dtype.numpy).max)
+            *_, largest = float_format(self.dtype)
             values = np.nan_to_num(values.astype(np.float64)).clip(-largest, largest)
         wraps = self.sat_mode is SatMode.NO_SAT and self.dtype.bits <= self.from_dtype.bits
         converted = convert(values, self.dtype, self.round_mode, saturate=not wraps)

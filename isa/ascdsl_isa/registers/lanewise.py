@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -75,7 +76,7 @@ class Lanewise(RegisterInstruction):
         size = self.bits // 8
         lanes = [touched(each, size) for each in inputs]
         kept = lanes.pop() & ~on.must if self.merges else False
-        fresh = functools.reduce(np.logical_or, lanes, np.False_) & on.may
+        fresh = functools.reduce(operator.or_, lanes, np.zeros_like(on.may)) & on.may
         return [spread(fresh | kept | on.tainted, size)]
 
 

@@ -198,7 +198,8 @@ class Trace:
 
     def boundary(self, loop: object | None, first: bool = False) -> None:
         if first:
-            self._unrolls[loop], self._hint = self._hint, 1
+            self._unrolls[loop] = self._hint
+        self._hint = 1
         self.stretches.append(Stretch(loop, self._unrolls.get(loop, 1)))
 
     def issue(self, issue: Issue, evaluate: Callable[[Expr], Any]) -> None:

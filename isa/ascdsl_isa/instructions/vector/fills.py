@@ -75,11 +75,7 @@ class Copy(Unary):
         "dst, src, $mask, repeat_times, CopyRepeatParams{dstStride=dst_blk_stride, "
         "srcStride=src_blk_stride, dstRepeatSize=dst_rep_stride, srcRepeatSize=src_rep_stride}"
     )
-    strides: ClassVar[Mapping[str, Any]] = {
-        **Unary.strides,
-        "dst_rep_stride": stride(8, 4095),
-        "src_rep_stride": stride(8, 4095),
-    }
+    strides = Unary.strides | {"dst_rep_stride": stride(8, 4095), "src_rep_stride": stride(8, 4095)}
     formula = formulas.copy
 
     def check_form(self, target: Target) -> None:

@@ -136,7 +136,8 @@ class Lanewise(VectorInstruction):
             arguments = ", ".join(filter(None, (template, *more)))
             spelling = f"{name}<{arguments}>({call})" if arguments else f"{name}({call})"
             stated = {"mnemonic": mnemonic + suffix, "ascendc": spelling, "archs": types.archs}
-            definition = type(name + form.__name__, (_combine(cls, form),), namespace | stated)
+            fields = _combine(cls, form)  # type: ignore[arg-type]
+            definition = type(name + form.__name__, (fields,), namespace | stated)
             INSTRUCTIONS[mnemonic + suffix] = definition
             return definition
 

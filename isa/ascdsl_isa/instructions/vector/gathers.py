@@ -209,7 +209,8 @@ class Gatherb(VectorInstruction):
 def take_blocks(mnemonic: str, table: NDArray, offsets: NDArray, region: Region) -> NDArray:
     """The blocks at these byte offsets, whose last axis has length 1."""
     per_block = region.dtype.c0
-    return table[places(mnemonic, offsets, BLOCK_BYTES, region) * per_block + np.arange(per_block)]
+    firsts = places(mnemonic, offsets, BLOCK_BYTES, region) * per_block
+    return np.asarray(table[firsts + np.arange(per_block)])
 
 
 _FIXED_PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}

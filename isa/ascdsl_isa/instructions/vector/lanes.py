@@ -60,7 +60,9 @@ class Walk:
         dtype = self.tensor.dtype
         repeat, within = lane // self.width, lane % self.width
         block, element = within // dtype.c0, within % dtype.c0
-        return repeat * self.repeat_pitch + block * self.block_pitch + element * dtype.bits // 8
+        start: _Lane = repeat * self.repeat_pitch + block * self.block_pitch
+        start += element * dtype.bits // 8
+        return start
 
     def blocks(self, repeats: int) -> Region:
         """The operand as the banks of UB see it."""
@@ -124,7 +126,7 @@ class Lanes:
 
     def grouped(self, size: int) -> Lanes:
         """One lane for each group of `size`, enabled if any of the group is."""
-        groups = bits_of(self.mask, self.width).reshape(-1, size).any(axis=1)
+        groups = np.asarray(bits_of(self.mask, self.width).reshape(-1, size).any(axis=1))
         return Lanes(self.width // size, self.full, mask_of(groups), -(-self.tail // size))
 
     def unmasked(self) -> Lanes:

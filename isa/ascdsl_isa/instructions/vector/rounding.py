@@ -66,8 +66,8 @@ def convert(values: NDArray, to: DType, mode: RoundMode, *, saturate: bool = Tru
 
 
 def _to_integer(values: NDArray, to: DType, mode: RoundMode, saturate: bool) -> NDArray:
-    limits = ml_dtypes.iinfo(ml_dtypes.int4 if to is dtypes.int4 else to.numpy)
-    low, high = int(limits.min), int(limits.max)
+    low = 0 if to.name.startswith("u") else -(1 << to.bits - 1)
+    high = low + (1 << to.bits) - 1
     if values.dtype.kind in "iu":
         whole = values.astype(np.int64)
     else:
@@ -85,17 +85,18 @@ def _as_double(values: NDArray) -> NDArray:
     return values.astype(np.float64)
 
 
-def _format(dtype: DType) -> tuple[int, int, float]:
+def float_format(dtype: DType) -> tuple[int, int, float]:
     """Mantissa bits, the exponent of the smallest normal number, and the largest number."""
     if dtype is dtypes.fp4_e1m2:
         return 2, 0, 1.75
-    info = ml_dtypes.finfo(ml_dtypes.float4_e2m1fn if dtype is dtypes.fp4_e2m1 else dtype.numpy)
+    held_as = ml_dtypes.float4_e2m1fn if dtype is dtypes.fp4_e2m1 else dtype.numpy
+    info = ml_dtypes.finfo(held_as)  # type: ignore[no-untyped-call]
     return info.nmant, info.minexp, float(info.max)
 
 
 def _to_precision(values: NDArray, to: DType, mode: RoundMode) -> NDArray:
     """Doubles that `to` holds exactly, or that overflow it."""
-    mantissa, lowest, largest = _format(to)
+    mantissa, lowest, largest = float_format(to)
     last_place = np.maximum(np.frexp(values)[1] - 1, lowest) - mantissa
     rounded = np.ldexp(_TO_WHOLE[mode](np.ldexp(values, -last_place)), last_place)
     if to.bits == 4:
