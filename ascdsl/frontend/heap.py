@@ -26,6 +26,8 @@ State: TypeAlias = dict[int, tuple[Any, Contents]]
 """The contents of each object, by its id."""
 
 CONTAINERS = (list, dict, set, collections.deque)
+_LEAVES: set[type] = set()
+"""The classes met so far whose instances hold nothing to track."""
 _HEAP_TYPE = 1 << 9
 _OPAQUE = (Scalar, View, Untracked, Function, enum.Enum, type, str, int, float)
 _FOREIGN = frozenset(
@@ -40,8 +42,8 @@ _LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
 }
 
 
-@functools.cache
-def _slots(cls: type) -> tuple[str, ...]:
+@functools.lru_cache(maxsize=4096)
+def _slots(cls: Any) -> tuple[str, ...]:
     return tuple(
         name
         for base in cls.__mro__
@@ -50,14 +52,38 @@ def _slots(cls: type) -> tuple[str, ...]:
     )
 
 
+@functools.lru_cache(maxsize=4096)
+def is_record(cls: Any) -> bool:
+    """Whether it is a frozen dataclass or attrs class, so that a copy will do."""
+    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+    return (frozen or cls.__setattr__.__name__ == "_frozen_setattrs") and not _is_foreign(cls)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_frozen(cls: Any) -> bool:
+    """Whether an instance is complete when first seen: nothing fills in a field later."""
+    fills_in = any(
+        isinstance(member, functools.cached_property)
+        or name.endswith("_post_init__")
+        or (name == "__init__" and isinstance(member, Function))
+        for base in cls.__mro__
+        for name, member in vars(base).items()
+    )
+    return (issubclass(cls, tuple) or is_record(cls)) and not fills_in
+
+
 def _fields(obj: Any) -> Contents:
-    fields = dict(getattr(obj, "__dict__", ()))
+    fields = _dictionary(obj)
     for name in _slots(obj.__class__):
         try:
             fields[name] = object.__getattribute__(obj, name)
         except AttributeError:
             continue
     return fields
+
+
+def _dictionary(obj: Any) -> Contents:
+    return dict(getattr(obj, "__dict__", ()))
 
 
 def _cell(cell: types.CellType) -> Contents:
@@ -81,10 +107,11 @@ def _access(cls: Any) -> tuple[Callable[[Any], Any], bool] | None:
     if issubclass(cls, dict | set):
         return (dict if issubclass(cls, dict) else dict.fromkeys), True
     if cls in (types.CellType, types.SimpleNamespace):
-        return (_cell if cls is types.CellType else lambda space: dict(vars(space))), True
+        return (_cell if cls is types.CellType else _dictionary), True
     if issubclass(cls, _OPAQUE) or _is_foreign(cls):
+        _LEAVES.add(cls)
         return None
-    return _fields, True
+    return (_fields if _slots(cls) else _dictionary), True
 
 
 def is_tracked(obj: Any) -> bool:
@@ -120,21 +147,25 @@ def write(obj: Any, new: Contents) -> None:
         object.__setattr__(obj, name, value)
 
 
-def reachable(roots: Iterable[Any]) -> State:
+def reachable(roots: Iterable[Any], inert: dict[int, Any] | None = None) -> State:
+    """`inert` remembers, and keeps alive, the objects in which nothing can ever change."""
     state: State = {}
-    followed: set[int] = set()
+    inert = {} if inert is None else inert
+    followed = set(inert)
     pending = list(roots)
-    while pending:
-        obj = pending.pop()
-        if (access := _access(obj.__class__)) is None or id(obj) in followed:
+    for obj in pending:
+        if (key := id(obj)) in followed or (access := _access(obj.__class__)) is None:
             continue
-        followed.add(id(obj))
+        followed.add(key)
         read, has_contents = access
-        if has_contents:
-            state[id(obj)] = obj, (held := read(obj))
-            pending += held.values()
-        else:
-            pending += read(obj)
+        held = read(obj)
+        parts = held.values() if has_contents else held
+        links = [part for part in parts if part.__class__ not in _LEAVES and id(part) not in inert]
+        if not links and _is_frozen(obj.__class__):
+            inert[key] = obj
+        elif has_contents:
+            state[key] = obj, held
+        pending += links
     return state
 
 
@@ -144,6 +175,7 @@ class Heap:
     def __init__(self) -> None:
         self._adopted: dict[int, Any] = {}
         self._pristine: State = {}
+        self._inert: dict[int, Any] = {}
 
     def adopt(self, value: Any) -> None:
         """Takes in a value that is older than the kernel, and so than every snapshot."""
@@ -152,7 +184,7 @@ class Heap:
             self._pristine = reachable([value]) | self._pristine
 
     def capture(self, *roots: Any) -> State:
-        return reachable([*roots, *self._adopted.values()])
+        return reachable([*roots, *self._adopted.values()], self._inert)
 
     def completed(self, state: State) -> State:
         """A snapshot, with the objects that were adopted after it was taken."""

@@ -56,12 +56,8 @@ class Choice:
         self.__bool__()
 
 
-def is_record(value: object) -> bool:
-    """Whether the value is a frozen dataclass or attrs instance, so that a copy is as good."""
-    cls = type(value)
-    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
-    frozen = frozen or cls.__setattr__.__name__ == "_frozen_setattrs"
-    return frozen and heap.is_tracked(value) and not callable(value)
+def is_record(value: Any) -> bool:
+    return heap.is_record(value.__class__) and heap.is_tracked(value) and not callable(value)
 
 
 class Joiner:

@@ -67,12 +67,22 @@ class Span:
     tile: Tile
 
 
+@dataclasses.dataclass(frozen=True)
+class Clamped:
+    value: int
+
+    @asc.jit
+    def __post_init__(self):
+        if self.value > 2:
+            object.__setattr__(self, "value", 2)
+
+
 @asc.jit
 def with_classes(n):
     counter = Capped(n, 50)
     for i in range(n):
         counter.add(i)
-    return counter[3], counter.limit
+    return counter[3], counter.limit, Clamped(n).value
 
 
 @asc.jit

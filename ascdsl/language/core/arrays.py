@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ascdsl.language.builder import fail, suggested_name
-from ascdsl.language.context import Purpose, current
+from ascdsl.language.context import Purpose, Untracked, current
 from ascdsl.language.scalars import (
     Int,
     Number,
@@ -26,7 +26,7 @@ from ascdsl_isa.program import ZERO, Assign, For
 MAX_ARRAY_LENGTH = 4096
 
 
-class Array:
+class Array(Untracked):
     """Scalars in a core's registers. A value is cast to the dtype as it is stored."""
 
     def __init__(self, dtype: dtypes.DType, length: int) -> None:
