@@ -76,3 +76,9 @@ def test_a_missing_compiler_is_named(rig, monkeypatch, tmp_path):
 def test_a_definition_stays_one_macro(rig):
     with pytest.raises(UnusableSetup, match="cannot define 'N'"):
         rig.run("", defines={"N": "1\n#error"})
+
+
+def test_utf_16_is_named_as_the_cause(rig):
+    rig.file.write_text("int main() {}", "utf-16")
+    with pytest.raises(UnusableSetup, match="UTF-16"):
+        run_source(rig.file, load_target("dav-2201"), Settings(), print)

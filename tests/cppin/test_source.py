@@ -41,7 +41,7 @@ def test_chevrons_need_a_name():
 def test_kernels_are_found_with_their_kinds():
     text = f"""# 1 "核.asc"
 extern "C" {CUBE} {GLOBAL} void before(int (*f)(int));
-template <class T = S<1>> {GLOBAL} void 无(T x) {{ if (x) {{}} }}
+template <class T = S<1>> {GLOBAL} void \\U000065e0(T x) {{ if (x) {{}} }}
 template <> {GLOBAL} void inside<int>(int) {{ {CUBE} typedef void marker; }}"""
     found = [(k.name, k.kind, str(k.site.frames[0])) for k in Source(text).kernels()]
     assert found == [

@@ -51,7 +51,8 @@ class Places:
                 if frame.function.startswith("ascdsl::Launch::operator"):
                     frames = frames[:-1] or frames  # the last is the rewritten launch's lambda
                     break
-                if not frame.library or _SHOWN_LIBRARY_CALL.match(frame.function):
+                shown = not frame.library or _SHOWN_LIBRARY_CALL.match(frame.function)
+                if shown and frame not in frames:  # a recursion is listed once
                     frames.append(frame)
         return Site(tuple(frames))
 

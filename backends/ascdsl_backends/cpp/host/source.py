@@ -17,6 +17,10 @@ _LITERAL = re.compile(
       | ^\#[^\n]*""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
+# The preprocessor writes a name's non-ASCII letters as escapes.
+_LITERAL_OR_LETTER = re.compile(
+    _LITERAL.pattern + r"| \\U(?P<letter>000[0-9A-Fa-f]{5})", _LITERAL.flags
+)
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)".*\n', re.MULTILINE)
 _CORES = re.compile(r"ascdsl_cores\s*\(\s*(\d+)\s*,\s*(\d+)\s*\)")
 _ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
@@ -35,7 +39,7 @@ class Kernel:
 
 class Source:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._text = text = _LITERAL_OR_LETTER.sub(_spelled_out, text)
         # The same text with literals and line markers blanked, so that only code is searched.
         self._code = _LITERAL.sub(lambda found: re.sub(".", " ", found[0]), text)
 
@@ -107,6 +111,10 @@ class Source:
         *_, marker = _LINE_MARKER.finditer(self._text, 0, position)
         line = int(marker[1]) + self._text.count("\n", marker.end(), position)
         return Site((Frame(re.sub(r"\\(.)", r"\1", marker[2]), line, function=function),))
+
+
+def _spelled_out(found: re.Match[str]) -> str:
+    return chr(int(found["letter"], 16)) if found["letter"] else found[0]
 
 
 def _kind(cores: re.Match[str] | None, site: Site) -> KernelKind | None:

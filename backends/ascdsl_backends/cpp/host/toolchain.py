@@ -25,7 +25,7 @@ _HERE = Path(__file__).parent
 # Without optimisation every call keeps its frame, so call chains are exact.
 _FLAGS = (
     *("-std=gnu++17", "-g1", "-fno-omit-frame-pointer", "-fno-builtin-printf"),
-    *("-U_FORTIFY_SOURCE", "-pthread", "-w", "-Wno-narrowing"),
+    *("-U_FORTIFY_SOURCE", "-pthread", "-w", "-Wno-narrowing", "-fmax-errors=20"),
 )
 _BUILDS_KEPT = 4
 _COMPILE_SECONDS = 600
@@ -67,6 +67,8 @@ def built(
     """Compiles into `folder`. Raises KernelError with the compiler's words if it fails."""
     if sys.platform != "linux":
         raise UnusableSetup("running AscendC needs Linux")
+    if b"\0" in file.read_bytes():
+        raise UnusableSetup(f"{file} is binary or UTF-16; save it as UTF-8 text")
     wanted = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++"]
     compiler = find_tool(*wanted, remedy="install one, or name it in the variable CXX")
     with _library(compiler, folder) as library:

@@ -101,7 +101,6 @@ void TakeTurn(std::vector<Core>& cores)
     running = nullptr;
 }
 
-// The stack of the thread that started the program.
 struct HostStack {
     const char* low = nullptr;
     size_t bytes = 0;
@@ -113,7 +112,9 @@ struct HostStack {
         pthread_attr_getstack(&attributes, reinterpret_cast<void**>(const_cast<char**>(&low)), &bytes);
         pthread_attr_destroy(&attributes);
     }
-} hostStack __attribute__((init_priority(102)));
+};
+
+thread_local const HostStack hostStack;
 
 }  // namespace
 

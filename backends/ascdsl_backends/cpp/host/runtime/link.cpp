@@ -1,4 +1,5 @@
 // The link to the simulator, and the report of a crash.
+#include <execinfo.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -16,7 +17,6 @@ namespace {
 
 int memoryFile, logFile, bell;
 char signalStack[1 << 17];
-std::vector<int64_t>* crashFrames;
 
 void WriteAll(const char* text, size_t count)
 {
@@ -26,21 +26,15 @@ void WriteAll(const char* text, size_t count)
 }
 
 // It allocates nothing, since the heap may be what is broken.
-void OnSignal(int number, siginfo_t* info, void* context)
+void OnSignal(int number, siginfo_t* info, void*)
 {
-    const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
-#if defined(__x86_64__)
-    const int64_t pc = registers.gregs[REG_RIP], frame = registers.gregs[REG_RBP];
-#else
-    const int64_t pc = registers.pc, frame = registers.regs[29];
-#endif
-    crashFrames->push_back(pc + 1);
-    AppendCallers(*crashFrames, reinterpret_cast<void*>(frame));
+    void* frames[kMostFrames];
+    const int count = backtrace(frames, kMostFrames);
     char text[128];
     WriteAll(text, snprintf(text, sizeof text, "{\"signal\":%d,\"in_kernel\":%d,\"device\":%d,\"frames\":[0",
                             number, running != nullptr, number == SIGSEGV && IsDeviceMemory(info->si_addr)));
-    for (const int64_t address : *crashFrames) {
-        WriteAll(text, snprintf(text, sizeof text, ",%ld", address));
+    for (int at = 0; at < count; ++at) {
+        WriteAll(text, snprintf(text, sizeof text, ",%ld", reinterpret_cast<int64_t>(frames[at])));
     }
     WriteAll("]}\n", 3);
     if (!ftrylockfile(stdout)) {
@@ -61,8 +55,8 @@ __attribute__((constructor(101))) void Connect()
         fcntl(file, F_SETFD, FD_CLOEXEC);
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    crashFrames = new std::vector<int64_t>;
-    crashFrames->reserve(kMostFrames + 1);
+    void* frame;
+    backtrace(&frame, 1);  // the first call loads the unwinder, which allocates
     const stack_t stack{signalStack, 0, sizeof signalStack};
     sigaltstack(&stack, nullptr);
     struct sigaction action = {};
