@@ -1,0 +1,78 @@
+"""A rough cost of a schedule, by which the tiling engines choose among candidates."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ascdsl.adv.matmul.shapes import FRACTAL
+from ascdsl.blaze.grid import serpentine
+from ascdsl.blaze.schedulers import MatmulBlockScheduler, grid_of
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.steps import NDArray
+from ascdsl_isa.target import Target
+
+LINE_BYTES = 512
+"""The most that one request of a copy brings from GM."""
+
+
+@attrs.frozen
+class Costs:
+    target: Target
+    dtype: DType
+    trans_a: bool
+    trans_b: bool
+
+    def tile(self, m: Any, n: Any) -> Any:
+        """Cycles for each element of K, on the slower of the cube and the copies from GM."""
+        rate = self.target.rates.cube.k_per_cycle[f"bits{self.dtype.bits}"]
+        multiplying = np.ceil(m / FRACTAL) * np.ceil(n / FRACTAL) / rate
+        return np.maximum(multiplying, self.copying(m, n))
+
+    def copying(self, m: Any, n: Any) -> Any:
+        return self._operand(m, self.trans_a) + self._operand(n, not self.trans_b)
+
+    def _operand(self, lines: Any, across_lines: bool) -> Any:
+        """If its stored rows run across the tile, each takes a request however short it is."""
+        rates, size = self.target.rates, lines * self.dtype.bits / 8
+        request = rates.l2.latency_cycles / rates.copies.cube_requests
+        request = max(request, rates.copies.request_cycles)
+        return np.maximum(size / rates.copies.nd_to_nz_bytes_per_cycle, request * across_lines)
+
+
+class Schedules:
+    """Compares ways to merge and split the tails of one grid, which all share its walk."""
+
+    def __init__(self, costs: Costs, shape: tuple[int, int], base: tuple[int, int]) -> None:
+        self._costs, self._shape, self._cores = costs, shape, costs.target.cube_cores
+        rows, columns = (axis.blocks for axis in grid_of(shape, MatmulBlockScheduler.Params(*base)))
+        self._walk = np.array([serpentine(i, rows, columns) for i in range(rows * columns)]).T
+
+    def splits(self, params: MatmulBlockScheduler.Params) -> list[MatmulBlockScheduler.Params]:
+        """Every split of the last round's tiles that still fits that round, the coarsest first."""
+        tail = self._walk.shape[1] % self._cores
+        pieces = self._cores // tail if tail else 1
+        parts = [
+            (down, across)
+            for down in range(1, min(pieces, params.base_m // FRACTAL) + 1)
+            for across in range(1, min(pieces // down, params.base_n // FRACTAL) + 1)
+        ]
+        parts.sort(key=lambda each: each[0] * each[1])
+        return [params._replace(m_tail_tile=down, n_tail_tile=across) for down, across in parts]
+
+    def time(self, params: MatmulBlockScheduler.Params) -> float:
+        """That of the busiest core, if every piece is as large as its tile's first."""
+        m, n = self._tile_sizes(params)
+        whole = len(m) - len(m) % self._cores
+        down, across = params.m_tail_tile, params.n_tail_tile
+        pieces = self._costs.tile(np.ceil(m[whole:] / down), np.ceil(n[whole:] / across))
+        turns = np.append(self._costs.tile(m[:whole], n[:whole]), pieces.repeat(down * across))
+        return float(np.bincount(np.arange(len(turns)) % self._cores, turns).max())
+
+    def _tile_sizes(self, params: MatmulBlockScheduler.Params) -> list[NDArray]:
+        return [
+            np.array([axis.size(index) for index in range(axis.blocks)])[order]
+            for axis, order in zip(grid_of(self._shape, params), self._walk, strict=True)
+        ]

@@ -1,0 +1,136 @@
+"""The checks of what a user passes to a matmul."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ascdsl.adv.matmul.shapes import bias_dtypes
+from ascdsl.blaze.mx import SCALE_K
+from ascdsl.runtime import get_target
+from ascdsl.runtime.arguments import as_array
+from ascdsl_isa import dtypes
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.steps import NDArray
+
+_FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
+_FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
+
+
+class Factor(NamedTuple):
+    """A or B as it lies in GM."""
+
+    array: NDArray
+    dtype: DType
+    transposed: bool
+    rows: int
+    """Of the matrix that is multiplied, however it is stored."""
+    columns: int
+
+
+def _array(name: str, value: object, axes: int) -> NDArray:
+    array = as_array(name, value)
+    if array is None:
+        raise TypeError(
+            f"{name} must be a numpy array or a CPU torch tensor, but is a {type(value).__name__}"
+        )
+    if array.ndim != axes:
+        raise ValueError(f"{name} has shape {array.shape}, but must have {axes} dimension(s)")
+    return np.ascontiguousarray(array)
+
+
+def _dtype(name: str, array: NDArray, legal: Sequence[DType], otherwise: str = "") -> DType:
+    for dtype in legal:
+        if dtype.numpy == array.dtype:
+            return dtype
+    names = " or ".join(dtype.numpy.name for dtype in legal)
+    raise TypeError(
+        f"{name} has dtype {array.dtype}, but must be {names}{otherwise}; convert it with astype"
+    )
+
+
+def factor(name: str, value: object, axes: int, transposed: bool, legal: Sequence[DType]) -> Factor:
+    array = _array(name, value, axes)
+    rows, columns = array.shape[-2:][:: -1 if transposed else 1]
+    return Factor(array, _dtype(name, array, legal), bool(transposed), rows, columns)
+
+
+def mx_factor(
+    name: str, value: object, axes: int, transposed: bool, packed: DType | None
+) -> Factor:
+    """fp4 lies in GM two to a byte along K, so an array of one to a byte is packed that way."""
+    array, k_last = _array(name, value, axes), name == "b"
+    if packed is None and array.dtype != ml_dtypes.float4_e2m1fn:
+        _dtype(name, array, _FP8, " or float4_e2m1fn, or uint8 with `packed`")
+        return factor(name, array, axes, transposed, _FP8)
+    if packed is None:
+        codes = array.view(np.uint8)
+        codes = codes if bool(transposed) == k_last else codes.swapaxes(-1, -2)
+        if codes.shape[-1] % 2:
+            raise ValueError(f"K of {name} is {codes.shape[-1]}, but must be a multiple of 64")
+        array, packed = codes[..., ::2] | codes[..., 1::2] << 4, dtypes.fp4_e2m1
+    elif packed not in _FP4:
+        raise TypeError(f"packed is {packed!r}, but must be asc.fp4_e2m1 or asc.fp4_e1m2")
+    elif bool(transposed) != k_last:
+        raise ValueError(
+            "packed fp4 must have K along its rows: pass a as [M, K / 2], and b as [N, K / 2] with "
+            "trans_b=True"
+        )
+    held = factor(name, array, axes, k_last, [packed])
+    return held._replace(rows=2 * held.rows) if k_last else held._replace(columns=2 * held.columns)
+
+
+def problem_size(a: Factor, b: Factor) -> tuple[int, int, int]:
+    """M, N and K, if the two can be multiplied."""
+    if a.dtype is not b.dtype and not (a.dtype in _FP8 and b.dtype in _FP8):
+        raise TypeError(
+            f"a holds {a.dtype} and b holds {b.dtype}, which cannot be multiplied; convert one "
+            "with astype"
+        )
+    if a.columns != b.rows:
+        raise ValueError(
+            f"the shapes do not match: K is {a.columns} in a, of shape {a.array.shape}, and "
+            f"{b.rows} in b, of shape {b.array.shape}; check which of them is transposed"
+        )
+    return a.rows, b.columns, a.columns
+
+
+def bias_row(value: object, dtype: DType, n: int) -> NDArray | None:
+    if value is None:
+        return None
+    array = _array("bias", value, 1)
+    held = _dtype("bias", array, (dtypes.float32, dtypes.half, dtypes.bfloat16))
+    if len(array) != n:
+        raise ValueError(f"bias has shape {array.shape}, but N is {n}; give one for each column")
+    return array if held in bias_dtypes(dtype, get_target()) else array.astype(np.float32)
+
+
+def scales(name: str, value: object, lines: tuple[int, ...], k: int) -> NDArray:
+    shape = (*lines, k // SCALE_K)
+    array = _array(name, value, len(shape))
+    _dtype(name, array, [dtypes.fp8_e8m0])
+    if array.shape != shape:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but must have {shape}: a scale for every "
+            f"{SCALE_K} elements of K, in each row of A and each column of B"
+        )
+    return array
+
+
+def group_rows(value: Any, groups: int, m: int) -> NDArray:
+    sizes = np.asarray(value)
+    if sizes.shape != (groups,) or not groups:
+        raise ValueError(
+            f"group_sizes has shape {sizes.shape}, and b has {groups} matrices; give one size for "
+            "each, and at least one"
+        )
+    if sizes.dtype.kind not in "iu":
+        raise TypeError(f"group_sizes has dtype {sizes.dtype}, but must hold integers")
+    if sizes.min() < 0:
+        raise ValueError(f"group_sizes[{sizes.argmin()}] is {sizes.min()}, but cannot be negative")
+    if (total := sum(sizes.tolist())) != m:
+        raise ValueError(f"group_sizes add up to {total}, but a has {m} rows; they must be equal")
+    return sizes.astype(np.int64)
