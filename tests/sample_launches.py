@@ -2,7 +2,9 @@
 
 import contextlib
 import copy
+import dataclasses
 import functools
+from unittest import mock
 
 import attrs
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 import add
 import ascdsl as asc
 import batched_bias
+import flash_attention
 import gelu
 import matmul
 import matmul_leakyrelu
@@ -29,17 +32,22 @@ def factors(sample):
 
 def top_rung():
     *_, (_, design) = ladder.rungs()
-    return ladder.run(*factors(ladder), design)
+    return ladder.run(noise(128, 96), noise(96, 64), dataclasses.replace(design, side=32))
+
+
+def high_level():
+    sizes = {"M": 64, "N": 32, "K": 32, "BASE_M": 32, "BASE_N": 16, "BASE_K": 16}
+    with mock.patch.multiple(matmul_leakyrelu, **sizes):
+        return matmul_leakyrelu.run(*factors(matmul_leakyrelu), noise(32, dtype=np.float32))
 
 
 RUNS = {
     "add": lambda: add.run(noise(40_001), noise(40_001)[::-1].copy()),
     "batched_bias": lambda: batched_bias.run(noise(6, 32, 48), noise(6, 48, 15), noise(6, 15)),
+    "flash_attention": lambda: flash_attention.run(noise(33, 16), noise(65, 16), noise(65, 16)),
     "gelu": lambda: gelu.run(noise(9000, dtype=np.float32), asc.get_target().arch == 3510),
     "matmul": lambda: matmul.run(noise(300, 600), noise(270, 600)),
-    "matmul_leakyrelu": lambda: matmul_leakyrelu.run(
-        *factors(matmul_leakyrelu), noise(matmul_leakyrelu.N, dtype=np.float32)
-    ),
+    "matmul_leakyrelu": high_level,
     "matmul_leakyrelu_basic": lambda: matmul_leakyrelu_basic.run(*factors(matmul_leakyrelu_basic)),
     "matmul_leakyrelu_ladder": top_rung,
     "softmax": lambda: softmax.run(noise(9, 1001, dtype=np.float32)),

@@ -139,3 +139,36 @@ def test_each_core_of_a_mixed_kernel_knows_its_place():
     out = np.full((6, 16), -1, np.int32)
     places[2](out)
     assert out[:, :3].tolist() == [[2, 0, 1]] * 2 + [[2, 0, 0], [2, 1, 0]] * 2
+
+
+@asc.jit
+def cube_fills_ub(a, y):
+    """The cube core squares a matrix into UB, and a vector core is slow to store it."""
+    tile, block = asc.LocalTensor(asc.float32, TPosition.VECIN, 0, 256), asc.get_block_idx()
+    if asc.ascend_is_aic():
+        staged = asc.LocalTensor(asc.half, TPosition.A1, 0, 256)
+        left = asc.LocalTensor(asc.half, TPosition.A2, 0, 256)
+        right = asc.LocalTensor(asc.half, TPosition.B2, 0, 256)
+        sums = asc.LocalTensor(asc.float32, TPosition.CO1, 0, 256)
+        asc.data_copy(staged, gm(a)[block * 256 :], 256)
+        pair(HardEvent.MTE2_MTE1)
+        asc.load_data(left, staged, asc.LoadData2DParams())
+        asc.load_data(right, staged, asc.LoadData2DParams())
+        pair(HardEvent.MTE1_M)
+        asc.mmad(sums, left, right, asc.MmadParams(16, 16, 16))
+        pair(HardEvent.M_FIX)
+        shape = asc.FixpipeParamsArch3510(n_size=16, m_size=16, src_stride=16, dst_stride=16)
+        asc.fixpipe(tile, sums, shape, asc.FixpipeConfig(is_to_ub=True))
+        asc.cross_core_set_flag(0, 2, PipeID.PIPE_FIX)
+    else:
+        asc.cross_core_wait_flag(0, 2, PipeID.PIPE_S)
+        if asc.get_sub_block_idx() == 0:
+            asc.data_copy(gm(y)[block // 2 * 256 :], tile, 256)
+
+
+def test_a_group_ends_one_block_before_any_of_its_cores_starts_the_next():
+    a = np.random.default_rng(0).integers(-3, 4, (70, 16, 16)).astype(np.float16)
+    y = np.zeros(a.shape, np.float32)
+    with asc.options(target="dav-3510"):
+        cube_fills_ub[70](a, y)
+    assert np.array_equal(y, a @ a.transpose(0, 2, 1))

@@ -26,6 +26,7 @@ Job = Callable[[], None]
 _NANOSECONDS_WORTH_THREADS = 500_000
 _NANOSECONDS_PER_PYTHON_STEP = 10_000
 _JOBS_PER_THREAD = 6
+_VIEWS_KEPT = 20_000
 
 
 class Executor:
@@ -38,6 +39,7 @@ class Executor:
         self.bases = self.memory.offsets + self.memory.local.ctypes.data
         self.offsets = self.memory.offsets.tolist()
         self.output: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+        self.views: dict[tuple[int, int], list[NDArray]] = {}
         self.scratch = threading.local()
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
@@ -90,9 +92,9 @@ class Executor:
         position, step = 0, -1
         with np.errstate(all="ignore"):
             while position < len(chosen) and not self.stopped:
-                position, step = run_steps(rows, chosen, position, step, *tables)
+                position, step, core = run_steps(rows, chosen, position, step, *tables)
                 if step >= 0:
-                    self._in_python(plan.in_python[step], rows[chosen[position]])
+                    self._in_python(plan, step, core, rows[chosen[position]])
 
     def _scratch(self, floats: int) -> int:
         if len(getattr(self.scratch, "floats", ())) < floats + 16:
@@ -100,11 +102,11 @@ class Executor:
         address: int = self.scratch.floats.ctypes.data
         return address + -address % 64
 
-    def _in_python(self, step: Compute | Show, row: Record) -> None:
-        entry, core = self.launch.catalog.entries[row["op"]], int(row["core"])
+    def _in_python(self, plan: Plan, index: int, core: int, row: Record) -> None:
+        step, entry = plan.in_python[index]
         try:
             if isinstance(step, Compute):
-                views = [self._view(region, core, row) for region in step.writes + step.reads]
+                views = self.views.get((index, core)) or self._views(step, index, core, row)
                 values = entry.values(row["values"].tolist()) if entry.origin.values else ()
                 step.function(*views, *values)
             elif self.shows:
@@ -116,6 +118,13 @@ class Executor:
             where = [f"on {self.launch.core_name(core, int(row['block']))}"]
             note = ", ".join(filter(None, [*where, entry.iteration(row["loops"])]))
             raise KernelError([fault.at(entry.site, note)]) from None
+
+    def _views(self, step: Compute, index: int, core: int, row: Record) -> list[NDArray]:
+        regions = step.writes + step.reads
+        views = [self._view(region, core, row) for region in regions]
+        if len(self.views) < _VIEWS_KEPT and all(each.space is not Space.GM for each in regions):
+            self.views[index, core] = views
+        return views
 
     def _view(self, region: Region, core: int, row: Record) -> NDArray:
         if region.space is Space.GM:

@@ -80,46 +80,57 @@ def _widen(
     """16 rows by 16 values of K, as floats. What lies beyond k or the rows counts as zero."""
     start = _address(bases, matrix.place) + block * matrix.row_pitch
     rows, depth = min(matrix.rows - block * LANES, LANES), min(step.k - chunk * LANES, LANES)
-    if matrix.bits == 16 and rows == LANES and depth == LANES:
-        fractal = start + chunk * matrix.depth_pitch
-        if transposed:
-            simd.transpose_shorts(spare, 32, fractal, 32)
-            fractal = spare
-        for row in range(LANES):
-            if matrix.element == HALF:
-                simd.widen_halves(square + row * ROW_BYTES, fractal + 32 * row)
-            else:
-                simd.widen_bfloats(square + row * ROW_BYTES, fractal + 32 * row)
-        return
+    bit = chunk * LANES * matrix.bits
+    source = start + (bit >> 8) * matrix.depth_pitch + (bit >> 3 & 31)
+    if transposed and matrix.bits == 16 and rows == LANES and depth == LANES:
+        simd.transpose_shorts(spare, 32, source, 32)  # cheaper before widening than after
+        source, transposed = spare, 0
+    out = spare if transposed else square
+    if matrix.element == HALF:
+        for row in range(rows):
+            simd.widen_halves(out + row * ROW_BYTES, source + 32 * row)
+    else:
+        for row in range(rows):
+            _widen_row(step, matrix, code_values, out + row * ROW_BYTES, source + 32 * row, depth)
+    if matrix.scaled:
+        scales = _address(bases, matrix.scales) + block * matrix.scale_row_pitch
+        scales += (chunk >> 2) * matrix.scale_depth_pitch + (chunk >> 1 & 1)
+        for row in range(rows):
+            scale = code_values[step.scale_table + raw.load8(scales + 2 * row)]
+            simd.scale_floats(out + row * ROW_BYTES, scale)
     if rows < LANES or depth < LANES:
-        raw.fill_bytes(square, 0, _SQUARE_BYTES)
-    row_step, k_step = (4, ROW_BYTES) if transposed else (ROW_BYTES, 4)
-    for row in range(rows):
-        scale = np.float32(1)
-        if matrix.scaled:
-            at = _address(bases, matrix.scales) + block * matrix.scale_row_pitch
-            at += (chunk >> 2) * matrix.scale_depth_pitch + 2 * row + (chunk >> 1 & 1)
-            scale = code_values[step.scale_table + raw.load8(at)]
-        for k in range(depth):
-            bit = (chunk * LANES + k) * matrix.bits
-            at = start + (bit >> 8) * matrix.depth_pitch + 32 * row + (bit >> 3 & 31)
-            value = _element(step, matrix, code_values, at, bit & 7) * scale
-            raw.store32(square + row * row_step + k * k_step, raw.bits_of_float(value))
+        for row in range(LANES):
+            kept = 4 * depth if row < rows else 0
+            raw.fill_bytes(out + row * ROW_BYTES + kept, 0, ROW_BYTES - kept)
+    if transposed:
+        simd.transpose_floats(square, ROW_BYTES, spare, ROW_BYTES)
 
 
 @inlined
-def _element(step: Record, matrix: Record, code_values: Records, at: int, shift: int) -> np.float32:
-    value: np.float32
-    if matrix.bits <= 8:
-        value = code_values[matrix.table + (raw.load8(at) >> shift & (1 << matrix.bits) - 1)]
-    elif matrix.element == HALF:
-        value = raw.half_from_bits(raw.load16(at))
-    elif matrix.bits == 16:
-        value = raw.float_from_bits(raw.load16(at) << 16)
+def _widen_row(
+    step: Record, matrix: Record, code_values: Records, out: int, source: int, depth: int
+) -> None:
+    if matrix.bits == 16:
+        simd.widen_bfloats(out, source)
+    elif matrix.bits == 32:
+        simd.copy_block(out, source)
+        simd.copy_block(out + 32, source + (matrix.depth_pitch if depth > 8 else 0))
+        for k in range(LANES if step.dropped_bits else 0):
+            raw.store32(out + 4 * k, _rounded(step, raw.load32(out + 4 * k)))
+    elif matrix.bits == 8 and step.whole:
+        simd.widen_int8(out, source)
     else:
-        bits, dropped = raw.load32(at), step.dropped_bits
-        if dropped and bits & 0x7F800000 != 0x7F800000:
-            up_on_tie = 1 if step.ties_away else bits >> dropped & 1
-            bits = (bits + (1 << dropped - 1) - 1 + up_on_tie) >> dropped << dropped
-        value = raw.float_from_bits(bits)
-    return value
+        bits, table = matrix.bits, matrix.table
+        for k in range(LANES):
+            code = raw.load8(source + (k * bits >> 3)) >> (k * bits & 7) & (1 << bits) - 1
+            raw.store32(out + 4 * k, raw.bits_of_float(code_values[np.uint64(table + code)]))
+
+
+@inlined
+def _rounded(step: Record, bits: int) -> int:
+    """A float's bits in HF32."""
+    dropped: int = step.dropped_bits
+    if bits & 0x7F800000 == 0x7F800000:
+        return bits
+    up_on_tie = 1 if step.ties_away else bits >> dropped & 1
+    return (bits + (1 << dropped - 1) - 1 + up_on_tie) >> dropped << dropped

@@ -70,7 +70,7 @@ class Plan:
     def __init__(self, catalog: Catalog) -> None:
         self.routines = Table(ROUTINE)
         self.steps = Table(STEP)
-        self.in_python: dict[int, Compute | Show] = {}
+        self.in_python: dict[int, tuple[Compute | Show, Entry]] = {}
         self.code_values = Table(np.float32, 256)
         self.scratch_floats = 0
         self._tables: dict[DType, int] = {}
@@ -88,7 +88,7 @@ class Plan:
                     self.steps.append(**self._multiply(step))
                     nanoseconds += step.m * step.n * step.k / 32
                 case Compute() | Show():
-                    self.in_python[self.steps.append(kind=IN_PYTHON)] = step
+                    self.in_python[self.steps.append(kind=IN_PYTHON)] = step, entry
         self.routines.append(
             first=first,
             end=self.steps.count,

@@ -36,10 +36,10 @@ def run_steps(
     bases: Records,
     buffers: Records,
     scratch: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Runs rows[chosen[position:]], from the step after `done`, up to a step that needs Python.
 
-    Returns the position and that step, or the position to go on from and -1.
+    Returns the position, that step and its core, or the position to go on from and -1 twice.
     """
     end = min(position + _ROWS_PER_CALL, len(chosen))
     for now in range(position, end):
@@ -48,11 +48,11 @@ def run_steps(
         for index in range(max(routine.first, done + 1), routine.end):
             step = steps[index]
             if step.kind == IN_PYTHON:
-                return now, index
+                return now, index, row.core
             if step.kind == MULTIPLY:
                 multiply(step, bases[row.core], code_values, scratch)
             else:
                 source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)
                 move(step, _host(bases, buffers, row, step.dst), source)
         done = -1
-    return end, -1
+    return end, -1, -1

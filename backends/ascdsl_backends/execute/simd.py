@@ -1,15 +1,17 @@
-"""The three inner loops that numba does not vectorise well, written as LLVM vector code."""
+"""The inner loops that numba does not vectorise well, written as LLVM vector code."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from llvmlite import binding, ir
+from numba import types
 from numba.core import cgutils
 
 from ascdsl_backends.native.intrinsics import (
     F16,
     F32,
+    I8,
     I16,
     I32,
     I64,
@@ -22,7 +24,8 @@ from ascdsl_backends.native.intrinsics import (
 
 LANES = 16
 ROW_BYTES = 4 * LANES
-_FLOATS, _INTS, _SHORTS, _HALVES = (ir.VectorType(kind, LANES) for kind in (F32, I32, I16, F16))
+_FLOATS, _HALVES = (ir.VectorType(kind, LANES) for kind in (F32, F16))
+_INTS, _SHORTS, _BYTES = (ir.VectorType(kind, LANES) for kind in (I32, I16, I8))
 
 # A tile of accumulators has to fit the processor's vector registers.
 TILE_ROWS, TILE_BLOCKS = (8, 2) if binding.get_host_cpu_features().get("avx512f") else (4, 1)
@@ -46,6 +49,26 @@ def widen_bfloats(builder: Any, destination: Any, source: Any) -> None:
 
 
 @primitive(VOID, INT, INT)
+def widen_int8(builder: Any, destination: Any, source: Any) -> None:
+    write(builder, destination, builder.sitofp(read(builder, source, _BYTES), _FLOATS))
+
+
+@primitive(VOID, INT, types.float32)
+def scale_floats(builder: Any, address: Any, factor: Any) -> None:
+    write(
+        builder, address, builder.fmul(read(builder, address, _FLOATS), _broadcast(builder, factor))
+    )
+
+
+@primitive(VOID, INT)
+def prefetch(builder: Any, address: Any) -> None:
+    """Asks for a cache line that will be read soon. Any address is harmless."""
+    signature = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.inttoptr(address, I8.as_pointer()), I32(0), I32(2), I32(1)])
+
+
+@primitive(VOID, INT, INT)
 def narrow_to_halves(builder: Any, destination: Any, source: Any) -> None:
     write(builder, destination, builder.fptrunc(read(builder, source, _FLOATS), _HALVES))
 
@@ -63,25 +86,29 @@ def _interleave(width: int, high: bool) -> list[int]:
     ]
 
 
-@primitive(VOID, INT, INT, INT, INT)
-def transpose_shorts(
-    builder: Any, destination: Any, to_pitch: Any, source: Any, pitch: Any
-) -> None:
-    """16 x 16 elements of 16 bits, in four rounds of shuffles that processors do in one step."""
-    rows = [
-        read(builder, builder.add(source, builder.mul(pitch, I64(row))), _SHORTS)
-        for row in range(LANES)
-    ]
-    columns = [list(range(LANES)) for _ in range(LANES)]  # what each lane holds
-    for width in (1, 2, 4, 8):
-        for row in (row for row in range(LANES) if not row & width):
-            vectors, held = (rows[row], rows[row + width]), columns[row] + columns[row + width]
-            for place, high in ((row, False), (row + width, True)):
-                mask = _interleave(width, high)
-                rows[place] = builder.shuffle_vector(*vectors, _INTS(mask))
-                columns[place] = [held[lane] for lane in mask]
-    for vector, (column, *_) in zip(rows, columns, strict=True):
-        write(builder, builder.add(destination, builder.mul(to_pitch, I64(column))), vector)
+def _transposer(vector: Any) -> Any:
+    @primitive(VOID, INT, INT, INT, INT)
+    def transpose(builder: Any, destination: Any, to_pitch: Any, source: Any, pitch: Any) -> None:
+        """16 x 16 elements, in four rounds of shuffles that processors do in one step."""
+        rows = [
+            read(builder, builder.add(source, builder.mul(pitch, I64(row))), vector)
+            for row in range(LANES)
+        ]
+        columns = [list(range(LANES)) for _ in range(LANES)]  # what each lane holds
+        for width in (1, 2, 4, 8):
+            for row in (row for row in range(LANES) if not row & width):
+                pair, held = (rows[row], rows[row + width]), columns[row] + columns[row + width]
+                for place, high in ((row, False), (row + width, True)):
+                    mask = _interleave(width, high)
+                    rows[place] = builder.shuffle_vector(*pair, _INTS(mask))
+                    columns[place] = [held[lane] for lane in mask]
+        for values, (column, *_) in zip(rows, columns, strict=True):
+            write(builder, builder.add(destination, builder.mul(to_pitch, I64(column))), values)
+
+    return transpose
+
+
+transpose_shorts, transpose_floats = _transposer(_SHORTS), _transposer(_INTS)
 
 
 def _tile_multiplier(blocks: int) -> Any:

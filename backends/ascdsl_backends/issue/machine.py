@@ -142,6 +142,8 @@ def _take_turn(machine: Machine, order: Order, lookup: Lookup, index: int) -> in
     if core.blocked:
         return DONE
     if not thread.started:
+        if not pipes.group_has_moved_on(order, index):
+            return DONE
         _start_block(machine, order, index)
     registers, taints = machine.registers[index], machine.taints[index]
     pc, steps, work, status = thread.pc, control.steps, 0, DONE

@@ -79,16 +79,9 @@ def encode(word: int, code: int) -> int:
 
 @inlined
 def load(address: int, size: int) -> int:
-    bits: int
-    if size == 1:
-        bits = raw.load8(address)
-    elif size == 2:
-        bits = raw.load16(address)
-    elif size == 4:
-        bits = raw.load32(address)
-    else:
-        bits = raw.load64(address)
-    return bits
+    if size <= 2:
+        return int(raw.load8(address) if size == 1 else raw.load16(address))
+    return int(raw.load32(address) if size == 4 else raw.load64(address))
 
 
 @inlined

@@ -84,11 +84,15 @@ class Catalog:
         """Each operation's key: its site, then the site's key words and captured state."""
         self.slots = np.zeros((256, 2), np.int64)
         """An open-addressed hash table of (hash, operation + 1)."""
+        self.key = np.zeros(1, np.int64)
+        """Room for the key that is being looked up."""
         self._derived: dict[object, tuple[Any, int]] = {}
 
     def add_site(self, site: IssueSite) -> int:
         definition = site.issue.instruction
         self.sites.append(site)
+        if len(self.key) < (length := 1 + len(site.keys) + records.STATES):
+            self.key = np.zeros(length, np.int64)
         return self.site_records.append(
             units=sum(1 << unit for unit in sketch(site.issue, checked=False).units(self.target)),
             roams=site.roaming is not None,

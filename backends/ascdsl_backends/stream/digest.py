@@ -10,6 +10,7 @@ import numpy as np
 from ascdsl_backends.native.elements import element_code
 from ascdsl_backends.stream import records
 from ascdsl_isa import sync
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine import Pipe, Space, State
 from ascdsl_isa.operation import Access, Operation
@@ -122,4 +123,7 @@ def _unit_flag_mask(blocks: Region) -> Any:
             start = region.start + sum(steps)
             end = -(-(start + region.run) // sync.UNIT_FLAG_BYTES)
             mask |= (1 << end) - (1 << (start // sync.UNIT_FLAG_BYTES))
+    if mask.bit_length() > 64 * records.UNIT_FLAG_WORDS:
+        covered = 64 * records.UNIT_FLAG_WORDS * sync.UNIT_FLAG_BYTES
+        raise Fault(Kind.LIMIT, f"unit flags are modelled only in the first {covered} bytes of L0C")
     return np.frombuffer(mask.to_bytes(8 * records.UNIT_FLAG_WORDS, "little"), "<u8")

@@ -101,7 +101,8 @@ def _place_arguments(arrays: Mapping[str, NDArray]) -> tuple[list[Buffer], dict[
     order = list(arrays)
     clusters.sort(key=lambda names: min(map(order.index, names)))
 
-    buffers, addresses = [], {}
+    buffers: list[Buffer] = []
+    addresses: dict[str, int] = {}
     for slot, names in enumerate(clusters, start=1):
         low, high = bounds[names[0]][0], max(bounds[name][1] for name in names)
         addresses |= {name: (slot << BUFFER_SHIFT) + bounds[name][0] - low for name in names}

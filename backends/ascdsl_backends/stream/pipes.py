@@ -153,3 +153,13 @@ def settle(order: Order) -> None:
         slot = core.issued[SCALAR_PIPE] & (order.queues.shape[2] - 1)
         held = core.holding == 1 << SCALAR_PIPE
         core.stuck = held and not _may_pass(order, order.queues[index, SCALAR_PIPE, slot])
+
+
+@inlined
+def group_has_moved_on(order: Order, index: int) -> bool:
+    """A core may start a block once its whole group has ended the one before: they share memory."""
+    size, core = order.head[0].cores_per_group, order.cores[index]
+    behind = 0
+    for sibling in range(core.group * size, (core.group + 1) * size):
+        behind += order.cores[sibling].block < core.block
+    return behind == 0

@@ -16,14 +16,13 @@ from ascdsl_backends.stream.memory import Memory
 from ascdsl_backends.stream.sites import IssueSite
 from ascdsl_backends.stream.wiring import Lookup, Order
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
-from ascdsl_isa.machine import Space, Unit
+from ascdsl_isa.machine import Space
 from ascdsl_isa.operation import overrun
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.sync import UNIT_FLAG_BYTES
 
 BATCH_ROWS = 1 << 16
 _SIGNALS = 1 << 19
-_LONGEST_KEY = 1024
 _OPEN_RUNS = 16
 _EAGERNESS = np.array([0, 1, 4, 12, 32, 96, 255])
 """Under an arbitrary schedule, how often in 256 tries a pipe moves when it could."""
@@ -129,6 +128,7 @@ class Stream:
             sites=catalog.site_records.array,
             keys=catalog.keys.array,
             slots=catalog.slots,
+            key=catalog.key,
             extents=catalog.extents.array,
         )
 
@@ -188,7 +188,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         ranks = random.permutation(records.PIPES)
         head["eagerness"] = _EAGERNESS[-1 - ranks if reverse else ranks]
     ring = 1 << (target.queue_depth + 1).bit_length()
-    unit_flags = target.sizes[Space.L0C] // UNIT_FLAG_BYTES if Unit.AIC in launch.kind.cores else 0
+    unit_flags = min(target.sizes[Space.L0C] // UNIT_FLAG_BYTES, 64 * records.UNIT_FLAG_WORDS)
     return Order(
         head=heads,
         cores=cores,
@@ -213,7 +213,7 @@ def _new_lookup(launch: Launch) -> Lookup:
         sites=catalog.site_records.array,
         keys=catalog.keys.array,
         slots=catalog.slots,
-        key=np.zeros(_LONGEST_KEY, np.int64),
+        key=catalog.key,
         extents=catalog.extents.array,
         buffers=memory.buffers,
         offsets=memory.offsets,
