@@ -100,11 +100,11 @@ class BlockMatmul:
             self._steps.hand_over()
             params = self._params(depth, last, a.transposed)
             if bias is not None and done == 0:
-                cube.mmad(sums, left, right, self._table, params)
+                self._mmad(sums, left, right, params, self._table)
                 self._bias_in_table.release()
             else:
                 params.cmatrix_init_val = done == 0
-                cube.mmad(sums, left, right, params)
+                self._mmad(sums, left, right, params)
             self._steps.release()
             if ceildiv(m, FRACTAL) * ceildiv(n, FRACTAL) < _SELF_ORDERING_FRACTALS:
                 pipe_barrier(PipeID.PIPE_M)
@@ -168,6 +168,17 @@ class BlockMatmul:
                 wait_flag(HardEvent.FIX_M, 0)
             self.forget()
             self._count = 0
+
+    def _mmad(
+        self,
+        sums: LocalTensor,
+        left: LocalTensor,
+        right: LocalTensor,
+        params: cube.MmadParams,
+        bias: LocalTensor | None = None,
+    ) -> None:
+        """A subclass may multiply with another instruction."""
+        cube.mmad(sums, left, right, bias, params)
 
     def _sums(self) -> LocalTensor:
         slot = (self._count - 1) % self.tiling.l0c_buffers
