@@ -1,5 +1,6 @@
 """Tile schedulers, tiling engines and matmuls of any shape."""
 
+from ascdsl.blaze.picture import draw_tiles
 from ascdsl.blaze.products import grouped_matmul, grouped_mx_matmul, matmul, mx_matmul
 from ascdsl.blaze.schedulers import (
     NO_FULL_LOAD_MODE,
@@ -26,6 +27,7 @@ __all__ = [
     "QuantMatmulTilingSwat",
     "block_scheduler_selector",
     "calc_balanced_base_m",
+    "draw_tiles",
     "grouped_matmul",
     "grouped_mx_matmul",
     "matmul",

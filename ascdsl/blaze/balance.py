@@ -27,19 +27,27 @@ class Costs:
 
     def tile(self, m: Any, n: Any) -> Any:
         """Cycles for each element of K, on the slower of the cube and the copies from GM."""
+        return np.maximum(self._multiplying(m, n), self.copying(m, n))
+
+    def copying(self, m: Any, n: Any, packet: float = np.inf) -> Any:
+        """The same for the copies alone, if each brings `packet` elements of K."""
+        return self._operand(m, self.trans_a, packet) + self._operand(n, not self.trans_b, packet)
+
+    def hides_copies(self, m: int, n: int, packet: int) -> bool:
+        """Whether the cube stays busy even if its loads from L1 delay the copies all the time."""
+        delay = 1 + self.target.rates.on_chip.l1_write_delay
+        return bool(self.copying(m, n, packet) * delay <= self._multiplying(m, n))
+
+    def _multiplying(self, m: Any, n: Any) -> Any:
         rate = self.target.rates.cube.k_per_cycle[f"bits{self.dtype.bits}"]
-        multiplying = np.ceil(m / FRACTAL) * np.ceil(n / FRACTAL) / rate
-        return np.maximum(multiplying, self.copying(m, n))
+        return np.ceil(m / FRACTAL) * np.ceil(n / FRACTAL) / rate
 
-    def copying(self, m: Any, n: Any) -> Any:
-        return self._operand(m, self.trans_a) + self._operand(n, not self.trans_b)
-
-    def _operand(self, lines: Any, across_lines: bool) -> Any:
-        """If its stored rows run across the tile, each takes a request however short it is."""
-        rates, size = self.target.rates, lines * self.dtype.bits / 8
-        request = rates.l2.latency_cycles / rates.copies.cube_requests
-        request = max(request, rates.copies.request_cycles)
-        return np.maximum(size / rates.copies.nd_to_nz_bytes_per_cycle, request * across_lines)
+    def _operand(self, lines: Any, k_down: bool, packet: float) -> Any:
+        """Each stored row takes a request, however short it is."""
+        copies, latency = self.target.rates.copies, self.target.rates.l2.latency_cycles
+        request = max(latency / copies.cube_requests, copies.request_cycles)
+        streaming = lines * self.dtype.bits / 8 / copies.nd_to_nz_bytes_per_cycle
+        return np.maximum(streaming, request * (1 if k_down else lines / packet))
 
 
 class Schedules:

@@ -109,5 +109,6 @@ class MxBlockMatmul(BlockMatmul):
     ) -> None:
         a_dtype, b_dtype = self._dtypes
         params.k = params.k * (8 // a_dtype.bits)
-        operands = [left.reinterpret_cast(a_dtype), right.reinterpret_cast(b_dtype)]
-        cube.mmad_mx(sums, *operands, *([] if bias is None else [bias]), params)
+        cube.mmad_mx(
+            sums, left.reinterpret_cast(a_dtype), right.reinterpret_cast(b_dtype), bias, params
+        )

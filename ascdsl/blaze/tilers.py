@@ -123,20 +123,29 @@ class _TilingSwat(Generic[_Data]):
         return min(schedules.splits(params), key=schedules.time)
 
     def _cal_l1_tiling(self, base_m: int, base_n: int) -> BlockTiling:
-        """The deepest step that fits L0, and packets that take whole lines of GM if L1 allows."""
-        line = LINE_BYTES // self._carrier.sizeof()
-        k = round_up(self._dtype.bytes(self._k) // self._carrier.sizeof(), self._least_depth)
+        """The deepest step that fits L0, in packets that take whole lines of GM if L1 allows.
+
+        Packets stop growing once the cube hides their copies, as it must wait for the first.
+        """
+        enough = min(self._k, LINE_BYTES * 8 // self._dtype.bits)
         block = BlockTiling(base_m, base_n, self._least_depth)
-        while block.base_k < min(k, line) and self._fits(
-            deeper := block._replace(base_k=2 * block.base_k)
-        ):
-            block = deeper
-        while block.a_steps * block.base_k < min(k, line) and self._fits(
-            longer := block._replace(a_steps=2 * block.a_steps, b_steps=2 * block.a_steps)
-        ):
-            block = longer
+        while self._packet(block) < enough:
+            steps = 2 * block.a_steps
+            deeper = block._replace(base_k=2 * block.base_k)
+            longer = block._replace(a_steps=steps, b_steps=steps)
+            hidden = self._costs.hides_copies(base_m, base_n, self._packet(block))
+            if self._fits(deeper):
+                block = deeper
+            elif self._fits(longer) and not hidden:
+                block = longer
+            else:
+                break
         doubled = block._replace(l0c_buffers=2)
         return doubled if self._fits(doubled) else block
+
+    def _packet(self, block: BlockTiling) -> int:
+        """Elements of K in one copy from GM."""
+        return int(block.base_k * block.a_steps * self._carrier.bits // self._dtype.bits)
 
     @property
     def _costs(self) -> Costs:
@@ -185,7 +194,7 @@ class MatmulTilingSwat(_TilingSwat[MatmulTilingData]):
         return MatmulTilingData(
             m_l1=block.base_m,
             n_l1=block.base_n,
-            k_l1=block.base_k * block.a_steps,
+            k_l1=self._packet(block),
             base_k=block.base_k,
             m_tail_cnt=params.m_tail_tile,
             n_tail_cnt=params.n_tail_tile,
@@ -230,9 +239,6 @@ class QuantMatmulTilingSwat(_TilingSwat[QuantMatmulTilingData]):
     @property
     def _least_depth(self) -> int:
         return self._dtype.bytes(MX_K)
-
-    def _packet(self, block: BlockTiling) -> int:
-        return int(block.base_k * block.a_steps * 8 // self._dtype.bits)
 
     def _fits(self, block: BlockTiling, more_of_l1: int = 0) -> bool:
         return super()._fits(block, more_of_l1 or sum(scale_bytes(block, self._packet(block))))
