@@ -109,10 +109,12 @@ def multiply(matmul, queue, a, b, shape, transposed=False):
 
 
 @asc.jit
-def store(queue, dst, halves, count):
+def store(queue, dst, halves, rows, columns, pitch):
+    """The columns beyond a tail were never computed, so they stay behind."""
     queue.enque(halves)
     halves = queue.deque(asc.half)
-    asc.data_copy(dst, halves, count)
+    gap = 2 * (pitch - columns)
+    asc.data_copy_pad(dst, halves, asc.DataCopyExtParams(rows, 2 * columns, gap // 32, gap))
     queue.free_tensor(halves)
 
 
@@ -158,7 +160,7 @@ def flash_attention(
             scores = multiply(scoring, products, *tiles, (rows, columns, DEPTH), transposed=True)
             halves = stores.alloc_tensor(asc.half)
             softmax.weigh(halves, scores, columns)
-            store(stores, weights_gm, halves, rows * KEYS)  # the cube core reads them from GM
+            store(stores, weights_gm, halves, rows, columns, KEYS)  # the cube core reads GM
             products.free_tensor(scores)
 
             tiles = weights_gm, v_gm[left * DEPTH :]
@@ -167,7 +169,7 @@ def flash_attention(
             products.free_tensor(weighted)
         halves = stores.alloc_tensor(asc.half)
         softmax.finish(halves)
-        store(stores, out_gm[top * DEPTH :], halves, rows * DEPTH)
+        store(stores, out_gm[top * DEPTH :], halves, rows, DEPTH, DEPTH)
 
 
 def make_tiling(n, k, transposed):

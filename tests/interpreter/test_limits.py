@@ -2,12 +2,16 @@
 
 import linecache
 import os
+import re
 import signal
+from pathlib import Path
 
+import attrs
 import numpy as np
 import pytest
 
 import ascdsl as asc
+from ascdsl_backends.settings import Settings
 
 
 @asc.jit
@@ -73,3 +77,10 @@ def test_ctrl_c_stops_a_launch_and_the_next_one_works():
     with asc.options(progress=interrupt), pytest.raises(KeyboardInterrupt):
         spin[1](1)
     assert spin[1](0).task_us > 0
+
+
+def test_the_docs_state_each_limit():
+    page = (Path(__file__).parents[2] / "docs" / "limits" / "README.md").read_text("utf-8")
+    limits = [field for field in attrs.fields(Settings) if field.name.startswith("max_")]
+    stated = re.findall(r"\| `(max_\w+)` \| ([\d,]+) \|", page)
+    assert stated == [(field.name, f"{field.default:,}") for field in limits]
