@@ -16,7 +16,7 @@ from ascdsl.runtime.kernels import intercepting, interpret
 from ascdsl_isa.target import TARGET_NAMES, load_target
 
 ESTIMATES = {
-    "launch.all_blocks_us": (10, 1),
+    "launch.all_blocks_us": (None, 1),
     "copies.request_cycles": (2, 2),
     "copies.cube_requests": (128, 128),
     "copies.vector_requests": (128, 128),
@@ -30,7 +30,7 @@ ESTIMATES = {
     "hbm.latency_cycles": (250, 250),
     "hbm.loaded_cycles": (500, 500),
 }
-"""For each target in turn. None marks a rate that no row of that target shows."""
+"""For each target in turn. None marks a rate that is not fitted for that target."""
 
 WEIGHTS = {"task_us": 1.0, "mte2_us": 0.5, "mte3_us": 0.05}
 PULL = 0.04  # a rate that moves by a factor of e counts as an error of 4 %

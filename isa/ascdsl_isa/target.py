@@ -26,17 +26,23 @@ FORMAT = 1
 _Table: TypeAlias = dict[str, Any]
 _Bytes: TypeAlias = Annotated[int, "may be zero"]
 _LARGEST_FILE = 1 << 20
-_RANGE = (1e-3, 1 << 40)
+_SIZE_STEP = 256
+_RANGE = (1e-3, 10**6)
 _RANGES = {
-    "cube_cores": (1, 256),
+    "cube_cores": (1, 128),
     "queue_depth": (1, 1024),
     "sizes.L0C": (1024, 1 << 19),
     "sizes": (0, 1 << 24),
+    "alignments": (32, 4096),
     "rates.scalar.cache_bytes": (1024, 1 << 20),
     "rates.scalar.cache_line_bytes": (8, 1024),
     "rates.l2.size_bytes": (1 << 20, 1 << 36),
     "rates.l2.fill_bytes": (128, 512),
     "rates.copies.misaligned_port_share": (0.01, 1),
+    "rates.copies.cube_requests": (1, 10**6),
+    "rates.copies.vector_requests": (1, 10**6),
+    "rates.on_chip.l1_read_delay": (0, 16),
+    "rates.on_chip.l1_write_delay": (0, 16),
     "rates.banks.groups": (1, 64),
     "rates.banks.banks_per_group": (1, 64),
 }
@@ -145,6 +151,10 @@ def _build(table: _Table) -> Target:
         raise ValueError(f"`format` is {version!r}, but this version of ascdsl reads {FORMAT}")
     target: Target = _convert(Target, table, "")
     for space, size in target.sizes.items():
+        if size % _SIZE_STEP:
+            raise ValueError(
+                f"`sizes.{space.name}` is {size}, but must be a multiple of {_SIZE_STEP}"
+            )
         if target.usable(space, KernelKind.MIX_1_2) < 0:
             raise ValueError(f"`sizes.{space.name}` is {size}, which is less than is reserved")
     return target

@@ -131,6 +131,12 @@ def test_dirty_lines_are_written_back_when_evicted():
     assert timed(sweep(3 * MIB, store)).cores[0]["hbm_write_bytes"] == 2 * MIB
 
 
+def test_a_store_waits_once_write_backs_lag():
+    """The last store displaces 64 KiB, which takes HBM 1024 cycles. It may lag by 100."""
+    body = f"{sweep(MIB, store)}; pipe_barrier(PIPE_MTE3); {store(65536, MIB)}"
+    assert timed(body, {"hbm.write_tb_per_s": 0.064}).cycles == (8192 + 50) + (1024 - 100 + 50)
+
+
 def test_bypassing_reads_neither_hit_nor_evict():
     steps = [sweep(MIB), sweep(4 * MIB, source="uncached"), sweep(MIB)]
     assert timed("; ".join(steps)).cores[0]["hbm_read_bytes"] == 5 * MIB

@@ -95,6 +95,15 @@ def test_the_critical_path_skips_work_that_is_hidden():
     assert total(profile, "critical_stalled", "wait_flag") == 410
 
 
+def test_a_wait_that_passes_at_once_does_not_take_the_blame():
+    """It is issued while the copy before it is still under way."""
+    body = (
+        "set_flag(V_MTE2, event_id=0); data_copy(ub, gm, count=16); wait_flag(V_MTE2, event_id=0)"
+    )
+    profile = timed(body, {"scalar.issue_cycles": 50})
+    assert total(profile, "critical_cycles", "data_copy") == 20 + 300
+
+
 def test_the_timeline_joins_a_wait_to_its_set():
     timeline = timed(SERIAL).timeline()
     spans = [(row["start"], row["end"], row["source"]) for row in timeline.rows[:4]]

@@ -1,11 +1,11 @@
 """The model against the times that the vendor measured. The rates were fitted to these rows."""
 
 import csv
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 sys.path.append(str(BENCHMARKS))
@@ -32,10 +32,12 @@ def test_bank_conflicts(row):
 
 
 def test_the_benchmark_writes_the_measured_tables_columns(tmp_path):
-    command = [sys.executable, BENCHMARKS / "silicon.py", "--only", "gelu case2"]
-    done = subprocess.run([*command, "--csv", tmp_path / "out.csv"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    import silicon
+
+    arguments = ["--only", "add case3", "--csv", str(tmp_path / "out.csv")]
+    assert CliRunner().invoke(silicon.main, arguments).exit_code == 0
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
     measured = (BENCHMARKS / "silicon_cases" / "measured" / "calibration.csv").read_text()
     assert ",".join(header) == measured.splitlines()[0]
-    assert [row[3:5] for row in rows] == [["aiv", "64"], ["aic", "32"], ["aiv", "64"]]
+    assert [row[2:5] for row in rows] == [["dav-2201", "aiv", "48"], ["dav-3510", "aiv", "64"]]
+    assert all(float(row[5]) > float(row[6]) > 0 for row in rows)

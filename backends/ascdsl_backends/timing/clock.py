@@ -10,7 +10,7 @@ from ascdsl_backends.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.timing import critical_path, records
 from ascdsl_backends.timing.costs import Costs
 from ascdsl_backends.timing.engine import advance
-from ascdsl_backends.timing.intake import admit
+from ascdsl_backends.timing.jobs import admit
 from ascdsl_backends.timing.profile import Profile
 from ascdsl_backends.timing.records import Pipes, Shared
 from ascdsl_isa.steps import NDArray
@@ -104,7 +104,8 @@ class Clock:
             return _grown(pipes.nodes, used + wanted)
         passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
         pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
-        holders = pipes.jobs, pipes.lanes, pipes.slots
+        holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
+        holders.append(pipes.lanes["done_node"])
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
         self._head["nodes"] = used
         return _grown(pipes.nodes, 2 * used + wanted)

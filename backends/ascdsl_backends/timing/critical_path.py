@@ -42,14 +42,14 @@ def charge(nodes: Records, last: int, tallies: Records) -> None:
 
 
 def compact(nodes: Records, holders: Sequence[Records], operations: int) -> int:
-    """Keeps what the holders' `node` fields lead to. Returns the nodes that are left."""
+    """Keeps what the holders' indices lead to, and renumbers them. Returns how many are left."""
     uses = np.zeros(len(nodes), np.int32)
     for holder in holders:
-        uses[holder["node"]] = _KEPT
+        uses[holder] = _KEPT
     moved, out = np.zeros_like(uses), np.empty_like(nodes)
     count = _shrink(nodes, uses, moved, np.zeros(operations, np.int32), out)
     for holder in holders:
-        holder["node"] = moved[holder["node"]]
+        holder[...] = moved[holder]
     return count
 
 

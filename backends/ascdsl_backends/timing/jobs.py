@@ -1,10 +1,10 @@
-"""Turns the rows of a batch into jobs, which outlive it and wait on their pipes."""
+"""Jobs: the rows of a batch, kept until they have run and no other waits for them."""
 
 from __future__ import annotations
 
 from ascdsl_backends.native.compiler import entry, inlined
 from ascdsl_backends.native.tables import Record, Records
-from ascdsl_backends.stream.records import NO_TOKEN
+from ascdsl_backends.stream.records import BY_CROSS_CORE_FLAG, BY_UNIT_FLAG, NO_TOKEN
 from ascdsl_backends.timing.records import Pipes
 
 _NO_CORE = 1 << 14
@@ -26,7 +26,7 @@ def _new_job(head: Record, jobs: Records) -> int:
 
 
 @inlined
-def let_go(head: Record, jobs: Records, index: int) -> None:
+def _let_go(head: Record, jobs: Records, index: int) -> None:
     job = jobs[index]
     job.holders -= 1
     if job.holders == 0:
@@ -60,7 +60,7 @@ def admit(pipes: Pipes, rows: Records, edges: Records, tokens: Records) -> None:
                 source.wake_high = max(source.wake_high, row.core + 1)
         if row.token != NO_TOKEN:
             if tokens[row.token]:
-                let_go(head, jobs, tokens[row.token])
+                _let_go(head, jobs, tokens[row.token])
             tokens[row.token] = index
             job.holders += 1
 
@@ -73,3 +73,50 @@ def admit(pipes: Pipes, rows: Records, edges: Records, tokens: Records) -> None:
         if not lane.unissued:
             lane.unissued, lane.next_serial = index, row.serial + 1
         pipes.cores[row.core].backlog += 1
+
+
+@inlined
+def sources_known(jobs: Records, index: int) -> bool:
+    while index and jobs[index].source:
+        if not jobs[jobs[index].source].passed:
+            return False
+        index = jobs[index].more
+    return True
+
+
+@inlined
+def release_time(chip: Record, jobs: Records, job: Record) -> tuple[float, int]:
+    """When the jobs that it waits for let it start, and the last of them to do so."""
+    time, latest, link = 0.0, 0, job
+    while link.source:
+        source = jobs[link.source]
+        moment = source.end + chip.flag_cycles
+        if link.cause == BY_UNIT_FLAG:
+            moment = source.time + chip.flag_cycles
+        elif link.cause == BY_CROSS_CORE_FLAG:
+            moment = source.end + chip.cross_core_flag_cycles
+        if moment >= time:
+            time, latest = moment, link.source
+        link = jobs[link.more]
+    return time, latest
+
+
+@inlined
+def retire(pipes: Pipes, lane: Record, index: int) -> None:
+    """Takes a job whose times are known off its pipe, and wakes the cores that wait for it."""
+    head, jobs = pipes.head[0], pipes.jobs
+    job = jobs[index]
+    job.passed = True
+    lane.first = job.next
+    lane.started += 1
+    for core in range(job.wake_low, job.wake_high):
+        if not pipes.cores[core].queued:
+            pipes.cores[core].queued = True
+            pipes.queued[head.queued] = core
+            head.queued += 1
+    while index:
+        link = jobs[index]
+        if link.source:
+            _let_go(head, jobs, link.source)
+        _let_go(head, jobs, index)
+        index = link.more
