@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ascdsl.cli.compare import compare
 from ascdsl.cli.compile import compile_command
 from ascdsl.cli.failures import FAULT, INTERRUPTED
 from ascdsl.cli.run import check, run
@@ -36,5 +37,5 @@ def main() -> None:
     """
 
 
-for _command in (compile_command, run, check, tune_command):
+for _command in (compile_command, run, check, compare, tune_command):
     main.add_command(_command)

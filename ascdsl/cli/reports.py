@@ -81,7 +81,7 @@ def write_failure(path: Path, reports: Sequence[Report], faults: Iterable[Kernel
     except WrongCall as error:
         error.show()  # the kernel's fault matters more
     else:
-        click.echo(f"{path} shows these findings in the source.", err=True)
+        click.echo(f"{path} shows the findings in the source.", err=True)
 
 
 def _findings(faults: Iterable[KernelError]) -> list[Diagnostic]:

@@ -16,7 +16,7 @@ from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.launches import Watcher, settings_options
 from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import Command, pairs_option, target_option, together
-from ascdsl.cli.reports import REPORT_OPTIONS, write_reports
+from ascdsl.cli.reports import REPORT_OPTIONS, Printer, write_failure, write_reports
 from ascdsl.cli.scripts import run_script
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.settings import Settings
@@ -164,7 +164,7 @@ _job_options = together(
 def run(quiet: bool, **given: Any) -> None:
     """Run a script, an .isa program or an AscendC file, and report on each launch."""
     paths = {name: path for name in REPORT_OPTIONS if (path := given.pop(name)) is not None}
-    watcher = Watcher(_print_warnings if quiet else click.echo, keeps_reports=bool(paths))
+    watcher = Watcher(_print_warnings if quiet else Printer(), keeps_reports=bool(paths))
     _finish(Job.of(given), watcher, paths)
 
 
@@ -183,6 +183,10 @@ def check(**given: Any) -> None:
 def _finish(job: Job, watcher: Watcher, paths: dict[str, Path]) -> None:
     try:
         arrays = job.perform(watcher)
+    except KernelError as error:
+        if "html" in paths:
+            write_failure(paths["html"], watcher.reports, [*watcher.faults, error])
+        raise
     finally:
         watcher.progress.clear()
     if watcher.insists_on_checking and watcher.faults:
@@ -190,7 +194,7 @@ def _finish(job: Job, watcher: Watcher, paths: dict[str, Path]) -> None:
     if not (watcher.launches or watcher.faults):
         click.echo(f"warning: {job.file} launched no kernel", err=True)
     with staging() as files:
-        write_reports(files, watcher.reports, paths)
+        write_reports(files, watcher.reports, paths, watcher.faults)
         for path, array in arrays.items():
             files.write(path, functools.partial(save_array, array=array))
     for path, array in arrays.items():

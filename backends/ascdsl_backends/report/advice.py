@@ -10,7 +10,9 @@ from ascdsl_backends.report.conflicts import bank_conflicts
 from ascdsl_backends.report.operations import (
     DATA_ORDER,
     awaited_by,
+    cores_running,
     grouped,
+    place_of,
     working_cores,
     worst_places,
 )
@@ -25,6 +27,8 @@ from ascdsl_isa.steps import NDArray
 
 _WORTH_SAYING = 0.02
 """The share of the task time that a piece of advice must be able to save."""
+_SERIAL_SHARE = 0.08
+"""Even a full pipeline waits for a buffer now and then, but for less than this share."""
 _SCALAR_SHARE = 0.15
 """Some issuing is always on the critical path. More than this share of it is worth a look."""
 _CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
@@ -39,14 +43,19 @@ def advise(profile: Profile, memory: Sequence[Buffer]) -> tuple[Advice, ...]:
     return tuple(sorted(worthwhile, key=lambda advice: -advice.saving_us))
 
 
+def _hbm_us(profile: Profile) -> float:
+    hbm, cores = profile.target.rates.hbm, profile.cores
+    reading = cores["hbm_read_bytes"].sum() / hbm.read_tb_per_s
+    return float(reading + cores["hbm_write_bytes"].sum() / hbm.write_tb_per_s) / 1e6
+
+
 def _memory_floor(profile: Profile) -> float:
     """The cycles that HBM or L2 needs for this traffic, however well it is spread out."""
-    rates, cores = profile.target.rates, profile.cores
-    read, written = cores["hbm_read_bytes"].sum(), cores["hbm_write_bytes"].sum()
-    moved = cores["moved"][:, Space.GM].sum() + cores["moved"][:, :, Space.GM].sum()
-    hbm = read / rates.hbm.read_tb_per_s + written / rates.hbm.write_tb_per_s
-    l2 = (moved + read + written) / rates.l2.tb_per_s
-    return float(max(hbm, l2) * profile.target.clock_mhz / 1e6)
+    cores, moved = profile.cores, profile.cores["moved"]
+    filled = cores["hbm_read_bytes"].sum() + cores["hbm_write_bytes"].sum()
+    served = moved[:, Space.GM].sum() + moved[:, :, Space.GM].sum()
+    l2_us = float(served + filled) / profile.target.rates.l2.tb_per_s / 1e6
+    return max(_hbm_us(profile), l2_us) * profile.target.clock_mhz
 
 
 def _critical_share(profile: Profile, cause: str) -> NDArray:
@@ -66,8 +75,8 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
     if len(ranked) < 2:
         return
     saving = profile.cycles - max(busiest, by_pipe.max(), _memory_floor(profile))
-    stalls = tallies["critical_stalled"] * _frees_a_buffer(profile)
-    if stalls.sum() > _WORTH_SAYING * profile.cycles:
+    stalls = _buffer_stalls(profile)
+    if stalls.sum() > _SERIAL_SHARE * profile.cycles:
         blamed, remedy = stalls, _more_buffers(profile, stalls)
         saving = min(saving, stalls.sum())
     elif tallies["count"][work > 0].max() <= len(profile.cores) and _is_long(profile, work):
@@ -84,22 +93,28 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
     )
 
 
-def _frees_a_buffer(profile: Profile) -> NDArray:
-    """Per entry, whether it makes a pipe wait for one that comes later on the data's way."""
+def _buffer_stalls(profile: Profile) -> NDArray:
+    """Per entry, how long it holds the critical path up until a buffer is free again."""
+    stalls = np.array(profile.tallies["critical_stalled"])
+    for index in np.flatnonzero(stalls).tolist():
+        entry = profile.entries[index]
+        # A wait that each core passes only once ends the kernel.
+        repeated = profile.tallies["count"][index] > cores_running(profile, entry)
+        stalls[index] *= repeated and _looks_downstream(entry)
+    return stalls
 
-    def backwards(entry: Entry, count: int) -> bool:
-        pipe = entry.operation.pipe
-        match entry.operation.sync:
-            case sync.Flag(source=source):
-                return pipe is not Pipe.S and DATA_ORDER.index(source) > DATA_ORDER.index(pipe)
-            case sync.Drain(ends_block=False):
-                return count > len(profile.cores)  # a single barrier ends the kernel
-            case sync.Mutex():
-                return pipe is Pipe.MTE2
-            case _:
-                return False
 
-    return np.array(list(map(backwards, profile.entries, profile.tallies["count"].tolist())))
+def _looks_downstream(entry: Entry) -> bool:
+    pipe = entry.operation.pipe
+    match entry.operation.sync:
+        case sync.Flag(source=source):
+            return source is not Pipe.S and DATA_ORDER.index(source) > DATA_ORDER.index(pipe)
+        case sync.Drain(ends_block=ends_block):
+            return not ends_block
+        case sync.Mutex():
+            return pipe is Pipe.MTE2
+        case _:
+            return False
 
 
 def _more_buffers(profile: Profile, stalls: NDArray) -> str:
@@ -109,34 +124,33 @@ def _more_buffers(profile: Profile, stalls: NDArray) -> str:
     wait = f"{pipe.name} waits {us(profile.microseconds(idle))} for {flag}"
     if pipe is Pipe.S:
         return f"{wait}; replace that barrier with flags between the pipes, and use two buffers"
-    return f"{wait}; give it one more buffer, so that it can start the next tile early"
+    return f"{wait}; give it one more buffer to fill, with smaller tiles if there is no room"
 
 
 def _is_long(profile: Profile, work: NDArray) -> bool:
     """Whether there is enough work for tiles, each of which pays the copies' latency again."""
-    return bool(work.sum() > 4 * _least_core_time(profile))
+    return bool(work.sum() > 2 * _least_core_time(profile))
 
 
 def _short_bursts(profile: Profile) -> Iterator[Advice]:
     lost = _critical_share(profile, "short_burst_cycles")
-    tallies, costs = profile.tallies[lost > 0], profile.costs[lost > 0]
-    if not len(tallies):
+    if not (places := worst_places(profile, lost)):
         return
-    worst = lost[lost > 0].argmax()
-    each_copy, bursts = int(costs["bytes"][worst]), tallies["bursts"][worst]
-    burst = each_copy * tallies["count"][worst] / bursts
+    worst = grouped(profile, profile.tallies["short_burst_cycles"], place_of)[places[0]]
+    counts, bursts = profile.tallies["count"][worst], profile.tallies["bursts"][worst].sum()
+    moved, copies = counts @ profile.costs["bytes"][worst], counts.sum()
     remedy = (
         f"Make the rows of a tile at least {records.LINE_BYTES} bytes long"
-        if bursts > tallies["count"][worst]
+        if bursts > copies
         else "Move more with each copy"
     )
     yield Advice(
         "short bursts",
-        f"Bursts are short: {counted(bursts, 'burst')} of {size(burst)}, in copies of "
-        f"{size(each_copy)}. A request costs the same for any part of a {records.LINE_BYTES}-byte "
-        f"line, and a copy has a least cost too. {remedy}.",
+        f"Bursts are short: {counted(bursts, 'burst')} of {size(moved / bursts)}, in copies of "
+        f"{size(moved / copies)}. Each copy has a fixed cost, and so has each "
+        f"{records.LINE_BYTES}-byte line that a burst touches. {remedy}.",
         profile.microseconds(lost.sum()),
-        worst_places(profile, lost),
+        places,
     )
 
 
@@ -169,16 +183,17 @@ def _l2_overflow(profile: Profile) -> Iterator[Advice]:
     tallies, rates = profile.tallies, profile.target.rates
     again = tallies["refetched_bytes"]
     moved = np.maximum(tallies["count"] * profile.costs["bytes"], 1)
-    # A copy with misses is taken to slow down as much as HBM is slower than L2.
-    extra = again / moved * max(rates.l2.tb_per_s / rates.hbm.read_tb_per_s - 1, 0)
-    lost = tallies["critical_cycles"] * extra / (1 + extra)
+    slower = again / moved * rates.hbm.latency_cycles / max(rates.l2.latency_cycles, 1)
+    lost = tallies["critical_cycles"] * slower / (1 + slower)
+    # HBM's time counts in so far as the launch has to queue for it.
+    queueing = again.sum() / rates.hbm.read_tb_per_s / 1e6 * _hbm_us(profile) / profile.task_us
     yield Advice(
         "L2 overflow",
         f"The working set of {size(profile.touched_bytes)} overflows the "
         f"{size(rates.l2.size_bytes)} of L2, so {size(again.sum())} is evicted and fetched from "
         "HBM again. Finish with one part of the data before starting on the next, and give what "
         "is used only once set_l2_cache_hint(CacheMode.CACHE_MODE_DISABLE).",
-        profile.microseconds(lost.sum()),
+        float(max(profile.microseconds(lost.sum()), queueing)),
         worst_places(profile, lost),
     )
 
@@ -199,8 +214,8 @@ def _cores(profile: Profile) -> Iterator[Advice]:
         yield Advice(
             "idle cores",
             f"{available - len(working)} of {counted(available, noun)} are idle, while "
-            f"{len(working)} work for {us(profile.microseconds(ends.mean()))}. Launch {blocks} "
-            "blocks, and cut the work so that each has a share.",
+            f"the rest work for {us(profile.microseconds(ends.mean()))}. Launch {blocks} blocks, "
+            "and cut the work so that each has a share.",
             profile.microseconds(even - spread) - dearer,
         )
     issued = profile.cores["serial"][working] + profile.cores["moved"][working].sum(axis=(1, 2))
@@ -230,13 +245,18 @@ def _scalar(profile: Profile) -> Iterator[Advice]:
     lost = accessing + issuing
     if lost.sum() < _SCALAR_SHARE * profile.cycles:
         return
-    remedy = (
-        f"{tallies['count'][accesses].sum():,} elements pass through it one by one; use copies "
-        "and vector instructions for them"
-        if accessing.sum() > issuing.sum() / 2
-        else f"It issues {profile.cores['serial'].max():,} instructions on one core; issue fewer "
-        "and larger ones, and make their parameters ConstExpr"
-    )
+    if lost @ [entry.site.frames[0].library for entry in profile.entries] > lost.sum() / 2:
+        remedy = "Most of that is the fixed cost of library calls; give each call a larger tile"
+    elif accessing.sum() > issuing.sum() / 2:
+        remedy = (
+            f"{tallies['count'][accesses].sum():,} elements pass through it one by one; use copies "
+            "and vector instructions for them"
+        )
+    else:
+        remedy = (
+            f"It issues {profile.cores['serial'].max():,} instructions on one core; issue fewer "
+            "and larger ones, and make their parameters ConstExpr"
+        )
     yield Advice(
         "scalar",
         f"The scalar unit takes {percent(lost.sum(), profile.cycles)} of the critical path. "

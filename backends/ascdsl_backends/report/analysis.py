@@ -9,6 +9,7 @@ import numpy as np
 from ascdsl_backends.report.advice import advise
 from ascdsl_backends.report.operations import (
     awaited_by,
+    cores_running,
     critical_cycles,
     grouped,
     place_of,
@@ -31,6 +32,8 @@ def analyse(profile: Profile, memory: Sequence[Buffer]) -> Timing:
         critical_us=profile.microseconds(profile.cycles),
         roofline=_roofline(profile),
         l2_hit_rate=hits / (hits + misses) if hits + misses else None,
+        working_set_bytes=profile.touched_bytes,
+        refetched_bytes=int(profile.tallies["refetched_bytes"].sum()),
         balance=tuple(_balance(profile, unit) for unit in Unit if unit in profile.kind.cores),
         lines=tuple(sorted(_lines(profile), key=lambda line: (-line.critical_us, -line.busy_us))),
         stalls=tuple(sorted(_stalls(profile), key=lambda stall: -stall.stalled_us)),
@@ -47,7 +50,7 @@ def _roofline(profile: Profile) -> Roofline:
         for step in profile.entries[index].operation.steps
         if isinstance(step, Multiply)
     )
-    cube_cores = max(np.count_nonzero(profile.cores["unit"] == Unit.AIC), 1)
+    cube_cores = max(int(np.count_nonzero(profile.cores["unit"] == Unit.AIC)), 1)
     loaded = int(profile.cores["moved"][:, Space.GM].sum())
     fetched = profile.cores["hbm_read_bytes"].sum() - profile.tallies["refetched_bytes"].sum()
     first = min(int(fetched), loaded)  # HBM delivers whole lines
@@ -80,8 +83,7 @@ def _lines(profile: Profile) -> Iterator[LineTime]:
     critical = critical_cycles(profile)
     groups = grouped(profile, profile.tallies["count"], lambda e: (place_of(e), e.operation.pipe))
     for (place, pipe), group in groups.items():
-        units = profile.entries[group[0]].operation.instruction.units(profile.target)
-        cores = max(sum(unit in units for unit in profile.cores["unit"].tolist()), 1)
+        cores = cores_running(profile, profile.entries[group[0]])
         tallies = profile.tallies[group]
         cycles = tallies["cycles"].sum() / cores, tallies["stalled"].sum() / cores
         times = [profile.microseconds(each) for each in (*cycles, critical[group].sum())]

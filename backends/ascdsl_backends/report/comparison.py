@@ -68,7 +68,8 @@ def _figures(summary: Summary) -> list[dict[str, Any]]:
 
 
 def _timed(timing: Timing | None) -> list[dict[str, Any]]:
-    general, path, stalls, advice = groups = [collections.defaultdict(float) for _ in range(4)]
+    groups: list[dict[str, float]] = [collections.defaultdict(float) for _ in range(4)]
+    general, path, stalls, advice = groups
     if timing is not None:
         general["launch us"] = timing.launch_us
         general["roofline: cube us"] = timing.roofline.cube_us

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.report.operations import worst_places
-from ascdsl_backends.report.summary import Advice, Buffer, Placed
+from ascdsl_backends.report.summary import Advice, Buffer
 from ascdsl_backends.report.wording import percent
 from ascdsl_backends.timing.banks import bank_cycles
 from ascdsl_backends.timing.profile import Profile
@@ -43,9 +43,11 @@ def bank_conflicts(profile: Profile, memory: Sequence[Buffer], least_us: float) 
             "fall into the same bank group; pad its rows so that the block stride is odd."
         )
     else:
-        tensors = [tensor for each in memory if each.name == "UB" for tensor in each.tensors]
-        saving, remedy = _best_padding(profile, tensors, culprits)
-        message = f"{' and '.join(map(_name, culprits))} conflict {cost}. {remedy}."
+        top = max((t.end for each in memory if each.name == "UB" for t in each.tensors), default=0)
+        saving, remedy = _best_gap(profile, top, *sorted(culprits, key=lambda each: each.start))
+        names = dict.fromkeys(map(_name, culprits))
+        subject = " and ".join(names) if len(names) > 1 else f"Two parts of {_name(culprits[0])}"
+        message = f"{subject} conflict {cost}. {remedy}."
     places = worst_places(profile, lost)
     yield Advice("bank conflicts", message, profile.microseconds(saving), places)
 
@@ -80,20 +82,19 @@ def _culprits(banks: BankRates, work: VectorWork | RegisterLoop) -> tuple[Region
     return (worst[0][0],)
 
 
-def _best_padding(
-    profile: Profile, tensors: Sequence[Placed], culprits: Sequence[Region]
-) -> tuple[float, str]:
-    """Tries gaps before the later culprit. A gap moves every tensor behind it as well."""
-    banks, later = profile.target.rates.banks, max(culprits, key=_base)
-    room = profile.target.usable(Space.UB, profile.kind) - max(each.end for each in tensors)
-    half_turn, to_next_bank = banks.groups * BLOCK_BYTES // 2, -_base(later) % banks.bank_bytes
+def _best_gap(profile: Profile, top: int, first: Region, later: Region) -> tuple[float, str]:
+    """Tries gaps before the later operand. A gap moves everything behind it as well."""
+    apart = _base(later) > _base(first)
+    address = _base(later) if apart else later.start
+    what = _name(later) if apart else "the second"
+    banks = profile.target.rates.banks
+    half_turn, to_next_bank = banks.groups * BLOCK_BYTES // 2, -address % banks.bank_bytes
+    room = profile.target.usable(Space.UB, profile.kind) - top
     gaps = [gap for gap in (half_turn, to_next_bank, to_next_bank + half_turn) if 0 < gap <= room]
-    gain = _gain_of_gap(profile, _base(later))
-    saving, gap = max(((gain(gap), gap) for gap in gaps), key=lambda each: each[0], default=(0, 0))
-    if not gaps:
-        remedy = f"Shrink the tiles, and leave {half_turn} bytes free before {_name(later)}"
-        return gain(half_turn), remedy
-    return saving, f"Leave {gap} bytes free before {_name(later)}, which is at byte {_base(later)}"
+    gain = _gain_of_gap(profile, address)
+    gap = max(gaps or [half_turn], key=gain)
+    start = "Leave" if gaps else "Make room in UB, and leave"
+    return gain(gap), f"{start} {gap} bytes free before {what}, which is at byte {address}"
 
 
 def _gain_of_gap(profile: Profile, address: int) -> Callable[[int], float]:
@@ -110,13 +111,13 @@ def _gain_of_gap(profile: Profile, address: int) -> Callable[[int], float]:
     ]
 
     def moved(regions: Sequence[Region], gap: int) -> tuple[Region, ...]:
-        return tuple(attrs.evolve(r, start=r.start + gap * (_base(r) >= address)) for r in regions)
+        return tuple(attrs.evolve(r, start=r.start + gap * (r.start >= address)) for r in regions)
 
     def gain(gap: int) -> float:
         total = 0.0
         for count, work in works:
             after = attrs.evolve(work, reads=moved(work.reads, gap), writes=moved(work.writes, gap))
             total += count * (vector_cost(work, rates).cycles - vector_cost(after, rates).cycles)
-        return total * critical.sum() / critical[heaviest].sum()
+        return float(total * critical.sum() / critical[heaviest].sum()) if total else 0.0
 
     return gain

@@ -85,6 +85,12 @@ def worst_places(profile: Profile, weights: NDArray) -> tuple[Place, ...]:
     return tuple(place for place in ranked[:3] if totals[place] > totals[ranked[0]] / 5)
 
 
+def cores_running(profile: Profile, entry: Entry) -> int:
+    """How many of the launch's cores are of a kind that runs it."""
+    units = entry.operation.instruction.units(profile.target)
+    return max(sum(unit in units for unit in profile.cores["unit"].tolist()), 1)
+
+
 def working_cores(profile: Profile, unit: Unit) -> NDArray:
     """The cores of this kind that did more than find that there was nothing for them."""
     busy = profile.busy

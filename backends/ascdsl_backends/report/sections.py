@@ -88,6 +88,11 @@ def _roofline(rows: list[dict[str, Any]], timing: Timing) -> Section:
     ]
     if timing.l2_hit_rate is not None:
         notes.append(f"{percent(timing.l2_hit_rate, 1)} of load requests hit L2.")
+    if timing.refetched_bytes:
+        notes.append(
+            f"The working set of {size(timing.working_set_bytes)} overflows L2, so HBM in fact "
+            f"delivers another {size(timing.refetched_bytes)}."
+        )
     return Section(
         "Roofline",
         ("limit", "work", "us at peak", "of the run"),

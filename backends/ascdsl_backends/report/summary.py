@@ -124,7 +124,7 @@ class Advice:
     topic: str
     message: str
     saving_us: float
-    """An estimate of the most that following it takes off the task time."""
+    """A rough estimate of what following it takes off the task time."""
     places: tuple[Place, ...] = ()
 
 
@@ -136,6 +136,9 @@ class Timing:
     roofline: Roofline
     l2_hit_rate: float | None
     """Of the loads' requests, if there were any."""
+    working_set_bytes: int
+    refetched_bytes: int
+    """What L2 had held and evicted."""
     balance: tuple[Balance, ...]
     lines: tuple[LineTime, ...]
     """The most critical come first, as they do in `stalls` and `advice`."""
@@ -150,7 +153,7 @@ class Summary:
     clock_mhz: float
     blocks: int
     task_us: float | None
-    rows: tuple[Row, ...]
+    rows: tuple[Row, ...] = attrs.field(validator=attrs.validators.min_len(1))
     warnings: tuple[Diagnostic, ...]
     memory: tuple[Buffer, ...]
     timing: Timing | None

@@ -71,6 +71,6 @@ def _buffer(buffer: Buffer) -> Iterator[tuple[str, ...]]:
 
 
 def _advice(advice: Advice) -> list[str]:
-    text = f"[{advice.topic}, up to {us(advice.saving_us)}] {advice.message}"
+    text = f"[{advice.topic}, saves about {us(advice.saving_us)}] {advice.message}"
     lines = textwrap.wrap(text, _WIDTH - 2, subsequent_indent="  ", break_on_hyphens=False)
     return lines + [f"    {_source(place, 72)}" for place in advice.places]

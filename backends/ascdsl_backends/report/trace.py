@@ -80,18 +80,22 @@ class Trace:
     def _add_rows(
         self, layout: Tracks, owners: list[_Ids], starts: list[int], ends: list[int]
     ) -> None:
-        sources = [{"source": f"{p.file}:{p.line}", "code": p.text} for _, p in layout.labels]
+        places = [{"source": f"{p.file}:{p.line}", "code": p.text} for _, p in layout.labels]
         rows = layout.rows[["op", "kind", "source"]].tolist()
-        for (label, kind, _), ids, start, end in zip(rows, owners, starts, ends, strict=True):
-            more = {"cat": _CATEGORIES.get(kind, "work"), "args": sources[label]}
-            self.add(ids, layout.labels[label][0], start / 1000, (end - start) / 1000, **more)
-        for row, (_, _, source) in enumerate(rows):
-            if source >= 0:
+        for (label, kind, source), ids, start, end in zip(rows, owners, starts, ends, strict=True):
+            name = layout.labels[label][0]
+            more = {"cat": _CATEGORIES.get(kind, "work"), "args": places[label]}
+            if source >= 0 and kind == records.WAIT and start < min(starts[source] + 1, end - 1):
+                # Perfetto points an arrow at whichever slice starts later, so the wait's last
+                # moment needs one of its own.
+                self.add(ids, name, start / 1000, (end - 1 - start) / 1000, **more)
+                name, start = f"{name} passes", end - 1
+            self.add(ids, name, start / 1000, (end - start) / 1000, **more)
+            if source >= 0 and starts[source] < start:  # work may trail a unit flag more closely
                 arrow = {"name": "releases", "cat": "flag", "id": len(self._events)}
-                arrival = max(starts[row], min(ends[source], ends[row] - 1))
                 self._events += [
                     {"ph": "s", **arrow, **owners[source], "ts": starts[source] / 1000},
-                    {"ph": "f", "bp": "e", **arrow, **owners[row], "ts": arrival / 1000},
+                    {"ph": "f", "bp": "e", **arrow, **ids, "ts": start / 1000},
                 ]
 
     def _add_activity(
