@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from typing import Any
 
 import attrs
-import ml_dtypes
 import numpy as np
 
 BLOCK_BYTES = 32
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    """A type of numpy or of ml_dtypes, which takes most of a second to load, so waits for a use."""
+    package = np if hasattr(np, name) else importlib.import_module("ml_dtypes")
+    held_as: np.dtype[Any] = np.dtype(getattr(package, name))
+    return held_as
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -18,9 +26,13 @@ class DType:
     name: str
     bits: int
     floating: bool
-    numpy: np.dtype[Any]
-    """How arrays hold it. Types that numpy lacks, and 4-bit pairs, are held as bytes."""
+    held_as: str
+    """The name of the type in which arrays hold it. 4-bit pairs are held as bytes."""
     ascendc: str
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return numpy_type(self.held_as)
 
     def sizeof(self) -> int:
         """Bytes per element; 1 for a 4-bit type, as in C++."""
@@ -45,29 +57,29 @@ class DType:
 DTYPES: dict[str, DType] = {}
 
 
-def _define(name: str, bits: int, floating: bool, held_as: Any, ascendc: str) -> DType:
-    DTYPES[name] = DType(name, bits, floating, np.dtype(held_as), ascendc)
+def _define(name: str, bits: int, floating: bool, held_as: str, ascendc: str) -> DType:
+    DTYPES[name] = DType(name, bits, floating, held_as, ascendc)
     return DTYPES[name]
 
 
-int8 = _define("int8", 8, False, np.int8, "int8_t")
-int16 = _define("int16", 16, False, np.int16, "int16_t")
-int32 = _define("int32", 32, False, np.int32, "int32_t")
-int64 = _define("int64", 64, False, np.int64, "int64_t")
-uint8 = _define("uint8", 8, False, np.uint8, "uint8_t")
-uint16 = _define("uint16", 16, False, np.uint16, "uint16_t")
-uint32 = _define("uint32", 32, False, np.uint32, "uint32_t")
-uint64 = _define("uint64", 64, False, np.uint64, "uint64_t")
-half = _define("half", 16, True, np.float16, "half")
-bfloat16 = _define("bfloat16", 16, True, ml_dtypes.bfloat16, "bfloat16_t")
-float32 = _define("float32", 32, True, np.float32, "float")
-float64 = _define("float64", 64, True, np.float64, "double")
-fp8_e4m3fn = _define("fp8_e4m3fn", 8, True, ml_dtypes.float8_e4m3fn, "fp8_e4m3fn_t")
-fp8_e5m2 = _define("fp8_e5m2", 8, True, ml_dtypes.float8_e5m2, "fp8_e5m2_t")
-fp8_e8m0 = _define("fp8_e8m0", 8, True, ml_dtypes.float8_e8m0fnu, "fp8_e8m0_t")
-int4 = _define("int4", 4, False, np.uint8, "int4b_t")
-fp4_e2m1 = _define("fp4_e2m1", 4, True, np.uint8, "fp4x2_e2m1_t")
-fp4_e1m2 = _define("fp4_e1m2", 4, True, np.uint8, "fp4x2_e1m2_t")
+int8 = _define("int8", 8, False, "int8", "int8_t")
+int16 = _define("int16", 16, False, "int16", "int16_t")
+int32 = _define("int32", 32, False, "int32", "int32_t")
+int64 = _define("int64", 64, False, "int64", "int64_t")
+uint8 = _define("uint8", 8, False, "uint8", "uint8_t")
+uint16 = _define("uint16", 16, False, "uint16", "uint16_t")
+uint32 = _define("uint32", 32, False, "uint32", "uint32_t")
+uint64 = _define("uint64", 64, False, "uint64", "uint64_t")
+half = _define("half", 16, True, "float16", "half")
+bfloat16 = _define("bfloat16", 16, True, "bfloat16", "bfloat16_t")
+float32 = _define("float32", 32, True, "float32", "float")
+float64 = _define("float64", 64, True, "float64", "double")
+fp8_e4m3fn = _define("fp8_e4m3fn", 8, True, "float8_e4m3fn", "fp8_e4m3fn_t")
+fp8_e5m2 = _define("fp8_e5m2", 8, True, "float8_e5m2", "fp8_e5m2_t")
+fp8_e8m0 = _define("fp8_e8m0", 8, True, "float8_e8m0fnu", "fp8_e8m0_t")
+int4 = _define("int4", 4, False, "uint8", "int4b_t")
+fp4_e2m1 = _define("fp4_e2m1", 4, True, "uint8", "fp4x2_e2m1_t")
+fp4_e1m2 = _define("fp4_e1m2", 4, True, "uint8", "fp4x2_e1m2_t")
 
 ALIASES = {"float16": half, "float": float32, "double": float64, "bf16": bfloat16}
 
@@ -81,7 +93,8 @@ def dtype_of(held_as: np.dtype[Any]) -> DType | None:
     """The type of a numpy array's elements, or None if the chip has no such type."""
     if held_as == np.bool_:
         return uint8
-    return next((dtype for dtype in DTYPES.values() if dtype.numpy == held_as), None)
+    name = held_as.name if held_as.isnative else None
+    return next((dtype for dtype in DTYPES.values() if dtype.held_as == name), None)
 
 
 def code_values(dtype: DType) -> np.ndarray[Any, np.dtype[np.float32]]:
@@ -89,5 +102,5 @@ def code_values(dtype: DType) -> np.ndarray[Any, np.dtype[np.float32]]:
     codes = np.arange(1 << dtype.bits, dtype=np.uint8)
     if dtype is fp4_e1m2:
         return np.asarray(np.where(codes & 8, -0.25, 0.25) * (codes & 7), np.float32)
-    unpacked = {int4: ml_dtypes.int4, fp4_e2m1: ml_dtypes.float4_e2m1fn}.get(dtype, dtype.numpy)
-    return np.asarray(codes.view(unpacked), np.float32)
+    unpacked = {int4: "int4", fp4_e2m1: "float4_e2m1fn"}.get(dtype, dtype.held_as)
+    return np.asarray(codes.view(numpy_type(unpacked)), np.float32)

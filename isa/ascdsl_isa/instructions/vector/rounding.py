@@ -5,12 +5,20 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType, code_values
 from ascdsl_isa.steps import NDArray
+
+_NARROW_FORMATS = {
+    dtypes.bfloat16: (7, -126, (2 - 2**-7) * 2.0**127),
+    dtypes.fp8_e4m3fn: (3, -6, 448.0),
+    dtypes.fp8_e5m2: (2, -14, 57344.0),
+    dtypes.fp8_e8m0: (0, -127, 2.0**127),
+    dtypes.fp4_e2m1: (1, 0, 6.0),
+    dtypes.fp4_e1m2: (2, 0, 1.75),
+}
 
 
 class RoundMode(enum.IntEnum):
@@ -87,10 +95,9 @@ def _as_double(values: NDArray) -> NDArray:
 
 def float_format(dtype: DType) -> tuple[int, int, float]:
     """Mantissa bits, the exponent of the smallest normal number, and the largest number."""
-    if dtype is dtypes.fp4_e1m2:
-        return 2, 0, 1.75
-    held_as = ml_dtypes.float4_e2m1fn if dtype is dtypes.fp4_e2m1 else dtype.numpy
-    info = ml_dtypes.finfo(held_as)  # type: ignore[no-untyped-call]
+    if dtype in _NARROW_FORMATS:
+        return _NARROW_FORMATS[dtype]
+    info = np.finfo(dtype.numpy)
     return info.nmant, info.minexp, float(info.max)
 
 
