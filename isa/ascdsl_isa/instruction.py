@@ -35,6 +35,10 @@ class Instruction:
     archs: ClassVar[tuple[int, ...]]
     operands: ClassVar[tuple[Operand, ...]]
 
+    def __repr__(self) -> str:
+        held = (f"{operand.name}={getattr(self, operand.name)!r}" for operand in self.operands)
+        return f"{self.mnemonic}({', '.join(held)})"
+
     def pipe(self, target: Target) -> Pipe:
         raise NotImplementedError
 
@@ -85,6 +89,7 @@ INSTRUCTIONS: dict[str, type[Instruction]] = {}
 """Every definition by mnemonic, once `ascdsl_isa.instructions` is imported."""
 
 _Definition = TypeVar("_Definition", bound=type[Instruction])
+_Class = TypeVar("_Class", bound=type)
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -94,14 +99,31 @@ def instruction(
     """Makes a subclass of Instruction a frozen attrs class, and registers it."""
 
     def define(plain: _Definition) -> _Definition:
-        definition: _Definition = attrs.frozen(kw_only=True, slots=False)(plain)
-        definition.mnemonic, definition.ascendc, definition.archs = mnemonic, ascendc, archs
-        definition.operands = tuple(
-            attrs.evolve(field.metadata[Operand], name=field.name)
-            for field in attrs.fields(definition)  # type: ignore[arg-type]
-        )
-        if INSTRUCTIONS.setdefault(mnemonic, definition) is not definition:
-            raise ValueError(f"two instructions are called {mnemonic}")
-        return definition
+        return enrol(completed(plain), mnemonic, ascendc, archs)
 
     return define
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def shared_operands(base: _Class) -> _Class:
+    """Lets a base class declare operands. It has no instances, so no methods are made for it."""
+    return attrs.frozen(kw_only=True, slots=False, init=False, repr=False, eq=False)(base)
+
+
+def completed(plain: _Definition) -> _Definition:
+    """Makes a frozen attrs class whose fields are its operands."""
+    definition: _Definition = attrs.frozen(kw_only=True, slots=False, repr=False)(plain)
+    definition.operands = tuple(
+        attrs.evolve(field.metadata[Operand], name=field.name)
+        for field in attrs.fields(definition)  # type: ignore[arg-type]
+    )
+    return definition
+
+
+def enrol(
+    definition: _Definition, mnemonic: str, ascendc: str, archs: tuple[int, ...]
+) -> _Definition:
+    definition.mnemonic, definition.ascendc, definition.archs = mnemonic, ascendc, archs
+    if INSTRUCTIONS.setdefault(mnemonic, definition) is not definition:
+        raise ValueError(f"two instructions are called {mnemonic}")
+    return definition

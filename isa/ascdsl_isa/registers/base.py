@@ -11,15 +11,14 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import INSTRUCTIONS, Instruction
+from ascdsl_isa.instruction import Instruction, completed, enrol
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import Pipe
-from ascdsl_isa.operands import Operand, constant
+from ascdsl_isa.operands import constant
 from ascdsl_isa.steps import NDArray, Step
 from ascdsl_isa.target import Target
 
@@ -122,20 +121,15 @@ class RegisterInstruction(Instruction):
     def define(cls, mnemonic: str, ascendc: str, doc: str, **traits: Any) -> type[Self]:
         """Registers one operation of a family. `traits` replace the family's class variables."""
         mnemonic, spelling = f"reg.{mnemonic}", ascendc and f"Reg::{ascendc}"
-        stated = {"mnemonic": mnemonic, "ascendc": spelling, "archs": (3510,)}
-        namespace = {"__doc__": doc, "__module__": cls.__module__, **stated, **traits}
+        namespace = {"__doc__": doc, "__module__": cls.__module__, **traits}
         definition = type(mnemonic, (_completed(cls),), namespace)  # type: ignore[arg-type]
-        INSTRUCTIONS[mnemonic] = definition
-        return definition
+        return enrol(definition, mnemonic, spelling, (3510,))
 
 
 @functools.cache
 def _completed(family: type[RegisterInstruction]) -> type[RegisterInstruction]:
-    complete: Any = attrs.make_class(family.__name__, {}, (family,), frozen=True, kw_only=True)
-    complete.operands = tuple(
-        attrs.evolve(field.metadata[Operand], name=field.name) for field in attrs.fields(complete)
-    )
-    return complete  # type: ignore[no-any-return]
+    """One attrs class serves all of a family's operations, which keeps importing quick."""
+    return completed(type(family.__name__, (family,), {}))
 
 
 def as_bytes(elements: NDArray) -> NDArray:

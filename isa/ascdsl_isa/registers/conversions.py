@@ -10,8 +10,8 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector import casts
-from ascdsl_isa.instructions.vector.forms import operands
 from ascdsl_isa.instructions.vector.rounding import RoundMode, convert, float_format
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.operands import constant
@@ -30,7 +30,7 @@ from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
 
 
-@operands
+@shared_operands
 class Truncate(Lanewise):
     rate = "cast_integer"
 
@@ -65,7 +65,7 @@ class SatMode(enum.IntEnum):
     SAT = 1
 
 
-@operands
+@shared_operands
 class Cast(RegisterInstruction):
     dtype: DType = constant(DType)
     from_dtype: DType = constant(DType)

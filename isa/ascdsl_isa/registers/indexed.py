@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
-from ascdsl_isa.instructions.vector.forms import operands
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.regions import Tensor
 from ascdsl_isa.registers.base import (
@@ -41,7 +41,7 @@ class Indexed(Access):
         return places
 
 
-@operands
+@shared_operands
 class Gather(Indexed):
     dst: str = register()
     base: Tensor = read_from_ub()
@@ -57,7 +57,7 @@ class Gather(Indexed):
         return [spread(touched(inputs[0], size) & on.may | on.tainted, size)]
 
 
-@operands
+@shared_operands
 class Scatter(Indexed):
     base: Tensor = written_to_ub()
     src: str = register()

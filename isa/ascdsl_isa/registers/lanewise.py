@@ -11,7 +11,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instructions.vector.forms import operands
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.operands import constant, value
 from ascdsl_isa.registers.base import (
     REGISTER_BYTES,
@@ -28,7 +28,7 @@ from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
 
 
-@operands
+@shared_operands
 class Lanewise(RegisterInstruction):
     formula: ClassVar[Callable[..., object]]
     """Called as a ufunc is: `formula(*sources, *scalars, out=dst)`."""
@@ -84,14 +84,14 @@ def merge_mode(default: MaskMergeMode = MaskMergeMode.ZEROING) -> Any:
     return constant(MaskMergeMode, default=default)
 
 
-@operands
+@shared_operands
 class Unary(Lanewise):
     src: str = register()
     mask: str = register()
     mode: MaskMergeMode = merge_mode()
 
 
-@operands
+@shared_operands
 class Binary(Lanewise):
     src0: str = register()
     src1: str = register()
@@ -99,7 +99,7 @@ class Binary(Lanewise):
     mode: MaskMergeMode = merge_mode()
 
 
-@operands
+@shared_operands
 class WithScalar(Lanewise):
     src: str = register()
     scalar: None = value()
@@ -107,23 +107,23 @@ class WithScalar(Lanewise):
     mode: MaskMergeMode = merge_mode()
 
 
-@operands
+@shared_operands
 class Unmasked(Lanewise):
     src: str = register()
 
 
-@operands
+@shared_operands
 class Filled(Lanewise):
     scalar: None = value()
 
 
-@operands
+@shared_operands
 class FilledUnderMask(Filled):
     mask: str = register()
     mode: MaskMergeMode = merge_mode()
 
 
-@operands
+@shared_operands
 class Select(Lanewise):
     src0: str = register()
     src1: str = register()

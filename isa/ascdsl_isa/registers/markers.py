@@ -6,7 +6,7 @@ import enum
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.vector.forms import operands
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.operands import constant, number
 from ascdsl_isa.registers.base import (
     RegisterInstruction,
@@ -28,7 +28,7 @@ class Marker(RegisterInstruction):
     dtype = dtypes.uint32
 
 
-@operands
+@shared_operands
 class LocalMemBar(Marker):
     rate = "barrier"
 
@@ -45,7 +45,7 @@ class LocalMemBar(Marker):
             )
 
 
-@operands
+@shared_operands
 class Unroll(Marker):
     factor: int = number(1, 64, "iterations")
 

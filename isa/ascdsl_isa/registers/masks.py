@@ -10,8 +10,8 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
-from ascdsl_isa.instructions.vector.forms import operands
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import constant, number, value
 from ascdsl_isa.registers.base import REGISTER_BYTES, Enabled, RegisterInstruction, register
@@ -56,7 +56,7 @@ def mask_register(lanes: NDArray) -> NDArray:
     return mask
 
 
-@operands
+@shared_operands
 class _Made(RegisterInstruction):
     """In C++ the call returns `dst`."""
 
@@ -78,7 +78,7 @@ class _Made(RegisterInstruction):
         return [np.zeros((1, REGISTER_BYTES), np.uint8)]
 
 
-@operands
+@shared_operands
 class CreateMask(_Made):
     pattern: MaskPattern = constant(MaskPattern, default=MaskPattern.ALL)
 
@@ -86,7 +86,7 @@ class CreateMask(_Made):
         return self.pattern.lanes(count)
 
 
-@operands
+@shared_operands
 class UpdateMask(_Made):
     count: int = number(0, (1 << 32) - 1, "elements")
 
@@ -94,7 +94,7 @@ class UpdateMask(_Made):
         return slice(self.count)
 
 
-@operands
+@shared_operands
 class _Comparing(Lanewise):
     types = Types("", "int8 uint8 int16 uint16 half bfloat16 int32 uint32 float32 int64 uint64")
     masks = ("dst", "mask")
@@ -106,21 +106,21 @@ class _Comparing(Lanewise):
         return [mask_register(RELATIONS[self.cmp_mode](*sides) & on)]
 
 
-@operands
+@shared_operands
 class Compare(_Comparing):
     src0: str = register()
     src1: str = register()
     mask: str = register()
 
 
-@operands
+@shared_operands
 class CompareScalar(_Comparing):
     src: str = register()
     scalar: None = value()
     mask: str = register()
 
 
-@operands
+@shared_operands
 class _MaskLogic(RegisterInstruction):
     formula: ClassVar[Callable[..., NDArray]]
     rate = NEEDS_NO_DATA
@@ -136,13 +136,13 @@ class _MaskLogic(RegisterInstruction):
         return [((inputs[0] | inputs[-1] != 0) & on.may | on.tainted).view(np.uint8)]
 
 
-@operands
+@shared_operands
 class OfOneMask(_MaskLogic):
     src: str = register()
     mask: str = register()
 
 
-@operands
+@shared_operands
 class OfTwoMasks(_MaskLogic):
     src0: str = register()
     src1: str = register()

@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.instructions.vector.forms import operands
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.reductions import ReduceType, index_bits
 from ascdsl_isa.instructions.vector.transposes import de_interleave, interleave
 from ascdsl_isa.instructions.vector.types import Pair, Types
@@ -54,7 +54,7 @@ def _at_front(elements: NDArray) -> NDArray:
     return result
 
 
-@operands
+@shared_operands
 class _OfOne(RegisterInstruction):
     rate = "shuffle"
 
@@ -63,7 +63,7 @@ class _OfOne(RegisterInstruction):
     src: str = register()
 
 
-@operands
+@shared_operands
 class Reduce(_OfOne):
     group_bytes: ClassVar[int | None] = None
     """The size of each group that is reduced, which is otherwise a pair."""
@@ -103,7 +103,7 @@ class Reduce(_OfOne):
         return [_at_front(self.groups(lanes).any(axis=-1).repeat(size, axis=1))]
 
 
-@operands
+@shared_operands
 class Broadcast(Unary):
     rate = "shuffle"
     can_merge = True
@@ -118,7 +118,7 @@ class Broadcast(Unary):
         return super().taint(on, self.first(inputs[0]), *inputs[1:])
 
 
-@operands
+@shared_operands
 class Arange(Lanewise):
     scalar: None = value()
     order: IndexOrder = constant(IndexOrder, default=IndexOrder.INCREASE_ORDER)
@@ -128,7 +128,7 @@ class Arange(Lanewise):
         return [as_bytes((steps + inputs[0]).astype(self.dtype.numpy))]
 
 
-@operands
+@shared_operands
 class TwoByTwo(RegisterInstruction):
     formula: ClassVar[Callable[..., Sequence[NDArray]]]
     rate = "shuffle"
@@ -144,7 +144,7 @@ class TwoByTwo(RegisterInstruction):
         return [as_bytes(each) for each in type(self).formula(*words)]
 
 
-@operands
+@shared_operands
 class _Repacking(_OfOne):
     from_dtype: DType = constant(DType)
     part: HighLowPart = constant(HighLowPart, default=HighLowPart.LOWEST)
@@ -153,14 +153,14 @@ class _Repacking(_OfOne):
         return self.from_dtype, self.dtype
 
 
-@operands
+@shared_operands
 class Pack(_Repacking):
     def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
         low_halves = _at_front(as_words(inputs[0], self.dtype.sizeof())[:, ::2])
         return [np.roll(low_halves, self.part * REGISTER_BYTES // 2, axis=1)]
 
 
-@operands
+@shared_operands
 class Unpack(_Repacking):
     def half(self, held: NDArray) -> NDArray:
         return np.hsplit(held, 2)[self.part]
@@ -173,7 +173,7 @@ class Unpack(_Repacking):
         return [spread(lanes, self.dtype.sizeof())]
 
 
-@operands
+@shared_operands
 class GatherWithin(_OfOne):
     src_index: str = register()
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
-from ascdsl_isa.instructions.vector.forms import operands
 from ascdsl_isa.instructions.vector.transposes import de_interleave, interleave
 from ascdsl_isa.operands import constant, number
 from ascdsl_isa.regions import Tensor
@@ -142,7 +142,7 @@ class Store(Transfer):
         return [self.compute(on.may, *inputs)[0] | on.tainted]
 
 
-@operands
+@shared_operands
 class LoadAlign(Load):
     dst: str = register()
     src: Tensor = read_from_ub()
@@ -171,12 +171,12 @@ class LoadAlign(Load):
         return [as_bytes(words)]
 
 
-@operands
+@shared_operands
 class LoadPair(LoadAlign):
     dst1: str = register()
 
 
-@operands
+@shared_operands
 class LoadBlocks(Load):
     rate = "load_strided"
 
@@ -196,7 +196,7 @@ class LoadBlocks(Load):
         return [inputs[0] * on.may | on.tainted]
 
 
-@operands
+@shared_operands
 class LoadUnaligned(Load):
     dst: str = register()
     src: Tensor = read_from_ub()
@@ -205,7 +205,7 @@ class LoadUnaligned(Load):
         return tensor.dtype.sizeof()
 
 
-@operands
+@shared_operands
 class LoadMask(Load):
     masks = ("dst",)
     span = REGISTER_BYTES // 8
@@ -220,13 +220,13 @@ class LoadMask(Load):
         return [inputs[0].repeat(8, axis=1)]
 
 
-@operands
+@shared_operands
 class _OfOne(Store):
     dst: Tensor = written_to_ub()
     src: str = register()
 
 
-@operands
+@shared_operands
 class StoreAlign(_OfOne):
     mask: str = register()
     dist: StoreDist = constant(StoreDist, default=StoreDist.DIST_NORM)
@@ -255,12 +255,12 @@ class StoreAlign(_OfOne):
         return inputs
 
 
-@operands
+@shared_operands
 class StorePair(StoreAlign):
     src1: str = register()
 
 
-@operands
+@shared_operands
 class StoreBlocks(_OfOne):
     rate = "store_strided"
 
@@ -268,7 +268,7 @@ class StoreBlocks(_OfOne):
     mask: str = register()
 
 
-@operands
+@shared_operands
 class StoreUnaligned(_OfOne):
     count: int = number(0, REGISTER_BYTES, "elements")
 
@@ -287,7 +287,7 @@ class StoreUnaligned(_OfOne):
         return np.arange(REGISTER_BYTES)[None] < self.dtype.bytes(self.count)
 
 
-@operands
+@shared_operands
 class StoreMask(_OfOne):
     masks = ("src",)
     span = REGISTER_BYTES // 8

@@ -12,8 +12,8 @@ import numpy as np
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import instruction
-from ascdsl_isa.instructions.cube.rules import Transfer, shared_operands
+from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.cube.rules import Transfer
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import constant

@@ -10,7 +10,7 @@ import attrs
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.loop_mode import Looping
 from ascdsl_isa.instructions.cube.rules import (
@@ -20,7 +20,6 @@ from ascdsl_isa.instructions.cube.rules import (
     require_dtype,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import Stride, at, ceil_div, move, with_slack
 from ascdsl_isa.machine import Space, State

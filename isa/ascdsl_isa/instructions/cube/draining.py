@@ -12,6 +12,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.mmad import RESULT_FRACTAL_BYTES
 from ascdsl_isa.instructions.cube.quantisation import (
@@ -28,7 +29,6 @@ from ascdsl_isa.instructions.cube.rules import (
     require_dtype,
     require_multiple,
     require_unit_flag,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import Stride, at, ceil_div, move, regions, shifted
 from ascdsl_isa.machine import Space, State

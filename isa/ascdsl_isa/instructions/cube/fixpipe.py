@@ -10,7 +10,7 @@ import attrs
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.draining import (
     WIDTH,
     CO2Layout,
@@ -27,7 +27,6 @@ from ascdsl_isa.instructions.cube.rules import (
     require_dtype,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import at
 from ascdsl_isa.machine import Space

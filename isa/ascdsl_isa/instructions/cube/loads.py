@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import Instruction, instruction
+from ascdsl_isa.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, scale_store
 from ascdsl_isa.instructions.cube.rules import (
     U8,
@@ -17,7 +17,6 @@ from ascdsl_isa.instructions.cube.rules import (
     require_dtype,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import FRACTAL_BYTES, Stride, at, element_bytes, move
 from ascdsl_isa.instructions.cube.transposes import flip_squares, flip_window, square_fractals

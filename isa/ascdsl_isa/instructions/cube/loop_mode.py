@@ -9,14 +9,13 @@ from typing import Any
 import attrs
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.rules import (
     U21,
     U40,
     Transfer,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import Space, State

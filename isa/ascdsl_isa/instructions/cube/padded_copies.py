@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.loop_mode import Looping
 from ascdsl_isa.instructions.cube.rules import (
@@ -20,7 +20,6 @@ from ascdsl_isa.instructions.cube.rules import (
     U40,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import (
     Stride,

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.rules import (
     U12,
@@ -17,7 +17,6 @@ from ascdsl_isa.instructions.cube.rules import (
     Transfer,
     require_multiple,
     require_range,
-    shared_operands,
 )
 from ascdsl_isa.instructions.cube.strides import FRACTAL_ROWS, Stride, at, move, with_slack
 from ascdsl_isa.machine import Space, State

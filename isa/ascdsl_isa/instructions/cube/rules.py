@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import TypeVar, dataclass_transform
-
-import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
@@ -35,14 +32,6 @@ _PATHS: dict[tuple[Space, Space], tuple[Pipe, tuple[int, ...]]] = {
     (Space.UB, Space.UB): (Pipe.V, _BOTH),
     (Space.UB, Space.L1): (Pipe.MTE3, (3510,)),
 }
-
-_Base = TypeVar("_Base", bound=type[Instruction])
-
-
-@dataclass_transform(frozen_default=True, kw_only_default=True)
-def shared_operands(base: _Base) -> _Base:
-    """Lets a base class declare operands that several instructions have in common."""
-    return attrs.frozen(kw_only=True, slots=False)(base)
 
 
 class Transfer(Instruction):

@@ -9,10 +9,10 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import bfloat16, float32, half, int32
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.elementwise import UNARY_PARAMS, Binary, Unary
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.masks import VectorSetting
 from ascdsl_isa.instructions.vector.rounding import TO_EVEN, RoundMode, convert, pack, unpack
 from ascdsl_isa.instructions.vector.types import Pair, Types, describe, pairs
@@ -77,7 +77,7 @@ class SetDeqScale(VectorSetting):
         return {State.DEQ_SCALE: _SCALE_IS_SET | pattern}
 
 
-@operands
+@shared_operands
 class _Dequantising(Lanewise):
     deq_scale: int = captured(State.DEQ_SCALE)
 
@@ -99,7 +99,7 @@ def cast_rate(pair: Pair) -> str:
     return "cast" if pair[0].floating == pair[1].floating else "cast_integer"
 
 
-@operands
+@shared_operands
 class Cast(_Dequantising, Unary):
     counted_call = "dst, src, round_mode, count"
     strided_call = f"dst, src, round_mode, $mask, repeat_times, {UNARY_PARAMS}"
@@ -154,7 +154,7 @@ def check_mode(
         )
 
 
-@operands
+@shared_operands
 class BinaryThenCast(Binary):
     """The formula is exact, and its result is rounded to even once."""
 
@@ -168,7 +168,7 @@ class BinaryThenCast(Binary):
         dst[...] = convert(src0, self.dst.dtype, RoundMode.CAST_RINT)
 
 
-@operands
+@shared_operands
 class AddDeqRelu(_Dequantising, Binary):
     rate = "cast_integer"
     preset_types = ""

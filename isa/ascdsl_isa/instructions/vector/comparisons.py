@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction, instruction
+from ascdsl_isa.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
 from ascdsl_isa.instructions.vector.elementwise import (
@@ -19,7 +19,7 @@ from ascdsl_isa.instructions.vector.elementwise import (
     UNARY_PARAMS,
     UNARY_STRIDES,
 )
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, split
 from ascdsl_isa.instructions.vector.results import COMPARE_MASK
@@ -71,7 +71,7 @@ def _tables(
     return [grid.read(group, elsewhere) for grid, group in zip(grids, groups, strict=True)], rest
 
 
-@operands
+@shared_operands
 class _Comparing(Lanewise):
     """Only whole repeats are compared. dav-2201 ignores a mask; dav-3510 gives 0 under it."""
 
@@ -130,12 +130,12 @@ class _Comparing(Lanewise):
         yield Compute(compare, (result,), reads, defined)
 
 
-@operands
+@shared_operands
 class _Into(Lanewise):
     dst: Tensor = written_to_ub()
 
 
-@operands
+@shared_operands
 class _OfTwo(Lanewise):
     strides = BINARY_STRIDES
 
@@ -143,20 +143,20 @@ class _OfTwo(Lanewise):
     src1: Tensor = read_from_ub()
 
 
-@operands
+@shared_operands
 class _OfOne(Lanewise):
     src: Tensor = read_from_ub()
     scalar: None = value()
 
 
-@operands
+@shared_operands
 class Compare(_Comparing, _OfTwo, _Into):
     counted_call = "dst, src0, src1, cmp_mode, count"
     strided_call = f"dst, src0, src1, cmp_mode, $mask, repeat_times, {BINARY_PARAMS}"
     preset_types = "src0.dtype, dst.dtype"
 
 
-@operands
+@shared_operands
 class CompareScalar(_Comparing, _OfOne, _Into):
     counted_call = "dst, src, scalar, cmp_mode, count"
     strided_call = f"dst, src, scalar, cmp_mode, $mask, repeat_times, {UNARY_PARAMS}"
@@ -164,7 +164,7 @@ class CompareScalar(_Comparing, _OfOne, _Into):
     strides = UNARY_STRIDES
 
 
-@operands
+@shared_operands
 class CompareToRegister(_Comparing, _OfTwo):
     strided_call = f"src0, src1, cmp_mode, $mask, {BINARY_PARAMS}"
     preset_types = "src0.dtype"
@@ -208,7 +208,7 @@ class SetCmpMask(_MovingCompareMask):
         yield Move(COMPARE_MASK.elements(16), self.in_ub())
 
 
-@operands
+@shared_operands
 class _Selecting(_Into):
     """A set bit takes src0, and a clear one src1."""
 
@@ -260,18 +260,18 @@ class _Selecting(_Into):
         yield Compute(select, dst.regions, (choices, *reads), defined)
 
 
-@operands
+@shared_operands
 class _Chosen(Lanewise):
     sel_mask: Tensor = read_from_ub()
 
 
-@operands
+@shared_operands
 class Select(_OfTwo, _Chosen, _Selecting):
     counted_call = "dst, sel_mask, src0, src1, sel_mode, count"
     strided_call = f"dst, sel_mask, src0, src1, sel_mode, $mask, repeat_times, {BINARY_PARAMS}"
 
 
-@operands
+@shared_operands
 class SelectScalar(_Chosen, _Selecting):
     counted_call = "dst, sel_mask, src0, scalar, sel_mode, count"
     strided_call = f"dst, sel_mask, src0, scalar, sel_mode, $mask, repeat_times, {BINARY_PARAMS}"
@@ -281,7 +281,7 @@ class SelectScalar(_Chosen, _Selecting):
     scalar: None = value()
 
 
-@operands
+@shared_operands
 class SelectByRegister(_OfTwo, _Selecting):
     strided_call = f"dst, src0, src1, repeat_times, {BINARY_PARAMS}"
     modes = (SELMODE.VSEL_CMPMASK_SPR,)

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import float32, half, int32
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid
 from ascdsl_isa.operands import number, value
@@ -34,7 +35,7 @@ UNARY_PARAMS = f"UnaryRepeatParams{{{', '.join(list(UNARY_STRIDES)[1:])}}}"
 BINARY_PARAMS = f"BinaryRepeatParams{{{', '.join(list(BINARY_STRIDES)[1:])}}}"
 
 
-@operands
+@shared_operands
 class Elementwise(Lanewise):
     formula: ClassVar[Callable[..., object]]
     """Called as a ufunc is: `formula(*sources, *scalars, out=dst)`."""
@@ -83,7 +84,7 @@ class Elementwise(Lanewise):
         type(self).formula(*inputs, out=dst)
 
 
-@operands
+@shared_operands
 class Unary(Elementwise):
     counted_call = "dst, src, count"
     strided_call = f"dst, src, $mask, repeat_times, {UNARY_PARAMS}"
@@ -92,7 +93,7 @@ class Unary(Elementwise):
     src: Tensor = read_from_ub()
 
 
-@operands
+@shared_operands
 class Binary(Elementwise):
     counted_call = "dst, src0, src1, count"
     strided_call = f"dst, src0, src1, $mask, repeat_times, {BINARY_PARAMS}"
@@ -102,7 +103,7 @@ class Binary(Elementwise):
     src1: Tensor = read_from_ub()
 
 
-@operands
+@shared_operands
 class Ternary(Binary):
     """The formula's last input is the old destination."""
 
@@ -111,7 +112,7 @@ class Ternary(Binary):
     src1: Tensor = read_from_ub()
 
 
-@operands
+@shared_operands
 class WithScalar(Unary):
     counted_call = "dst, src, scalar, count"
     strided_call = f"dst, src, scalar, $mask, repeat_times, {UNARY_PARAMS}"
@@ -123,7 +124,7 @@ class WithScalar(Unary):
         type(self).formula(*arrays, as_element(scalar, self.src.dtype), out=dst)
 
 
-@operands
+@shared_operands
 class TernaryWithScalar(WithScalar):
     """The formula takes the source, the old destination and the scalar."""
 
@@ -132,7 +133,7 @@ class TernaryWithScalar(WithScalar):
     scalar: None = value()
 
 
-@operands
+@shared_operands
 class Shift(Unary):
     counted_call = "dst, src, src.dtype(scalar), count"
     strided_call = f"dst, src, src.dtype(scalar), $mask, repeat_times, {UNARY_PARAMS}"

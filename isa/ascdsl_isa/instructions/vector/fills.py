@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     VectorInstruction,
@@ -20,7 +20,7 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import value
@@ -33,7 +33,7 @@ OTHER_WIDTHS = "int8 uint8 int64 uint64"
 _FP8 = "fp8_e8m0 fp8_e5m2 fp8_e4m3fn"
 
 
-@operands
+@shared_operands
 class _Generating(Lanewise):
     counted_call = "dst, scalar, count"
     strided_call = "dst, scalar, $mask, repeat_times, dst_blk_stride, dst_rep_stride"
@@ -47,13 +47,13 @@ class _Generating(Lanewise):
     scalar: None = value()
 
 
-@operands
+@shared_operands
 class Duplicate(_Generating, Elementwise):
     def compute(self, dst: NDArray, *inputs: Any) -> None:
         dst.fill(formulas.as_element(inputs[0], self.dst.dtype))
 
 
-@operands
+@shared_operands
 class CreateVecIndex(_Generating):
     preset_types = None
 
@@ -69,7 +69,7 @@ class CreateVecIndex(_Generating):
         yield Compute(count_up, grid.regions)
 
 
-@operands
+@shared_operands
 class Copy(Unary):
     strided_call = (
         "dst, src, $mask, repeat_times, CopyRepeatParams{dstStride=dst_blk_stride, "

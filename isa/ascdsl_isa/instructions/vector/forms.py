@@ -14,31 +14,24 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Mapping
 from string import Template
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar
 
 import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import INSTRUCTIONS
+from ascdsl_isa.instruction import completed, enrol, shared_operands
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK, MASK_COUNTER
 from ascdsl_isa.instructions.vector.base import MAX_COUNT, VectorInstruction
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import Operand, captured, number
+from ascdsl_isa.operands import captured, number
 from ascdsl_isa.regions import Tensor
 from ascdsl_isa.steps import VectorWork
 from ascdsl_isa.target import Target
 
 _WORD = first_bits(64)
-_Class = TypeVar("_Class", bound=type)
-
-
-@dataclass_transform(frozen_default=True, kw_only_default=True)
-def operands(plain: _Class) -> _Class:
-    """Declares fields for a family or a form. Only their combinations are ever instantiated."""
-    return attrs.define(kw_only=True, slots=False, init=False, repr=False, eq=False)(plain)
 
 
 def mask_state(mask: int) -> dict[State, int]:
@@ -132,27 +125,25 @@ class Lanewise(VectorInstruction):
         family: type[Lanewise] = type(name, (cls,), traits)
         namespace = {"__doc__": doc, "__module__": cls.__module__, "types": types, **traits}
 
-        def register(form: type[Lanewise], suffix: str, call: str, *more: str) -> type[Lanewise]:
+        def add_form(form: type[Lanewise], suffix: str, call: str, *more: str) -> type[Lanewise]:
             arguments = ", ".join(filter(None, (template, *more)))
             spelling = f"{name}<{arguments}>({call})" if arguments else f"{name}({call})"
-            stated = {"mnemonic": mnemonic + suffix, "ascendc": spelling, "archs": types.archs}
             fields = _combine(cls, form)  # type: ignore[arg-type]
-            definition = type(name + form.__name__, (fields,), namespace | stated)
-            INSTRUCTIONS[mnemonic + suffix] = definition
-            return definition
+            definition = type(name + form.__name__, (fields,), namespace)
+            return enrol(definition, mnemonic + suffix, spelling, types.archs)
 
         made: dict[str, type[Lanewise]] = {}
         if family.counted_call:
-            made["counted"] = register(Counted, "", family.counted_call)
+            made["counted"] = add_form(Counted, "", family.counted_call)
         if family.strided_call and "$mask" not in family.strided_call:
-            made["preset"] = register(Preset, "", family.strided_call)
+            made["preset"] = add_form(Preset, "", family.strided_call)
         elif family.strided_call:
             call = Template(family.strided_call).substitute
-            made["masked"] = register(Masked, ".masked", call(mask="mask"))
-            made["bits"] = register(Bits, ".bits", call(mask="mask"))
+            made["masked"] = add_form(Masked, ".masked", call(mask="mask"))
+            made["bits"] = add_form(Bits, ".bits", call(mask="mask"))
             if family.preset_types is not None:
                 preset = call(mask="MASK_PLACEHOLDER")
-                made["preset"] = register(Preset, ".preset", preset, family.preset_types, "false")
+                made["preset"] = add_form(Preset, ".preset", preset, family.preset_types, "false")
         return Forms(mnemonic, doc, **made)
 
 
@@ -172,17 +163,11 @@ class Forms:
 def _combine(family: type[Lanewise], form: type[Lanewise]) -> type[Lanewise]:
     """One attrs class serves all of a family's operations, which keeps importing quick."""
     strides = {} if form is Counted else dict(family.strides)
-    name = family.__name__ + form.__name__
-    combined: Any = attrs.make_class(
-        name, strides, (form, family), frozen=True, kw_only=True, collect_by_mro=True
-    )
-    combined.operands = tuple(
-        attrs.evolve(field.metadata[Operand], name=field.name) for field in attrs.fields(combined)
-    )
-    return combined  # type: ignore[no-any-return]
+    namespace = {**strides, "__annotations__": dict.fromkeys(strides, int)}
+    return completed(type(family.__name__ + form.__name__, (form, family), namespace))
 
 
-@operands
+@shared_operands
 class Counted(Lanewise):
     has_count = True
 
@@ -195,7 +180,7 @@ class Counted(Lanewise):
         return DEFAULT_MASK
 
 
-@operands
+@shared_operands
 class _UnderMask(Lanewise):
     mask_mode: int = captured(State.MASK_MODE)
 
@@ -231,7 +216,7 @@ class _UnderMask(Lanewise):
             )
 
 
-@operands
+@shared_operands
 class Masked(_UnderMask):
     mask: int = number(0, MAX_COUNT, "elements")
 
@@ -240,7 +225,7 @@ class Masked(_UnderMask):
         return self.mask if counter else first_bits(min(self.mask, self.width))
 
 
-@operands
+@shared_operands
 class Bits(_UnderMask):
     mask: tuple[int, ...] = number(0, _WORD, "bits", many=True)
 
@@ -248,7 +233,7 @@ class Bits(_UnderMask):
         return sum(word << 64 * place for place, word in enumerate(self.mask))
 
 
-@operands
+@shared_operands
 class Preset(_UnderMask):
     mask_low: int = captured(State.MASK_LOW)
     mask_high: int = captured(State.MASK_HIGH)

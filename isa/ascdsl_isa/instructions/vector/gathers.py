@@ -13,7 +13,7 @@ import numpy as np
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -24,7 +24,7 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.lanes import (
     REPEAT_BLOCKS,
     REPEAT_BYTES,
@@ -80,7 +80,7 @@ def refuse_in_place(mnemonic: str, dst: Tensor, src: Tensor) -> None:
         )
 
 
-@operands
+@shared_operands
 class _Indexed(Lanewise):
     auxiliary = _OFFSETS
     preset_types = None
@@ -110,7 +110,7 @@ _GATHER_STRIDES = {"repeat_times": repeats(), "dst_rep_stride": stride(8, 65535)
 _SCATTER_STRIDES = {"repeat_times": repeats(), "src_rep_stride": stride(8)}
 
 
-@operands
+@shared_operands
 class Gather(_Indexed):
     counted_call = "dst, src, uint32_t(src_offset), src_base, count"
     strided_call = "dst, src, uint32_t(src_offset), src_base, $mask, repeat_times, dst_rep_stride"
@@ -135,7 +135,7 @@ class Gather(_Indexed):
             yield Compute(gather, dst.regions, (src, *offsets.regions), defined)
 
 
-@operands
+@shared_operands
 class Scatter(_Indexed):
     counted_call = "dst, src, uint32_t(dst_offset), dst_base, count"
     strided_call = "dst, src, uint32_t(dst_offset), dst_base, $mask, repeat_times, src_rep_stride"
@@ -222,7 +222,7 @@ _GATHER_MASK = (
 )
 
 
-@operands
+@shared_operands
 class _Compacting(VectorInstruction):
     types = Types(WORDS, "int8 uint8")
     rate = "gather_mask"

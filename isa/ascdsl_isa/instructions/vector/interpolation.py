@@ -10,8 +10,9 @@ import numpy as np
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Grid, split
 from ascdsl_isa.instructions.vector.types import Types
@@ -24,7 +25,7 @@ _AUXILIARY = {"src0_offset": (dtypes.uint32,), "shared_tmp_buffer": ()}
 _STRIDES = {"repeat_times": number(1, 255, "rows of dst"), "dst_blk_stride": stride(1, 65535)}
 
 
-@operands
+@shared_operands
 class Bilinear(Lanewise):
     strided_call = (
         "dst, src0, src0_offset, src1, $mask, h_repeat, repeat_mode, dst_blk_stride, v_r_offset, "

@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
-from ascdsl_isa.instructions.vector.forms import Lanewise, operands
+from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM
@@ -71,7 +72,7 @@ _GROUP_STRIDES = {
 _GROUP_CALL = f"dst, src, $mask, {', '.join(_GROUP_STRIDES)}"
 
 
-@operands
+@shared_operands
 class _Reduction(Lanewise):
     reduction: ClassVar[ReduceType]
 
@@ -91,7 +92,7 @@ class _Reduction(Lanewise):
         yield VectorWork(self.rate, self.bits, count, (self.walk(self.src).blocks(count),))
 
 
-@operands
+@shared_operands
 class GroupReduction(_Reduction):
     """Reduces each group of lanes. For an empty group dav-2201 writes nothing."""
 
@@ -149,7 +150,7 @@ class GroupReduction(_Reduction):
         yield Compute(reduce, dst.regions, src.regions, defined)
 
 
-@operands
+@shared_operands
 class RepeatExtreme(GroupReduction):
     strided_call = f"{_GROUP_CALL}, order"
     group_bytes = REPEAT_BYTES
@@ -178,7 +179,7 @@ _TOTAL_STRIDES = {"repeat_times": repeats(4095), "src_rep_stride": stride(8, 655
 _SCRATCH: dict[str, tuple[Any, ...]] = {"shared_tmp_buffer": ()}
 
 
-@operands
+@shared_operands
 class _Total(_Reduction):
     """Reduces every enabled lane. dav-2201 keeps partial results in the scratch tensor."""
 
@@ -226,7 +227,7 @@ class _Total(_Reduction):
             yield VectorWork(self.rate, self.bits, count)
 
 
-@operands
+@shared_operands
 class TotalSum(_Total):
     counted_call = "dst, src, shared_tmp_buffer, count"
     strided_call = "dst, src, shared_tmp_buffer, $mask, repeat_times, src_rep_stride"
@@ -256,7 +257,7 @@ class TotalSum(_Total):
             yield self.step(target, scratch, results)
 
 
-@operands
+@shared_operands
 class TotalExtreme(_Total):
     counted_call = f"{TotalSum.counted_call}, cal_index"
     strided_call = f"{TotalSum.strided_call}, cal_index"

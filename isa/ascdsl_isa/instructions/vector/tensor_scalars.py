@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import arithmetic, comparisons, overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -19,7 +19,7 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
-from ascdsl_isa.instructions.vector.forms import Forms, operands
+from ascdsl_isa.instructions.vector.forms import Forms
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import choice, constant, number
@@ -35,7 +35,7 @@ class BinaryConfig:
     scalar_tensor_index: int = 1
 
 
-@operands
+@shared_operands
 class _OfTwoTensors(VectorInstruction):
     has_count = True
 
@@ -62,7 +62,7 @@ class _OfTwoTensors(VectorInstruction):
         )
 
 
-@operands
+@shared_operands
 class _WithElement(_OfTwoTensors):
     config: BinaryConfig = constant(BinaryConfig, default=BinaryConfig())
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -21,7 +21,6 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
-from ascdsl_isa.instructions.vector.forms import operands
 from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, split
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import Space
@@ -162,7 +161,7 @@ _5HD_PARAMS = (
 )
 
 
-@operands
+@shared_operands
 class _SixteenBlocks(_Rearranging):
     types = Types(_UP_TO_WORDS, "bfloat16")
 
@@ -252,7 +251,7 @@ class TransDataTo5HDAt(_SixteenBlocks):
                 )
 
 
-@operands
+@shared_operands
 class _TwoByTwo(_Rearranging):
     types = Types("", f"{WORDS} {OTHER_WIDTHS}")
 
