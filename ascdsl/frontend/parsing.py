@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import hashlib
 import inspect
 import itertools
+import sys
 import tokenize
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any, Protocol
 
+import lark
 from lark import Lark, Token
 from lark.exceptions import UnexpectedInput
 from lark.indenter import DedentError, PythonIndenter
 from lark.tree import Meta
 
+from ascdsl_backends.cache import cache_folder, keep
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
 
 
@@ -66,14 +71,22 @@ class _Indenter(PythonIndenter):
 
 @functools.cache
 def _parser() -> Lark:
-    return Lark(
-        resources.files(__package__).joinpath("kernel.lark").read_text(encoding="utf-8"),
+    """Building its tables takes longer than compiling most kernels, so they are kept on disk."""
+    grammar = resources.files(__package__).joinpath("kernel.lark").read_text(encoding="utf-8")
+    identity = repr((grammar, inspect.getsource(_parser), lark.__version__, sys.version))
+    kept = cache_folder() / "parsers" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    with contextlib.suppress(Exception), kept.open("rb") as file:  # absent or damaged
+        return Lark.load(file)
+    parser = Lark(
+        grammar,
         parser="lalr",
         lexer="basic",
         start=["function", "field"],
         postlex=_Indenter(),
         propagate_positions=True,
     )
+    keep(kept, parser.save)
+    return parser
 
 
 def parse_function(file: str, lines: Sequence[str], first_line: int) -> Node:
