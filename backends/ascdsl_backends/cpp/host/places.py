@@ -18,7 +18,7 @@ _SHOWN_LIBRARY_CALL = re.compile(r"AscendC::T(Pipe|Que|Buf)|ascdsl::Queue::[A-Z]
 _NAMED = re.compile(
     r"""(?:InitBuf\w+|aclrtMalloc)\s*\( (?:[^,]*&)? [\s(]* (?:this->)? (\w+)
       | (\w+) (?:\[[^]]*\])? \s*\.\s*SetGlobalBuffer
-      | (\w+) (?:\[[^]]*\])? \s*=(?!=)
+      | (\w+) (?:\[[^]]*\])? \s*=(?!=|.*ByPassDCache)
       | > \s* (\w+) \s* [({]""",
     re.VERBOSE,
 )

@@ -30,12 +30,13 @@ _FLAGS = (
 _BUILDS_KEPT = 4
 _COMPILE_SECONDS = 600
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error", re.MULTILINE)
+_VENDORS_GLOBAL = r"acl\w+|ACL_\w+|asc_\w+|hifloat8_t|complex32|complex64|__sim[dt]_\w+"
 _UNKNOWN_NAME = re.compile(
     r"'(\w+)' (?:is not a member of|in namespace) 'AscendC'"
     r"|'AscendC::(\w+)' has not been declared"
     r"|named '(\w+)' in namespace 'AscendC'"
-    r"|'(acl\w+|ACL_\w+|asc_\w+)' (?:was not declared|does not name)"
-    r"|(?:undeclared identifier|unknown type name) '(acl\w+|ACL_\w+|asc_\w+)'"
+    rf"|'({_VENDORS_GLOBAL})' (?:was not declared|does not name)"
+    rf"|(?:undeclared identifier|unknown type name) '({_VENDORS_GLOBAL})'"
 )
 
 

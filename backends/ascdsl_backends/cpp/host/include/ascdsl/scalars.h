@@ -97,9 +97,20 @@ template <bool condition, class A, class B>
 using Conditional = std::conditional<condition, A, B>;
 
 namespace Std {
-using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same,
-    std::is_same_v, std::get, std::make_tuple, std::tuple;
-}
+using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
+using std::forward, std::get, std::make_tuple, std::tuple;
+using std::is_array, std::is_const, std::is_integral, std::is_pointer, std::is_reference;
+using std::is_same, std::is_same_v, std::is_void;
+using std::add_const, std::add_const_t, std::add_cv, std::add_cv_t, std::add_pointer;
+using std::add_lvalue_reference_t, std::add_rvalue_reference_t, std::add_volatile, std::add_volatile_t;
+using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t, std::remove_pointer;
+using std::remove_pointer_t, std::remove_reference, std::remove_reference_t, std::remove_volatile;
+using std::remove_volatile_t;
+
+template <class T, class Plain = std::remove_cv_t<T>>
+using is_floating_point = std::bool_constant<
+    std::is_floating_point_v<T> || std::is_same_v<Plain, half> || std::is_same_v<Plain, bfloat16_t>>;
+}  // namespace Std
 
 }  // namespace AscendC
 
