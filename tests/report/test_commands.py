@@ -55,6 +55,12 @@ def test_several_launches_with_every_flag():
     assert Path("r.html").read_text("utf-8").count("<option>") == 3
 
 
+def test_an_isa_program_with_every_flag_on_the_other_target():
+    ascdsl("compile", "k.py", "-Dx=half", "-Dcount=128", "--target", "dav-3510", "-o", "k.isa")
+    assert "k.py:10" in ascdsl("run", "k.isa", "--blocks", "2", "--shape", "x=128", *FLAGS)
+    assert "data_copy" in Path("r.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("arguments", [[], ["--no-timing", "--", "128"]])
 def test_every_flag_with_nothing_timed(arguments):
     ascdsl("run", "k.py", *FLAGS, *arguments)

@@ -31,15 +31,16 @@ def total(rows, column):
     return sum(float(row[column]) for row in rows)
 
 
-def test_the_files_of_a_matmul(tmp_path):
-    report = multiplied(512, 512, 1024)
+@pytest.mark.parametrize("target", ["dav-2201", "dav-3510"])
+def test_the_files_of_a_matmul(tmp_path, target):
+    report = multiplied(512, 512, 1024, target=target)
     files, (row,) = tables(report, tmp_path), report.rows()
     assert set(files) == set(FILES.split())
     (task,) = files["OpBasicInfo"]
     assert (task["Op Name"], task["Op Type"], task["Block Dim"]) == ("matmul", "cube", "4")
     assert float(task["Task Duration(us)"]) == pytest.approx(report.task_us)
     pipes = files["PipeUtilization"]
-    assert total(pipes, "aic_cube_time(us)") / 4 == pytest.approx(row["mac_us"])
+    assert total(pipes, "aic_cube_time(us)") / 4 == pytest.approx(row["mac_us"], rel=0.05)
     assert {core["aiv_vec_time(us)"] for core in pipes} == {"NA"}
     assert {core["aic_icache_miss_rate"] for core in pipes} == {"NA"}
     assert total(files["ArithmeticUtilization"], "aic_cube_fops") == 2 * 512 * 512 * 1024

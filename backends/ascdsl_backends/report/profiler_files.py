@@ -199,7 +199,7 @@ def _volumes(profile: Profile, index: int) -> dict[str, Any]:
     for path in _PATHS:
         source, destination = path.split("_to_")
         count, suffix = moved[Space[source], Space[destination]], "(estimate)" * (source == "L1")
-        rate = profile.target.rates.bytes_per_cycle[f"{source}_{destination}"]
+        rate = profile.target.rates.bytes_per_cycle.get(f"{source}_{destination}", 0)
         figures[f"{path}_datas(KB){suffix}"] = count / 1024
         usage = _ratio(100 * count, rate * profile.ends[index])
         figures[f"{path}_bw_usage_rate(%){suffix}"] = usage
