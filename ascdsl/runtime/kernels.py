@@ -25,8 +25,10 @@ from ascdsl.runtime.settings import current_options
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.dtypes import DType
 from ascdsl_isa.machine import KernelKind
 from ascdsl_isa.program import Program
+from ascdsl_isa.scalar import Type
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
 
@@ -128,6 +130,12 @@ class Kernel(Function, Generic[_Params, _Result]):
             for name, value in bound.arguments.items()
         }
         program, cached = self._find(arguments, builds, target)
+        if self.options.insert_sync:
+            from ascdsl_backends.autoflags import placing_parameters  # few kernels need it
+
+            if names := placing_parameters(program) & arguments.numbers.keys():
+                known = {name: arguments.numbers.pop(name) for name in sorted(names)}
+                program, cached = self._find(arguments, builds, target, tuple(known.items()))
         return program, arguments, cached
 
     def _bound(
@@ -141,17 +149,26 @@ class Kernel(Function, Generic[_Params, _Result]):
             ) from None
 
     def _find(
-        self, arguments: Arguments, builds: Mapping[str, Build], target: Target
+        self,
+        arguments: Arguments,
+        builds: Mapping[str, Build],
+        target: Target,
+        known: tuple[tuple[str, Any], ...] = (),
     ) -> tuple[Program, bool]:
+        """The `known` parameters are compiled in as constants."""
+
         def values(new: NewParameter) -> dict[str, Any]:
-            return {name: build(new) for name, build in builds.items()}
+            def parameter(name: str, type_: Type, pointee: DType | None) -> Any:
+                return dict(known)[name] if name in dict(known) else new(name, type_, pointee)
+
+            return {name: build(parameter) for name, build in builds.items()}
 
         def make() -> Program:
             return lower_kernel(self, values, target, **attrs.asdict(self.options, recurse=False))
 
         with COMPILING:  # another thread's lowering may have changed a captured object for now
             seen = fingerprint(self, *arguments.constants)
-            key = self.options, self.constants, target, tuple(arguments.form), seen
+            key = self.options, self.constants, target, tuple(arguments.form), known, seen
             return launcher.TASKS.find(key, make)
 
 

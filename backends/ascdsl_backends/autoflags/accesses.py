@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 
 import attrs
 
-from ascdsl_backends.autoflags.reaches import Reaches
+from ascdsl_backends.autoflags.offsets import pieces, terms_of
+from ascdsl_backends.autoflags.reaches import Reaches, unsettled_states
 from ascdsl_backends.autoflags.tree import Node
-from ascdsl_backends.autoflags.values import ValueAnalysis, Values
+from ascdsl_backends.autoflags.values import ValueAnalysis
+from ascdsl_backends.autoflags.writing import Writer, apply
 from ascdsl_isa import program as ir
 from ascdsl_isa.binding import sketch
 from ascdsl_isa.machine import Pipe, Space, Unit
@@ -52,6 +54,7 @@ class AccessFinder:
         self.values = values
         self.named_spaces = {ref.space for i in ir.issues(program.body) for _, ref in refs(i)}
         self.arguments = pointer_roots(program)
+        self.unsettled = unsettled_states(program)
 
     def accesses(self, node: Node) -> Iterator[Access]:
         issue = node.statement
@@ -60,7 +63,12 @@ class AccessFinder:
         form = sketch(issue, checked=False)
         pipe = form.pipe(self.target)
         used = [(operand, ref) for operand, ref in refs(issue) if operand.reads or operand.writes]
-        reaches = Reaches(issue, form, self.target, self.values)
+        reaches = Reaches(issue, form, self.target, self.values, self.unsettled)
+        if self._is_loose(reaches):
+            usual = attrs.evolve(reaches, values=self.values.usual)
+            if not self._is_loose(usual):
+                reaches = usual
+                self._isolate_the_unusual(node, usual)
         for unit in sorted(form.units(self.target) & set(self.program.kind.cores)):
             for operand, ref in used:
                 spans = self._spans(ref, reaches.at_most.get(operand.name))
@@ -69,29 +77,46 @@ class AccessFinder:
             if used and (space := _IMPLICIT_SPACES.get(pipe)) in self.named_spaces and space:
                 yield Access(node, pipe, unit, space, pipe is Pipe.V, None, (Span(0, math.inf),))
 
+    def _is_loose(self, reaches: Reaches) -> bool:
+        """Whether an on-chip operand has no bound, or one that its tensor could not hold."""
+        return any(
+            operand.name not in reaches.at_most
+            or all(
+                0
+                <= self.values(each.size).high
+                < self.values(ref.offset).high + reaches.at_most[operand.name][0]
+                for each in ref.candidates
+            )
+            for operand, ref in refs(reaches.issue)
+            if ref.space is not Space.GM
+        )
+
+    def _isolate_the_unusual(self, node: Node, usual: Reaches) -> None:
+        """An instruction that turns out larger than was planned for runs on its own."""
+        writer = Writer(node.statement.site)
+        for count, largest in usual.limits():
+            if self.values(count).high > largest:
+                alone = writer.when(apply(">", count, largest), [writer.barrier(None)])
+                node.before.append(alone)
+                node.after.append(alone)
+
     def _spans(self, ref: ir.Ref, reach: tuple[int, int] | None) -> tuple[Span, ...]:
         """`reach` is how far from its address the operand goes: within its tensor, and at all."""
         if ref.space is Space.GM:
             pointers = storage_in(*(candidate.base for candidate in ref.candidates))
             roots = sorted({at for base in pointers for at in self.arguments.get(base, ())})
             return (Span(roots[0], roots[-1] + 1) if roots else Span(0, math.inf),)
-        offsets, spans = self.values(ref.offset), []
+        offsets, spans = pieces(terms_of(ref.offset, self.values)), []
         for index, candidate in enumerate(ref.candidates):
-            bases, sizes = self.values(candidate.base), self.values(candidate.size)
-            for first, last in _pieces(bases):
+            sizes = self.values(candidate.size)
+            for first, last in pieces(terms_of(candidate.base, self.values)):
                 end = math.inf if -1 in sizes else last + sizes.high
                 if reach is None:
                     spans.append(Span(first, end, index))
                     continue
-                for low, high in _pieces(offsets):
+                for low, high in offsets:
                     inside = min(last + high + reach[0], end)
                     outside = min(last + high, end) + reach[1] if reach[1] else inside
                     start = first + max(low, 0)
                     spans.append(Span(start, max(inside, outside, start + 1), index))
         return tuple(spans) or (Span(0, math.inf),)
-
-
-def _pieces(values: Values) -> list[tuple[float, float]]:
-    if values.members is None:
-        return [(values.low, values.high)]
-    return [(each, each) for each in sorted(values.members)]

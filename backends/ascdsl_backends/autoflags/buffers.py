@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import bisect
-import functools
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import attrs
 
 from ascdsl_backends.autoflags.accesses import Access
+from ascdsl_backends.autoflags.offsets import slot_at, terms_of
+from ascdsl_backends.autoflags.values import ValueAnalysis
 from ascdsl_isa.machine import Pipe, Space, Unit
 from ascdsl_isa.program import Ref
-from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Unary, UnaryOp
+from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr
 from ascdsl_isa.traversal import storage_in, written_by
 
 _MOST_SLOTS = 16
@@ -33,7 +33,7 @@ class Buffer:
         return {access.pipe for access in self.slot_of if access.writes or not writing}
 
 
-def find_buffers(accesses: Iterable[Access]) -> Iterator[Buffer]:
+def find_buffers(accesses: Iterable[Access], values: ValueAnalysis) -> Iterator[Buffer]:
     by_memory: defaultdict[tuple[Unit, Space], list[Access]] = defaultdict(list)
     for access in accesses:
         by_memory[access.unit, access.space].append(access)
@@ -46,7 +46,7 @@ def find_buffers(accesses: Iterable[Access]) -> Iterator[Buffer]:
         for group in _connected(slots):
             members = [access for access in together if slots[access][0] in group]
             if any(access.writes for access in members):
-                yield _buffer(members, slots, sorted(group), starts)
+                yield _buffer(members, slots, sorted(group), starts, values)
 
 
 def _slot_starts(accesses: list[Access]) -> list[float]:
@@ -69,14 +69,18 @@ def _connected(slots: dict[Access, list[int]]) -> list[set[int]]:
 
 
 def _buffer(
-    members: list[Access], slots: dict[Access, list[int]], group: list[int], starts: list[float]
+    members: list[Access],
+    slots: dict[Access, list[int]],
+    group: list[int],
+    starts: list[float],
+    values: ValueAnalysis,
 ) -> Buffer:
     space = members[0].space
     name = next((each.ref.candidates[0].name for each in members if each.ref), space.name)
     choosers = {}
     for access in members:
         reached = [group.index(slot) for slot in slots[access]]
-        choosers[access] = _chooser(access, reached, [starts[slot] for slot in group])
+        choosers[access] = _chooser(access, reached, [starts[slot] for slot in group], values)
     # A flag comes after its instruction, when a scalar read may have changed the choice.
     fickle = any(written_by(a.node.statement) in storage_in(slot) for a, slot in choosers.items())
     if fickle or len(group) > _MOST_SLOTS:
@@ -84,7 +88,9 @@ def _buffer(
     return Buffer(name, space, len(group), choosers)
 
 
-def _chooser(access: Access, reached: list[int], starts: list[float]) -> Expr:
+def _chooser(
+    access: Access, reached: list[int], starts: list[float], values: ValueAnalysis
+) -> Expr:
     """An expression for the slot that an access uses. `reached` has the slot of each span."""
     ref, possible = access.ref, sorted(set(reached))
     if ref is None or len(possible) == 1:
@@ -92,14 +98,7 @@ def _chooser(access: Access, reached: list[int], starts: list[float]) -> Expr:
     pairs = {(span.candidate, slot) for span, slot in zip(access.spans, reached, strict=True)}
     if sorted(pairs) == [(index, index) for index in range(len(ref.candidates))]:
         return ref.which
-    address = address_of(ref)
-    steps: list[Expr] = [Const(possible[0])] if possible[0] else []
-    for below, slot in itertools.pairwise(possible):
-        beyond = Unary(UnaryOp.INT, Binary(BinaryOp.GE, address, Const(int(starts[slot]))))
-        steps.append(
-            beyond if slot == below + 1 else Binary(BinaryOp.MUL, beyond, Const(slot - below))
-        )
-    return functools.reduce(lambda left, right: Binary(BinaryOp.ADD, left, right), steps)
+    return slot_at(terms_of(address_of(ref), values), starts, possible)
 
 
 def address_of(ref: Ref) -> Expr:

@@ -47,7 +47,7 @@ class _Pass:
         self.names = {each.name for each in (*written, *(p.register for p in program.parameters))}
         finder = AccessFinder(program, target, self.values)
         accesses = [access for node in nodes_in(self.tree) for access in finder.accesses(node)]
-        self.buffers = list(find_buffers(accesses))
+        self.buffers = list(find_buffers(accesses, self.values))
         ordered = {Pipe.S, Pipe.V} if program.auto_sync or target.arch == 3510 else {Pipe.S}
         self.barriers = Barriers(frozenset(ordered), self.values, self._fresh_name)
         self.free = self._free_ids()

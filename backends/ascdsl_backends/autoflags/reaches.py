@@ -8,27 +8,44 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
-from ascdsl_backends.autoflags.values import ValueAnalysis
+from ascdsl_backends.autoflags.values import Values
 from ascdsl_backends.autoflags.writing import apply
-from ascdsl_isa.binding import checked_number
+from ascdsl_isa.binding import checked_number, sketch
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.machine import State
+from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER
+from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.program import Issue
+from ascdsl_isa.program import Issue, Program, issues
 from ascdsl_isa.scalar import Const, Expr
 from ascdsl_isa.target import Target
+from ascdsl_isa.traversal import given_operands, refs
 
 _FAR_APART = 1 << 40
-_SHAPE_FOOTPRINTS = {State.MASK_MODE, State.LOAD_REPEAT, State.LOAD_FMATRIX, State.FIX_MATRICES}
+_REPEATING = {State.LOAD_REPEAT, State.FIX_MATRICES, State.LOOP_IN_SIZES, State.LOOP_OUT_SIZES}
+_ANY_STRIDE = 4096
 _COUNTS_WORTH_TRYING = 64
 
 Reach = tuple[int, int]
 """The bytes reached by the regions that must stay within the tensor, and by those that need not."""
+
+
+def unsettled_states(program: Program) -> frozenset[State]:
+    """The settings that the Program changes so that an instruction may reach further."""
+    setters = (
+        sketch(issue, checked=False) for issue in issues(program.body) if not any(refs(issue))
+    )
+    return frozenset(
+        state
+        for setter in setters
+        for state, value in setter.changes().items()
+        if state in _REPEATING or (state, value) == (State.MASK_MODE, MASK_COUNTER)
+    )
 
 
 @attrs.frozen(eq=False)
@@ -36,12 +53,31 @@ class Reaches:
     issue: Issue
     form: Instruction
     target: Target
-    values: ValueAnalysis
+    values: Callable[[Expr], Values]
+    unsettled: frozenset[State]
 
     @functools.cached_property
     def at_most(self) -> dict[str, Reach]:
         """By operand. One whose reach is unknown is missing."""
-        return self._measure(self._largest)
+        reaches = self._measure(self._largest)
+        return {name: reach for name, reach in reaches.items() if name not in self._strided}
+
+    def limits(self) -> Iterator[tuple[Expr, int]]:
+        """The largest value that was tried for each run-time count."""
+        for operand, given in given_operands(self.issue, Role.NUMBER):
+            if (largest := self._largest_of(operand, given)) is not None:
+                yield given, largest
+
+    @functools.cached_property
+    def _strided(self) -> dict[str, list[str]]:
+        """The GM operand, with those of its strides that have no bound. They shape it alone."""
+        found = defaultdict(list)
+        in_gm = [operand.name for operand, ref in refs(self.issue) if ref.space is Space.GM]
+        for operand, given in given_operands(self.issue, Role.NUMBER):
+            tensor = operand.name.partition("_")[0]
+            if tensor in in_gm and not operand.many and not self._extremes(operand, given):
+                found[tensor].append(operand.name)
+        return dict(found)
 
     def extent(self, name: str) -> Expr | None:
         """A run-time bound on one operand's reach, proportional to a small count if it can be."""
@@ -67,7 +103,7 @@ class Reaches:
         choices: dict[str, Sequence[object]] = {}
         for place, operand in enumerate(self.form.operands, start=1):
             held = getattr(self.form, operand.name)
-            if operand.state in _SHAPE_FOOTPRINTS or (operand.many and operand.role is Role.TENSOR):
+            if operand.state in self.unsettled or (operand.many and operand.role is Role.TENSOR):
                 choices[operand.name] = []
             elif operand.role is Role.TENSOR and held:
                 choices[operand.name] = [attrs.evolve(held, address=place * _FAR_APART)]
@@ -76,7 +112,7 @@ class Reaches:
                 choices[operand.name] = list(itertools.product(*each))
             elif operand.role is Role.NUMBER:
                 choices[operand.name] = self._extremes(operand, self.issue[operand.name])
-        return choices
+        return choices | {name: [_ANY_STRIDE] for name in itertools.chain(*self._strided.values())}
 
     def _extremes(self, operand: Operand, given: Expr) -> list[object]:
         if isinstance(given, Const):
@@ -86,9 +122,13 @@ class Reaches:
                 return []
         if operand.type is bool:
             return [False, True]
+        largest = self._largest_of(operand, given)
+        return [] if largest is None else [largest]
+
+    def _largest_of(self, operand: Operand, given: Expr) -> int | None:
         values = self.values(given)
         grows = operand.type is int and operand.unit != "bits" and max(values.low, operand.low) >= 0
-        return [int(values.high)] if grows and 0 <= values.high <= operand.high else []
+        return int(values.high) if grows and 0 <= values.high <= operand.high else None
 
     def _measure(self, choices: Mapping[str, Sequence[object]]) -> dict[str, Reach]:
         reaches: dict[str, list[int]] = {}
@@ -102,7 +142,7 @@ class Reaches:
                 return {}
             for region in (region for step in steps for region in (*step.reads, *step.writes)):
                 low, high = region.hull
-                if tensor := tensors.get(round(low / _FAR_APART) * _FAR_APART):
+                if region.size and (tensor := tensors.get(round(low / _FAR_APART) * _FAR_APART)):
                     if low < tensor.address:
                         return {}
                     reach, side = reaches.setdefault(tensor.operand, [0, 0]), not region.tensor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -17,6 +18,7 @@ from ascdsl_isa.traversal import Storage, expressions, leaves_early, storage_in,
 
 _MOST_MEMBERS = 64
 _ROUNDS_BEFORE_WIDENING = 12
+_GUESSING_DEPTH = 4
 _EXACT: dict[BinaryOp, Callable[[int, int], int]] = {
     BinaryOp.ADD: operator.add,
     BinaryOp.SUB: operator.sub,
@@ -73,6 +75,10 @@ class ValueAnalysis:
         self._note_initial_zeros(program.body, set())
         self.held.update({parameter.register: ANYTHING for parameter in program.parameters})
         statements = list(ir.walk(program.body))
+        self.assigned: defaultdict[Expr, list[Expr]] = defaultdict(list)
+        for statement in statements:
+            if isinstance(statement, ir.Assign):
+                self.assigned[statement.destination].append(statement.value)
         for rounds in itertools.count():
             widen = rounds >= _ROUNDS_BEFORE_WIDENING
             if not sum(self._assign(statement, widen) for statement in statements):
@@ -102,6 +108,21 @@ class ValueAnalysis:
                 return _combine(BinaryOp.SUB, Values.of([0]), self(expr.operand))
             case _:
                 return ANYTHING
+
+    def usual(self, expr: Expr, depth: int = _GUESSING_DEPTH) -> Values:
+        """A guess that leaves out the tails: where a value is a constant or else, the constant."""
+        match expr:
+            case ex.Reg() if self.assigned[expr] and depth:
+                options = [self.usual(each, depth - 1) for each in self.assigned[expr]]
+            case ex.Select():
+                options = [self.usual(each, depth) for each in (expr.then, expr.otherwise)]
+            case ex.Binary() if expr.type is Type.INT:
+                sides = (self.usual(each, depth) for each in (expr.left, expr.right))
+                return _combine(expr.op, *sides)
+            case _:
+                return self(expr)
+        fixed = [each for each in options if each.low == each.high > 0]
+        return functools.reduce(operator.or_, fixed or options)
 
     def _assign(self, statement: ir.Statement, widen: bool) -> bool:
         """Returns whether that added any value."""
