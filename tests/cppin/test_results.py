@@ -192,3 +192,22 @@ def test_structs_with_arrays_tensors_and_configs_reach_their_instructions(rig):
     y = rig.run(kernel(body), x, np.zeros(64, "f4,u4"), target="dav-3510")
     np.testing.assert_array_equal(y["f0"], 1 - np.arange(64))
     np.testing.assert_array_equal(y["f1"], np.argsort(x.T.ravel()))
+
+
+def test_a_cube_core_does_not_run_ahead_into_its_next_block(rig):
+    body = """
+    LocalTensor<float> staged(TPosition::A1, 0, 64), tile(TPosition::VECIN, 0, 64);
+    if ASCEND_IS_AIC {
+        DataCopy(staged, x[block_idx * 64], 64);
+        PipeBarrier<PIPE_ALL>();
+        DataCopyL1ToUB(tile, staged, 64);
+        CrossCoreSetFlag<2, PIPE_MTE1>(0);
+    } else {
+        CrossCoreWaitFlag<2>(0);
+        DataCopy(y[block_idx * 64], tile, 64);
+    }
+    PipeBarrier<PIPE_ALL>();"""
+    x = np.arange(70 * 64, dtype=np.float32)
+    code, launch = kernel(body, kind="__mix__(1, 1)"), "k<<<70>>>(x, y)"
+    y = rig.run(code, x, np.zeros_like(x), launch=launch, target="dav-3510")
+    np.testing.assert_array_equal(y, x)

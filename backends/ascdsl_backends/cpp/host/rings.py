@@ -91,8 +91,12 @@ def _run_round(feed: Feed, order: Order, lookup: Lookup) -> int:
 @inlined
 def _may_issue(feed: Feed, order: Order, index: int) -> bool:
     core, reader = order.cores[index], feed.readers[index]
-    waits = core.finished or core.blocked or reader.reading_clock
-    return bool(not waits and (reader.issued or (reader.quota > 0 and pipes.has_room(order))))
+    if core.finished or core.blocked or reader.reading_clock:
+        return False
+    may_start = (
+        reader.quota > 0 and pipes.has_room(order) and pipes.group_has_moved_on(order, index)
+    )
+    return bool(reader.issued or may_start)
 
 
 @inner

@@ -56,7 +56,7 @@ class Sort32(VectorInstruction):
         tensors = zip((self.dst, self.src0, self.src1), held, strict=True)
         return [_rows(each, self.repeat_times, GROUP, GROUP, dtype) for each, dtype in tensors]
 
-    def check(self, target: Target) -> None:
+    def check_overlap(self, target: Target) -> None:
         records, *sources = self._regions()
         for each in sources:
             overlap.check_apart(self.mnemonic, records, each)
@@ -130,6 +130,8 @@ class MrgSort(VectorInstruction):
                 f"{self.mnemonic}: repeat_times is {self.repeat_times}, which needs four lists of "
                 "one length that lie back to back; merge these in one repeat",
             )
+
+    def check_overlap(self, target: Target) -> None:
         merged, *sources = self._regions()
         for each in sources:
             overlap.check_apart(self.mnemonic, merged, each)

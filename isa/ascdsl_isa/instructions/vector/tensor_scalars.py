@@ -50,7 +50,7 @@ class _OfTwoTensors(VectorInstruction):
     def sources(self) -> tuple[Region, ...]:
         return self.src0.elements(self.count), self.src1.elements(self.count)
 
-    def check(self, target: Target) -> None:
+    def check_overlap(self, target: Target) -> None:
         result = self.result()
         for each in self.sources():
             if (each.start, each.run) != (result.start, result.run):
