@@ -55,7 +55,9 @@ def _styled(file: str) -> Iterator[list[tuple[str, str]]]:
     lexer = lexers.get_lexer_by_name(language, stripnl=False, tabsize=4)
     line: list[tuple[str, str]] = []
     for kind, text in lexer.get_tokens("".join(linecache.getlines(file))):
-        style = next((name for name, family in _STYLES.items() if kind in family), "")
+        style = next(
+            (name for name, family in _STYLES.items() if token.is_token_subtype(kind, family)), ""
+        )
         for position, piece in enumerate(text.split("\n")):
             if position:
                 yield line
