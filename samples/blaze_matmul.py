@@ -11,10 +11,10 @@ import numpy as np
 import ascdsl as asc
 
 
-def tiling_for(m, n, k, **form):
+def tiling_for(m, n, k, groups=1, **form):
     """What `asc.blaze.matmul` chooses when it is given no tiling."""
     engine = asc.blaze.MatmulTilingSwat(**form)
-    engine.set_problem_size(m, n, k)
+    engine.set_problem_size(m, n, k, groups)
     return engine.do_tiling()
 
 

@@ -28,8 +28,8 @@ def main(sizes, shape, target, picture):
         raise click.BadParameter("at least one group must have rows", param_hint="SIZES")
     a, b = noise((m, k), np.float16, 1), noise((len(sizes), k, n), np.float16, 2)
     with asc.options(target=target):
-        # The tiling knows only the total. The kernel reads the sizes from GM.
-        tiling = tiling_for(m, n, k)
+        # The tiling knows only the totals. The kernel reads the sizes from GM.
+        tiling = tiling_for(m, n, k, len(sizes))
         c, report = asc.blaze.grouped_matmul(a, b, sizes, tiling=tiling)
     conclude(c, report, lambda: reference(a, b, sizes))
     if picture:

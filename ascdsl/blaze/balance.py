@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from ascdsl.adv.matmul.shapes import FRACTAL
-from ascdsl.blaze.grid import serpentine
+from ascdsl.blaze.grid import Axis, serpentine
 from ascdsl.blaze.schedulers import MatmulBlockScheduler, grid_of
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.steps import NDArray
@@ -72,15 +72,15 @@ class Schedules:
 
     def time(self, params: MatmulBlockScheduler.Params) -> float:
         """That of the busiest core, if every piece is as large as its tile's first."""
-        m, n = self._tile_sizes(params)
+        rows, columns = grid_of(self._shape, params)
+        m, n = _sizes(rows)[self._walk[0]], _sizes(columns)[self._walk[1]]
         whole = len(m) - len(m) % self._cores
         down, across = params.m_tail_tile, params.n_tail_tile
         pieces = self._costs.tile(np.ceil(m[whole:] / down), np.ceil(n[whole:] / across))
         turns = np.append(self._costs.tile(m[:whole], n[:whole]), pieces.repeat(down * across))
         return float(np.bincount(np.arange(len(turns)) % self._cores, turns).max())
 
-    def _tile_sizes(self, params: MatmulBlockScheduler.Params) -> list[NDArray]:
-        return [
-            np.array([axis.size(index) for index in range(axis.blocks)])[order]
-            for axis, order in zip(grid_of(self._shape, params), self._walk, strict=True)
-        ]
+
+def _sizes(axis: Axis) -> NDArray:
+    merged = [axis.size(index) for index in range(axis.plain, axis.blocks)]
+    return np.append(np.full(axis.plain, axis.base), merged)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ascdsl.adv.matmul.shapes import bias_dtypes
@@ -44,9 +43,9 @@ def _array(name: str, value: object, axes: int) -> NDArray:
 
 def _dtype(name: str, array: NDArray, legal: Sequence[DType], otherwise: str = "") -> DType:
     for dtype in legal:
-        if dtype.numpy == array.dtype:
+        if dtype.held_as == str(array.dtype):
             return dtype
-    names = " or ".join(dtype.numpy.name for dtype in legal)
+    names = " or ".join(dtype.held_as for dtype in legal)
     raise TypeError(
         f"{name} has dtype {array.dtype}, but must be {names}{otherwise}; convert it with astype"
     )
@@ -63,7 +62,7 @@ def mx_factor(
 ) -> Factor:
     """fp4 lies in GM two to a byte along K, so an array of one to a byte is packed that way."""
     array, k_last = _array(name, value, axes), name == "b"
-    if packed is None and array.dtype != ml_dtypes.float4_e2m1fn:
+    if packed is None and array.dtype.name != "float4_e2m1fn":
         _dtype(name, array, _FP8, " or float4_e2m1fn, or uint8 with `packed`")
         return factor(name, array, axes, transposed, _FP8)
     if packed is None:

@@ -14,7 +14,6 @@ from ascdsl.blaze.schedulers import Policy, block_scheduler_selector
 from ascdsl.blaze.tilers import PLAIN_DTYPES, MatmulTilingSwat, QuantMatmulTilingSwat
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData, TilingData
 from ascdsl.blaze.walks import SWAT
-from ascdsl.runtime import get_target
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.steps import NDArray
@@ -133,10 +132,7 @@ def _grouped(
 ) -> tuple[NDArray, Report]:
     m, n, k = operands.problem_size(a, b)
     sizes = operands.group_rows(group_sizes, len(b.array), m)
-    # The tiling must suit any sizes, and even a small product may have a tile for every core.
-    chosen = _tile(a, b, (max(m, 1), n, k), False)
-    cores = min(get_target().cube_cores, chosen.used_core_num * len(sizes))
-    chosen = chosen.replace(m=m, used_core_num=cores)
+    chosen = _tile(a, b, (max(m, 1), n, k, len(sizes)), False).replace(m=m)
     if tiling is not None:
         check_tiling(chosen := tiling, (m, n, k), a.dtype, False)
     c = _result(a, b, result)
@@ -144,7 +140,7 @@ def _grouped(
     return c, blaze_grouped_matmul[chosen.used_core_num](*arrays, len(sizes), chosen, _form(a, b))
 
 
-def _tile(a: Factor, b: Factor, shape: tuple[int, int, int], bias: bool) -> TilingData:
+def _tile(a: Factor, b: Factor, shape: tuple[int, ...], bias: bool) -> TilingData:
     kind = MatmulTilingSwat if a.dtype in PLAIN_DTYPES else QuantMatmulTilingSwat
     engine = kind(a.dtype, trans_a=a.transposed, trans_b=b.transposed, bias=bias)
     engine.set_problem_size(*shape)

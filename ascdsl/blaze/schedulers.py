@@ -179,7 +179,8 @@ class GroupMatmulBlockSchedulerSplitM(_Scheduler):
     ) -> None:
         """Takes its Params, or the base block, whose depth has no bearing on the tiles."""
         super().__init__(core)
-        self._base_m, self._base_n = base_m if isinstance(base_m, tuple) else (base_m, base_n)
+        base: tuple[Any, Any] = base_m if isinstance(base_m, tuple) else (base_m, base_n)
+        self._base_m, self._base_n = base
 
     def update_base_m(self, base_m: Int) -> None:
         """Sets the height of the tiles, from the next `update_next_problem` on."""

@@ -42,14 +42,15 @@ class _TilingSwat(Generic[_Data]):
         self._dtype, self._bias = dtype, bool(bias)
         self._transposes = bool(trans_a), bool(trans_b)
         self._target = get_target()
-        self._m = self._n = self._k = 0
+        self._m = self._n = self._k = self._groups = 0
 
-    def set_problem_size(self, m: int, n: int, k: int) -> None:
-        sizes = [operator.index(size) for size in (m, n, k)]
-        for name, size in zip("MNK", sizes, strict=True):
+    def set_problem_size(self, m: int, n: int, k: int, groups: int = 1) -> None:
+        """For a grouped product `m` is the total, and the tiling serves any group sizes."""
+        sizes = [operator.index(size) for size in (m, n, k, groups)]
+        for name, size in zip(("M", "N", "K", "groups"), sizes, strict=True):
             if not 1 <= size <= _MAX_SIZE:
                 raise ValueError(f"{name} is {size}, but must be from 1 to {_MAX_SIZE}")
-        self._m, self._n, self._k = sizes
+        self._m, self._n, self._k, self._groups = sizes
 
     def set_platform_info(self, target: Target) -> None:
         """The chip to tile for. It is the current target unless this is called."""
@@ -63,7 +64,9 @@ class _TilingSwat(Generic[_Data]):
             raise ValueError("call set_problem_size before do_tiling")
         params = self._formulate_load_balance_block()
         tiles, cores = self._tiles(params.base_m, params.base_n), self._target.cube_cores
-        if tiles <= _MAX_ROUNDS_TO_BALANCE * cores:
+        if self._groups > 1:  # Its scheduler splits tails itself, down to single fractals.
+            tiles = self._tiles(FRACTAL, FRACTAL) + (self._groups - 1) * ceildiv(self._n, FRACTAL)
+        elif tiles <= _MAX_ROUNDS_TO_BALANCE * cores:
             schedules = Schedules(self._costs, (self._m, self._n), params[:2])
             params = self._optimize_edge_basic_block(params, schedules)
             params = self._calc_tail_basic_block(params, schedules)
@@ -87,7 +90,8 @@ class _TilingSwat(Generic[_Data]):
             range(FRACTAL, min(round_up(size, FRACTAL), _LARGEST_BASE) + 1, FRACTAL)
             for size in (self._m, self._n)
         )
-        costs, cores = self._costs, self._target.cube_cores
+        # Each group has tiles of its own, so groups help to occupy the cores.
+        costs, cores = self._costs, ceildiv(self._target.cube_cores, self._groups)
         base_m, base_n = heights[-1], widths[-1]
         while not self._fits(BlockTiling(base_m, base_n, self._least_depth)):
             if base_m == base_n == FRACTAL:
@@ -218,12 +222,12 @@ class QuantMatmulTilingSwat(_TilingSwat[QuantMatmulTilingData]):
     ) -> None:
         super().__init__(dtype, trans_a, trans_b, bias)
 
-    def set_problem_size(self, m: int, n: int, k: int) -> None:
+    def set_problem_size(self, m: int, n: int, k: int, groups: int = 1) -> None:
         if k % MX_K:
             raise ValueError(
                 f"K is {k}, but with MX scales it must be a multiple of {MX_K}; pad with zeros"
             )
-        super().set_problem_size(m, n, k)
+        super().set_problem_size(m, n, k, groups)
 
     def do_tiling(self, tiling_data: QuantMatmulTilingData | None = None) -> QuantMatmulTilingData:
         if self._target.arch != 3510:

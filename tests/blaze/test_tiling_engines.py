@@ -74,6 +74,12 @@ def test_a_thin_last_row_is_merged():
     assert (t.m_base_tail_split_cnt, t.m_tail_main) == (4, 208)
 
 
+def test_many_small_groups_occupy_the_cores_without_narrowing_the_tiles():
+    t = tiling_for(48, 256, 1024, groups=48)
+    assert t.base_n == 256
+    assert [len(tiles) for tiles in blaze.tiles_by_core(t, [1] * 48)] == [2] * 24
+
+
 def test_an_engine_takes_a_platform_and_fills_the_struct_that_it_is_given():
     engine, data = blaze.MatmulTilingSwat(), blaze.MatmulTilingData()
     with asc.options(target="dav-3510"):
