@@ -1,0 +1,99 @@
+"""What each part of the Blaze schedule buys, and how the whole compares at 8192 cubed.
+
+python benchmarks/blaze.py parts
+python benchmarks/blaze.py large
+"""
+
+import functools
+import sys
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+from speed import best_seconds, show
+
+import ascdsl as asc
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "samples"))
+
+import matmul
+from blaze_matmul import tiling_for
+
+TARGETS = ("dav-2201", "dav-3510")
+
+
+class RowByRow(asc.blaze.MatmulBlockScheduler):
+    def locate(self, index, rows, columns):
+        return divmod(index, columns)
+
+
+def without_the_walk(tiling):
+    return {"tiling": tiling, "policy": RowByRow}
+
+
+def without_merging(tiling):
+    return {"tiling": tiling.replace(m_base_tail_split_cnt=1, n_base_tail_split_cnt=1)}
+
+
+def without_splitting(tiling):
+    return {"tiling": tiling.replace(m_tail_cnt=1, n_tail_cnt=1)}
+
+
+PARTS = {"walk": without_the_walk, "merging": without_merging, "splitting": without_splitting}
+SHAPES = [
+    (2048, 16384, 8192),  # B is larger than L2
+    (784, 2048, 4096),  # a last row of tiles 16 high
+    (1536, 1536, 4096),
+    (1280, 1280, 4096),  # a few tiles more than whole rounds
+    (2100, 2350, 4096),
+    (4096, 4096, 4096),
+]
+
+
+def modelled_us(m, n, k, **schedule):
+    a, b = np.zeros((m, k), np.float16), np.zeros((n, k), np.float16)
+    return asc.blaze.matmul(a, b, trans_b=True, **schedule)[1].task_us
+
+
+@click.group(help=__doc__)
+def main():
+    pass
+
+
+@main.command()
+def parts():
+    """The modelled time, and how much it grows with one part switched off."""
+    print(f"| Target | M, N, K | Time | {' | '.join(f'No {name}' for name in PARTS)} |")
+    print("|---" * (3 + len(PARTS)) + "|")
+    for target in TARGETS:
+        with asc.options(target=target, numerics=False, check=False):
+            for shape in SHAPES:
+                tiling = tiling_for(*shape, trans_b=True)
+                full = modelled_us(*shape, tiling=tiling)
+                losses = (modelled_us(*shape, **off(tiling)) / full - 1 for off in PARTS.values())
+                cells = [target, ", ".join(map(str, shape)), f"{full:.0f} us"]
+                print(f"| {' | '.join([*cells, *(f'{loss:+z.0%}' for loss in losses)])} |")
+
+
+@main.command()
+@click.option("--size", type=click.IntRange(1), default=8192)
+@click.option("--repeats", type=click.IntRange(1), default=2)
+def large(size, repeats):
+    """Modelled time beside samples/matmul.py, and the simulator's time beside numpy's."""
+    a, b = matmul.random_halves(size, size, 1), matmul.random_halves(size, size, 2)
+    product = functools.partial(np.matmul, a.astype(np.float32), b.astype(np.float32))
+    numpy_seconds = best_seconds(product, repeats)
+    time.sleep(0.5)  # BLAS threads spin for a while after a call
+    for target in TARGETS:
+        with asc.options(target=target, numerics=False, check=False):
+            ours, sample = modelled_us(size, size, size), matmul.run(a, b)[1].task_us
+        print(f"{target}: {ours:.1f} us, and the sample takes {sample:.1f} us")
+        show("  modelled time", ours / sample, "x sample", 1)
+        with asc.options(target=target):
+            seconds = best_seconds(lambda: asc.blaze.matmul(a, b, trans_b=True), repeats)
+        show("  results, checks and timing", seconds / numpy_seconds, "x numpy", 2.5)
+
+
+if __name__ == "__main__":
+    main()
