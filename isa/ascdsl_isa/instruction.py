@@ -55,6 +55,9 @@ class Instruction:
     def check(self, target: Target) -> None:
         """Raises a Fault if the numbers or addresses break a rule that no field's range states."""
 
+    def check_overlap(self, target: Target) -> None:
+        """Raises a Fault if operands share bytes that they may not. They are within bounds."""
+
     def warnings(self, target: Target) -> Iterable[Fault]:
         return ()
 

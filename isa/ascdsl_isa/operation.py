@@ -48,6 +48,7 @@ def elaborate(instruction: Instruction, target: Target, kind: KernelKind) -> Ope
         _check_bounds(instruction, region, target)
     for tensor in placed:
         _check_address(instruction, tensor, target)
+    instruction.check_overlap(target)
     return Operation(
         instruction,
         instruction.pipe(target),

@@ -188,3 +188,16 @@ def test_a_cast_may_narrow_in_place():
 def test_an_overlap_that_the_chip_gets_wrong_is_refused(call, words):
     with refused("race", words):
         run(call, t=ZEROS)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, x: asc.exp(y[8:], x, 128),
+        lambda y, x: asc.brcb(y, x, 2, asc.BrcbRepeatParams()),
+        lambda y, x: asc.whole_reduce_sum(y[64:], x, 64, 2, 1, 1, 0),
+    ],
+)
+def test_running_into_a_neighbour_is_out_of_bounds_rather_than_an_overlap(call):
+    with refused("bounds", "of y"):
+        run(call, y=np.zeros(64, np.float32), x=np.zeros(128, np.float32))

@@ -107,16 +107,20 @@ class _Comparing(Lanewise):
                 f"round it up to {self.lanes.repeats * self.width}",
             )
 
+    def check_overlap(self, target: Target) -> None:
+        lanes = self.compared(target)
+        result = self.result(lanes.repeats * lanes.width // 8)
+        if result.tensor and result.space is Space.UB:
+            packed = Lanes.counted(lanes.width // 8, result.run)
+            written = Grid(packed, Walk.packed(result.tensor, packed.width))
+            for tensor in self.data():
+                overlap.check_feedback(self.mnemonic, written, Grid(lanes, self.walk(tensor)))
+
     def steps(self, target: Target) -> Iterable[Step]:
         lanes, relation, dtype = self.compared(target), RELATIONS[self.cmp_mode], self.pair()[0]
         grids = [Grid(lanes, self.walk(tensor)) for tensor in self.data()]
         enabled = lanes.enabled()
         result = self.result(enabled.size // 8)
-        if result.tensor and result.space is Space.UB:
-            packed = Lanes.counted(lanes.width // 8, result.run)
-            written = Grid(packed, Walk.packed(result.tensor, packed.width))
-            for grid in grids:
-                overlap.check_feedback(self.mnemonic, written, grid)
 
         def compare(dst: NDArray, *inputs: Any) -> None:
             tables, scalars = _tables(grids, inputs, 0)
@@ -230,6 +234,8 @@ class _Selecting(_Into):
                 f"{self.mnemonic}: sel_mode is {self.sel_mode.name}, but these operands need "
                 f"{' or '.join(mode.name for mode in self.modes)}",
             )
+
+    def check_overlap(self, target: Target) -> None:
         for src in self.data()[1:]:
             overlap.check_lanewise(self.mnemonic, self.grid(self.dst), self.grid(src))
 

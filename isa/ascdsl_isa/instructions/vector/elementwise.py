@@ -53,8 +53,7 @@ class Elementwise(Lanewise):
         """That of dst, then those of the sources."""
         return [self.grid(tensor) for tensor in self.data()]
 
-    def check(self, target: Target) -> None:
-        super().check(target)
+    def check_overlap(self, target: Target) -> None:
         dst, *sources = self.grids
         for src in sources:
             carries = (

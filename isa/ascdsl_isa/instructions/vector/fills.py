@@ -122,6 +122,8 @@ class Brcb(VectorInstruction):
     def check(self, target: Target) -> None:
         if self.dst_blk_stride == 0:
             raise Fault(Kind.RANGE, "brcb: dst_blk_stride is 0; 1 writes the blocks side by side")
+
+    def check_overlap(self, target: Target) -> None:
         overlap.check_apart(self.mnemonic, self.blocks(), self.elements())
 
     def steps(self, target: Target) -> Iterable[Step]:

@@ -89,8 +89,7 @@ class _Indexed(Lanewise):
     dst: Tensor = written_to_ub()
     src: Tensor = read_from_ub()
 
-    def check(self, target: Target) -> None:
-        super().check(target)
+    def check_overlap(self, target: Target) -> None:
         refuse_in_place(self.mnemonic, self.dst, self.src)
 
     def indexed(self, tensor: Tensor, base: int, target: Target) -> Region:
@@ -185,7 +184,7 @@ class Gatherb(VectorInstruction):
     dst_blk_stride: int = stride(1)
     dst_rep_stride: int = stride(8)
 
-    def check(self, target: Target) -> None:
+    def check_overlap(self, target: Target) -> None:
         refuse_in_place(self.mnemonic, self.dst, self.src)
 
     def steps(self, target: Target) -> Iterable[Step]:

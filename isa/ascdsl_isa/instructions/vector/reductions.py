@@ -128,8 +128,7 @@ class GroupReduction(_Reduction):
         pitch = self.dst_rep_stride * self.result_bytes
         return Grid(groups, Walk(self.dst, groups.width, BLOCK_BYTES, pitch))
 
-    def check(self, target: Target) -> None:
-        super().check(target)
+    def check_overlap(self, target: Target) -> None:
         overlap.check_feedback(self.mnemonic, self.results(target), self.grid(self.src))
 
     def reduce(self, groups: NDArray) -> NDArray:

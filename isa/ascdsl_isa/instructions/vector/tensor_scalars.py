@@ -129,7 +129,6 @@ class CompareElement(_WithElement):
                 f"{self.mnemonic}: count is {self.count}, but only whole repeats are compared; "
                 f"give a multiple of {width}",
             )
-        super().check(target)
 
     def result(self) -> Region:
         return self.dst.region(self.count // 8).view(dtypes.uint8)

@@ -86,7 +86,7 @@ class Transpose(_Rearranging):
     def in_place(self) -> bool:
         return self.dst.address == self.src.address
 
-    def check(self, target: Target) -> None:
+    def check_overlap(self, target: Target) -> None:
         if not self.in_place():
             overlap.check_apart(self.mnemonic, self.written()[0], self.read()[0])
 
@@ -144,7 +144,6 @@ class TransposeExt(Transpose):
                 Kind.RANGE,
                 f"{sizes}, but their product must be a multiple of {dtype.c0}, up to 4095",
             )
-        super().check(target)
 
     def steps(self, target: Target) -> Iterable[Step]:
         yield from super().steps(target)
