@@ -112,7 +112,7 @@ class Profile:
         )
         merged = np.zeros(self._bins.shape)
         places = np.arange(records.ACTIVITY_BINS) >> (shift - self._bin_shifts)[..., None]
-        core, pipe, _ = np.indices(merged.shape, sparse=True)
+        core, pipe = np.indices(merged.shape)[:2]
         np.add.at(merged, (core, pipe, places), self._bins)
         return 1 << shift, merged[..., : (int(self.cycles) >> shift) + 1] / (1 << shift)
 
