@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import sys
+from collections.abc import Iterable
 from importlib import resources
 from typing import Any
 
@@ -36,9 +37,15 @@ def missing_name(name: str) -> Any:
     ours = {each: f"asc.{each}" for each in package.__all__}
     for library in _LIBRARIES:
         ours = {each: f"asc.{library}.{each}" for each in vars(package)[library].__all__} | ours
-    for each, spelling in ours.items():
-        if _folded(each) == _folded(name):
-            raise AttributeError(f"there is no asc.{name}; it is spelled {spelling}")
+    spelling = next((ours[each] for each in ours if _folded(each) == _folded(name)), "")
+    raise AttributeError(_explanation(name, spelling, package.__all__))
+
+
+def _explanation(name: str, spelling: str, known: Iterable[str]) -> str:
+    if spelling.startswith("asc.reg.") and _folded(name) in _not_modelled():
+        return f"{name} on tensors is not modelled; on dav-3510, {spelling} works on registers"
+    if spelling:
+        return f"there is no asc.{name}; it is spelled {spelling}"
     if _folded(name) in _not_modelled():
-        raise AttributeError(f"{name} is part of AscendC, but is not modelled; see docs/limits")
-    raise AttributeError(f"there is no asc.{name}{suggestion(name, package.__all__)}")
+        return f"{name} is part of AscendC, but is not modelled; see docs/limits"
+    return f"there is no asc.{name}{suggestion(name, known)}"

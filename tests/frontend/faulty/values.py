@@ -24,6 +24,11 @@ def not_modelled():
 
 
 @asc.jit
+def modelled_only_on_registers():
+    asc.truncate()  # expect type: truncate on tensors is not modelled; on dav-3510, asc.reg.trunc
+
+
+@asc.jit
 def misspelt_field():
     params = asc.DataCopyParams()
     params.block_cuont = 1  # expect type: block_cuont
@@ -140,3 +145,14 @@ def wrong_format(n: int):
 @asc.jit
 def returning(n: int):
     return n  # expect type: a kernel returns nothing
+
+
+@asc.jit
+def indexed_pointer(x: asc.GlobalAddress[asc.half]):
+    x[0] = 1  # expect type: give the pointer to its set_global_buffer
+
+
+@asc.jit
+def field_spelt_as_in_cpp():
+    lengths = asc.DataCopyParams()
+    lengths.blockLen = 3  # expect type: did you mean block_len?
