@@ -99,6 +99,7 @@ def parse_function(file: str, lines: Sequence[str], first_line: int) -> Node:
     return _parse(f"\n{text}\n", "function", file, first_line - 2)
 
 
+@functools.lru_cache(maxsize=1024)
 def parse_field(text: str, file: str, line: int) -> Node:
     """The expression in one field of an f-string."""
     return _parse(f"({text})", "field", file, line - 1)
