@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import types
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 import attrs
 
@@ -31,6 +31,13 @@ from ascdsl_isa.machine import Space
 from ascdsl_isa.program import UNSIZED, Allocation, Ref
 from ascdsl_isa.scalar import type_holding
 
+if TYPE_CHECKING:
+    import typing_extensions
+
+    _Element = typing_extensions.TypeVar("_Element", default=Any)
+else:
+    _Element = TypeVar("_Element")
+
 _NO_SHAPE = ShapeInfo()
 
 
@@ -41,7 +48,7 @@ def checked_dtype(dtype: object) -> DType:
 
 
 @attrs.frozen(eq=False)
-class GlobalAddress:
+class GlobalAddress(Generic[_Element]):
     """A pointer into GM. Adding an integer moves it by that many elements.
 
     As an annotation, `GlobalAddress[asc.half]` fixes the dtype of the argument.
@@ -69,6 +76,12 @@ class GlobalAddress:
     def reinterpret_cast(self, dtype: DType) -> GlobalAddress:
         """The same address, pointing at elements of another type."""
         return GlobalAddress(self.address, checked_dtype(dtype))
+
+    def __getitem__(self, index: object) -> NoReturn:
+        self.as_operand()
+
+    def __setitem__(self, index: object, value: object) -> NoReturn:
+        self.as_operand()
 
     def as_operand(self) -> NoReturn:
         raise Fault(

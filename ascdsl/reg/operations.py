@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
@@ -164,7 +164,7 @@ def create_mask(dtype: DType, pattern: MaskPattern = MaskPattern.ALL) -> MaskReg
     return mask
 
 
-def update_mask(count: Int, dtype: DType) -> tuple[MaskReg, Int]:
+def update_mask(count: Int, dtype: DType) -> tuple[MaskReg, Any]:
     """A mask of the first `count` lanes, and how many elements are left after one register.
 
     Write `mask, count = update_mask(count, dtype)` at the top of a loop.

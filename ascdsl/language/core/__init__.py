@@ -1,6 +1,5 @@
 """Types, tensors, synchronisation and the scalar unit."""
 
-from ascdsl.language.core import dtypes as _dtypes
 from ascdsl.language.core.allocator import LocalMemAllocator
 from ascdsl.language.core.arrays import array
 from ascdsl.language.core.automatic import LocalTensorAuto
@@ -18,7 +17,31 @@ from ascdsl.language.core.compile_time import (
 )
 from ascdsl.language.core.compile_time import get_property as property
 from ascdsl.language.core.debugging import dump_acc_chk_point, dump_tensor, printf
-from ascdsl.language.core.dtypes import *  # noqa: F403
+from ascdsl.language.core.dtypes import (
+    DataType,
+    bfloat16,
+    double,
+    float16,
+    float32,
+    float64,
+    float_,
+    fp4_e1m2,
+    fp4_e2m1,
+    fp8_e4m3fn,
+    fp8_e5m2,
+    fp8_e8m0,
+    half,
+    int4,
+    int8,
+    int16,
+    int32,
+    int64,
+    int_,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from ascdsl.language.core.structs import Field, Struct, StructField
 from ascdsl.language.core.synchronisation import (
     Mutex,
@@ -69,6 +92,7 @@ __all__ = [
     "CacheRwMode",
     "ConstExpr",
     "DataFormat",
+    "DataType",
     "DcciDst",
     "Field",
     "GlobalAddress",
@@ -89,13 +113,24 @@ __all__ = [
     "array",
     "ascend_is_aic",
     "ascend_is_aiv",
+    "bfloat16",
     "ceildiv",
     "cross_core_set_flag",
     "cross_core_wait_flag",
     "data_cache_clean_and_invalid",
     "data_sync_barrier",
+    "double",
     "dump_acc_chk_point",
     "dump_tensor",
+    "float16",
+    "float32",
+    "float64",
+    "float_",
+    "fp4_e1m2",
+    "fp4_e2m1",
+    "fp8_e4m3fn",
+    "fp8_e5m2",
+    "fp8_e8m0",
     "get_block_idx",
     "get_block_num",
     "get_data_block_size_in_bytes",
@@ -104,7 +139,14 @@ __all__ = [
     "get_sub_block_num",
     "get_system_cycle",
     "get_task_ratio",
+    "half",
     "init_soc_state",
+    "int4",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "int_",
     "number",
     "pipe_barrier",
     "printf",
@@ -116,7 +158,10 @@ __all__ = [
     "static_range",
     "sync_all",
     "trap",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
     "wait_flag",
     "write_gm_by_pass_dcache",
 ]
-__all__ += _dtypes.__all__
