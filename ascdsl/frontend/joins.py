@@ -169,7 +169,9 @@ class Joiner:
         held = [v if v is ABSENT else self.fields(path, v) for path, v in enumerate(values)]
         old = _present(held)[0]
         new = dict(old)
-        for key in old.keys() - ({"name"} if isinstance(first, BaseTensor) else set()):
+        for key in old:
+            if key == "name" and isinstance(first, BaseTensor):
+                continue
             part = name if key == "view" else f"{name}_{key}"
             new[key] = self.join(part, _each(held, lambda fields, key=key: fields[key]))
             if isinstance(new[key], Unset):
