@@ -166,3 +166,39 @@ def test_a_k_loop_over_offset_views_stays_double_buffered():
         inserted = k_loop[1](a, b, c, 2048)
     assert np.array_equal(c, a.astype(np.float32) @ b.astype(np.float32).T)
     assert inserted.task_us < 1.05 * k_loop[1](a, b, c, 2048).task_us
+
+
+@asc.jit(insert_sync=True)
+def tile_by_tile(x, y, starts: asc.ConstExpr[tuple], pitch):
+    """Doubles tiles of 8 rows by 256 columns."""
+    both = asc.LocalTensor(asc.float32, TPosition.VECIN, 0, 2 * TILE)
+    gap = (pitch - 256) // 8
+    for i in range(len(starts)):
+        slot = both[i % 2 * TILE :]
+        asc.data_copy(slot, gm(x)[starts[i] :], asc.DataCopyParams(8, 32, gap, 0))
+        asc.muls(slot, slot, 2, TILE)
+        asc.data_copy(gm(y)[starts[i] :], slot, asc.DataCopyParams(8, 32, 0, gap))
+
+
+@asc.jit(insert_sync=True)
+def in_place(x, starts: asc.ConstExpr[tuple], pitch):
+    tile_by_tile(x, x, starts, pitch)
+
+
+@pytest.mark.parametrize("pitch", [256, 1024])
+def test_an_update_in_place_overlaps_as_a_copy_does(pitch):
+    x = np.ones((64, pitch), np.float32)
+    starts = tuple(r * pitch + c for r in range(0, 64, 8) for c in range(0, pitch, 256))
+    copying = tile_by_tile[1](x, x.copy(), starts, pitch)
+    assert in_place[1](x, starts, pitch).task_us < 1.05 * copying.task_us
+    assert (x == 2).all()
+
+
+@pytest.mark.parametrize("step", [0, 255, 256, 769, 1023, 7 * 1024 + 255, 8 * 1024 - 1])
+def test_tiles_that_share_bytes_in_place_stay_in_order(step):
+    starts = (0, step, 0, 2 * step, step, step, 512, 0)
+    x, expected = np.ones((2, 24 * 1024), np.float32)
+    for start in starts:
+        expected[start : start + 8 * 1024].reshape(8, 1024)[:, :256] *= 2
+    in_place[1](x, starts, 1024)
+    assert np.array_equal(x, expected)

@@ -45,6 +45,8 @@ class Access:
     """In GM, a span stands for a whole argument."""
     extent: Callable[[], Expr | None] = lambda: None
     """A bound on the bytes from its address to its end, if one is known."""
+    rows: Callable[[], tuple[int, int] | None] = lambda: None
+    """The length and the pitch of its rows in bytes, if it has rows and they are constant."""
 
 
 class AccessFinder:
@@ -73,7 +75,8 @@ class AccessFinder:
             for operand, ref in used:
                 spans = self._spans(ref, reaches.at_most.get(operand.name))
                 extent = functools.partial(reaches.extent, operand.name)
-                yield Access(node, pipe, unit, ref.space, operand.writes, ref, spans, extent)
+                rows = functools.partial(reaches.rows, operand.name)
+                yield Access(node, pipe, unit, ref.space, operand.writes, ref, spans, extent, rows)
             if used and (space := _IMPLICIT_SPACES.get(pipe)) in self.named_spaces and space:
                 yield Access(node, pipe, unit, space, pipe is Pipe.V, None, (Span(0, math.inf),))
 

@@ -14,7 +14,7 @@ from ascdsl_backends.autoflags.tree import Node
 from ascdsl_backends.autoflags.values import ValueAnalysis
 from ascdsl_backends.autoflags.writing import Writer, apply
 from ascdsl_isa import program as ir
-from ascdsl_isa.machine import Pipe
+from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Type
 from ascdsl_isa.sync import SELF_ORDERING_FRACTALS
 
@@ -31,7 +31,10 @@ class Barriers:
     """Conditions under which a statement needs one first."""
 
     def plan(self, buffer: Buffer, sections: list[Section], in_turn: bool) -> None:
-        """A section that follows another pipe's use of its slot is ordered by that round trip."""
+        """A section that follows another pipe's use of its slot is ordered by that round trip.
+
+        In GM the other pipe may not have had to wait.
+        """
         readers = {access.pipe for access in buffer.slot_of if not access.writes}
         for pipe in sorted(buffer.pipes(writing=True) - self.self_ordered):
             own = [section for section in sections if section.pipe is pipe]
@@ -42,7 +45,7 @@ class Barriers:
             elif pipe in readers:
                 for access in accesses:
                     self._need(access.node, pipe, _ALWAYS)
-            elif len(buffer.pipes()) == 1:
+            elif len(buffer.pipes()) == 1 or buffer.space is Space.GM:
                 self._between_writes(buffer, accesses, None)
             else:
                 for section in own:

@@ -15,6 +15,7 @@ from ascdsl_backends.autoflags.relays import Relay
 from ascdsl_backends.autoflags.sections import Section, as_they_come
 from ascdsl_backends.autoflags.tree import Node, harvest, nodes_in, plant
 from ascdsl_backends.autoflags.values import ValueAnalysis
+from ascdsl_backends.autoflags.windows import Window
 from ascdsl_backends.autoflags.writing import Writer, event_between
 from ascdsl_isa import program as ir
 from ascdsl_isa.instructions.scalar_unit import FlushCache
@@ -48,6 +49,7 @@ class _Pass:
         finder = AccessFinder(program, target, self.values)
         accesses = [access for node in nodes_in(self.tree) for access in finder.accesses(node)]
         self.buffers = list(find_buffers(accesses, self.values))
+        self.windows = {each.buffer: each for each in map(Window.of, self.buffers) if each}
         ordered = {Pipe.S, Pipe.V} if program.auto_sync or target.arch == 3510 else {Pipe.S}
         self.barriers = Barriers(frozenset(ordered), self.values, self._fresh_name)
         self.free = self._free_ids()
@@ -78,9 +80,14 @@ class _Pass:
     def _choose(self, buffers: list[Buffer]) -> tuple[list[Relay], dict[Buffer, list[Section]]]:
         """A buffer gets a relay if it is regular, and ids enough remain for the ledgers."""
         relays = [relay for relay in map(Relay.of, buffers) if relay]
+        relays = [
+            relay
+            for relay in relays
+            if relay.buffer not in self.windows or not relay.sections[0].repeats
+        ]
         while True:
             regular = {relay.buffer for relay in relays}
-            irregular = {b: list(as_they_come(b, b.slot_of)) for b in buffers if b not in regular}
+            irregular = {b: self._sections(b) for b in buffers if b not in regular}
             events = {event_between(*pair) for each in irregular.values() for pair in hazards(each)}
             wanted = Counter(dict.fromkeys(events, _IDS_FOR_A_LEDGER))
             for relay in relays:
@@ -91,6 +98,10 @@ class _Pass:
             else:
                 return relays, irregular
 
+    def _sections(self, buffer: Buffer) -> list[Section]:
+        window = self.windows.get(buffer)
+        return window.sections if window else list(as_they_come(buffer, buffer.slot_of))
+
     def _keep_ledgers(self, irregular: dict[Buffer, list[Section]]) -> None:
         ledgers: dict[HardEvent, Ledger] = {}
         drained: dict[Node, None] = {}
@@ -100,7 +111,10 @@ class _Pass:
                 if event is not None and self.free[event]:
                     if event not in ledgers:
                         ledgers[event] = Ledger(event, self.free[event], self._fresh_name)
-                    ledgers[event].guard(buffer, sections)
+                    if window := self.windows.get(buffer):
+                        window.guard(ledgers[event])
+                    else:
+                        ledgers[event].guard(buffer, sections)
                 else:
                     drained |= {each.first: None for each in sections if each.pipe is destination}
             self.barriers.plan(buffer, sections, in_turn=False)

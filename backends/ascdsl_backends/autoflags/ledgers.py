@@ -56,12 +56,15 @@ class Ledger:
             writer = Writer(section.first.statement.site)
             marks = [Element(latest, slot) for slot in section.slots]
             if section.pipe is source and (section.writes or destination in writers):
-                if section.last not in self.signalled:
-                    self.signalled.add(section.last)
-                    section.last.after += self._signal(writer)
+                self.signal_after(section.last, writer)
                 section.last.after += [writer.assign(mark, self.sets) for mark in marks]
             elif section.pipe is destination and (section.writes or source in writers):
                 section.first.before += [self.catch_up(writer, mark) for mark in marks]
+
+    def signal_after(self, node: Node, writer: Writer) -> None:
+        if node not in self.signalled:
+            self.signalled.add(node)
+            node.after += self._signal(writer)
 
     def catch_up(self, writer: Writer, number: Expr) -> ir.Statement:
         return writer.while_(apply("<", self.waits, number), self._wait(writer))

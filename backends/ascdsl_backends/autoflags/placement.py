@@ -1,4 +1,4 @@
-"""The parameters that decide where a kernel's tensors lie on chip."""
+"""The parameters that decide which of a kernel's accesses can overlap."""
 
 from __future__ import annotations
 
@@ -10,7 +10,16 @@ from ascdsl_backends.autoflags.values import ValueAnalysis
 from ascdsl_isa import program as ir
 from ascdsl_isa import scalar as ex
 from ascdsl_isa.machine import Space
-from ascdsl_isa.traversal import Storage, expressions, refs, storage_in, written_by
+from ascdsl_isa.operands import Role
+from ascdsl_isa.traversal import (
+    Storage,
+    expressions,
+    given_operands,
+    pointer_roots,
+    refs,
+    storage_in,
+    written_by,
+)
 
 
 @functools.lru_cache(maxsize=64)
@@ -23,6 +32,7 @@ def placing_parameters(program: ir.Program) -> frozenset[str]:
             sources[written_by(statement)] += expressions(statement)
     on_chip = [r for i in ir.issues(program.body) for _, r in refs(i) if r.space is not Space.GM]
     doubtful = [e for ref in on_chip for e in (ref.offset, *(c.base for c in ref.candidates))]
+    doubtful += _pitches_in_place(program)
     reached: set[ex.Expr] = set()
     while doubtful:
         expr = doubtful.pop()
@@ -38,3 +48,25 @@ def placing_parameters(program: ir.Program) -> frozenset[str]:
                 doubtful += ex.children(expr)
     numbers = (each.register for each in program.parameters if not each.pointee)
     return frozenset(each.name for each in numbers if each in reached)
+
+
+def _pitches_in_place(program: ir.Program) -> list[ex.Expr]:
+    """The strides in those arguments that are both read and written."""
+    roots = pointer_roots(program)
+    uses = [
+        (issue, operand, root)
+        for issue in ir.issues(program.body)
+        for operand, ref in refs(issue)
+        if ref.space is Space.GM
+        for base in storage_in(*(each.base for each in ref.candidates))
+        for root in roots.get(base, ())
+    ]
+    read = {root for _, operand, root in uses if operand.reads}
+    in_place = read & {root for _, operand, root in uses if operand.writes}
+    return [
+        given
+        for issue, tensor, root in uses
+        if root in in_place
+        for operand, given in given_operands(issue, Role.NUMBER)
+        if operand.name.startswith(f"{tensor.name}_")
+    ]

@@ -22,6 +22,7 @@ from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import Operand, Role
 from ascdsl_isa.program import Issue, Program, issues
+from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.scalar import Const, Expr
 from ascdsl_isa.target import Target
 from ascdsl_isa.traversal import given_operands, refs
@@ -61,6 +62,14 @@ class Reaches:
         """By operand. One whose reach is unknown is missing."""
         reaches = self._measure(self._largest)
         return {name: reach for name, reach in reaches.items() if name not in self._strided}
+
+    def rows(self, name: str) -> tuple[int, int] | None:
+        """The length and the pitch of one operand's rows, if it has rows and they are constant."""
+        if all(isinstance(given, Const) for _, given in given_operands(self.issue, Role.NUMBER)):
+            match [(t, r.merged()) for t, r in self._regions(self._largest) if t.operand == name]:
+                case [(tensor, Region(axes=[(_, pitch)]) as only)] if only.start == tensor.address:
+                    return only.run, pitch
+        return None
 
     def limits(self) -> Iterator[tuple[Expr, int]]:
         """The largest value that was tried for each run-time count."""
@@ -132,6 +141,17 @@ class Reaches:
 
     def _measure(self, choices: Mapping[str, Sequence[object]]) -> dict[str, Reach]:
         reaches: dict[str, list[int]] = {}
+        for tensor, region in self._regions(choices):
+            low, high = region.hull
+            if low < tensor.address:
+                return {}
+            reach, side = reaches.setdefault(tensor.operand, [0, 0]), not region.tensor
+            reach[side] = max(reach[side], high - tensor.address)
+        return {name: (inside, outside) for name, (inside, outside) in reaches.items()}
+
+    def _regions(self, choices: Mapping[str, Sequence[object]]) -> list[tuple[Tensor, Region]]:
+        """Of every combination of the choices, or none if one of them is illegal."""
+        found = []
         for chosen in itertools.product(*choices.values()):
             instruction = attrs.evolve(self.form, **dict(zip(choices, chosen, strict=True)))  # type: ignore[misc]
             tensors = {each.address: each for each in instruction.tensors()}
@@ -139,12 +159,8 @@ class Reaches:
                 instruction.check(self.target)
                 steps = list(instruction.steps(self.target))
             except Fault:
-                return {}
+                return []
             for region in (region for step in steps for region in (*step.reads, *step.writes)):
-                low, high = region.hull
-                if region.size and (tensor := tensors.get(round(low / _FAR_APART) * _FAR_APART)):
-                    if low < tensor.address:
-                        return {}
-                    reach, side = reaches.setdefault(tensor.operand, [0, 0]), not region.tensor
-                    reach[side] = max(reach[side], high - tensor.address)
-        return {name: (inside, outside) for name, (inside, outside) in reaches.items()}
+                tensor = tensors.get(round(region.start / _FAR_APART) * _FAR_APART)
+                found += [(tensor, region)] if tensor and region.size else []
+        return found
