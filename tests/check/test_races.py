@@ -184,3 +184,9 @@ def test_the_cube_core_reaches_into_one_vector_core(written, races):
     body = f"if is_aic {{; {OPERANDS}; {copy}; }} else {{; if sub_block_idx {{; {FILL}; }}; }}"
     found = errors(body, "mix_1_2", target="dav-3510")
     assert ["cross-core flag" in each.message for each in found] == [True] * races
+
+
+def test_a_race_that_the_first_fix_would_also_mend_joins_that_finding():
+    found = errors(f"{LOAD}; add(ub, ub, ub, count=128); V > MTE3; {STORE}")
+    assert_one(found, "race", "set MTE2_V")
+    assert len(found[0].locations) == 3

@@ -84,7 +84,7 @@ def explain_conflicts(launch: Launch, tables: Tables, findings: list[Finding]) -
     races = of_kind(ledger.RACE)
     raced = {_sites(race) for race in races}
     return [
-        *(_race(launch, tables, group) for group in _grouped(_causes(races))),
+        *(_race(launch, tables, group) for group in _grouped(launch, tables, _causes(races))),
         *(_stale(each) for each in of_kind(ledger.STALE) if _sites(each) not in raced),
         *map(_small_mmads, of_kind(ledger.SMALL_MMAD)),
     ]
@@ -142,16 +142,35 @@ def _end_of_run(side: _Side, byte: int) -> int:
     return byte + max(region.run - within, 1)
 
 
-def _grouped(races: list[_Conflict]) -> list[list[_Conflict]]:
+def _grouped(launch: Launch, tables: Tables, races: list[_Conflict]) -> list[list[_Conflict]]:
     groups: list[list[_Conflict]] = []
     for race in races:
         for group in groups:
-            if group[0].route == race.route and any(_sites(race) & _sites(r) for r in group):
+            alike = group[0].route == race.route and any(_sites(race) & _sites(r) for r in group)
+            if alike or any(_follows_from(launch, tables, cause, race) for cause in group):
                 group.append(race)
                 break
         else:
             groups.append([race])
     return groups
+
+
+def _follows_from(launch: Launch, tables: Tables, cause: _Conflict, race: _Conflict) -> bool:
+    """Whether a flag carries on to the race the order that the cause's remedy would give."""
+    first, middle, last = cause.earlier.event, cause.later.event, race.later.event
+    if first.entry.origin is not race.earlier.event.entry.origin:
+        return False
+    if len({each.core_name for each in (first, race.earlier.event, middle, last)}) > 1:
+        return False
+    start, after, before = (tables.sites[each.entry.origin] for each in (first, middle, last))
+    halves = {
+        rule.wait
+        for entry, _ in used_entries(launch)
+        if start < after < tables.sites[entry.origin] < before
+        and isinstance(rule := entry.operation.sync, sync.Flag)
+        and (rule.source, rule.destination) == (middle.pipe, last.pipe)
+    }
+    return halves == {False, True}
 
 
 def _race(launch: Launch, tables: Tables, group: list[_Conflict]) -> Diagnostic:
@@ -264,8 +283,8 @@ def _small_mmads(conflict: _Conflict) -> Diagnostic:
     step = next(s for s in earlier.event.entry.operation.steps if isinstance(s, Multiply))
     message = (
         f"{later.event.mnemonic} accumulates onto {name_of(later.access.region)} while the "
-        f"previous one may still write it: {step.m} x {step.n} is {result_blocks(step)} blocks of "
-        f"16 x 16, and the chip orders only those of {SMALL_MMAD_BLOCKS} or more; put "
+        f"previous one may still write it: {step.m} x {step.n} fills {result_blocks(step)} of the "
+        f"{SMALL_MMAD_BLOCKS} blocks of 16 x 16 that the chip needs to keep them in order; put "
         f"pipe_barrier(PIPE_M) after {earlier.event.line}"
     )
     return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()), warning=True)
