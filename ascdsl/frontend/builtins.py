@@ -26,6 +26,7 @@ from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Reg, Type, UnaryOp
 
 MAX_UNROLL = 4096
 MAX_FOLDED_BITS = 1 << 16
+_EXAMPLES = {Type.BOOL: False, Type.INT: 0, Type.FLOAT: 0.0}
 
 BINARY: dict[str, str] = {
     "+": "add",
@@ -170,7 +171,12 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 def set_attribute(owner: Any, name: str, value: Any) -> None:
     if not heap.is_tracked(owner):
         raise Fault(Kind.TYPE, f"a kernel cannot set {name} on {describe(owner)}")
-    setattr(owner, name, saved(value, field_name(owner, name), Purpose.TEMPORARY))
+    try:
+        setattr(owner, name, saved(value, field_name(owner, name), Purpose.TEMPORARY))
+    except AttributeError as error:
+        if not hasattr(type(owner), name):  # Python says which name only when one is read
+            error.name, error.obj = name, owner
+        raise
 
 
 def _extreme(python: Callable[..., Any], pairwise: Callable[[Any, Any], Any]) -> Any:
@@ -218,6 +224,12 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
     return enumerate(items, start)
 
 
+def _isinstance(value: Any, classes: Any) -> bool:
+    """A run-time number is the Python number that it stands for."""
+    stand_in = _EXAMPLES[value.expr.type] if isinstance(value, Scalar) else value
+    return isinstance(value, classes) or isinstance(stand_in, classes)
+
+
 def _next(*_: object) -> Any:
     raise Fault(Kind.TYPE, "a kernel cannot use next(); index a list, or loop with `for`")
 
@@ -239,6 +251,7 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
         (len, lambda items: items.__len__() if isinstance(items, Sized) else len(items)),
         (reversed, _reversed),
         (enumerate, _enumerate),
+        (isinstance, _isinstance),
         (next, _next),
         (setattr, set_attribute),
     )

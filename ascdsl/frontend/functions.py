@@ -19,7 +19,7 @@ import attrs
 from ascdsl.frontend.parsing import Node, parse_function
 from ascdsl.language.context import ACTIVE, current
 from ascdsl.language.core.compile_time import Constant
-from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
+from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Location
 
 
 class Scope:
@@ -51,9 +51,15 @@ class Function:
         self._lines = _source_lines(python)  # read now, since the file may be edited later
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if (context := ACTIVE.get()) is None:
+        if (context := ACTIVE.get()) is not None:
+            return context.inline(self, args, kwargs)
+        try:
             return self.python(*args, **kwargs)
-        return context.inline(self, args, kwargs)
+        except Fault as fault:
+            raise TypeError(
+                f"{self.name}(...) ran on the host, and failed ({fault.message}); "
+                f"to launch a kernel, write {self.name}[blocks](...)"
+            ) from None
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

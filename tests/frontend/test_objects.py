@@ -452,3 +452,12 @@ def test_tensors_are_named_after_their_variables():
     declared = [i["tensor"] for i in issues(program.body) if i.instruction.mnemonic == "declare"]
     names = [ref.candidates[0].name for ref in declared]
     assert names == ["a_l1", "t1", "pong", "slots_0", "slots_1"]
+
+
+@pytest.mark.parametrize("number", [3, 2.5, True])
+def test_a_run_time_number_is_an_instance_of_its_python_type(number):
+    @asc.jit
+    def kinds(value):
+        return [isinstance(value, each) for each in (int, float, bool, tuple)]
+
+    assert on_chip(kinds, number) == on_host(kinds, number)

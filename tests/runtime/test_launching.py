@@ -241,3 +241,12 @@ def test_printing_hides_no_race_and_can_be_silenced(capsys, monkeypatch):
     monkeypatch.setenv("ASCENDC_DUMP", "0")
     assert finding(talking[1], np.ones(16, np.float16), False).kind == "race"
     assert capsys.readouterr().out == ""
+
+
+def test_a_launch_without_its_blocks_says_how_to_launch():
+    @asc.jit
+    def kernel(x):
+        asc.LocalTensor(x.dtype, asc.TPosition.VECIN, 0, 8)
+
+    with pytest.raises(TypeError, match=r"write kernel\[blocks\]"):
+        kernel(np.zeros(8, np.float32))
