@@ -19,6 +19,7 @@ from ascdsl.cli.parameters import check_names
 from ascdsl.runtime.kernels import KernelLaunch
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.dtypes import ALIASES, DType
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.program import Program
 from ascdsl_isa.scalar import INT_MAX, INT_MIN, Reg, Type
 from ascdsl_isa.steps import NDArray
@@ -147,4 +148,4 @@ def _elements_reached(launch: KernelLaunch, unsized: Mapping[str, DType]) -> dic
                 f"{launch.program.name} never touches {name}, so its size is unknown; "
                 f"state it with --shape {name}=COUNT"
             )
-    return {name: -(-reached[name] // dtype.sizeof()) for name, dtype in unsized.items()}
+    return {name: ceil_div(reached[name], dtype.sizeof()) for name, dtype in unsized.items()}

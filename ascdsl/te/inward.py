@@ -13,11 +13,12 @@ from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import ceildiv, minimum
 from ascdsl.language.tensors import LocalTensor
 from ascdsl.runtime import jit
-from ascdsl.te.layouts import FRACTAL, Storage
+from ascdsl.te.layouts import Storage
 from ascdsl.te.tensors import Location, Tensor
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL
 
 _MAX_MATRIX_STRIDE = 65535
 _MAX_BURSTS = 4095

@@ -11,8 +11,7 @@ from ascdsl.language.builder import require
 from ascdsl.language.scalars import Int, ceildiv, describe, integer, is_constant, minimum
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
-
-FRACTAL = 16
+from ascdsl_isa.granules import FRACTAL
 
 
 class Storage(enum.Enum):

@@ -11,10 +11,11 @@ from ascdsl.language import cube
 from ascdsl.language.builder import require
 from ascdsl.language.scalars import ceildiv, describe
 from ascdsl.te.copying import checked_trait
-from ascdsl.te.layouts import FRACTAL, LayoutPattern, NZLayoutPtn, ZNLayoutPtn
+from ascdsl.te.layouts import LayoutPattern, NZLayoutPtn, ZNLayoutPtn
 from ascdsl.te.tensors import Location, Tensor, require_location, require_tensor_api
 from ascdsl.te.traits import MmadParams, MmadTrait, MmadType
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import FRACTAL
 
 MmadTraitDefault = MmadTrait
 

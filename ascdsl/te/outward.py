@@ -9,10 +9,11 @@ from ascdsl.language.builder import require
 from ascdsl.language.scalars import ceildiv, describe, is_number
 from ascdsl.runtime import jit
 from ascdsl.te.inward import no_route
-from ascdsl.te.layouts import FRACTAL, NZLayoutPtn, Storage
+from ascdsl.te.layouts import NZLayoutPtn, Storage
 from ascdsl.te.tensors import Location, Tensor, require_location
 from ascdsl.te.traits import CopyL0C2GMTrait, DualDstMode, FixpipeParams
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.quantisation import is_per_column, is_scaled, modes_between
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascdsl_backends.check import flow
+from ascdsl_isa.granules import round_up
 from ascdsl_isa.operation import Operation
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import Compute, NDArray
@@ -48,7 +49,7 @@ class Outcome(NamedTuple):
 def extent(region: Region, base: int) -> slice:
     """Where a region's excerpt lies in a bitmap that has the region's byte 0 at bit `base`."""
     low, high = region.hull
-    return slice((base + low) // GRAIN * GRAIN // 8, -(-(base + high) // GRAIN) * GRAIN // 8)
+    return slice((base + low) // GRAIN * GRAIN // 8, round_up(base + high, GRAIN) // 8)
 
 
 @functools.lru_cache(maxsize=256)
@@ -92,7 +93,7 @@ class _Window:
         low, high = region.hull
         self._region, self._start = region, excerpt.skew + region.start - low
         if excerpt.bits is None:
-            self._all = np.ones(-(-(excerpt.skew + high - low) // GRAIN) * GRAIN, np.bool_)
+            self._all = np.ones(round_up(excerpt.skew + high - low, GRAIN), np.bool_)
         else:
             packed = np.frombuffer(excerpt.bits, np.uint8)
             self._all = np.unpackbits(packed, bitorder="little").view(np.bool_)

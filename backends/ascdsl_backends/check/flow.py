@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ascdsl_isa.granules import FRACTAL, round_up
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import Compute, Move, Multiply, NDArray, Step
-
-_ROWS = 16
 
 
 def pass_through(step: Step, inputs: Sequence[NDArray]) -> list[NDArray]:
@@ -72,7 +71,7 @@ def _operand_rows(step: Multiply, inputs: Sequence[NDArray]) -> list[NDArray]:
         rows.append(matrix.reshape(-1, columns * 32)[:, : region.dtype.bytes(step.k)].all(axis=1))
     if step.scales:
         for side, mask in enumerate(inputs[-2:]):
-            scaled = mask.reshape(len(mask), -1, _ROWS, 2).all(axis=(1, 3)).ravel()
+            scaled = mask.reshape(len(mask), -1, FRACTAL, 2).all(axis=(1, 3)).ravel()
             rows[side] = rows[side] & scaled[: len(rows[side])]
     return rows
 
@@ -80,13 +79,13 @@ def _operand_rows(step: Multiply, inputs: Sequence[NDArray]) -> list[NDArray]:
 def _product(step: Multiply, inputs: Sequence[NDArray], elements: Sequence[NDArray]) -> NDArray:
     """An element of c needs its row of a, its row of b, and what it starts from."""
     a, b = _operand_rows(step, inputs)
-    c = a.reshape(1, -1, 1) & b.reshape(-1, 1, _ROWS)
-    c = np.broadcast_to(c, (len(c), -(-step.m // _ROWS) * _ROWS, _ROWS))
+    c = a.reshape(1, -1, 1) & b.reshape(-1, 1, FRACTAL)
+    c = np.broadcast_to(c, (len(c), round_up(step.m, FRACTAL), FRACTAL))
     if step.accumulate:
         c = c & elements[2].reshape(c.shape)
     elif step.bias:
         bias = np.zeros(len(b), np.bool_)
         given = elements[2].ravel()[: len(b)]
         bias[: len(given)] = given
-        c = c & bias.reshape(-1, 1, _ROWS)
+        c = c & bias.reshape(-1, 1, FRACTAL)
     return c.reshape(step.c.shape)

@@ -9,7 +9,7 @@ import attrs
 from ascdsl_backends.check.events import Event, line_of, name_of, span, times, used_entries
 from ascdsl_backends.check.loops import ledger
 from ascdsl_backends.check.ordering import Finding
-from ascdsl_backends.check.tables import SMALL_MMAD_BLOCKS, Tables, is_cached, result_blocks
+from ascdsl_backends.check.tables import Tables, is_cached, result_blocks
 from ascdsl_backends.stream.batch import Launch
 from ascdsl_isa import sync
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location
@@ -17,6 +17,7 @@ from ascdsl_isa.instructions.synchronisation import HardEvent
 from ascdsl_isa.machine import Pipe, Space, Unit
 from ascdsl_isa.operation import Access
 from ascdsl_isa.steps import Multiply
+from ascdsl_isa.sync import SELF_ORDERING_FRACTALS
 
 _FLUSH = "data_cache_clean_and_invalid"
 
@@ -284,7 +285,7 @@ def _small_mmads(conflict: _Conflict) -> Diagnostic:
     message = (
         f"{later.event.mnemonic} accumulates onto {name_of(later.access.region)} while the "
         f"previous one may still write it: {step.m} x {step.n} fills {result_blocks(step)} of the "
-        f"{SMALL_MMAD_BLOCKS} blocks of 16 x 16 that the chip needs to keep them in order; put "
-        f"pipe_barrier(PIPE_M) after {earlier.event.line}"
+        f"{SELF_ORDERING_FRACTALS} blocks of 16 x 16 that the chip needs to keep them in order; "
+        f"put pipe_barrier(PIPE_M) after {earlier.event.line}"
     )
     return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()), warning=True)

@@ -14,15 +14,13 @@ from ascdsl_backends.native.tables import Table
 from ascdsl_backends.stream.catalog import Catalog, Entry
 from ascdsl_backends.stream.sites import IssueSite
 from ascdsl_isa import sync
+from ascdsl_isa.granules import FRACTAL, ceil_div
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.operation import Access, Operation
 from ascdsl_isa.regions import Axis, Region
 from ascdsl_isa.steps import Compute, Fill, Multiply, Touch
-
-SMALL_MMAD_BLOCKS = 10
-"""The chip orders an Mmad before the next only if it has this many blocks of 16 x 16."""
 
 _MOST_BITS = 63
 
@@ -157,11 +155,11 @@ def _effects(operation: Operation) -> Iterator[tuple[int, Access, int]]:
 
 
 def result_blocks(step: Multiply) -> int:
-    return math.ceil(step.m / 16) * math.ceil(step.n / 16)
+    return ceil_div(step.m, FRACTAL) * ceil_div(step.n, FRACTAL)
 
 
 def _is_small_mmad(step: object) -> bool:
-    return isinstance(step, Multiply) and result_blocks(step) < SMALL_MMAD_BLOCKS
+    return isinstance(step, Multiply) and result_blocks(step) < sync.SELF_ORDERING_FRACTALS
 
 
 def _most_visits(region: Region) -> int:

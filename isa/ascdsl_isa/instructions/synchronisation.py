@@ -8,7 +8,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instruction import Instruction, instruction
 from ascdsl_isa.machine import Pipe, Unit
 from ascdsl_isa.operands import constant, number
-from ascdsl_isa.sync import CROSS_CORE_IDS, CrossCore, Drain, Fence, Flag, Mutex, Sync
+from ascdsl_isa.sync import CROSS_CORE_IDS, EVENT_IDS, CrossCore, Drain, Fence, Flag, Mutex, Sync
 from ascdsl_isa.target import Target
 
 FREE_EVENT_IDS = 6
@@ -101,7 +101,7 @@ class SetFlag(_FlagInstruction):
     """Raises a flag once the source pipe's earlier work is done. Later work does not wait."""
 
     event: HardEvent = constant(HardEvent)
-    event_id: int = number(0, 7)
+    event_id: int = number(0, EVENT_IDS - 1)
 
     def pipe(self, target: Target) -> Pipe:
         return self.event.pipes[0]
@@ -115,7 +115,7 @@ class WaitFlag(_FlagInstruction):
     """Stalls the destination pipe until the flag is raised, then lowers it."""
 
     event: HardEvent = constant(HardEvent)
-    event_id: int = number(0, 7)
+    event_id: int = number(0, EVENT_IDS - 1)
 
     def pipe(self, target: Target) -> Pipe:
         return self.event.pipes[1]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.regions import Region
 from ascdsl_isa.registers.trace import Node, Stretch
 from ascdsl_isa.registers.transfers import Transfer
@@ -46,4 +47,4 @@ def _blocks(node: Node) -> Region | None:
     if not isinstance(access, Transfer):
         return None
     start = attrs.evolve(access.tensor, address=node.address // BLOCK_BYTES * BLOCK_BYTES)
-    return start.region(BLOCK_BYTES, (-(-access.span // BLOCK_BYTES), access.block_pitch))
+    return start.region(BLOCK_BYTES, (ceil_div(access.span, BLOCK_BYTES), access.block_pitch))

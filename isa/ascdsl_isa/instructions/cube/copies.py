@@ -10,6 +10,7 @@ import attrs
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BLOCKS, ceil_div
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.loop_mode import Looping
@@ -21,14 +22,13 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import Stride, at, ceil_div, move, with_slack
+from ascdsl_isa.instructions.cube.strides import Stride, at, move, with_slack
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import captured, constant, destination, number, source
 from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.steps import Step, VectorWork
 from ascdsl_isa.target import Target
 
-_BLOCKS_PER_REPEAT = 8
 BIAS_DTYPES = {
     dtypes.half: dtypes.float32,
     dtypes.bfloat16: dtypes.float32,
@@ -86,10 +86,10 @@ class _Copy(Looping, Store):
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         length, stride = self.bursts(target)
         blocks = length // BLOCK_BYTES
-        repeats = stride.pieces * ceil_div(blocks, _BLOCKS_PER_REPEAT)
+        repeats = stride.pieces * ceil_div(blocks, REPEAT_BLOCKS)
 
         def banks(tensor: Tensor, pitch: int) -> tuple[Region]:
-            width = min(blocks, _BLOCKS_PER_REPEAT)
+            width = min(blocks, REPEAT_BLOCKS)
             step = pitch if width == blocks else width * BLOCK_BYTES
             axes = ((repeats, step), (width, BLOCK_BYTES))
             return (Region(Space.UB, tensor.dtype, tensor.address, BLOCK_BYTES, axes),)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import FRACTAL, ceil_div
 from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.mmad import RESULT_FRACTAL_BYTES
@@ -30,7 +31,7 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_unit_flag,
 )
-from ascdsl_isa.instructions.cube.strides import Stride, at, ceil_div, move, regions, shifted
+from ascdsl_isa.instructions.cube.strides import Stride, at, move, regions, shifted
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import captured, choice, destination, number, source
 from ascdsl_isa.regions import Region, Tensor
@@ -38,10 +39,8 @@ from ascdsl_isa.steps import Compute, Move, Step
 from ascdsl_isa.sync import Sync, UnitFlag
 from ascdsl_isa.target import Target
 
-WIDTH = 16
-"""Columns in one block of L0C."""
 LINE_BYTES = 64
-"""One row of such a block."""
+"""One row of a fractal in L0C."""
 
 
 class CO2Layout(enum.IntEnum):
@@ -66,7 +65,7 @@ ONCE = Walk(1, 0, 0)
 
 def matrix_stride_unit(target: Target) -> int:
     """Elements in one unit of `src_nd_stride`, whichever struct or setter gives it."""
-    return WIDTH * WIDTH if target.arch == 2201 else WIDTH
+    return FRACTAL * FRACTAL if target.arch == 2201 else FRACTAL
 
 
 @attrs.frozen
@@ -76,7 +75,7 @@ class Plan:
     layout: CO2Layout
     dst_pitch: int
     matrices: Walk = ONCE
-    row_pitch: int = WIDTH
+    row_pitch: int = FRACTAL
     relu: bool = False
     channel_split: bool = False
     scale: int = 0
@@ -143,7 +142,7 @@ class Drain(Store):
         if plan.channel_split:
             self._check_channel_split(plan)
         if plan.layout is CO2Layout.NZ:
-            require_multiple(self, "n_size", min(self._nz_width(plan), WIDTH), "for Nz output")
+            require_multiple(self, "n_size", min(self._nz_width(plan), FRACTAL), "for Nz output")
 
     def _check_channel_split(self, plan: Plan) -> None:
         needs = {
@@ -157,34 +156,34 @@ class Drain(Store):
 
     def _nz_width(self, plan: Plan) -> int:
         """8-bit results always merge two blocks into one, and channel split halves them."""
-        return WIDTH // 2 if plan.channel_split else max(WIDTH, self.dst.dtype.c0)
+        return FRACTAL // 2 if plan.channel_split else max(FRACTAL, self.dst.dtype.c0)
 
     def _walks(self, plan: Plan, rows: int, columns: int) -> Iterable[tuple[Walk, list[Walk]]]:
         """Whole groups of columns, then the rest. Each is a step to its start, and its axes."""
-        block, pitch = self.src_stride * WIDTH, plan.dst_pitch
+        block, pitch = self.src_stride * FRACTAL, plan.dst_pitch
         if plan.layout is CO2Layout.NZ:
             width = self._nz_width(plan)
-            span, narrow = max(width, WIDTH), min(width, WIDTH)
-            group = Walk(columns // span, pitch * span // width, block * span // WIDTH, span)
+            span, narrow = max(width, FRACTAL), min(width, FRACTAL)
+            group = Walk(columns // span, pitch * span // width, block * span // FRACTAL, span)
             halves = Walk(
-                span // narrow, *((pitch, narrow) if width < WIDTH else (WIDTH, block)), narrow
+                span // narrow, *((pitch, narrow) if width < FRACTAL else (FRACTAL, block)), narrow
             )
             line = Walk(narrow, 1, 1, 1)
-            yield ONCE, [group, halves, Walk(rows, width, WIDTH), line]
+            yield ONCE, [group, halves, Walk(rows, width, FRACTAL), line]
             if columns % span:
-                yield group, [Walk(rows, narrow, WIDTH), line]
+                yield group, [Walk(rows, narrow, FRACTAL), line]
             return
         down, across = (pitch, 1) if plan.layout is CO2Layout.ROW_MAJOR else (1, pitch)
         each_row = Walk(rows, down, plan.row_pitch)
-        group = Walk(columns // WIDTH, WIDTH * across, block, WIDTH)
-        yield ONCE, [plan.matrices, each_row, group, Walk(WIDTH, across, 1, 1)]
-        if rest := columns % WIDTH:
+        group = Walk(columns // FRACTAL, FRACTAL * across, block, FRACTAL)
+        yield ONCE, [plan.matrices, each_row, group, Walk(FRACTAL, across, 1, 1)]
+        if rest := columns % FRACTAL:
             yield group, [plan.matrices, each_row, Walk(rest, across, 1, 1)]
 
     def steps(self, target: Target) -> Iterable[Step]:
         plan, size = self.plan(target), self.dst.dtype.sizeof()
         for rows, columns, core in self.parts():
-            first = (columns.start // WIDTH * self.src_stride + rows.start) * LINE_BYTES
+            first = (columns.start // FRACTAL * self.src_stride + rows.start) * LINE_BYTES
             for skipped, walks in self._walks(plan, len(rows), len(columns)):
                 dst = attrs.evolve(
                     at(self.dst, skipped.pieces * skipped.dst * size), sub_block=core
@@ -220,7 +219,7 @@ class Drain(Store):
         matrices = self.plan(target).matrices
         if not (self.unit_flag and self.m_size and self.n_size and matrices.pieces):
             return None
-        columns = (ceil_div(self.n_size, WIDTH), self.src_stride * LINE_BYTES)
+        columns = (ceil_div(self.n_size, FRACTAL), self.src_stride * LINE_BYTES)
         rows = self.src.region(
             self.m_size * LINE_BYTES, (matrices.pieces, matrices.src * 4), columns
         )

@@ -10,9 +10,9 @@ import attrs
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.draining import (
-    WIDTH,
     CO2Layout,
     Drain,
     Part,
@@ -166,7 +166,7 @@ class FixpipeNz(_Fixpipe):
         if self.dual_dst_ctl == _BY_ROWS:
             require_multiple(self, "m_size", 2, "to split the rows between two cores")
         if self.dual_dst_ctl == _BY_COLUMNS:
-            require_multiple(self, "n_size", 2 * WIDTH, "to split the columns between two cores")
+            require_multiple(self, "n_size", 2 * FRACTAL, "to split the columns between two cores")
 
     def parts(self) -> Sequence[Part]:
         rows, columns = range(self.m_size), range(self.n_size)
@@ -194,7 +194,7 @@ class FixpipeNd(FixpipeNz):
     dst_nd_stride: int = number(0, U32, "elements", default=0)
 
     def plan(self, target: Target) -> Plan:
-        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * WIDTH)
+        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * FRACTAL)
         return attrs.evolve(super().plan(target), matrices=matrices)
 
 
@@ -224,6 +224,6 @@ class FixpipeDn(FixpipeNz):
         super().check(target)
 
     def plan(self, target: Target) -> Plan:
-        matrices = Walk(self.dn_num, self.dst_dn_matrix_stride, self.src_nz_matrix_stride * WIDTH)
-        row_pitch = self.src_nz_c0_stride * WIDTH
+        matrices = Walk(self.dn_num, self.dst_dn_matrix_stride, self.src_nz_matrix_stride * FRACTAL)
+        row_pitch = self.src_nz_c0_stride * FRACTAL
         return attrs.evolve(super().plan(target), matrices=matrices, row_pitch=row_pitch)

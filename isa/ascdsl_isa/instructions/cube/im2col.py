@@ -11,21 +11,13 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
 from ascdsl_isa.instruction import instruction
 from ascdsl_isa.instructions.cube.load_settings import FeatureMap, Repeat
 from ascdsl_isa.instructions.cube.loads import Load
 from ascdsl_isa.instructions.cube.padded_copies import bits_float, float_bits
 from ascdsl_isa.instructions.cube.rules import U8, U16, require_multiple
-from ascdsl_isa.instructions.cube.strides import (
-    FRACTAL_BYTES,
-    FRACTAL_ROWS,
-    Stride,
-    at,
-    ceil_div,
-    element_bytes,
-    move,
-    round_up,
-)
+from ascdsl_isa.instructions.cube.strides import Stride, at, element_bytes, move
 from ascdsl_isa.instructions.cube.transposes import flip_window
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import captured, constant, destination, number, scalar, source, switch
@@ -160,14 +152,12 @@ class LoadData3D(Load):
         if self.k_start_pt + self.k_extension <= round_up(columns, dtype.c0) - dtype.c0:
             require_multiple(self, "k_extension", dtype.c0, "unless it reaches the last fractal")
         if dtype.bits < 32 and self.m_start_pt + self.m_extension <= round_up(rows, 16) - 16:
-            require_multiple(
-                self, "m_extension", FRACTAL_ROWS, "unless it reaches the last fractal"
-            )
+            require_multiple(self, "m_extension", FRACTAL, "unless it reaches the last fractal")
         self._check_window("m", self.m_start_pt, self.m_extension, rows, "rows")
         self._check_window("k", self.k_start_pt, self.k_extension, columns, "columns")
 
     def _check_window(self, axis: str, start: int, extension: int, size: int, noun: str) -> None:
-        if start + extension > start + round_up(size - start, max(FRACTAL_ROWS, self.src.dtype.c0)):
+        if start + extension > start + round_up(size - start, max(FRACTAL, self.src.dtype.c0)):
             raise Fault(
                 Kind.RANGE,
                 f"{self.mnemonic}: {axis}_start_pt {start} and {axis}_extension {extension} pass "
@@ -184,7 +174,7 @@ class LoadData3D(Load):
         if self._idle:
             return ()
         c0, (pixels, channels) = self.src.dtype.c0, self._unfolded
-        rows = round_up(self.m_extension, max(FRACTAL_ROWS, c0 * self._transposed))
+        rows = round_up(self.m_extension, max(FRACTAL, c0 * self._transposed))
         columns = round_up(self.k_extension, c0)
         is_matrix = (
             all(side == _Side(side.size, 0, 0, 1, 1, side.dilation) for side in self._sides)
@@ -197,8 +187,8 @@ class LoadData3D(Load):
     def _move_window(self, target: Target, rows: int, columns: int) -> Iterable[Step]:
         c0, column_pitch = self.src.dtype.c0, self._unfolded[0] * BLOCK_BYTES
         shape = (columns, rows) if self._transposed else (rows, columns)
-        pitches = self._pitches(target, ceil_div(shape[0], FRACTAL_ROWS), shape[1] // c0)
-        down = Stride(rows // FRACTAL_ROWS, pitches[0], FRACTAL_BYTES)
+        pitches = self._pitches(target, ceil_div(shape[0], FRACTAL), shape[1] // c0)
+        down = Stride(rows // FRACTAL, pitches[0], FRACTAL_BYTES)
         across = Stride(columns // c0, pitches[1], column_pitch)
         src = at(self.src, self.k_start_pt // c0 * column_pitch + self.m_start_pt * BLOCK_BYTES)
         if self._transposed:
@@ -215,7 +205,7 @@ class LoadData3D(Load):
         if repeat.along_k:
             column = (starts * dtype.c0 + column).ravel()
         else:
-            row = (starts * FRACTAL_ROWS + row).ravel()
+            row = (starts * FRACTAL + row).ravel()
         index = self._source_index(self.m_start_pt + row[:, None], self.k_start_pt + column)
         return self._gather(target, index.T if self._transposed else index)
 
@@ -237,9 +227,9 @@ class LoadData3D(Load):
     def _gather(self, target: Target, index: NDArray) -> Iterable[Step]:
         dtype = self.src.dtype
         size = dtype.sizeof()
-        index = np.pad(index, ((0, -len(index) % FRACTAL_ROWS), (0, 0)), constant_values=_PADDING)
-        rows, columns = len(index) // FRACTAL_ROWS, index.shape[1] * size // BLOCK_BYTES
-        index = index.reshape(rows, FRACTAL_ROWS, columns, -1).swapaxes(1, 2)
+        index = np.pad(index, ((0, -len(index) % FRACTAL), (0, 0)), constant_values=_PADDING)
+        rows, columns = len(index) // FRACTAL, index.shape[1] * size // BLOCK_BYTES
+        index = index.reshape(rows, FRACTAL, columns, -1).swapaxes(1, 2)
         index = index.reshape(rows, columns, -1)
         down, across = self._pitches(target, rows, columns)
         dst = self.dst.region(FRACTAL_BYTES, (rows, down), (columns, across))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL_BYTES
 from ascdsl_isa.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, scale_store
 from ascdsl_isa.instructions.cube.rules import (
@@ -18,7 +19,7 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import FRACTAL_BYTES, Stride, at, element_bytes, move
+from ascdsl_isa.instructions.cube.strides import Stride, at, element_bytes, move
 from ascdsl_isa.instructions.cube.transposes import flip_squares, flip_window, square_fractals
 from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.operands import destination, number, scalar, source, switch

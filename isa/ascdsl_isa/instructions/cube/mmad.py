@@ -9,6 +9,7 @@ import attrs
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
 from ascdsl_isa.instruction import Instruction, instruction
 from ascdsl_isa.instructions.cube.rules import (
     U12,
@@ -16,7 +17,6 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_unit_flag,
 )
-from ascdsl_isa.instructions.cube.strides import FRACTAL_BYTES, FRACTAL_ROWS, ceil_div, round_up
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import Pipe, Space, State
 from ascdsl_isa.operands import captured, destination, number, source, switch
@@ -123,12 +123,12 @@ class Mmad(Instruction):
             )
 
     def _result(self) -> Region:
-        fractals = ceil_div(self.m, FRACTAL_ROWS) * ceil_div(self.n, FRACTAL_ROWS)
+        fractals = ceil_div(self.m, FRACTAL) * ceil_div(self.n, FRACTAL)
         return self.dst.region(fractals * RESULT_FRACTAL_BYTES)
 
     def _columns(self, operand: Tensor, rows: int) -> Region:
         """An operand that is stored one column of fractals after another."""
-        down, across = ceil_div(rows, FRACTAL_ROWS), ceil_div(self.k, operand.dtype.c0)
+        down, across = ceil_div(rows, FRACTAL), ceil_div(self.k, operand.dtype.c0)
         return operand.region(FRACTAL_BYTES, (down, FRACTAL_BYTES), (across, down * FRACTAL_BYTES))
 
     def _left(self, target: Target) -> Region:
@@ -138,8 +138,8 @@ class Mmad(Instruction):
             return self.fm.region(BLOCK_BYTES, (1, 0), (across, BLOCK_BYTES))
         if target.arch == 3510:
             return self._columns(self.fm, self.m)
-        pitch = round_up(self.k, max(c0, FRACTAL_ROWS * self.k_direction_align)) // c0
-        down = (ceil_div(self.m, FRACTAL_ROWS), pitch * FRACTAL_BYTES)
+        pitch = round_up(self.k, max(c0, FRACTAL * self.k_direction_align)) // c0
+        down = (ceil_div(self.m, FRACTAL), pitch * FRACTAL_BYTES)
         return self.fm.region(FRACTAL_BYTES, down, (across, FRACTAL_BYTES))
 
     def _bias_row(self) -> Region | None:
@@ -198,7 +198,7 @@ class MmadMx(Mmad):
     def multiply(self, target: Target) -> Multiply:
         def scales(operand: Tensor, rows: int) -> Region:
             across = self.k // MX_K
-            axes = ((ceil_div(rows, FRACTAL_ROWS), across * BLOCK_BYTES), (across, BLOCK_BYTES))
+            axes = ((ceil_div(rows, FRACTAL), across * BLOCK_BYTES), (across, BLOCK_BYTES))
             return attrs.evolve(scale_store(operand), run=BLOCK_BYTES, axes=axes)
 
         both = scales(self.fm, self.m), scales(self.filter, self.n)

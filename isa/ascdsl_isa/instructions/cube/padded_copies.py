@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.granules import round_up
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.loop_mode import Looping
@@ -21,14 +22,7 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import (
-    Stride,
-    at,
-    element_bytes,
-    move,
-    round_up,
-    with_slack,
-)
+from ascdsl_isa.instructions.cube.strides import Stride, at, element_bytes, move, with_slack
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import (

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.cube.atomics import Store
 from ascdsl_isa.instructions.cube.rules import (
@@ -18,7 +19,7 @@ from ascdsl_isa.instructions.cube.rules import (
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import FRACTAL_ROWS, Stride, at, move, with_slack
+from ascdsl_isa.instructions.cube.strides import Stride, at, move, with_slack
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import captured, destination, number, source
 from ascdsl_isa.regions import Tensor
@@ -147,15 +148,15 @@ class DataCopyNz2Nd(Store):
 
     def check(self, target: Target) -> None:
         super().check(target)
-        require_multiple(self, "d_value", FRACTAL_ROWS, "for Nz2Nd")
+        require_multiple(self, "d_value", FRACTAL, "for Nz2Nd")
 
     def steps(self, target: Target) -> Iterable[Step]:
         size = self.src.dtype.sizeof()
-        line = FRACTAL_ROWS * size
-        matrix = self.src_nd_matrix_stride * FRACTAL_ROWS * line
+        line = FRACTAL * size
+        matrix = self.src_nd_matrix_stride * FRACTAL * line
         strides = (
             Stride(self.nd_num, self.dst_nd_matrix_stride * size, matrix),
             Stride(self.n_value, self.dst_d_stride * size, line),
-            Stride(self.d_value // FRACTAL_ROWS, line, self.src_n_stride * line),
+            Stride(self.d_value // FRACTAL, line, self.src_n_stride * line),
         )
         yield self.stored(move(at(self.dst), at(self.src), line, *strides))

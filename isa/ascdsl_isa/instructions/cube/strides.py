@@ -9,12 +9,10 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import round_up
 from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.steps import Move
-
-FRACTAL_ROWS = 16
-FRACTAL_BYTES = FRACTAL_ROWS * BLOCK_BYTES
 
 
 class Stride(NamedTuple):
@@ -23,14 +21,6 @@ class Stride(NamedTuple):
     pieces: int
     dst: int
     src: int
-
-
-def ceil_div(number: int, divisor: int) -> int:
-    return -(-number // divisor)
-
-
-def round_up(number: int, multiple: int) -> int:
-    return ceil_div(number, multiple) * multiple
 
 
 def at(tensor: Tensor, offset: int = 0) -> Region:

@@ -7,21 +7,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.instructions.cube.strides import (
-    FRACTAL_BYTES,
-    FRACTAL_ROWS,
-    Stride,
-    move,
-    regions,
-    shifted,
-)
+from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES
+from ascdsl_isa.instructions.cube.strides import Stride, move, regions, shifted
 from ascdsl_isa.regions import Region
 from ascdsl_isa.steps import Compute, NDArray, Step
 
 
 def square_fractals(dtype: DType) -> int:
     """How many fractals make a square: side by side for 32-bit types, otherwise stacked."""
-    return max(dtype.c0, FRACTAL_ROWS) // min(dtype.c0, FRACTAL_ROWS)
+    return max(dtype.c0, FRACTAL) // min(dtype.c0, FRACTAL)
 
 
 def flip_squares(dst: Region, src: Region, fractals: Stride, *squares: Stride) -> Step:
@@ -30,7 +24,7 @@ def flip_squares(dst: Region, src: Region, fractals: Stride, *squares: Stride) -
     if dtype.bits == 4:
         out, held = regions(dst, src, FRACTAL_BYTES, (*squares, fractals))
         return Compute(_flip_nibbles, (out,), (held,), defined=_flip_defined)
-    size, side = dtype.sizeof(), min(dtype.c0, FRACTAL_ROWS)
+    size, side = dtype.sizeof(), min(dtype.c0, FRACTAL)
     # A square is a grid of side x side blocks. This is the pitch of those that share a fractal.
     within = side * (BLOCK_BYTES if dtype.bits == 32 else size)
     return move(

@@ -10,6 +10,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
@@ -244,7 +245,7 @@ class _Selecting(_Into):
         enabled = self.lanes.enabled()
         reused = enabled[:1] if self.sel_mode is SELMODE.VSEL_CMPMASK_SPR else enabled
         used = len(np.trim_zeros(reused.ravel(), "b"))
-        choices = self.choices().region(-(-used // 8)).view(dtypes.uint8)
+        choices = self.choices().region(ceil_div(used, 8)).view(dtypes.uint8)
 
         def per_lane(packed: NDArray) -> NDArray:
             bits = np.unpackbits(packed, count=reused.size, bitorder="little")

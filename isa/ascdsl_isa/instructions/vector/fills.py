@@ -10,6 +10,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BLOCKS
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
@@ -21,7 +22,7 @@ from ascdsl_isa.instructions.vector.base import (
 )
 from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
 from ascdsl_isa.instructions.vector.forms import Lanewise
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Lanes, Walk, first_bits
+from ascdsl_isa.instructions.vector.lanes import Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import value
 from ascdsl_isa.regions import Region, Tensor

@@ -20,10 +20,11 @@ import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BYTES
 from ascdsl_isa.instruction import completed, enrol, shared_operands
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK, MASK_COUNTER
 from ascdsl_isa.instructions.vector.base import MAX_COUNT, VectorInstruction
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, Grid, Lanes, Walk, first_bits
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import Space, State
 from ascdsl_isa.operands import captured, number

@@ -13,6 +13,7 @@ import numpy as np
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BLOCKS, REPEAT_BYTES, ceil_div, round_up
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
 from ascdsl_isa.instructions.vector.base import (
@@ -25,15 +26,7 @@ from ascdsl_isa.instructions.vector.base import (
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
 from ascdsl_isa.instructions.vector.forms import Lanewise
-from ascdsl_isa.instructions.vector.lanes import (
-    REPEAT_BLOCKS,
-    REPEAT_BYTES,
-    Grid,
-    Lanes,
-    Walk,
-    first_bits,
-    split,
-)
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REMAIN_COUNT
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import Space, State
@@ -238,7 +231,7 @@ class _Compacting(VectorInstruction):
     def source(self) -> Grid:
         per_repeat = REPEAT_BYTES * 8 // self.bits
         count = self.mask if self.reduce_mode else per_repeat
-        width = -(-max(count, 1) // per_repeat) * per_repeat
+        width = round_up(max(count, 1), per_repeat)
         if width * self.repeat_times > 1 << 22:
             raise Fault(
                 Kind.LIMIT,
@@ -292,7 +285,7 @@ class GatherMask(_Compacting):
         src = self.source()
         lanes, enabled = src.lanes, src.lanes.enabled()
         rows = lanes.repeats, self.src1_repeat_stride * BLOCK_BYTES
-        pattern = self.src1_pattern.region(-(-lanes.mask.bit_length() // 8), rows)
+        pattern = self.src1_pattern.region(ceil_div(lanes.mask.bit_length(), 8), rows)
         dst = self.dst.elements(min(lanes.count, reach(self.dst, target).shape[0]))
 
         def compact(out: NDArray, remain: NDArray, packed: NDArray, *inputs: Any) -> None:

@@ -10,11 +10,12 @@ import numpy as np
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BLOCKS
 from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BLOCKS, Grid, split
+from ascdsl_isa.instructions.vector.lanes import Grid, split
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import number, switch
 from ascdsl_isa.regions import Tensor

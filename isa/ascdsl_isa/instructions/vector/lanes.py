@@ -15,11 +15,9 @@ import attrs
 import numpy as np
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.regions import Region, Tensor
 from ascdsl_isa.steps import NDArray
-
-REPEAT_BLOCKS = 8
-REPEAT_BYTES = REPEAT_BLOCKS * BLOCK_BYTES
 
 _Lane = TypeVar("_Lane", int, NDArray)
 
@@ -30,7 +28,7 @@ def first_bits(count: int) -> int:
 
 def bits_of(mask: int, width: int) -> NDArray:
     """A mask as `width` booleans, lowest bit first."""
-    packed = np.frombuffer(mask.to_bytes(-(-width // 8), "little"), np.uint8)
+    packed = np.frombuffer(mask.to_bytes(ceil_div(width, 8), "little"), np.uint8)
     return np.unpackbits(packed, count=width, bitorder="little").view(np.bool_)
 
 
@@ -66,7 +64,7 @@ class Walk:
 
     def blocks(self, repeats: int) -> Region:
         """The operand as the banks of UB see it."""
-        blocks = -(-self.width // self.tensor.dtype.c0)
+        blocks = ceil_div(self.width, self.tensor.dtype.c0)
         axes = (repeats, self.repeat_pitch), (blocks, self.block_pitch)
         return self.tensor.region(BLOCK_BYTES, *axes)
 
@@ -127,7 +125,7 @@ class Lanes:
     def grouped(self, size: int) -> Lanes:
         """One lane for each group of `size`, enabled if any of the group is."""
         groups = np.asarray(bits_of(self.mask, self.width).reshape(-1, size).any(axis=1))
-        return Lanes(self.width // size, self.full, mask_of(groups), -(-self.tail // size))
+        return Lanes(self.width // size, self.full, mask_of(groups), ceil_div(self.tail, size))
 
     def unmasked(self) -> Lanes:
         return Lanes(self.width, self.repeats, first_bits(self.width))

@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.instruction import shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, Grid, Lanes, Walk, first_bits, split
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import choice, number, switch
@@ -193,11 +194,11 @@ class _Total(_Reduction):
         """The repeats of each pass, when each repeat leaves this many elements for the next."""
         levels = [self.lanes.repeats]
         while levels[-1] > 1:
-            levels.append(-(-levels[-1] * fields // self.width))
+            levels.append(ceil_div(levels[-1] * fields, self.width))
         return levels
 
     def scratch(self, *counts: int) -> Region:
-        blocks = sum(-(-count // self.src.dtype.c0) for count in counts)
+        blocks = sum(ceil_div(count, self.src.dtype.c0) for count in counts)
         return self.shared_tmp_buffer.region(blocks * BLOCK_BYTES).view(self.src.dtype)
 
     def total(self, table: NDArray, target: Target) -> NDArray:

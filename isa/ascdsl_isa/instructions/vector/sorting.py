@@ -8,6 +8,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.instruction import instruction
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import (
@@ -151,4 +152,4 @@ class MrgSort(VectorInstruction):
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         records = self._regions()[0].size // RECORD_BYTES
-        yield VectorWork(self.rate, self.bits, -(-records // _RECORDS_PER_CYCLE))
+        yield VectorWork(self.rate, self.bits, ceil_div(records, _RECORDS_PER_CYCLE))

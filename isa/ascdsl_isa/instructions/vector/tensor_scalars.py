@@ -10,6 +10,7 @@ import numpy as np
 
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import arithmetic, comparisons, overlap
 from ascdsl_isa.instructions.vector.base import (
@@ -20,7 +21,6 @@ from ascdsl_isa.instructions.vector.base import (
 )
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
 from ascdsl_isa.instructions.vector.forms import Forms
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.operands import choice, constant, number
 from ascdsl_isa.regions import Region, Tensor
@@ -58,7 +58,7 @@ class _OfTwoTensors(VectorInstruction):
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(
-            self.rate, self.bits, -(-self.src0.dtype.bytes(self.count) // REPEAT_BYTES)
+            self.rate, self.bits, ceil_div(self.src0.dtype.bytes(self.count), REPEAT_BYTES)
         )
 
 
@@ -164,7 +164,7 @@ class SelectElement(_WithElement):
         def defined(packed: NDArray, left: NDArray, right: NDArray) -> Sequence[NDArray]:
             return [(left | right) & per_lane(packed * np.uint8(255))]
 
-        choices = self.sel_mask.region(-(-self.count // 8)).view(dtypes.uint8)
+        choices = self.sel_mask.region(ceil_div(self.count, 8)).view(dtypes.uint8)
         yield Compute(select, (self.result(),), (choices, *self.sources()), defined)
 
 

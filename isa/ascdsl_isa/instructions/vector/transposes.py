@@ -10,6 +10,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import (
@@ -21,7 +22,7 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
-from ascdsl_isa.instructions.vector.lanes import REPEAT_BYTES, split
+from ascdsl_isa.instructions.vector.lanes import split
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import Space
 from ascdsl_isa.operands import choice, constant, destination, number, source, switch
@@ -67,7 +68,7 @@ class _Rearranging(VectorInstruction):
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         size = sum(region.size for region in self.written())
-        yield VectorWork(self.rate, self.bits, -(-size // REPEAT_BYTES))
+        yield VectorWork(self.rate, self.bits, ceil_div(size, REPEAT_BYTES))
 
 
 @instruction("transpose", "Transpose(dst, src)")
