@@ -18,6 +18,9 @@ import matmul
 import matmul_leakyrelu
 import matmul_leakyrelu_basic
 import matmul_leakyrelu_ladder as ladder
+import moe
+import mx_matmul
+import property_testing
 import softmax
 from ascdsl.runtime.kernels import intercepting
 
@@ -41,10 +44,41 @@ def high_level():
         return matmul_leakyrelu.run(*factors(matmul_leakyrelu), noise(32, dtype=np.float32))
 
 
+def quantised(*shapes, form):
+    return [
+        part
+        for seed, shape in enumerate(shapes)
+        for part in mx_matmul.quantised_noise(shape, form, seed)
+    ]
+
+
+ONLY_ON_3510 = {"batched_bias", "grouped_mx_matmul", "mx_matmul"}
 RUNS = {
+    "blaze_matmul": lambda: asc.blaze.matmul(noise(20, 600), noise(600, 30), bias=noise(30)),
+    "grouped_matmul": lambda: asc.blaze.grouped_matmul(
+        noise(20, 600), noise(3, 600, 16), [7, 0, 13]
+    ),
+    "grouped_mx_matmul": lambda: asc.blaze.grouped_mx_matmul(
+        *quantised((20, 128), (3, 16, 128), form="fp4"), [7, 0, 13], trans_b=True
+    ),
+    "mx_matmul": lambda: asc.blaze.mx_matmul(
+        *quantised((20, 1152), (30, 1152), form="e4m3"), trans_b=True
+    ),
+    "moe_gather": lambda: moe.gather[1](noise(3, 32), np.int32([2, 0, 1, 2]), noise(4, 32), 4, 32),
+    "moe_silu": lambda: moe.silu[1](noise(5000), noise(5000), 5000),
+    "moe_combine": lambda: moe.combine[1](
+        noise(3, 32),
+        np.int32([0, 2, 1, -1]),
+        noise(3, dtype=np.float32),
+        noise(2, 32, dtype=np.float32),
+        2,
+        2,
+        32,
+    ),
+    "property_testing": lambda: property_testing.trial(200),
     "add": lambda: add.run(noise(40_001), noise(40_001)[::-1].copy()),
     "batched_bias": lambda: batched_bias.run(noise(6, 32, 48), noise(6, 48, 15), noise(6, 15)),
-    "flash_attention": lambda: flash_attention.run(noise(33, 16), noise(65, 16), noise(65, 16)),
+    "flash_attention": lambda: flash_attention.run(noise(2, 16), noise(65, 16), noise(65, 16)),
     "gelu": lambda: gelu.run(noise(9000, dtype=np.float32), asc.get_target().arch == 3510),
     "matmul": lambda: matmul.run(noise(300, 600), noise(270, 600)),
     "matmul_leakyrelu": high_level,

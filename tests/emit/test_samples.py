@@ -31,6 +31,14 @@ ROUND_TRIPS = [
     ("matmul_leakyrelu", "dav-2201"),
     ("matmul_leakyrelu_ladder", "dav-2201"),
     ("softmax", "dav-2201"),
+    ("blaze_matmul", "dav-2201"),
+    ("flash_attention", "dav-3510"),
+    ("gelu", "dav-2201"),
+    ("grouped_matmul", "dav-3510"),
+    ("grouped_mx_matmul", "dav-3510"),
+    ("matmul_leakyrelu_basic", "dav-3510"),
+    ("moe_combine", "dav-2201"),
+    ("mx_matmul", "dav-3510"),
 ]
 
 
@@ -85,7 +93,7 @@ def test_round_trip(sample, target, tmp_path):
     assert run_source(source, launch.target, launch.settings, reports.append, arguments=words) == 0
     (from_cpp,), from_python = reports, interpret(launch)
 
-    if sample == "matmul_leakyrelu":
+    if sample in ("flash_attention", "matmul_leakyrelu"):
         del files["workspace"]  # its mailbox holds pointers, and those of C++ are the host's
     assert [n for n in files if files[n].read_bytes() != launch.arguments[n].tobytes()] == []
     assert pipe_instructions(from_cpp) == pipe_instructions(from_python) != Counter()

@@ -6,10 +6,9 @@ import pytest
 import ascdsl as asc
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.autoflags.mutations import mutations
+from ascdsl_isa.program import issues
 from oracle import judge
-from sample_launches import RUNS, launch_of
-
-ONLY_ON_3510 = {"batched_bias", "mx_matmul"}
+from sample_launches import ONLY_ON_3510, RUNS, launch_of
 
 
 def is_reported(launch, program):
@@ -21,10 +20,22 @@ def is_reported(launch, program):
     return False
 
 
+def live_mutants(launch):
+    """The libraries inline much that a launch never reaches. A change there changes nothing."""
+    profile = interpret(launch).profile
+    tallied = zip(profile.entries, profile.tallies, strict=True)
+    ran = {entry.site for entry, tally in tallied if tally["count"]}
+    for mutant in mutations(launch.program):
+        kept = set(map(id, issues(mutant.program.body)))
+        gone = {issue.site for issue in issues(launch.program.body) if id(issue) not in kept}
+        if ran & {mutant.site, *gone}:
+            yield mutant
+
+
 @pytest.mark.parametrize("sample", RUNS)
 def test_a_mutant_that_is_not_reported_is_harmless(sample):
     launch = launch_of(sample, "dav-3510" if sample in ONLY_ON_3510 else "dav-2201")
-    mutants = list(mutations(launch.program))
+    mutants = list(live_mutants(launch))
     survivors = [mutant for mutant in mutants if not is_reported(launch, mutant.program)]
     assert len(survivors) < len(mutants)
     for mutant in survivors:

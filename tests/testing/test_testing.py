@@ -1,11 +1,11 @@
 """The strategies reach the awkward cases and shrink; each assertion can fail."""
 
 import numpy as np
-import property_testing as sample
 import pytest
 from hypothesis import find, given, settings
 
 import ascdsl as asc
+import property_testing as sample
 from ascdsl import HardEvent, testing
 
 TILE = sample.TILE

@@ -28,6 +28,8 @@ def entry(function: _Function) -> _Function:
     # numba watches only the defining file, and would serve stale code after a callee changed.
     folder = Path(inspect.getfile(function)).parent
     dispatcher._cache._cache_file._source_stamp = _fingerprint(folder)
+    # Before a load it also sets up its whole compiler, which takes half a second.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(_Function, dispatcher)
 
 
@@ -45,10 +47,9 @@ def inlined(function: _Function) -> _Function:
 def _fingerprint(folder: Path) -> str:
     """Covers the compiled code in a folder, and all that it can call or take constants from."""
     digest = hashlib.sha256()
-    shared = [*(_BACKENDS / "native").glob("*.py"), _BACKENDS / "stream" / "records.py"]
-    shared += [Path(inspect.getfile(module)) for module in (machine, sync)]
-    callable_folders = [folder, *([_BACKENDS / "stream"] if folder.name == "issue" else [])]
-    for path in sorted(shared + [path for each in callable_folders for path in each.glob("*.py")]):
+    folders = {folder, _BACKENDS / "native", _BACKENDS / "stream"}
+    constants = [Path(inspect.getfile(module)) for module in (machine, sync)]
+    for path in sorted(constants + [path for each in folders for path in each.glob("*.py")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
