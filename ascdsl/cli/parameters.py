@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ascdsl.cli.failures import WrongCall
-from ascdsl.frontend.errors import suggestion
+from ascdsl_isa.diagnostics import suggestion
 from ascdsl_isa.target import Target, load_target
 
 Command = TypeVar("Command", bound=Callable[..., Any])

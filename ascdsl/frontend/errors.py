@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import traceback
 from collections.abc import Iterable
 
@@ -10,17 +9,14 @@ from ascdsl.language import messages
 from ascdsl.language.context import Activation, is_users
 from ascdsl.language.scalars import Scalar
 from ascdsl_isa.diagnostics import Fault, Frame, KernelError, Kind, Site
+from ascdsl_isa.diagnostics import suggestion as suggestion
 
+_SHOWN_FRAMES = 8
 _KINDS = (
     (LookupError, Kind.BOUNDS),
     ((ArithmeticError, ValueError, AssertionError), Kind.RANGE),
     (MemoryError, Kind.LIMIT),
 )
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, [each for each in known if each[:1] != "_"], n=1)
-    return f"; did you mean {close[0]}?" if close else ""
 
 
 def no_such_name(name: str, known: Iterable[str]) -> Fault:
@@ -55,6 +51,3 @@ def located(error: Exception, activation: Activation) -> KernelError:
     ]
     site = Site((*reversed(plain[:_SHOWN_FRAMES]), *activation.frames))
     return KernelError([Fault(fault.kind, messages.without_values(fault.message)).at(site)])
-
-
-_SHOWN_FRAMES = 8

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
-from ascdsl.frontend.errors import suggestion
 from ascdsl.reg.operations import (
     CastTrait,
     abs,
@@ -69,6 +68,7 @@ from ascdsl.reg.transfers import (
     store_align,
     unroll,
 )
+from ascdsl_isa.diagnostics import suggestion
 from ascdsl_isa.instructions.vector.reductions import ReduceType
 from ascdsl_isa.registers.base import MaskMergeMode
 from ascdsl_isa.registers.conversions import RegLayout, SatMode

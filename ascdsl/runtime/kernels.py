@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, Ty
 import attrs
 
 from ascdsl.frontend import Closure, Function, lower_kernel
-from ascdsl.frontend.errors import suggestion
 from ascdsl.frontend.kernels import COMPILING, NewParameter
 from ascdsl.language.builder import compiling
 from ascdsl.language.core.compile_time import KernelType
@@ -24,7 +23,7 @@ from ascdsl.runtime.fingerprints import fingerprint
 from ascdsl.runtime.settings import current_options
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind, suggestion
 from ascdsl_isa.dtypes import DType
 from ascdsl_isa.machine import KernelKind
 from ascdsl_isa.program import Program

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from importlib import resources
 from typing import Any
 
-from ascdsl.frontend.errors import suggestion
+from ascdsl_isa.diagnostics import suggestion
 
 _LIBRARIES = ("adv", "reg", "te", "blaze")
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import attrs
 
-from ascdsl.frontend.errors import suggestion
 from ascdsl.language.context import ACTIVE
 from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import suggestion
 from ascdsl_isa.target import DEFAULT_TARGET, Target, load_target
 
 TargetLike = str | os.PathLike[str] | Target

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import enum
 import linecache
 import unicodedata
@@ -123,3 +124,9 @@ class Fault(Exception):
 
     def at(self, site: Site, note: str = "", *, warning: bool = False) -> Diagnostic:
         return Diagnostic(self.kind, self.message, (site.locate(note),), warning)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about a wrong name: the likely one, or nothing if none is close."""
+    close = difflib.get_close_matches(name, [each for each in known if each[:1] != "_"], n=1)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import hashlib
 import json
@@ -16,6 +15,7 @@ from typing import Annotated, Any, TypeAlias
 
 import attrs
 
+from ascdsl_isa.diagnostics import suggestion
 from ascdsl_isa.machine import KernelKind, Space, Unit
 from ascdsl_isa.rates import PowerOfTwo, Rates
 
@@ -136,9 +136,8 @@ def _load_own(stem: str, text: str) -> Target:
 def _override(table: _Table, changes: _Table, prefix: str) -> _Table:
     for key, value in changes.items():
         if key not in table:
-            close = difflib.get_close_matches(key, table, 1)
-            hint = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(table)}"
-            raise ValueError(f"unknown key `{prefix}{key}`; {hint}")
+            hint = suggestion(key, table) or f"; choose from {', '.join(table)}"
+            raise ValueError(f"unknown key `{prefix}{key}`{hint}")
         if isinstance(table[key], dict) and not isinstance(value, dict):
             raise ValueError(f"`{prefix}{key}` is {value!r}, but must be a table")
         nested = isinstance(table[key], dict)

@@ -63,7 +63,7 @@ def test_a_bom_and_crlf_change_nothing(own):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("cube_core = 20", "unknown key `cube_core`; did you mean `cube_cores`?"),
+        ("cube_core = 20", "unknown key `cube_core`; did you mean cube_cores?"),
         ("rates.l2.xyz = 1", "unknown key `rates.l2.xyz`; choose from size_bytes"),
         ("sizes.L3 = 1", "unknown key `sizes.L3`"),
         ("cube_cores = 0", "`cube_cores` is 0, but must be from 1 to 128"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import enum
 import json
 import types
@@ -13,7 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 import lark
 
-from ascdsl_isa.diagnostics import Kind
+from ascdsl_isa.diagnostics import Kind, suggestion
 from ascdsl_isa.dtypes import ALIASES, DTYPES, DType
 from ascdsl_isa.program import ZERO, Allocation, Program, Ref
 from ascdsl_isa.scalar import (
@@ -63,9 +62,8 @@ def position(node: Node) -> tuple[int, int]:
 def look_up(token: Node, table: Mapping[str, _T], what: str, remedy: str = "") -> _T:
     if token in table:
         return table[token]
-    if close := difflib.get_close_matches(token, table, n=1):
-        remedy = f"did you mean {close[0]}?"
-    raise Misread(token, f"unknown {what} {token}; {remedy or 'choose from ' + ', '.join(table)}")
+    hint = suggestion(token, table) or f"; {remedy or 'choose from ' + ', '.join(table)}"
+    raise Misread(token, f"unknown {what} {token}{hint}")
 
 
 def name_of(token: Node) -> str:
