@@ -29,6 +29,9 @@ from ascdsl_isa.program import (
 from ascdsl_isa.scalar import Array, Reg, Type
 from ascdsl_isa.traversal import written_by
 
+_TRIES = 16
+"""How many earlier groups of its family a group tries to join."""
+
 
 class _Exits(NamedTuple):
     """The registers that are live where each kind of jump lands, as bit sets."""
@@ -143,9 +146,6 @@ def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]
         if not any(earlier.absorb(group) for earlier in families[group.family][-_TRIES:]):
             families[group.family].append(group)
     return _named([group for family in families.values() for group in family])
-
-
-_TRIES = 16
 
 
 def _named(groups: Sequence[_Group]) -> dict[str, Reg]:

@@ -36,21 +36,9 @@ def inline(
             "so a recursion has to end on a compile-time condition",
         )
     context.spend(_STEPS_IN_A_CALL)
-    try:
-        bound = callee.signature.bind(*args, **kwargs)
-    except TypeError as error:
-        raise Fault(Kind.TYPE, f"{callee.name}(): {error}") from None
-    bound.apply_defaults()
-    arguments = {}
-    for name, value in bound.arguments.items():
-        if isinstance(value, Scalar) and name in getattr(callee, "constants", ()):
-            raise Fault(
-                Kind.TYPE, f"{name} of {callee.name} is a ConstExpr, but got {describe(value)}"
-            )
-        arguments[name] = saved(unwrapped(value), name, Purpose.TEMPORARY)
+    arguments = _arguments(callee, args, kwargs)
     site = context.site(skipped=2)  # this function, and the callee's __call__
     build = functools.partial(Inlined, callee.name, site=site)
-
     earlier = len(flow.kernel_end.edges) if flow.scopes else 0
 
     def wrap(block: Block, leave: Label) -> Block:
@@ -67,6 +55,24 @@ def inline(
         Activation(callee.file, callee.name, site.frames, callee.line),
         wrap,
     )
+
+
+def _arguments(
+    callee: Function | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    try:
+        bound = callee.signature.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Fault(Kind.TYPE, f"{callee.name}(): {error}") from None
+    bound.apply_defaults()
+    arguments = {}
+    for name, value in bound.arguments.items():
+        if isinstance(value, Scalar) and name in getattr(callee, "constants", ()):
+            raise Fault(
+                Kind.TYPE, f"{name} of {callee.name} is a ConstExpr, but got {describe(value)}"
+            )
+        arguments[name] = saved(unwrapped(value), name, Purpose.TEMPORARY)
+    return arguments
 
 
 def lower_body(

@@ -237,6 +237,11 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
             f"set a cross-core flag (mode {mode}, PIPE_{a.pipe.name}) after {a.line}, and wait "
             f"for it before {b.line}"
         )
+    return _remedy_within_a_core(tables, race)
+
+
+def _remedy_within_a_core(tables: Tables, race: _Conflict) -> str:
+    a, b = race.earlier.event, race.later.event
     event = f"{a.pipe.name}_{b.pipe.name}"
     if a.pipe is b.pipe:
         return (
