@@ -96,6 +96,9 @@ def test_json_keeps_all_that_is_shown(timing):
         (lambda good: good["launches"][0].pop("memory"), r"launches\[0\].memory"),
         (lambda good: good["launches"][0].update(rows=[]), "damaged"),
         (lambda good: good["launches"][0]["rows"][0].update(mac_us="x"), "mac_us"),
+        (lambda good: good["launches"][0]["rows"][0].update(mac_us=float("inf")), "mac_us"),
+        (lambda good: good["launches"][0]["rows"][0].update(mac_us=float("nan")), "mac_us"),
+        (lambda good: good["launches"][0]["rows"][0].update(cores=10**400), "cores"),
     ],
 )
 def test_wrong_json_is_named(damage, expected):

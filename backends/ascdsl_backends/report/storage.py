@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FORMAT = "ascdsl-report"
 VERSION = 1
+_LARGEST_NUMBER = 2**80
 
 
 def dump(summaries: Iterable[Summary]) -> str:
@@ -46,4 +47,14 @@ def load(text: str | bytes) -> list[Summary]:
 def _converter() -> Converter:
     import cattrs
 
-    return cattrs.Converter()
+    converter = cattrs.Converter()
+    for kind in (int, float):
+        converter.register_structure_hook(kind, _number)
+    return converter
+
+
+def _number(value: object, kind: type[float]) -> float:
+    """JSON also holds infinities and integers of any length, which no report has."""
+    if not isinstance(value, int | float) or not abs(value) < _LARGEST_NUMBER:
+        raise ValueError(value)
+    return kind(value)
