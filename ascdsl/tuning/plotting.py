@@ -38,6 +38,7 @@ def draw(timed: Sequence[tuple[Mapping[str, Any], float]], error: float) -> Figu
         panel.plot(places[0], times[0], "*", color="tab:red", markersize=11)
         panel.set_xlabel(name or "rank", parse_math=False)
         panel.set_yscale("log" if times[-1] > 10 * times[0] else "linear")
+        panel.yaxis.set_major_formatter("{x:g}")
     figure.supylabel("microseconds", fontsize=10)
     return figure
 

@@ -106,7 +106,8 @@ class TuningResult:
 
     def to_json(self) -> str:
         """A value that JSON cannot hold, such as an enum, is stored as its `str`."""
-        fields = attrs.asdict(self, filter=lambda field, _: field.name != "report")
+        fields = attrs.asdict(self, recurse=False, filter=lambda field, _: field.name != "report")
+        fields["trials"] = [attrs.asdict(trial, recurse=False) for trial in self.trials]
         head = {"format": FORMAT, "version": VERSION, "best": self.best, "model_error": MODEL_ERROR}
         return json.dumps(head | fields, indent=1, default=_plain, ensure_ascii=False) + "\n"
 
@@ -120,8 +121,11 @@ class TuningResult:
             raise ValueError(
                 f"this is not {FORMAT} JSON of version {VERSION}; upgrade ascdsl if it is newer"
             )
-        trials = [Trial(**trial) for trial in data["trials"]]
-        return cls(trials, data["candidates"], data["target"], data["verified"])
+        try:
+            trials = [Trial(**trial) for trial in data["trials"]]
+            return cls(trials, data["candidates"], data["target"], data["verified"])
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"this {FORMAT} JSON is damaged: {error!r}") from None
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draws the ranking, and the times at each value of each parameter, as .svg or .png."""
@@ -149,4 +153,4 @@ def rejections(trials: tuple[Trial, ...], *, each: bool = False) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
-    return value.item() if hasattr(value, "item") else str(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -81,7 +81,7 @@ def rejected(config: Config, error: BaseException) -> Trial:
 def _task_us(report: Any) -> float:
     task_us = getattr(report, "task_us", None)
     if not isinstance(task_us, float):
-        raise TypeError(f"the trial returned {type(report).__name__}; return what the launch does")
+        raise TypeError(f"the trial returned {type(report).__name__}; return the launch's Report")
     return task_us
 
 

@@ -48,7 +48,8 @@ def tune(
     from ascdsl.tuning.workers import started
 
     candidates, now = Space(space), current_options()
-    _check_call(trial, candidates, budget, workers)
+    _check_counts(budget=(budget, 1), workers=(workers or 0, 0), seed=(seed, 0))
+    _check_call(trial, candidates, reference)
     limits = {k: v for k, v in attrs.asdict(now.settings).items() if k.startswith("max_")}
     with (
         stores.opened(store) as kept,
@@ -70,11 +71,20 @@ def tune(
     return _confirmed(result, trial, reference or {}, tolerance)
 
 
-def _check_call(
-    trial: Callable[..., Report], space: Space, budget: int, workers: int | None
-) -> None:
-    if budget < 1 or (workers or 0) < 0:
-        raise TuningError(f"budget is {budget} and workers {workers}; they start from 1 and 0")
+def _check_counts(**counts: tuple[object, int]) -> None:
+    for name, (value, least) in counts.items():
+        if not isinstance(value, int | np.integer) or not least <= value < 2**32:
+            raise TuningError(
+                f"{name} is {value!r}, but must be an integer from {least} to {2**32 - 1}"
+            )
+
+
+def _check_call(trial: Callable[..., Report], space: Space, reference: object) -> None:
+    if not isinstance(reference, Mapping | None):
+        raise TuningError(
+            f"the reference has type {type(reference).__name__}; map the kernel's parameter "
+            'names to the arrays expected, as in {"c": a @ b}'
+        )
     try:
         inspect.signature(trial).bind(**dict.fromkeys(space.values))
     except TypeError as error:

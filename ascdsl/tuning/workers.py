@@ -5,9 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import os
 import pickle
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from pathlib import Path
@@ -24,8 +27,7 @@ Runner: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[int, Outcome]]]
 """Gives each task's position and outcome, as they finish."""
 
 _SECONDS_TO_CONNECT = 5
-_SECONDS_IDLE = 20
-"""After which a local worker ends, also if the search was killed."""
+_SECONDS_BETWEEN_LOOKS = 0.2
 _ATTEMPTS = 2
 
 
@@ -76,6 +78,13 @@ def _crashed(config: Config) -> Outcome:
     return Outcome(Trial(config, None, "crash", "each worker that tried it died"))
 
 
+def _end_with(parent: int) -> None:
+    """A search that is killed cannot end its workers, so each one watches for that."""
+    while os.getppid() == parent:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+    os._exit(1)
+
+
 class _LocalPool:
     """Each worker is a pool of its own, so that its death is put down to the right trial."""
 
@@ -116,13 +125,14 @@ class _LocalPool:
 
     def _worker(self, slot: int) -> Any:
         self.workers[slot] = self.workers[slot] or loky.ProcessPoolExecutor(
-            1, timeout=_SECONDS_IDLE, initializer=self._hold, initargs=(self.job,)
+            1, initializer=self._hold, initargs=(self.job, os.getpid())
         )
         return self.workers[slot]
 
     @classmethod
-    def _hold(cls, job: bytes) -> None:
+    def _hold(cls, job: bytes, search: int) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the search ends its workers itself
+        threading.Thread(target=_end_with, args=(search,), daemon=True).start()
         cls.held = job
 
     @classmethod

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tunable import SPACE, X, double, trial
 
 import ascdsl as asc
 from ascdsl.tuning.results import MODEL_ERROR
+from tunable import SPACE, X, double, trial
 
 STORED = Path(__file__).with_name("version-1.json")
 
@@ -105,3 +105,21 @@ def test_version_1_still_opens():
     result = asc.TuningResult.from_json(STORED.read_text())
     assert result.best == {"tile": 256}
     assert [each.kind for each in result.trials] == [None, "bounds"]
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"reference": [1.0]}, {"budget": 1.5}, {"workers": "2"}, {"seed": -1}]
+)
+def test_a_wrong_option_is_named_before_any_trial(wrong):
+    with pytest.raises(asc.TuningError, match=next(iter(wrong))):
+        asc.tune(lambda tile: pytest.fail("it ran"), {"tile": [64]}, **{"workers": 0} | wrong)
+
+
+def test_json_holds_a_dtype_by_its_name():
+    result = asc.tune(lambda dtype: trial(256, 1), {"dtype": [asc.half]}, workers=0, store=False)
+    assert asc.TuningResult.from_json(result.to_json()).best == {"dtype": "half"}
+
+
+def test_damaged_json_is_named():
+    with pytest.raises(ValueError, match=r"damaged.*trials"):
+        asc.TuningResult.from_json('{"format": "ascdsl-tuning", "version": 1}')

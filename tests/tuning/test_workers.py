@@ -1,16 +1,19 @@
 """Local processes and a Dask cluster give the same search, also when a worker dies."""
 
 import os
+import signal
 import socket
+import subprocess
+import sys
 import threading
 
 import distributed
 import pytest
 from click.testing import CliRunner
-from tunable import SPACE, trial
 
 import ascdsl as asc
 from ascdsl.cli import main
+from tunable import SPACE, trial
 
 
 def times(result):
@@ -46,6 +49,21 @@ def test_a_candidate_that_always_kills_its_worker_is_rejected():
 
     result = asc.tune(fatal, {"cores": [1, 2]}, workers=1, store=False)
     assert [each.kind for each in result.trials] == [None, "crash"]
+
+
+def test_no_process_outlives_a_search_that_is_killed():
+    script = """
+import os, signal, time
+import ascdsl as asc
+search = os.getpid()
+def trial(seconds):
+    os.kill(search, signal.SIGKILL)
+    time.sleep(seconds)
+asc.tune(trial, {"seconds": [90]}, workers=1, store=False)
+"""
+    # The output only ends once every process that inherited it has gone.
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert ended.returncode == -signal.SIGKILL
 
 
 def test_a_dask_cluster_survives_a_death(tmp_path, expected):
