@@ -63,6 +63,7 @@ from ascdsl.te.traits import (
     MmadType,
     RoundMode,
 )
+from ascdsl_isa.diagnostics import suggestion
 
 __all__ = [
     "CopyAtom",
@@ -139,4 +140,4 @@ if not TYPE_CHECKING:  # an editor should still flag a misspelt name
                 f"te.{name} is not modelled; for a convolution, use load_data with "
                 "LoadData3DParamsV2"
             )
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        raise AttributeError(f"there is no asc.te.{name}{suggestion(name, __all__)}")
