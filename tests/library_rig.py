@@ -24,6 +24,16 @@ def expect_fault(kind, text, launch):
     assert linecache.getline(place.file, place.line).rstrip().endswith("# here"), first
 
 
+class Misuses(list):
+    """Kernel bodies with the fault that each must give, as parameters for a test."""
+
+    def fails(self, kind, text):
+        def register(body):
+            self.append(pytest.param(asc.jit(body), kind, text, id=body.__name__))
+
+        return register
+
+
 def workspace():
     return np.zeros(host.get_ascendc_platform().get_lib_api_work_space_size(), np.uint8)
 

@@ -3,18 +3,21 @@ import pytest
 
 import ascdsl as asc
 from ascdsl.adv import Matmul, MatmulType
-from library_rig import GM, ND, expect_fault, matmul_of, tensor, tiler_for, tiling_of, workspace
+from library_rig import (
+    GM,
+    ND,
+    Misuses,
+    expect_fault,
+    matmul_of,
+    tensor,
+    tiler_for,
+    tiling_of,
+    workspace,
+)
 
-CASES = []
-
-
-def fails(kind, text):
-    """Marks a kernel body, which gets a registered 32 x 32 x 32 Matmul and its three tensors."""
-
-    def register(body):
-        CASES.append(pytest.param(asc.jit(body), kind, text, id=body.__name__))
-
-    return register
+CASES = Misuses()
+"""Each body gets a registered 32 x 32 x 32 Matmul and its three tensors."""
+fails = CASES.fails
 
 
 @asc.jit(matmul_cube_only=True)

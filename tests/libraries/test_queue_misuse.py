@@ -3,18 +3,11 @@ import pytest
 
 import ascdsl as asc
 from ascdsl import HardEvent, TPosition, half
-from library_rig import expect_fault, tensor
+from library_rig import Misuses, expect_fault, tensor
 
-CASES = []
-
-
-def fails(kind, text):
-    """Marks a kernel body, which gets a pipe, a queue of depth 1 with two buffers, and a 3."""
-
-    def register(body):
-        CASES.append(pytest.param(asc.jit(body), kind, text, id=body.__name__))
-
-    return register
+CASES = Misuses()
+"""Each body gets a pipe, a queue of depth 1 with two buffers, and a 3."""
+fails = CASES.fails
 
 
 @asc.jit
