@@ -1,10 +1,10 @@
 """Nothing that a launch gives depends on how the host went about it."""
 
-import matmul
 import numpy as np
 import pytest
 
 import ascdsl as asc
+import matmul
 
 
 def launch(**options):

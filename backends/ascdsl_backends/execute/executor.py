@@ -19,7 +19,7 @@ from ascdsl_backends.stream.stream import NumericsNeeded
 from ascdsl_isa.diagnostics import Fault, KernelError
 from ascdsl_isa.machine import Space
 from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import Compute, NDArray, Show
+from ascdsl_isa.steps import Compute, NDArray
 
 Job = Callable[[], None]
 

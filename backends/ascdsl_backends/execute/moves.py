@@ -28,12 +28,11 @@ def move(step: Record, dst: int, src: int) -> None:
                 to += position * step.dst_pitches[axis]
                 at += position * step.src_pitches[axis]
                 rest //= counts[axis]
-        _plane(step, to, at, step.src_pitches[last - 2] if counts[last - 2] > 1 else 0)
+        _plane(step, to, at)
 
 
 @inlined
-def _plane(step: Record, dst: int, src: int, ahead: int) -> None:
-    """The next plane lies `ahead` bytes on. The processor does not foresee so long a stride."""
+def _plane(step: Record, dst: int, src: int) -> None:
     rows, dst_row, src_row = step.counts[-2], step.dst_pitches[-2], step.src_pitches[-2]
     count, dst_pitch, src_pitch = step.counts[-1], step.dst_pitches[-1], step.src_pitches[-1]
     kind, run = step.kind, step.run
@@ -41,7 +40,6 @@ def _plane(step: Record, dst: int, src: int, ahead: int) -> None:
         to, at = dst + row * dst_row, src + row * src_row
         if kind == COPY and run == 32:
             for index in range(count):
-                simd.prefetch(at + index * src_pitch + ahead)
                 simd.copy_block(to + index * dst_pitch, at + index * src_pitch)
         elif kind == COPY and run <= 8 and run & (run - 1) == 0:
             for index in range(count):

@@ -60,14 +60,6 @@ def scale_floats(builder: Any, address: Any, factor: Any) -> None:
     )
 
 
-@primitive(VOID, INT)
-def prefetch(builder: Any, address: Any) -> None:
-    """Asks for a cache line that will be read soon. Any address is harmless."""
-    signature = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
-    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address, I8.as_pointer()), I32(0), I32(2), I32(1)])
-
-
 @primitive(VOID, INT, INT)
 def narrow_to_halves(builder: Any, destination: Any, source: Any) -> None:
     write(builder, destination, builder.fptrunc(read(builder, source, _FLOATS), _HALVES))
