@@ -37,8 +37,8 @@ class Resources:
         require(
             address + size <= target.sizes[space],
             Kind.BOUNDS,
-            f"{name} needs {size} bytes of {space.name}, but {address} of its "
-            f"{target.sizes[space]} on {target.name} are taken; use smaller or fewer buffers",
+            f"{name} needs {size} bytes of {space.name}, but only {target.sizes[space] - address} "
+            f"of its {target.sizes[space]} on {target.name} are free; use smaller or fewer buffers",
         )
         self.used[space] = saved(address + size, f"{space.name.lower()}_used")
         return address

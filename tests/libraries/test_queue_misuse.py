@@ -48,7 +48,7 @@ def tensor_left_in_the_queue(pipe, queue, three, x):
     queue.enque(queue.alloc_tensor(half))  # here
 
 
-@fails("bounds", "big needs 196608 bytes of UB, but 128 of its 196608")
+@fails("bounds", "big needs 196608 bytes of UB, but only 196480 of its 196608")
 def too_little_ub(pipe, queue, three, x):
     big = asc.TQue(TPosition.VECOUT)
     pipe.init_buffer(big, 2, three * 32768)  # here
