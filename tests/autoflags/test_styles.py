@@ -202,3 +202,29 @@ def test_tiles_that_share_bytes_in_place_stay_in_order(step):
         expected[start : start + 8 * 1024].reshape(8, 1024)[:, :256] *= 2
     in_place[1](x, starts, 1024)
     assert np.array_equal(x, expected)
+
+
+@asc.jit(insert_sync=True)
+def wrapping(x, y, tiles, STYLE: asc.ConstExpr[str]):
+    both = asc.LocalTensor(asc.float32, TPosition.VECIN, 0, 2 * TILE)
+    turn = 0
+    for i in range(tiles):
+        slot = both[turn * TILE :]
+        asc.data_copy(slot, gm(x)[i * TILE :], TILE)
+        asc.muls(slot, slot, 2, TILE)
+        asc.data_copy(gm(y)[i * TILE :], slot, TILE)
+        if STYLE == "conditional":
+            turn = turn + 1 if turn < 1 else 0
+        else:
+            turn += 1
+            if turn == 2:
+                turn = 0
+
+
+@pytest.mark.parametrize("style", ["conditional", "reset"])
+def test_a_turn_that_a_branch_wraps_round_picks_between_two_slots(style):
+    x = np.arange(40 * TILE, dtype=np.float32)
+    y = np.zeros_like(x)
+    inserted = wrapping[1](x, y, 40, style)
+    assert np.array_equal(y, 2 * x)
+    assert inserted.task_us < 1.05 * doubling_by_hand[1](x, y, x.size).task_us

@@ -96,12 +96,12 @@ class AccessFinder:
 
     def _isolate_the_unusual(self, node: Node, usual: Reaches) -> None:
         """An instruction that turns out larger than was planned for runs on its own."""
-        writer = Writer(node.statement.site)
-        for count, largest in usual.limits():
-            if self.values(count).high > largest:
-                alone = writer.when(apply(">", count, largest), [writer.barrier(None)])
-                node.before.append(alone)
-                node.after.append(alone)
+        if exceptions := list(dict.fromkeys(usual.exceptions(self.values))):
+            writer = Writer(node.statement.site)
+            unusual = functools.reduce(functools.partial(apply, "|"), exceptions)
+            alone = writer.when(unusual, [writer.barrier(None)])
+            node.before.append(alone)
+            node.after.append(alone)
 
     def _spans(self, ref: ir.Ref, reach: tuple[int, int] | None) -> tuple[Span, ...]:
         """`reach` is how far from its address the operand goes: within its tensor, and at all."""

@@ -5,20 +5,19 @@ from __future__ import annotations
 import bisect
 import functools
 import itertools
-from collections import Counter
 from collections.abc import Sequence
 
 import attrs
 
+from ascdsl_backends.autoflags.conditions import linear
 from ascdsl_backends.autoflags.values import ValueAnalysis, Values
 from ascdsl_backends.autoflags.writing import apply
-from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Type, Unary, UnaryOp
+from ascdsl_isa.scalar import Const, Expr, Type, Unary, UnaryOp
 
 Piece = tuple[float, float]
 """The least and the greatest of some neighbouring values."""
 
 _MOST_PIECES = 64
-_ONE = Const(1)
 
 
 @attrs.frozen
@@ -40,25 +39,7 @@ class Term:
 
 def terms_of(expr: Expr, values: ValueAnalysis) -> list[Term]:
     """The coarsest comes first."""
-    strides: Counter[Expr] = Counter()
-
-    def gather(part: Expr, stride: int) -> None:
-        match part:
-            case Const():
-                strides[_ONE] += stride * int(part.value)
-            case Binary(op=BinaryOp.ADD | BinaryOp.SUB):
-                gather(part.left, stride)
-                gather(part.right, stride if part.op is BinaryOp.ADD else -stride)
-            case (
-                Binary(op=BinaryOp.MUL, left=Const() as by, right=rest)
-                | Binary(op=BinaryOp.MUL, left=rest, right=Const() as by)
-            ):
-                gather(rest, stride * int(by.value))
-            case _:
-                strides[part] += stride
-
-    gather(expr, 1)
-    terms = [Term(factor, stride, values(factor)) for factor, stride in strides.items() if stride]
+    terms = [Term(factor, stride, values(factor)) for factor, stride in linear(expr).items()]
     return sorted(terms, key=lambda term: term.hull[0] - term.hull[1])
 
 

@@ -71,11 +71,14 @@ class Reaches:
                     return only.run, pitch
         return None
 
-    def limits(self) -> Iterator[tuple[Expr, int]]:
-        """The largest value that was tried for each run-time count."""
+    def exceptions(self, possible: Callable[[Expr], Values]) -> Iterator[Expr]:
+        """Conditions under which a count lies outside what was tried for it."""
         for operand, given in given_operands(self.issue, Role.NUMBER):
             if (largest := self._largest_of(operand, given)) is not None:
-                yield given, largest
+                if possible(given).high > largest:
+                    yield apply(">", given, largest)
+                if max(possible(given).low, operand.low) < 0:
+                    yield apply("<", given, 0)
 
     @functools.cached_property
     def _strided(self) -> dict[str, list[str]]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
+from ascdsl_backends.autoflags.conditions import Fact, Write, implied, writes
 from ascdsl_isa import program as ir
 from ascdsl_isa import scalar as ex
 from ascdsl_isa.scalar import BinaryOp, Expr, Type
@@ -59,6 +60,16 @@ class Values:
             return Values.of(self.members | other.members)
         return Values(min(self.low, other.low), max(self.high, other.high))
 
+    def narrowed(self, comparison: str, bound: int) -> Values:
+        """Those that compare so with the bound."""
+        low = {">": bound + 1, ">=": bound, "==": bound}.get(comparison, -math.inf)
+        high = {"<": bound - 1, "<=": bound, "==": bound}.get(comparison, math.inf)
+        if self.members is None:
+            low, high = max(low, self.low), min(high, self.high)
+            return Values(low, high) if low <= high else NOTHING
+        excluded = {bound} if comparison == "!=" else set()
+        return Values.of(each for each in self.members - excluded if low <= each <= high)
+
     def __contains__(self, number: int) -> bool:
         return self.low <= number <= self.high if self.members is None else number in self.members
 
@@ -74,14 +85,14 @@ class ValueAnalysis:
         self.held: defaultdict[Storage, Values] = defaultdict(lambda: NOTHING)
         self._note_initial_zeros(program.body, set())
         self.held.update({parameter.register: ANYTHING for parameter in program.parameters})
-        statements = list(ir.walk(program.body))
+        statements = list(writes(program.body))
         self.assigned: defaultdict[Expr, list[Expr]] = defaultdict(list)
-        for statement in statements:
+        for statement, _ in statements:
             if isinstance(statement, ir.Assign):
                 self.assigned[statement.destination].append(statement.value)
         for rounds in itertools.count():
             widen = rounds >= _ROUNDS_BEFORE_WIDENING
-            if not sum(self._assign(statement, widen) for statement in statements):
+            if not sum(self._assign(write, widen) for write in statements):
                 break
 
     def __call__(self, expr: Expr) -> Values:
@@ -95,7 +106,8 @@ class ValueAnalysis:
             case ex.Element():
                 return self.held[expr.array] | Values.of([0])
             case ex.Select():
-                return self(expr.then) | self(expr.otherwise)
+                taken = self._given(expr.then, [(expr.condition, True)])
+                return taken | self._given(expr.otherwise, [(expr.condition, False)])
             case _ if expr.type is Type.BOOL or expr is ex.Special.SUB_BLOCK_IDX:
                 return Values.of([0, 1])
             case ex.Special():
@@ -116,6 +128,8 @@ class ValueAnalysis:
                 options = [self.usual(each, depth - 1) for each in self.assigned[expr]]
             case ex.Select():
                 options = [self.usual(each, depth) for each in (expr.then, expr.otherwise)]
+            case ex.Binary(op=BinaryOp.MIN):
+                options = [self.usual(each, depth) for each in (expr.left, expr.right)]
             case ex.Binary() if expr.type is Type.INT:
                 sides = (self.usual(each, depth) for each in (expr.left, expr.right))
                 return _combine(expr.op, *sides)
@@ -124,13 +138,19 @@ class ValueAnalysis:
         fixed = [each for each in options if each.low == each.high > 0]
         return functools.reduce(operator.or_, fixed or options)
 
-    def _assign(self, statement: ir.Statement, widen: bool) -> bool:
+    def _given(self, expr: Expr, facts: Iterable[Fact]) -> Values:
+        values = self(expr)
+        for bound in filter(None, (implied(expr, fact) for fact in facts)):
+            values = values.narrowed(*bound)
+        return values
+
+    def _assign(self, write: Write, widen: bool) -> bool:
         """Returns whether that added any value."""
-        if (home := written_by(statement)) is None:
-            return False
+        statement, home = write.statement, written_by(write.statement)
+        assert home is not None
         match statement:
             case ir.Assign():
-                values = self(statement.value)
+                values = self._given(statement.value, write.facts)
             case ir.For():
                 values = _counter(*map(self, (statement.start, statement.stop, statement.step)))
             case _:
