@@ -26,7 +26,9 @@ def launch_key(launch: KernelLaunch) -> str:
     facts = [_simulator(), launch.target.fingerprint, launch.blocks, limits]
     digest = hashlib.sha256(f"{facts}\n{format_program(launch.program)}".encode())
     # Data can only steer a kernel through the scalar unit.
-    reads_data = any(issue.instruction is GetValue for issue in issues(launch.program.body))
+    reads_data = any(
+        issubclass(issue.instruction, GetValue) for issue in issues(launch.program.body)
+    )
     arrays = [each for each in launch.arguments.values() if isinstance(each, np.ndarray)]
     for name, given in launch.arguments.items():
         if not isinstance(given, np.ndarray):

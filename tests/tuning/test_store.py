@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from tunable import SPACE, X, double, trial
 
 import ascdsl as asc
+from tunable import SPACE, X, double, trial
 
 
 @pytest.fixture
@@ -55,16 +55,17 @@ def test_another_program_argument_or_target_is_run_afresh(tune, tmp_path):
 
 
 @asc.jit
-def as_told(lengths, x, y, TILE: asc.ConstExpr[int]):
+def as_told(lengths, x, y, TILE: asc.ConstExpr[int], CACHED: asc.ConstExpr[bool]):
     told = asc.GlobalTensor()
     told.set_global_buffer(lengths)
-    double(x, y, told.get_value(0), TILE)
+    double(x, y, told.get_value(0) if CACHED else asc.read_gm_by_pass_dcache(lengths), TILE)
 
 
-def test_data_that_steers_the_kernel_is_part_of_the_key(tune):
+@pytest.mark.parametrize("cached", [True, False])
+def test_data_that_steers_the_kernel_is_part_of_the_key(tune, cached):
     def told(length, garbage):
         lengths = np.array([length], np.int32)
-        return lambda tile: as_told[1](lengths, X, np.full_like(X, garbage), tile)
+        return lambda tile: as_told[1](lengths, X, np.full_like(X, garbage), tile, cached)
 
     searches = [told(1024, 0), told(1024, 7), told(2048, 0)]
     assert [stored(tune(each, {"tile": [256]})) for each in searches] == [0, 1, 0]
