@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -63,13 +64,11 @@ def tune_command(
     with options(target=target), imported(file) as module:
         if not callable(getattr(module, "trial", None)):
             raise WrongCall(f"{file} has no function called trial; see ascdsl tune --help")
-        given = {
-            name: [_literal(each) for each in text.split(",") if each]
-            for name, text in axes.items()
-        }
-        reference = module.reference() if hasattr(module, "reference") else None
+        space, reference = getattr(module, "SPACE", {}), getattr(module, "reference", None)
+        if isinstance(space, Mapping):  # `tune` says what is wrong with anything else
+            space = {**space, **{name: _candidates(text) for name, text in axes.items()}}
+        reference = reference() if callable(reference) else reference
         try:
-            space = {**getattr(module, "SPACE", {}), **given}
             result = tune(module.trial, space, reference=reference, store=store or True, **search)
         except TuningError as error:
             if not error.trials:
@@ -85,8 +84,14 @@ def tune_command(
             files.write(plot, result.plot)
 
 
+def _candidates(text: str) -> list[Any]:
+    """Python literals, which may hold commas as the grid (4,6) does, or bare words."""
+    whole = _literal(f"[{text}]")
+    return whole if isinstance(whole, list) else [_literal(one) for one in text.split(",") if one]
+
+
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError):
         return text

@@ -146,7 +146,8 @@ def _run_with_numerics(
 
     def keep(launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
         arrays.update({k: v for k, v in launch.arguments.items() if isinstance(v, np.ndarray)})
-        return proceed(launch)
+        full = attrs.evolve(launch.settings, numerics=True, timing=True, check=True)
+        return proceed(attrs.evolve(launch, settings=full))  # whatever the trial switches off
 
     try:
         with options(numerics=True, timing=True, check=True), intercepting(keep):

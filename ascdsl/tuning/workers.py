@@ -159,6 +159,8 @@ def _cluster(scheduler: Any) -> Iterator[Any]:
                 f"cannot reach a Dask scheduler at {scheduler} ({error}); start one with "
                 "`dask scheduler`, or check the address"
             ) from None
+        if not client.nthreads():  # not an error, since a cluster may grow on demand
+            print("ascdsl: the Dask cluster has no workers; waiting for one.", file=sys.stderr)
         yield client
 
 

@@ -123,3 +123,12 @@ def test_json_holds_a_dtype_by_its_name():
 def test_damaged_json_is_named():
     with pytest.raises(ValueError, match=r"damaged.*trials"):
         asc.TuningResult.from_json('{"format": "ascdsl-tuning", "version": 1}')
+
+
+def test_the_winner_has_numerics_although_the_trial_turns_them_off():
+    def hurried(tile):
+        with asc.options(numerics=False):
+            return trial(tile, 1)
+
+    result = asc.tune(hurried, {"tile": [256]}, reference={"y": 2 * X}, workers=0, store=False)
+    assert result.verified

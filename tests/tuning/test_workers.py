@@ -13,6 +13,8 @@ from click.testing import CliRunner
 
 import ascdsl as asc
 from ascdsl.cli import main
+from ascdsl.tuning.trials import Job
+from ascdsl.tuning.workers import started
 from tunable import SPACE, trial
 
 
@@ -76,6 +78,14 @@ def test_a_dask_cluster_survives_a_death(tmp_path, expected):
     assert times(result) == expected
 
 
+def test_a_cluster_without_workers_is_waited_for_aloud(capsys):
+    with (
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
+        started(Job(trial, asc.get_target(), {}), None, cluster.scheduler_address),
+    ):
+        assert "no workers" in capsys.readouterr().err
+
+
 def test_an_unreachable_scheduler_is_named(monkeypatch):
     monkeypatch.setattr("ascdsl.tuning.workers._SECONDS_TO_CONNECT", 0.2)
     with socket.socket() as unheard:
@@ -96,6 +106,7 @@ def test_a_trial_that_cannot_travel_says_how_to_run_it():
     [
         (["-P", "cores=2"], 0, "matches the reference"),
         (["-P", "flaw=race"], 1, "6 rejected (race)"),
+        (["-P", "cores=2", "-P", "flaw=None,(4,6)"], 0, "6 of 6 candidates"),
         (["-P", "cores="], 2, "cores has no candidates"),
     ],
 )
