@@ -31,6 +31,16 @@ FAULTS = {
         'ascendc_assert(GetBlockNum() > 1, "only %ld", GetBlockNum()); // here',
         ("range", "GetBlockNum() > 1 fails: only 1"),
     ),
+    "an assertion in the older spellings": (
+        'ASSERT(GetBlockNum() != 0 && "no blocks");\n'
+        'ASCENDC_ASSERT(GetBlockNum() > 1, { KERNEL_LOG(KERNEL_ERROR, "one"); }); // here',
+        ("range", "GetBlockNum() > 1 fails"),
+    ),
+    "an overrun of a buffer from a pipe's pointer": (
+        "TPipe pipe; TBuf<TPosition::VECCALC> room;\n(&pipe)->InitBuffer(room, 32);\n"
+        "Duplicate(room.Get<float>(), 0.f, 64); // here",
+        ("bounds", "of room"),
+    ),
     "an unmodelled field": (
         f"{UB} DataCopyExtParams bursts{{1, 32, 0, 0, 7}};\nDataCopyPad(y, tile, bursts); // here",
         ("type", "DataCopyPad: params.rsv is 7"),
@@ -49,6 +59,7 @@ FAULTS = {
         ("type", "plain pointer"),
     ),
     "an unmodelled name": (f"{UB}\nAscendC::SoftMax(tile); // here", ("type", "not model SoftMax")),
+    "a compiler intrinsic": ("pipe_barrier(PIPE_V); // here", ("type", "not model pipe_barrier")),
     "a C++ error": ("int broken = ; // here", ("syntax", "error: expected")),
     "a loop that issues nothing": ("for (volatile int i = 0;;) i = 1; // here", ("limit", "long")),
     "a poll that never ends": ("while (x.GetValue(0) == 0) {} // here", ("limit", "same values")),

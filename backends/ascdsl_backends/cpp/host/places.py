@@ -19,7 +19,7 @@ _NAMED = re.compile(
     r"""(?:InitBuf\w+|aclrtMalloc)\s*\( (?:[^,]*&)? [\s(]* (?:this->)? (\w+)
       | (\w+) (?:\[[^]]*\])? \s*\.\s*SetGlobalBuffer
       | (\w+) (?:\[[^]]*\])? \s*=(?!=|.*ByPassDCache)
-      | > \s* (\w+) \s* [({]""",
+      | (?<!-)> \s* (\w+) \s* [({]""",
     re.VERBOSE,
 )
 _LONGEST_STATEMENT = 4

@@ -82,4 +82,10 @@ void asc_dump_cbuf(const T* address, uint32_t desc, uint32_t count)
 #define ascendc_assert(condition, ...) \
     ::ascdsl::Assert(#condition, static_cast<bool>(condition), ##__VA_ARGS__)
 
+// Older spellings. The second one's other argument is a block that only logs the failure.
+#ifndef ASSERT
+#define ASSERT(condition) ascendc_assert(condition)
+#endif
+#define ASCENDC_ASSERT(condition, ...) ascendc_assert(condition)
+
 #endif
