@@ -6,10 +6,10 @@
 Many candidates do not fit L1, L0 or L0C. They need no filter: each is rejected with its reason.
 """
 
-import matmul
 import numpy as np
 
 import ascdsl as asc
+import matmul
 
 SIZE = 2048
 A, B = matmul.random_halves(SIZE, SIZE, seed=1), matmul.random_halves(SIZE, SIZE, seed=2)

@@ -21,7 +21,7 @@ from ascdsl.adv.matmul.config import (
     get_special_mdl_config,
 )
 from ascdsl.adv.tiling import TCubeTiling
-from ascdsl.frontend.errors import suggestion
+from ascdsl_isa.diagnostics import suggestion
 
 __all__ = [
     "Matmul",

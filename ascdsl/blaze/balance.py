@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ascdsl.adv.matmul.shapes import FRACTAL
 from ascdsl.blaze.grid import Axis, serpentine
 from ascdsl.blaze.schedulers import MatmulBlockScheduler, grid_of
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ascdsl.adv.matmul.shapes import FRACTAL, round_up
+from ascdsl.adv.matmul.shapes import round_up
 from ascdsl.language.builder import compiling, require
 from ascdsl.language.scalars import ceildiv, maximum, minimum, select
 from ascdsl_isa.diagnostics import Kind
+from ascdsl_isa.granules import FRACTAL
 
 WINDOW_LEN = 4
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from ascdsl.adv.matmul.block import BlockMatmul
 from ascdsl.adv.matmul.feed import Feed, Matrix
-from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, round_up, square
+from ascdsl.adv.matmul.shapes import BlockTiling, round_up, square
 from ascdsl.language import cube
 from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.runtime import jit
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.mmad import MX_K
 
 AS_BYTES = dtypes.fp8_e4m3fn

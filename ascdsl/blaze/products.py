@@ -156,7 +156,7 @@ def _result(a: Factor, b: Factor, dtype: DType) -> NDArray:
         raise TypeError(
             f"out_dtype is {dtype!r}, but must be asc.bfloat16, asc.half or asc.float32"
         )
-    return np.empty((a.rows, b.columns), dtype.numpy)
+    return np.zeros((a.rows, b.columns), dtype.numpy)
 
 
 def _scales(a: Factor, b: Factor, scales: tuple[Any, Any] | None) -> tuple[Any, Any]:

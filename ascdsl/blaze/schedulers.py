@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ascdsl.adv.matmul.shapes import FRACTAL
 from ascdsl.blaze.grid import Axis, cut, demand, serpentine, share
 from ascdsl.language.builder import compiling
 from ascdsl.language.core import get_block_idx, get_block_num, get_sub_block_num
 from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, minimum
 from ascdsl.runtime import jit
+from ascdsl_isa.granules import FRACTAL
 
 NO_FULL_LOAD_MODE = 0
 

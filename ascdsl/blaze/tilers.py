@@ -6,7 +6,7 @@ import itertools
 import operator
 from typing import Generic, TypeVar
 
-from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, round_up
+from ascdsl.adv.matmul.shapes import BlockTiling, round_up
 from ascdsl.blaze.balance import LINE_BYTES, Costs, Schedules
 from ascdsl.blaze.grid import WINDOW_LEN, share
 from ascdsl.blaze.mx import AS_BYTES, scale_bytes
@@ -16,6 +16,7 @@ from ascdsl.language.scalars import ceildiv
 from ascdsl.runtime import get_target
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
 from ascdsl_isa.machine import KernelKind, Space
 from ascdsl_isa.target import Target

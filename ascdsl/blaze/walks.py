@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ascdsl.adv.matmul.shapes import FRACTAL
 from ascdsl.blaze.grid import demand
 from ascdsl.blaze.schedulers import (
     BlockCoord,
@@ -20,6 +19,7 @@ from ascdsl.blaze.schedulers import (
 from ascdsl.blaze.tiling_data import TilingData
 from ascdsl.language.scalars import Int
 from ascdsl.runtime import jit
+from ascdsl_isa.granules import FRACTAL
 
 SWAT = MatmulSwatScheduler()
 

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from ascdsl.language import messages
 from ascdsl.language.context import Activation, is_users
 from ascdsl.language.scalars import Scalar
-from ascdsl_isa.diagnostics import Fault, Frame, KernelError, Kind, Site
-from ascdsl_isa.diagnostics import suggestion as suggestion
+from ascdsl_isa.diagnostics import Fault, Frame, KernelError, Kind, Site, suggestion
 
 _SHOWN_FRAMES = 8
 _KINDS = (

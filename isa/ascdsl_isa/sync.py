@@ -12,7 +12,6 @@ from ascdsl_isa.regions import Region
 EVENT_IDS = 8
 CROSS_CORE_IDS = 16
 CROSS_CORE_COUNTER_LIMIT = 15
-MUTEX_IDS = 32
 UNIT_FLAG_BYTES = 512
 SELF_ORDERING_FRACTALS = 10
 """The chip orders Mmads on one accumulator only if it has at least this many fractals."""

@@ -1,16 +1,16 @@
 """Kernels without flags come out clean, right and still overlapped."""
 
-import add
-import matmul
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from without_sync import sync_inserted
 
+import add
 import ascdsl as asc
+import matmul
 from ascdsl import TPosition, testing
 from ascdsl_isa.text import format_program
+from without_sync import sync_inserted
 
 TILE = 64
 TARGETS = ["dav-2201", "dav-3510"]

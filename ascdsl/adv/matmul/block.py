@@ -6,7 +6,7 @@ from typing import Any
 
 from ascdsl.adv.matmul.feed import Feed, Matrix
 from ascdsl.adv.matmul.ring import Ring
-from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, conversion, round_up, square, sum_dtype
+from ascdsl.adv.matmul.shapes import BlockTiling, conversion, round_up, square, sum_dtype
 from ascdsl.language import cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import (
@@ -24,11 +24,11 @@ from ascdsl.runtime import jit
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.machine import Space
+from ascdsl_isa.sync import SELF_ORDERING_FRACTALS
 
 _KEEP, _HAND_OVER = 2, 3
-_SELF_ORDERING_FRACTALS = 10
-"""The chip orders Mmads into one tile only if the tile has at least this many fractals."""
 _BIAS_BURST_BYTES = 64
 
 
@@ -106,7 +106,7 @@ class BlockMatmul:
                 params.cmatrix_init_val = done == 0
                 self._mmad(sums, left, right, params)
             self._steps.release()
-            if ceildiv(m, FRACTAL) * ceildiv(n, FRACTAL) < _SELF_ORDERING_FRACTALS:
+            if ceildiv(m, FRACTAL) * ceildiv(n, FRACTAL) < SELF_ORDERING_FRACTALS:
                 pipe_barrier(PipeID.PIPE_M)
 
     def store(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ascdsl.adv.matmul.ring import Ring
-from ascdsl.adv.matmul.shapes import FRACTAL, round_up, square
+from ascdsl.adv.matmul.shapes import round_up, square
 from ascdsl.language import cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
@@ -14,6 +14,7 @@ from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.machine import Space
 
 _MAX_PITCH = 65535

@@ -10,6 +10,7 @@ from ascdsl.language.scalars import Bool, ceildiv
 from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.quantisation import (
     QuantModes,
     is_per_column,
@@ -19,7 +20,6 @@ from ascdsl_isa.instructions.cube.quantisation import (
 from ascdsl_isa.machine import Space
 from ascdsl_isa.target import Target
 
-FRACTAL = 16
 MAX_EXTENT = 4064
 """The greatest m, n or k of one Mmad that is a whole number of fractals of every type."""
 

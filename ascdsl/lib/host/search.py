@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from ascdsl.adv.matmul.shapes import FRACTAL, BlockTiling, square
+from ascdsl.adv.matmul.shapes import BlockTiling, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import ceil_div, round_up
+from ascdsl_isa.granules import FRACTAL, ceil_div, round_up
 from ascdsl_isa.machine import Space
 
 # The estimate only ranks tilings, so its rates are round figures, per core and cycle.

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.execute import simd
-from ascdsl_backends.execute.simd import LANES, ROW_BYTES, TILE_BLOCKS, TILE_ROWS
+from ascdsl_backends.execute.simd import LANES, NARROW_ROWS, ROW_BYTES, WIDE_BLOCKS, WIDE_ROWS
 from ascdsl_backends.native import intrinsics as raw
 from ascdsl_backends.native.compiler import inlined, inner
 from ascdsl_backends.native.elements import HALF
@@ -45,15 +45,17 @@ def multiply(step: Record, bases: Records, code_values: Records, scratch: int) -
         _start(step, c, c_pitch, column_blocks, _address(bases, step.src))
     for first in range(0, chunks, _EXACT_CHUNKS):
         count, skip = min(chunks - first, _EXACT_CHUNKS), first * _SQUARE_BYTES
-        for block in range(0, column_blocks, TILE_BLOCKS):
-            right = b + block * panel + skip
-            for row in range(0, step.m, TILE_ROWS):
+        block = 0
+        while block < column_blocks:
+            wide, right = block + WIDE_BLOCKS <= column_blocks, b + block * panel + skip
+            for row in range(0, step.m, WIDE_ROWS if wide else NARROW_ROWS):
                 left = a + (row >> 4) * panel + (row & 15) * ROW_BYTES + skip
                 out = c + block * c_pitch + row * ROW_BYTES
-                if block + TILE_BLOCKS <= column_blocks:
+                if wide:
                     simd.multiply_wide_tile(out, c_pitch, left, right, panel, count, step.whole)
                 else:
                     simd.multiply_narrow_tile(out, c_pitch, left, right, panel, count, step.whole)
+            block += WIDE_BLOCKS if wide else 1
 
 
 @inlined

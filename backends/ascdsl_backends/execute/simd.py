@@ -28,7 +28,8 @@ _FLOATS, _HALVES = (ir.VectorType(kind, LANES) for kind in (F32, F16))
 _INTS, _SHORTS, _BYTES = (ir.VectorType(kind, LANES) for kind in (I32, I16, I8))
 
 # A tile of accumulators has to fit the processor's vector registers.
-TILE_ROWS, TILE_BLOCKS = (8, 2) if binding.get_host_cpu_features().get("avx512f") else (4, 1)
+_HAS_512_BITS = binding.get_host_cpu_features().get("avx512f")
+WIDE_ROWS, WIDE_BLOCKS, NARROW_ROWS = (4, 4, 8) if _HAS_512_BITS else (4, 1, 4)
 
 
 @primitive(VOID, INT, INT)
@@ -103,12 +104,12 @@ def _transposer(vector: Any) -> Any:
 transpose_shorts, transpose_floats = _transposer(_SHORTS), _transposer(_INTS)
 
 
-def _tile_multiplier(blocks: int) -> Any:
+def _tile_multiplier(rows: int, blocks: int) -> Any:
     @primitive(VOID, INT, INT, INT, INT, INT, INT, INT)
     def multiply_tile(
         builder: Any, c: Any, c_pitch: Any, a: Any, b: Any, b_pitch: Any, chunks: Any, whole: Any
     ) -> None:
-        """Adds to TILE_ROWS rows of `blocks` column blocks of c, as int32 if `whole`.
+        """Adds to `rows` rows of `blocks` column blocks of c, as int32 if `whole`.
 
         Each chunk of 16 values of K is a 16 x 16 square of floats: [row][k] in a, [k][column] in b.
         """
@@ -116,7 +117,7 @@ def _tile_multiplier(blocks: int) -> Any:
         fma = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
         sums = {
             (row, block): cgutils.alloca_once_value(builder, _FLOATS([0.0] * LANES))
-            for row in range(TILE_ROWS)
+            for row in range(rows)
             for block in range(blocks)
         }
         with cgutils.for_range(builder, builder.mul(chunks, I64(LANES // 4))) as quad:
@@ -126,7 +127,7 @@ def _tile_multiplier(blocks: int) -> Any:
             panels = [builder.add(b_at, builder.mul(b_pitch, I64(n))) for n in range(blocks)]
             for k in range(4):
                 right = [read(builder, panel, _FLOATS, k * ROW_BYTES) for panel in panels]
-                for row in range(TILE_ROWS):
+                for row in range(rows):
                     left = _broadcast(builder, read(builder, a_at, F32, row * ROW_BYTES + 4 * k))
                     for block in range(blocks):
                         total = sums[row, block]
@@ -156,5 +157,5 @@ def _add_to(builder: Any, address: Any, offset: int, floats: Any, integers: bool
     write(builder, address, total, offset)
 
 
-multiply_wide_tile = _tile_multiplier(TILE_BLOCKS)
-multiply_narrow_tile = _tile_multiplier(1)
+multiply_wide_tile = _tile_multiplier(WIDE_ROWS, WIDE_BLOCKS)
+multiply_narrow_tile = _tile_multiplier(NARROW_ROWS, 1)

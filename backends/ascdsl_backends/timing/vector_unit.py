@@ -9,10 +9,10 @@ import numpy as np
 
 from ascdsl_backends.timing.banks import bank_cycles
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import REPEAT_BYTES
 from ascdsl_isa.rates import Rates, VectorRates
 from ascdsl_isa.steps import RegisterLoop, RegisterOp, VectorWork
 
-_REPEAT_BYTES = 256
 _LOADS = frozenset({"load", "load_strided", "gather", "gatherb"})
 _STORES = frozenset({"store", "store_strided"})
 _SINGLE_ISSUE = frozenset({"reduce_repeat", "reduce_block", "gather_mask", "shuffle", "sort"})
@@ -46,9 +46,7 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
     streams = len({region.start for region in work.reads}) + len(work.writes)
     banks = rates.banks
     # With few groups, every repeat uses them all, wherever its operands lie.
-    crowding = -(
-        -streams * _REPEAT_BYTES // (BLOCK_BYTES * banks.groups * banks.accesses_per_group)
-    )
+    crowding = -(-streams * REPEAT_BYTES // (BLOCK_BYTES * banks.groups * banks.accesses_per_group))
     least = max(_port_cycles(work, rates.vector) / ports, crowding, 1)
     sampled = min(work.repeats, _SAMPLED_REPEATS)
     each = np.maximum(bank_cycles(banks, sampled, work.reads, work.writes), least)
@@ -56,7 +54,7 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
     return VectorCost(
         cycles,
         cycles - least * work.repeats,
-        work.repeats * _REPEAT_BYTES * 8 // work.bits,
+        work.repeats * REPEAT_BYTES * 8 // work.bits,
         sum(region.size for region in work.reads),
         sum(region.size for region in work.writes),
     )
@@ -76,9 +74,9 @@ def _in_registers(loop: RegisterLoop, rates: Rates) -> VectorCost:
     return VectorCost(
         max(chain, interval) + (loop.trips - 1) * interval,
         (loop.trips - 1) * (interval - plain),
-        loop.trips * sum(_REPEAT_BYTES * 8 // op.bits for op in arithmetic),
-        loop.trips * _REPEAT_BYTES * sum(kind in _LOADS for kind in kinds),
-        loop.trips * _REPEAT_BYTES * sum(kind in _STORES for kind in kinds),
+        loop.trips * sum(REPEAT_BYTES * 8 // op.bits for op in arithmetic),
+        loop.trips * REPEAT_BYTES * sum(kind in _LOADS for kind in kinds),
+        loop.trips * REPEAT_BYTES * sum(kind in _STORES for kind in kinds),
     )
 
 
