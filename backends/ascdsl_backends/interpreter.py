@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
 
 from ascdsl_backends.check import Checker, explain_deadlock
-from ascdsl_backends.execute.executor import Executor
+from ascdsl_backends.execute.executor import Executor, Job
+from ascdsl_backends.first_start import checker_compiled_aside
 from ascdsl_backends.issue.scalar_units import ScalarUnits, loaded
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
@@ -37,6 +38,9 @@ class Producer(Protocol):
 
     def issue(self, quotas: NDArray) -> bool:
         """Lets each core issue up to its quota of rows. Returns whether any core got further."""
+
+    def head_start(self, quotas: NDArray) -> list[Job]:
+        """May begin the next `issue`, as jobs that run while the present batch is in use."""
 
     def clock_readers(self) -> list[int]:
         """The cores that are suspended in `get_system_cycle`."""
@@ -100,8 +104,8 @@ def drive(stream: Stream, producer: Producer) -> Report:
     faults: list[Diagnostic] = []
     with ThreadPoolExecutor(threads, "ascdsl") as pool:
         try:
-            for batch in _batches(stream, producer, clock):
-                jobs = [functools.partial(feed, batch) for feed in observers]
+            for batch, jobs in _batches(stream, producer, clock):
+                jobs += [functools.partial(feed, batch) for feed in observers]
                 first, *later = executor.phases(batch, threads)
                 worth_it = threads > 1 and (
                     len(batch.rows) > _ROWS_WORTH_A_THREAD or len(first) > 1
@@ -120,19 +124,27 @@ def drive(stream: Stream, producer: Producer) -> Report:
     return Report(launch, clock.finish() if clock and settings.timing else None, findings)
 
 
-def _batches(stream: Stream, producer: Producer, clock: Clock | None) -> Iterator[Batch]:
+def _batches(
+    stream: Stream, producer: Producer, clock: Clock | None
+) -> Iterator[tuple[Batch, list[Job]]]:
     """Issues in modelled-time order: the cores whose rows the clock has used up go first."""
     launch = stream.launch
     share = np.full(len(launch.cores), max(BATCH_ROWS // len(launch.cores), 64))
     issued, idle = 0, 0
+
+    def quotas() -> NDArray:
+        return share - clock.backlog if clock and not idle else share
+
     while True:
         try:
-            moved = producer.issue(share - clock.backlog if clock and not idle else share)
+            with checker_compiled_aside(launch):
+                moved = producer.issue(quotas())
         except KernelError:
-            yield stream.take()  # an earlier race may be the cause
+            yield stream.take(), []  # an earlier race may be the cause
             raise
         batch = stream.take()
-        yield batch
+        long_to_go = len(batch.rows) > _ROWS_WORTH_A_THREAD and not batch.finished.all()
+        yield batch, producer.head_start(quotas()) if long_to_go else []
         if batch.finished.all():
             return
         for core in producer.clock_readers() if clock else ():
@@ -163,7 +175,7 @@ def _check_limits(stream: Stream, issued: int) -> None:
     raise KernelError([Fault(Kind.LIMIT, message).at(site, "stopped here")])
 
 
-def _run_all(jobs: list[Callable[[], None]], pool: ThreadPoolExecutor | None) -> None:
+def _run_all(jobs: list[Job], pool: ThreadPoolExecutor | None) -> None:
     for finish in [pool.submit(job).result for job in jobs] if pool else jobs:
         finish()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -50,6 +50,9 @@ class ScalarUnits:
         self.code = code
         self.stream = stream
         self.reads_clock = code.reads_clock
+        self.runs_ahead = not (self.reads_clock or code.accesses_memory)
+        self.begun_at: int | None = None
+        """The step count at which a round with a head start began."""
         initial = code.registers.copy()
         for parameter, register in code.parameters:
             initial[register] = _word(parameter, values)
@@ -68,9 +71,8 @@ class ScalarUnits:
 
     def issue(self, quotas: NDArray) -> bool:
         stream, control = self.stream, self.control
-        before = int(control["steps"])
-        self.machine.threads["last_serial"] = stream.launch.cores["serial"] + quotas
-        control["idle_turns"], control["round_ends"] = 0, before + machine.STEPS_PER_ROUND
+        before = self._begin_round(quotas) if self.begun_at is None else self.begun_at
+        self.begun_at = None
         while status := machine.run_round(self.machine, stream.order, stream.lookup):
             try:
                 if status >= min(Stop):
@@ -79,6 +81,25 @@ class ScalarUnits:
             except Fault as fault:
                 raise KernelError([self._locate(fault, status)]) from None
         return bool(control["steps"] != before)
+
+    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
+        """Only the compiled loop runs ahead. Whatever stops it stops it again in `issue`."""
+        if not self.runs_ahead:
+            return []
+        stream = self.stream
+        stream.spare_the_batch()
+        self.begun_at = self._begin_round(quotas)
+
+        def run_ahead() -> None:
+            machine.run_round(self.machine, stream.order, stream.lookup)
+
+        return [run_ahead]
+
+    def _begin_round(self, quotas: NDArray) -> int:
+        steps = int(self.control["steps"])
+        self.machine.threads["last_serial"] = self.stream.launch.cores["serial"] + quotas
+        self.control["idle_turns"], self.control["round_ends"] = 0, steps + machine.STEPS_PER_ROUND
+        return steps
 
     def clock_readers(self) -> list[int]:
         readers: list[int] = np.flatnonzero(self.machine.threads["reading_clock"]).tolist()

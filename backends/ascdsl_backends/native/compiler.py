@@ -33,6 +33,11 @@ def entry(function: _Function) -> _Function:
     return cast(_Function, dispatcher)
 
 
+def is_compiled(function: Any) -> bool:
+    """Whether an entry is in memory or in the cache on disk."""
+    return bool(function.overloads or function._cache._cache_file._load_index())
+
+
 def inner(function: _Function) -> _Function:
     """A function that only compiled code calls. It may not allocate."""
     return cast(_Function, numba.njit(**_INNER_OPTIONS)(function))

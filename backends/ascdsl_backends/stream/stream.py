@@ -67,6 +67,7 @@ class Stream:
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
+        self._spare: dict[str, Records] = {}
         self._rewire()
 
     def take(self) -> Batch:
@@ -83,6 +84,12 @@ class Stream:
         head["rows"] = head["edges"] = head["cuts"] = 0
         head["batch"] += 1
         return batch
+
+    def spare_the_batch(self) -> None:
+        """Issues into other arrays from now on, so the latest batch lasts one more round."""
+        used = {name: getattr(self.order, name) for name in ("rows", "edges", "cuts")}
+        spare = self._spare or {name: np.empty_like(array) for name, array in used.items()}
+        self.order, self._spare = self.order._replace(**spare), used
 
     def held(self, core: int) -> list[Records]:
         """For each pipe of a core, the rows that it has issued and that cannot move yet."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ class CppCores:
                     [fault.at(self._forms.site(self._form()), f"on {name}")]
                 ) from None
         return bool(self._state["moved"])
+
+    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
+        """The program's own process already runs ahead."""
+        return []
 
     def clock_readers(self) -> list[int]:
         readers: list[int] = np.flatnonzero(self._readers["reading_clock"]).tolist()
