@@ -101,4 +101,5 @@ def _stored_form(launch: Callable[[], Report]) -> dict[str, Any]:
 
 def _reason(finding: Diagnostic) -> str:
     places = ", ".join(f"{each.file}:{each.line}" for each in finding.locations[:2])
-    return f"{finding.message} ({places})" if places else finding.message
+    headline = finding.message.partition("\n")[0]
+    return f"{headline} ({places})" if places else headline

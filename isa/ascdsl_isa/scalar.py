@@ -22,9 +22,14 @@ class Type(enum.Enum):
     FLOAT = "float"
 
 
+def _exactly(number: int | float) -> int | str:
+    """Tells 0.0 from -0.0, and lets NaN equal itself."""
+    return number.hex() if isinstance(number, float) else number
+
+
 @attrs.frozen
 class Const:
-    value: int | float
+    value: int | float = attrs.field(eq=_exactly)
     type: Type = attrs.field()  # compared too, since 1 == 1.0 == True
 
     @type.default

@@ -12,6 +12,7 @@ import attrs
 from ascdsl_isa import binding
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Site
 from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.instructions.synchronisation import PipeBarrier
 from ascdsl_isa.machine import Unit
 from ascdsl_isa.operands import Role
@@ -28,7 +29,9 @@ from ascdsl_isa.program import (
     Return,
     Statement,
     While,
+    issues,
 )
+from ascdsl_isa.regions import Tensor
 from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Select, Special, Unary, UnaryOp
 from ascdsl_isa.sync import CrossCore, Flag, Mutex
 from ascdsl_isa.target import TARGET_NAMES, Target, load_target
@@ -38,6 +41,7 @@ from ascdsl_isa.wellformed import MAX_NESTING, Wellformedness, too_deep
 MAX_DIAGNOSTICS = 20
 
 _NO_UNITS: frozenset[Unit] = frozenset()
+_ROWS_SHOWN = 24
 _CORE_NAMES = {Unit.AIC: "cube", Unit.AIV: "vector"}
 
 
@@ -215,8 +219,32 @@ class _Verifier:
         except _NotConstant:
             return
         if instruction not in self._elaborated:
-            elaborate(instruction, self._target, self._program.kind)
+            try:
+                elaborate(instruction, self._target, self._program.kind)
+            except Fault as fault:
+                if isinstance(instruction, Declare):
+                    raise Fault(
+                        fault.kind, fault.message + self._others(instruction.tensor)
+                    ) from None
+                raise
             self._elaborated.add(instruction)
+
+    def _others(self, tensor: Tensor) -> str:
+        """A table of what else is placed in a tensor's buffer, to show where there is room."""
+        others = {
+            (int(each.base.value), int(each.base.value + each.size.value), each.name)
+            for issue in issues(self._program.body)
+            if issue.instruction is Declare
+            for each in issue["tensor"].candidates
+            if each.space is tensor.space and each.name != tensor.name
+            if isinstance(each.base, Const) and isinstance(each.size, Const) and each.size.value > 0
+        }
+        rows = [f"\n  {low:>8} to {high:<8} {name}" for low, high, name in sorted(others)]
+        return (
+            f"\n  {tensor.space.name} also holds these bytes:" + "".join(rows[:_ROWS_SHOWN])
+            if rows
+            else ""
+        )
 
     def _no_core(self, form: Instruction, units: frozenset[Unit]) -> Fault:
         target = self._target

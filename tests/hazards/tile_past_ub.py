@@ -11,7 +11,7 @@ def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
     x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
     x_gm.set_global_buffer(x)
     y_gm.set_global_buffer(y)
-    tile = asc.LocalTensor(asc.float32, TPosition.VECIN, 184 * 1024, 4096)  # error: bounds, 8192
+    tile = asc.LocalTensor(asc.float32, TPosition.VECIN, 188416, 4096)  # error: bounds, 8192, sums
     sums = asc.LocalTensor(asc.float32, TPosition.VECOUT, 0, 64)
     asc.init_soc_state()
     asc.data_copy(tile, x_gm, 4096)

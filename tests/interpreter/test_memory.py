@@ -125,3 +125,15 @@ def test_fresh_on_chip_memory_is_nan():
     with asc.options(check=False):
         unwritten[1](y)
     assert np.isnan(y).all()
+
+
+@asc.jit
+def store(y, VALUE: asc.ConstExpr[float]):
+    gm(y).set_value(0, VALUE)
+
+
+def test_programs_that_differ_in_the_sign_of_a_zero_are_not_confused():
+    y = np.ones((2, 1), np.float32)
+    store[1](y[0], 0.0)
+    store[1](y[1], -0.0)
+    assert np.signbit(y).ravel().tolist() == [False, True]
