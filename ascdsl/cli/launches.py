@@ -13,7 +13,7 @@ import click
 from ascdsl.cli.progress import Progress
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
-from ascdsl_backends.settings import Settings
+from ascdsl_backends.settings import LIMITS
 from ascdsl_isa.diagnostics import KernelError
 from ascdsl_isa.scalar import INT_MAX
 from ascdsl_isa.target import Target
@@ -78,8 +78,7 @@ def settings_options() -> list[Callable[[Any], Any]]:
             metavar="N",
             help=f"A limit; by default {field.default:,}.",
         )
-        for field in attrs.fields(Settings)
-        if field.name.startswith("max_")
+        for field in LIMITS
     ]
     threads = click.option(
         "--threads", type=click.IntRange(1, 1024), metavar="N", help="Host threads to use."

@@ -6,13 +6,13 @@ import functools
 import hashlib
 from pathlib import Path
 
-import attrs
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 import ascdsl_backends
 import ascdsl_isa
 from ascdsl.runtime.kernels import KernelLaunch
+from ascdsl_backends.settings import limits_of
 from ascdsl_isa.instructions.scalar_unit import GetValue
 from ascdsl_isa.machine import Space
 from ascdsl_isa.program import issues
@@ -22,13 +22,13 @@ from ascdsl_isa.traversal import pointer_roots, refs, storage_in
 def launch_key(launch: KernelLaunch) -> str:
     from ascdsl_isa.text import format_program
 
-    limits = [item for item in attrs.asdict(launch.settings).items() if item[0].startswith("max_")]
-    facts = [_simulator(), launch.target.fingerprint, launch.blocks, limits]
+    facts = [_simulator(), launch.target.fingerprint, launch.blocks, limits_of(launch.settings)]
     digest = hashlib.sha256(f"{facts}\n{format_program(launch.program)}".encode())
     # Data can only steer a kernel through the scalar unit.
     reads_data = any(
         issubclass(issue.instruction, GetValue) for issue in issues(launch.program.body)
     )
+    steering = _sources(launch) if reads_data else set()
     arrays = [each for each in launch.arguments.values() if isinstance(each, np.ndarray)]
     for name, given in launch.arguments.items():
         if not isinstance(given, np.ndarray):
@@ -40,7 +40,7 @@ def launch_key(launch: KernelLaunch) -> str:
             if np.may_share_memory(other, given)
         ]
         digest.update(f"{name}:{given.nbytes},{given.flags.writeable},{overlaps};".encode())
-        if reads_data and name in _sources(launch):
+        if name in steering:
             digest.update(given.reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 

@@ -16,6 +16,7 @@ from ascdsl.runtime.settings import current_options, options
 from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
 from ascdsl.tuning.search import Space, search
 from ascdsl.tuning.trials import Job, rejected
+from ascdsl_backends.settings import limits_of
 from ascdsl_isa.steps import NDArray
 
 if TYPE_CHECKING:
@@ -50,10 +51,9 @@ def tune(
     candidates, now = Space(space), current_options()
     _check_counts(budget=(budget, 1), workers=(workers or 0, 0), seed=(seed, 0))
     _check_call(trial, candidates, reference)
-    limits = {k: v for k, v in attrs.asdict(now.settings).items() if k.startswith("max_")}
     with (
         stores.opened(store) as kept,
-        started(Job(trial, now.target, limits), workers, scheduler) as run,
+        started(Job(trial, now.target, limits_of(now.settings)), workers, scheduler) as run,
         _progress(min(candidates.size, budget)) as show,
     ):
 

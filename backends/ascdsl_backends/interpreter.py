@@ -190,8 +190,7 @@ def _ordered(faults: list[Diagnostic], findings: list[Diagnostic]) -> list[Diagn
 def _warnings(launch: Launch) -> list[Diagnostic]:
     """One per site and kind, from the operations that this launch used."""
     found: dict[object, tuple[Fault, Site]] = {}
-    for index in np.flatnonzero(launch.catalog.ops.array["uses"]) if launch.settings.check else ():
-        entry = launch.catalog.entries[index]
+    for entry, _ in launch.catalog.used() if launch.settings.check else ():
         for position, fault in enumerate(entry.operation.warnings):
             found.setdefault((entry.site, fault.kind, position), (fault, entry.site))
     return [fault.at(site, warning=True) for fault, site in found.values()]

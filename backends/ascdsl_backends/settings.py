@@ -31,3 +31,10 @@ class Settings:
     """Trips that issue an instruction, in the `while` loops that the cores are still inside."""
     max_operations: int = attrs.field(default=500_000, validator=_positive)
     """Instructions that differ in more than their GM address and data values."""
+
+
+LIMITS = tuple(field for field in attrs.fields(Settings) if field.name.startswith("max_"))
+
+
+def limits_of(settings: Settings) -> dict[str, int]:
+    return {field.name: getattr(settings, field.name) for field in LIMITS}

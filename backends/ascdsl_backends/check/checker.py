@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ascdsl_backends.check import advice, flags
 from ascdsl_backends.check.definedness import Definedness
-from ascdsl_backends.check.events import used_entries
 from ascdsl_backends.check.ordering import Ordering
 from ascdsl_backends.check.races import explain_conflicts
 from ascdsl_backends.check.tables import Tables
@@ -29,7 +28,7 @@ class Checker:
     def finish(self, complete: bool) -> list[Diagnostic]:
         """Errors and warnings. A launch that was cut short is not judged on how it ended."""
         launch, ledger = self._launch, self._ordering.ledger
-        tables, used = launch.catalog.derived(Tables), used_entries(launch)
+        tables, used = launch.catalog.derived(Tables), launch.catalog.used()
         findings = self._ordering.findings()
         found = [
             *explain_conflicts(launch, tables, findings),

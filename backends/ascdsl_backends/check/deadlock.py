@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.check import parties
-from ascdsl_backends.check.events import Event, listed, times, used_entries
+from ascdsl_backends.check.events import Event, listed, times
 from ascdsl_backends.stream.digest import channel_of
 from ascdsl_backends.stream.records import GATHER_CHANNELS
 from ascdsl_backends.stream.sites import IssueSite
@@ -96,7 +96,7 @@ class _Stalls:
             for pipe, rows in enumerate(stream.held(core))
             if len(rows)
         }
-        self._used = [entry for entry, _ in used_entries(stream.launch)]
+        self._used = [entry for entry, _ in stream.launch.catalog.used()]
 
     def all(self) -> dict[_Lane, _Stall]:
         return {lane: self._stall(lane) for lane in self._held}

@@ -86,10 +86,3 @@ def listed(names: list[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def used_entries(launch: Launch) -> list[tuple[Entry, int]]:
-    """The operations that this launch has issued, and how often."""
-    catalog = launch.catalog
-    uses = catalog.ops.array["uses"][: len(catalog.entries)].tolist()
-    return [(entry, count) for entry, count in zip(catalog.entries, uses, strict=True) if count]

@@ -11,7 +11,7 @@ from ascdsl_backends.check.loops.on_chip import STORES
 from ascdsl_backends.check.loops.tallies import REMEMBERED_WAITS
 from ascdsl_backends.check.loops.walk import walk
 from ascdsl_backends.check.tables import Tables
-from ascdsl_backends.native.tables import Record, Records
+from ascdsl_backends.native.tables import Record, Records, grown
 from ascdsl_backends.stream.batch import Batch, Launch
 from ascdsl_backends.stream.records import CHANNELS, COUNTER_CHANNELS, GATHER_CHANNELS, PIPES
 from ascdsl_isa.machine import Unit
@@ -48,12 +48,12 @@ class Ordering:
             ops=tables.ops.array,
             parts=tables.parts.array,
             offsets=tables.offsets.array,
-            tokens=_grown(self.ledger.tokens, batch.tokens),
+            tokens=grown(self.ledger.tokens, batch.tokens),
         )
         done = 0
         while (done := walk(self.ledger, batch.rows, batch.edges, done)) < len(batch.rows):
             head = self.ledger.head[0]
-            visits = _grown(self.ledger.visits, int(head["live"] + head["wanted"]) + 3)
+            visits = grown(self.ledger.visits, int(head["live"] + head["wanted"]) + 3)
             self.ledger = self.ledger._replace(visits=visits)
 
     def findings(self) -> list[Finding]:
@@ -67,14 +67,6 @@ class Ordering:
             events = Event.of_visit(launch, first), Event.of_visit(launch, second)
             found.append(Finding(kind, *events, (first, second), byte, repeats))
         return found
-
-
-def _grown(array: Records, length: int) -> Records:
-    if length <= len(array):
-        return array
-    grown = np.empty((2 * length, *array.shape[1:]), array.dtype)
-    grown.view(np.uint8)[: array.view(np.uint8).shape[0]] = array.view(np.uint8)
-    return grown
 
 
 def _new_ledger(launch: Launch, scratch: Records) -> ledger.Ledger:

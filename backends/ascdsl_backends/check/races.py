@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from ascdsl_backends.check.events import Event, line_of, name_of, span, times, used_entries
+from ascdsl_backends.check.events import Event, line_of, name_of, span, times
 from ascdsl_backends.check.loops import ledger
 from ascdsl_backends.check.ordering import Finding
 from ascdsl_backends.check.tables import Tables, is_cached, result_blocks
@@ -166,7 +166,7 @@ def _follows_from(launch: Launch, tables: Tables, cause: _Conflict, race: _Confl
     start, after, before = (tables.sites[each.entry.origin] for each in (first, middle, last))
     halves = {
         rule.wait
-        for entry, _ in used_entries(launch)
+        for entry, _ in launch.catalog.used()
         if start < after < tables.sites[entry.origin] < before
         and isinstance(rule := entry.operation.sync, sync.Flag)
         and (rule.source, rule.destination) == (middle.pipe, last.pipe)
@@ -261,7 +261,7 @@ def _false_friends(launch: Launch, tables: Tables, race: _Conflict) -> Iterator[
     if a.core != b.core or a.block != b.block or a.pipe is b.pipe:
         return
     between = range(tables.sites[a.entry.origin], tables.sites[b.entry.origin])
-    for entry, _ in used_entries(launch):
+    for entry, _ in launch.catalog.used():
         if tables.sites[entry.origin] in between:
             rule, pipe, line = entry.operation.sync, entry.operation.pipe, line_of(launch, entry)
             if isinstance(rule, sync.Fence) and pipe is a.pipe:

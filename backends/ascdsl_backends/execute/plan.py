@@ -12,6 +12,7 @@ from ascdsl_backends.native.tables import Table, record
 from ascdsl_backends.stream.catalog import Catalog, Entry
 from ascdsl_isa import dtypes
 from ascdsl_isa.dtypes import DType
+from ascdsl_isa.granules import FRACTAL, round_up
 from ascdsl_isa.regions import MAX_AXES, Region
 from ascdsl_isa.steps import Compute, Fill, Move, Multiply, Show
 
@@ -100,7 +101,7 @@ class Plan:
 
     def _multiply(self, step: Multiply) -> dict[str, Any]:
         a_scales, b_scales = step.scales or (None, None)
-        padded = [-(-size // 16) * 16 for size in (step.m, step.n, step.k)]
+        padded = [round_up(size, FRACTAL) for size in (step.m, step.n, step.k)]
         self.scratch_floats = max(self.scratch_floats, (padded[0] + padded[1]) * padded[2] + 1024)
         return {
             "kind": MULTIPLY,

@@ -103,8 +103,6 @@ def _start_block(machine: Machine, order: Order, index: int) -> None:
     for register in range(len(registers)):
         registers[register] = machine.initial[register]
         machine.taints[index, register] = 0
-    for state in range(len(core.state)):
-        core.state[state] = 0
     on_cube = core.unit == _AIC
     siblings = 1 if on_cube else max(head.cores_per_group - 1, 1)
     registers[bytecode.BLOCK_IDX] = core.block * siblings + core.sub_block
@@ -203,8 +201,7 @@ def _take_turn(machine: Machine, order: Order, lookup: Lookup, index: int) -> in
             control.taint_seen |= head.undefined
         elif op == Op.END:
             thread.started, following, last_step = False, 0, 0
-            core.finished = core.block + head.groups >= head.blocks
-            core.block += 0 if core.finished else head.groups
+            pipes.end_block(head, core)
         elif op == Op.READ_CLOCK:
             thread.reading_clock, last_step = True, 0
         else:

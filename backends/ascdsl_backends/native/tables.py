@@ -15,6 +15,15 @@ def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
+def grown(array: Records, length: int) -> Records:
+    """The array if it has this length, or else a longer copy that ends in zeros."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
+    longer.view(np.uint8)[: len(array.view(np.uint8))] = array.view(np.uint8)
+    return longer
+
+
 class Table:
     """An array that grows at the end. Growing replaces `array`, so read it afresh."""
 
@@ -26,10 +35,7 @@ class Table:
         """Adds `count` zeroed items, and returns the index of the first."""
         first = self.count
         self.count += count
-        if self.count > len(self.array):
-            grown = np.zeros(2 * self.count, self.array.dtype)
-            grown[:first] = self.array[:first]
-            self.array = grown
+        self.array = grown(self.array, self.count)
         return first
 
     def append(self, **fields: Any) -> int:

@@ -125,6 +125,11 @@ class Catalog:
         )
         self._insert(hashed, len(self.entries))
 
+    def used(self) -> list[tuple[Entry, int]]:
+        """The operations that the present launch has issued, and how often."""
+        uses = self.ops.array["uses"][: len(self.entries)].tolist()
+        return [(entry, count) for entry, count in zip(self.entries, uses, strict=True) if count]
+
     def derived(self, make: Callable[[Catalog], _Derived]) -> _Derived:
         """The table that `make` creates, brought up to date and kept for later launches."""
         table, done = self._derived.pop(make, None) or (make(self), 0)

@@ -11,6 +11,7 @@ from ascdsl_backends.native.elements import element_code
 from ascdsl_backends.stream import records
 from ascdsl_isa import sync
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.granules import ceil_div
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine import Pipe, Space, State
 from ascdsl_isa.operation import Access, Operation
@@ -121,7 +122,7 @@ def _unit_flag_mask(blocks: Region) -> Any:
     if blocks.size > 0:
         for steps in itertools.product(*(range(0, n * pitch, pitch) for n, pitch in region.axes)):
             start = region.start + sum(steps)
-            end = -(-(start + region.run) // sync.UNIT_FLAG_BYTES)
+            end = ceil_div(start + region.run, sync.UNIT_FLAG_BYTES)
             mask |= (1 << end) - (1 << (start // sync.UNIT_FLAG_BYTES))
     if mask.bit_length() > 64 * records.UNIT_FLAG_WORDS:
         covered = 64 * records.UNIT_FLAG_WORDS * sync.UNIT_FLAG_BYTES

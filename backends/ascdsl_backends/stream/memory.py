@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ascdsl_backends.stream.records import BUFFER, BUFFER_SHIFT
+from ascdsl_isa.granules import round_up
 from ascdsl_isa.machine import KernelKind, Space, Unit
 from ascdsl_isa.steps import NDArray
 from ascdsl_isa.target import Target
@@ -78,7 +79,7 @@ def _lay_out_group(target: Target, kind: KernelKind) -> tuple[NDArray, int]:
                 offsets[:, space] = end
             else:
                 offsets[core, space] = offsets[:first_vector, space, core - first_vector :] = end
-            end += -(-target.sizes[space] // _ROW_ALIGNMENT) * _ROW_ALIGNMENT
+            end += round_up(target.sizes[space], _ROW_ALIGNMENT)
     return offsets, end
 
 

@@ -163,3 +163,12 @@ def group_has_moved_on(order: Order, index: int) -> bool:
     for sibling in range(core.group * size, (core.group + 1) * size):
         behind += order.cores[sibling].block < core.block
     return behind == 0
+
+
+@inlined
+def end_block(head: Record, core: Record) -> None:
+    """Moves a core on to its next block, if it has one, with its sticky state reset."""
+    core.finished = core.block + head.groups >= head.blocks
+    core.block += 0 if core.finished else head.groups
+    for state in range(len(core.state)):
+        core.state[state] = 0

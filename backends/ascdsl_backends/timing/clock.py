@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ascdsl_backends.native.tables import Records
+from ascdsl_backends.native.tables import Records, grown
 from ascdsl_backends.stream.batch import Batch, Launch
 from ascdsl_backends.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.timing import critical_path, records
@@ -85,15 +85,15 @@ class Clock:
         catalog, pipes, head = self._launch.catalog, self._pipes, self._head
         costs = catalog.derived(Costs)
         jobs = int(head["live_jobs"]) + len(batch.rows) + len(batch.edges) + 1
-        self._tokens = _grown(self._tokens, batch.tokens)
+        self._tokens = grown(self._tokens, batch.tokens)
         self._shared = self._shared._replace(walks=costs.walks.array)
         self._pipes = pipes._replace(
             costs=costs.costs.array,
             ops=catalog.ops.array,
             extents=catalog.extents.array,
             nodes=self._nodes_with_room(_NODES_PER_JOB * jobs),
-            jobs=_grown(pipes.jobs, jobs),
-            tallies=_grown(pipes.tallies, len(catalog.entries)),
+            jobs=grown(pipes.jobs, jobs),
+            tallies=grown(pipes.tallies, len(catalog.entries)),
         )
 
     def _nodes_with_room(self, wanted: int) -> Records:
@@ -101,22 +101,14 @@ class Clock:
         if used + wanted <= len(pipes.nodes):
             return pipes.nodes
         if used <= wanted:
-            return _grown(pipes.nodes, used + wanted)
+            return grown(pipes.nodes, used + wanted)
         passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
         pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
         holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
         holders.append(pipes.lanes["done_node"])
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
         self._head["nodes"] = used
-        return _grown(pipes.nodes, 2 * used + wanted)
-
-
-def _grown(array: Records, size: int) -> Records:
-    if size <= len(array):
-        return array
-    grown = np.zeros(size + size // 2, array.dtype)
-    grown.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
-    return grown
+        return grown(pipes.nodes, 2 * used + wanted)
 
 
 def _new_pipes(launch: Launch, costs: Costs) -> Pipes:

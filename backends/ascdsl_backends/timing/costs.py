@@ -15,6 +15,7 @@ from ascdsl_backends.timing import records
 from ascdsl_backends.timing.vector_unit import vector_cost
 from ascdsl_isa import sync
 from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.granules import FRACTAL, ceil_div, round_up
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine import Pipe, Space
 from ascdsl_isa.operation import Operation
@@ -107,7 +108,8 @@ def _multiply(operation: Operation, rates: Rates) -> _Fields:
             rounded = step.mantissa_bits < _FLOAT_MANTISSA and step.a.dtype.bits == 32
             k_per_cycle = rates.cube.k_per_cycle["hf32" if rounded else f"bits{step.a.dtype.bits}"]
             c0 = step.a.dtype.c0
-            cycles += -(-step.m // 16) * -(-step.n // 16) * -(-step.k // c0) * c0 / k_per_cycle
+            fractals = ceil_div(step.m, FRACTAL) * ceil_div(step.n, FRACTAL)
+            cycles += fractals * round_up(step.k, c0) / k_per_cycle
             macs += step.m * step.n * step.k
     latency = rates.cube.startup_cycles
     return {"kind": records.WORK, "cycles": cycles, "latency": latency, "macs": macs}

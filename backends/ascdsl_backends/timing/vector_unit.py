@@ -9,7 +9,7 @@ import numpy as np
 
 from ascdsl_backends.timing.banks import bank_cycles
 from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BYTES
+from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.rates import Rates, VectorRates
 from ascdsl_isa.steps import RegisterLoop, RegisterOp, VectorWork
 
@@ -46,7 +46,9 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
     streams = len({region.start for region in work.reads}) + len(work.writes)
     banks = rates.banks
     # With few groups, every repeat uses them all, wherever its operands lie.
-    crowding = -(-streams * REPEAT_BYTES // (BLOCK_BYTES * banks.groups * banks.accesses_per_group))
+    crowding = ceil_div(
+        streams * REPEAT_BYTES, BLOCK_BYTES * banks.groups * banks.accesses_per_group
+    )
     least = max(_port_cycles(work, rates.vector) / ports, crowding, 1)
     sampled = min(work.repeats, _SAMPLED_REPEATS)
     each = np.maximum(bank_cycles(banks, sampled, work.reads, work.writes), least)

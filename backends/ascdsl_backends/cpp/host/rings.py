@@ -125,7 +125,7 @@ def _drain(feed: Feed, order: Order, lookup: Lookup, index: int) -> int:
             reader.reading_clock = True
             continue
         elif form.action == ENDS_BLOCK:
-            _next_block(head, core)
+            pipes.end_block(head, core)
         else:
             status = admission.access(order, lookup, index, words[4], False)
             if status == DONE and form.action == READS:
@@ -136,14 +136,6 @@ def _drain(feed: Feed, order: Order, lookup: Lookup, index: int) -> int:
         reader.issued, state.moved = False, True
         ring.read += 1
     return DONE
-
-
-@inlined
-def _next_block(head: Record, core: Record) -> None:
-    core.finished = core.block + head.groups >= head.blocks
-    core.block += 0 if core.finished else head.groups
-    for state in range(len(core.state)):
-        core.state[state] = 0
 
 
 @inlined
