@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 from ascdsl import adv, blaze, queues, reg, runtime, te, tuning
 from ascdsl.adv.enums import *  # noqa: F403
+from ascdsl.language import copy as _copy
 from ascdsl.language import core, cube, vector
+from ascdsl.language.copy import *  # noqa: F403
 from ascdsl.language.core import *  # noqa: F403
 from ascdsl.language.cube import *  # noqa: F403
 from ascdsl.language.vector import *  # noqa: F403
@@ -32,6 +34,7 @@ __all__ = [
     "vf_call",
 ]
 __all__ += core.__all__
+__all__ += _copy.__all__
 __all__ += cube.__all__
 __all__ += vector.__all__
 __all__ += queues.__all__

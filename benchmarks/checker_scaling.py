@@ -14,8 +14,8 @@ import numpy as np
 
 import ascdsl as asc
 from ascdsl import HardEvent, TPosition
-from ascdsl_backends import interpreter
-from ascdsl_backends.check import Checker
+from ascdsl_backends.interpreter import driver
+from ascdsl_backends.interpreter.check import Checker
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "samples"))
 import add
@@ -96,7 +96,7 @@ def measure(case, scale):
 
 def main():
     print(f"{'':26}{'rows':>9}{'seconds':>9}{'rows':>10}{'seconds':>9}  cost per row, ratio")
-    patched = mock.patch.object(interpreter, "Checker", TimedChecker)
+    patched = mock.patch.object(driver, "Checker", TimedChecker)
     with patched, asc.options(numerics=False, timing=False):
         for name, case in CASES.items():
             (small, few), (large, many) = measure(case, 1), measure(case, 10)

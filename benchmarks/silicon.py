@@ -15,7 +15,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from silicon_cases import PIPES, TIMES, read_rows
 
-from ascdsl_isa.target import TARGET_NAMES
+from ascdsl_isa.machine.target import TARGET_NAMES
 
 KEYS = ("sample", "case", "target", "unit", "cores")
 BUSY_SHARE = 0.1

@@ -13,7 +13,7 @@ import numpy as np
 from silicon_cases import read_rows
 
 from ascdsl.runtime.kernels import intercepting, interpret
-from ascdsl_isa.target import TARGET_NAMES, load_target
+from ascdsl_isa.machine.target import TARGET_NAMES, load_target
 
 ESTIMATES = {
     "launch.all_blocks_us": (None, 1),

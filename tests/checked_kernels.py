@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from ascdsl_backends import interpreter
+from ascdsl_backends.interpreter import driver
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.target import load_target
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program.verify import verify
 from ascdsl_isa.text import parse_program
-from ascdsl_isa.verify import verify
 
 TENSORS = """\
 tensor x: half in GM at x_at
@@ -57,9 +57,7 @@ def launch(parsed, blocks=1, given=None, **settings):
     """The errors of a launch, or if there are none its warnings."""
     target, settings = load_target(parsed.target), Settings(timing=False, **settings)
     try:
-        return list(
-            interpreter.run(parsed, target, blocks, given or arguments(), settings).warnings
-        )
+        return list(driver.run(parsed, target, blocks, given or arguments(), settings).warnings)
     except KernelError as error:
         return list(error.diagnostics)
 

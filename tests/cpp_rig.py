@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ascdsl_backends.cpp.host import run_source
+from ascdsl_backends.ascendc import run_source
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.target import load_target
+from ascdsl_isa.machine.target import load_target
 
 MAIN = """
 uint8_t* Load(const char* path, size_t& size)

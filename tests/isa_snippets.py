@@ -3,9 +3,9 @@
 import re
 
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.target import load_target
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program.verify import verify
 from ascdsl_isa.text import parse_program
-from ascdsl_isa.verify import verify
 
 
 def kernel_text(body, kind="vector", target="dav-2201"):

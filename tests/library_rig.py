@@ -8,7 +8,7 @@ import pytest
 
 import ascdsl as asc
 from ascdsl.lib import host
-from ascdsl_isa.dtypes import dtype_of
+from ascdsl_isa.machine.dtypes import dtype_of
 
 GM, ND = asc.TPosition.GM, asc.CubeFormat.ND
 

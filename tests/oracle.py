@@ -12,9 +12,9 @@ import collections
 import dataclasses
 import itertools
 
-from ascdsl_isa import sync
-from ascdsl_isa.machine import Pipe, Space, Unit
-from ascdsl_isa.target import load_target
+from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.machine.core import Pipe, Space, Unit
+from ascdsl_isa.machine.target import load_target
 from oracle_cores import issue_block, place_arguments
 
 LINE = 64
@@ -40,7 +40,7 @@ class Verdict:
 
 
 def judge(program, blocks, arguments, target=None):
-    """`arguments` are as `interpreter.run` takes them. The arrays are left unchanged."""
+    """`arguments` are as `driver.run` takes them. The arrays are left unchanged."""
     chip = _Chip(program, target or load_target(program.target), blocks, arguments)
     chip.run()
     deadlock = any(core.pending or core.code for core in chip.cores)

@@ -8,15 +8,15 @@ import operator
 
 import numpy as np
 
-from ascdsl_isa import program as ir
-from ascdsl_isa import scalar as ex
-from ascdsl_isa.binding import bind, sketch
+from ascdsl_isa.instructions.definition.operation import elaborate
+from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue
 from ascdsl_isa.instructions.uncached import Uncached
-from ascdsl_isa.machine import Space, Unit
-from ascdsl_isa.operation import elaborate
-from ascdsl_isa.sync import UNIT_FLAG_BYTES, UnitFlag
-from ascdsl_isa.traversal import refs
+from ascdsl_isa.machine.core import Space, Unit
+from ascdsl_isa.program import ir
+from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program.binding import bind, sketch
+from ascdsl_isa.program.traversal import refs
 
 _APART = 1 << 40
 _UNARY = {

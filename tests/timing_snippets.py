@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ascdsl_backends import interpreter
+from ascdsl_backends.interpreter import driver
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.machine import Pipe
-from ascdsl_isa.target import load_target
+from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.text import parse_program
 
 MIB = 1 << 20
@@ -83,9 +83,7 @@ def timed(body, rates=None, *, kind="vector", blocks=1, base="dav-2201", target=
     arguments = {"x": np.zeros(4 * MIB, np.float16)}
     settings = Settings(numerics=False, check=False)
     target = target or round_chip(rates, base)
-    return interpreter.run(
-        parse_program(text, "k.isa"), target, blocks, arguments, settings
-    ).profile
+    return driver.run(parse_program(text, "k.isa"), target, blocks, arguments, settings).profile
 
 
 def busy(profile, pipe, core=0):

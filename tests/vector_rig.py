@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl_isa.dtypes import dtype_named, dtype_of
+from ascdsl_isa.machine.dtypes import dtype_named, dtype_of
 
 TARGETS = ("dav-2201", "dav-3510")
 

@@ -5,11 +5,11 @@ import contextlib
 import attrs
 
 from ascdsl.runtime.kernels import intercepting
-from ascdsl_backends.autoflags import insert_sync
-from ascdsl_isa import program as ir
+from ascdsl_backends.insert_sync import insert_sync
 from ascdsl_isa.instructions.synchronisation import PipeBarrier, SetFlag, WaitFlag
-from ascdsl_isa.traversal import with_bodies
-from ascdsl_isa.verify import verify
+from ascdsl_isa.program import ir
+from ascdsl_isa.program.traversal import with_bodies
+from ascdsl_isa.program.verify import verify
 
 
 def stripped(body):

@@ -13,10 +13,10 @@ from ascdsl.language.builder import get_target, require
 from ascdsl.language.core import LocalTensor, PipeID, TPosition, pipe_barrier
 from ascdsl.language.scalars import Int, Number
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 
 _TOOLKIT_SCRATCH_BYTES = 2048
 _LANES = 64

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.language.core import Field, Struct
 from ascdsl.language.scalars import maximum, minimum
-from ascdsl_isa import dtypes
+from ascdsl_isa.machine import dtypes
 
 
 def _field(name: str) -> Field:

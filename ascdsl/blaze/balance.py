@@ -9,17 +9,17 @@ import numpy as np
 
 from ascdsl.blaze.grid import Axis, serpentine
 from ascdsl.blaze.schedulers import MatmulBlockScheduler, grid_of
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
-from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
+from ascdsl_isa.machine.target import Target
 
 LINE_BYTES = 512
 """The most that one request of a copy brings from GM."""
 
 
 @attrs.frozen
-class Costs:
+class TileCosts:
     target: Target
     dtype: DType
     trans_a: bool
@@ -53,7 +53,7 @@ class Costs:
 class Schedules:
     """Compares ways to merge and split the tails of one grid, which all share its walk."""
 
-    def __init__(self, costs: Costs, shape: tuple[int, int], base: tuple[int, int]) -> None:
+    def __init__(self, costs: TileCosts, shape: tuple[int, int], base: tuple[int, int]) -> None:
         self._costs, self._shape, self._cores = costs, shape, costs.target.cube_cores
         rows, columns = (axis.blocks for axis in grid_of(shape, MatmulBlockScheduler.Params(*base)))
         self._walk = np.array([serpentine(i, rows, columns) for i in range(rows * columns)]).T

@@ -8,9 +8,9 @@ from ascdsl.blaze.schedulers import Core, MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData, TilingData
 from ascdsl.runtime import get_target
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.cube.mmad import MX_K
-from ascdsl_isa.machine import KernelKind, Space
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import DType
 
 _MAX_PIECES = 1024
 

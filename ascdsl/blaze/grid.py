@@ -8,7 +8,7 @@ from ascdsl.adv.matmul.shapes import round_up
 from ascdsl.language.builder import compiling, require
 from ascdsl.language.scalars import ceildiv, maximum, minimum, select
 from ascdsl_isa.diagnostics import Kind
-from ascdsl_isa.granules import FRACTAL
+from ascdsl_isa.machine.granules import FRACTAL
 
 WINDOW_LEN = 4
 

@@ -19,10 +19,10 @@ from ascdsl.language.core import (
     pipe_barrier,
 )
 from ascdsl.runtime import jit
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType
 
 
-class Form(NamedTuple):
+class Variant(NamedTuple):
     """What a kernel is compiled for. Sizes and the tiling are run-time values."""
 
     a_dtype: DType
@@ -42,7 +42,7 @@ def _tensor(pointer: GlobalAddress | None, name: str) -> Any:
 class _Product:
     """C = A @ B + bias, tile by tile. B and its scales hold one matrix for each group."""
 
-    def __init__(self, form: Form, tiling: Any, **pointers: GlobalAddress | None) -> None:
+    def __init__(self, form: Variant, tiling: Any, **pointers: GlobalAddress | None) -> None:
         init_soc_state()
         self._form, self._tiling = form, tiling
         self._gm = {name: _tensor(pointer, name) for name, pointer in pointers.items()}
@@ -82,7 +82,7 @@ def blaze_matmul(
     a_scale: GlobalAddress | None,
     b_scale: GlobalAddress | None,
     tiling: TilingData,
-    form: ConstExpr[Form],
+    form: ConstExpr[Variant],
     policy: ConstExpr[Policy],
 ) -> None:
     product = _Product(form, tiling, a=a, b=b, c=c, bias=bias, a_scale=a_scale, b_scale=b_scale)
@@ -100,7 +100,7 @@ def blaze_grouped_matmul(
     group_sizes: GlobalAddress,
     groups: int,
     tiling: TilingData,
-    form: ConstExpr[Form],
+    form: ConstExpr[Variant],
 ) -> None:
     product = _Product(form, tiling, a=a, b=b, c=c, bias=None, a_scale=a_scale, b_scale=b_scale)
     walk_groups(tiling, groups, _tensor(group_sizes, "group_sizes").get_value, product.compute)

@@ -10,14 +10,14 @@ from typing import Any
 from ascdsl.adv.matmul.block import BlockMatmul
 from ascdsl.adv.matmul.feed import Feed, Matrix
 from ascdsl.adv.matmul.shapes import BlockTiling, round_up, square
-from ascdsl.language import cube
+from ascdsl.language import copy, cube
 from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.mmad import MX_K
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 AS_BYTES = dtypes.fp8_e4m3fn
 SCALE_K = 32
@@ -63,8 +63,8 @@ class _ScaledFeed(Feed):
             pitch = self._source.pitch
             # Dn2Nz turns each line of pairs into a column, which makes blocks of 16 lines by 2.
             count = min(self._packet, pitch - self._fetched)
-            params = cube.Dn2NzParams(1, count, lines, 0, pitch, self._packet)
-            cube.data_copy(self._slot(), self._source.tensor[self._fetched], params)
+            params = copy.Dn2NzParams(1, count, lines, 0, pitch, self._packet)
+            copy.data_copy(self._slot(), self._source.tensor[self._fetched], params)
         self._fetched += depth // self._bytes_per_pair
         Feed.fetch(self, start, matrix, lines, depth)
 

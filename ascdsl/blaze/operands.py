@@ -11,9 +11,9 @@ from ascdsl.adv.matmul.shapes import bias_dtypes
 from ascdsl.blaze.mx import SCALE_K
 from ascdsl.runtime import get_target
 from ascdsl.runtime.arguments import as_array
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 _FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
 _FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)

@@ -8,15 +8,15 @@ import numpy as np
 
 from ascdsl.blaze import operands
 from ascdsl.blaze.fitting import check_tiling
-from ascdsl.blaze.kernels import Form, blaze_grouped_matmul, blaze_matmul
+from ascdsl.blaze.kernels import Variant, blaze_grouped_matmul, blaze_matmul
 from ascdsl.blaze.operands import Factor
 from ascdsl.blaze.schedulers import Policy, block_scheduler_selector
 from ascdsl.blaze.tilers import PLAIN_DTYPES, MatmulTilingSwat, QuantMatmulTilingSwat
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData, TilingData
 from ascdsl.blaze.walks import SWAT
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -147,8 +147,8 @@ def _tile(a: Factor, b: Factor, shape: tuple[int, ...], bias: bool) -> TilingDat
     return engine.do_tiling()
 
 
-def _form(a: Factor, b: Factor) -> Form:
-    return Form(a.dtype, b.dtype, a.transposed, b.transposed)
+def _form(a: Factor, b: Factor) -> Variant:
+    return Variant(a.dtype, b.dtype, a.transposed, b.transposed)
 
 
 def _result(a: Factor, b: Factor, dtype: DType) -> NDArray:

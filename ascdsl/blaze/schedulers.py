@@ -11,7 +11,7 @@ from ascdsl.language.builder import compiling
 from ascdsl.language.core import get_block_idx, get_block_num, get_sub_block_num
 from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, minimum
 from ascdsl.runtime import jit
-from ascdsl_isa.granules import FRACTAL
+from ascdsl_isa.machine.granules import FRACTAL
 
 NO_FULL_LOAD_MODE = 0
 

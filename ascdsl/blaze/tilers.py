@@ -7,19 +7,19 @@ import operator
 from typing import Generic, TypeVar
 
 from ascdsl.adv.matmul.shapes import BlockTiling, round_up
-from ascdsl.blaze.balance import LINE_BYTES, Costs, Schedules
+from ascdsl.blaze.balance import LINE_BYTES, Schedules, TileCosts
 from ascdsl.blaze.grid import WINDOW_LEN, share
 from ascdsl.blaze.mx import AS_BYTES, scale_bytes
 from ascdsl.blaze.schedulers import MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData
 from ascdsl.language.scalars import ceildiv
 from ascdsl.runtime import get_target
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
-from ascdsl_isa.machine import KernelKind, Space
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
+from ascdsl_isa.machine.target import Target
 
 _Data = TypeVar("_Data", MatmulTilingData, QuantMatmulTilingData)
 _Params = MatmulBlockScheduler.Params
@@ -153,8 +153,8 @@ class _TilingSwat(Generic[_Data]):
         return int(block.base_k * block.a_steps * self._carrier.bits // self._dtype.bits)
 
     @property
-    def _costs(self) -> Costs:
-        return Costs(self._target, self._dtype, *self._transposes)
+    def _costs(self) -> TileCosts:
+        return TileCosts(self._target, self._dtype, *self._transposes)
 
     def _tiles(self, base_m: int, base_n: int) -> int:
         return int(ceildiv(self._m, base_m) * ceildiv(self._n, base_n))

@@ -8,7 +8,7 @@ from typing import Any, Self
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.blaze.schedulers import MatmulBlockScheduler
 from ascdsl.language.core import Field, Struct
-from ascdsl_isa.dtypes import DType, uint8, uint32
+from ascdsl_isa.machine.dtypes import DType, uint8, uint32
 
 _ALIGNMENT = 8
 

@@ -19,7 +19,7 @@ from ascdsl.blaze.schedulers import (
 from ascdsl.blaze.tiling_data import TilingData
 from ascdsl.language.scalars import Int
 from ascdsl.runtime import jit
-from ascdsl_isa.granules import FRACTAL
+from ascdsl_isa.machine.granules import FRACTAL
 
 SWAT = MatmulSwatScheduler()
 

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ascdsl.cli.failures import WrongCall, accessing
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import DType
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -19,8 +19,8 @@ from ascdsl.cli.programs import load_program
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.kernels import Kernel
 from ascdsl.runtime.settings import options
-from ascdsl_isa.program import Program
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.ir import Program
 
 
 @click.command("compile")
@@ -51,7 +51,7 @@ def compile_command(
 
     A scalar that is given no value stays a run-time parameter. FILE may also be an .isa program.
     """
-    from ascdsl_backends.cpp.emit import emit_ascendc, emit_cmake
+    from ascdsl_backends.emit import emit_ascendc, emit_cmake
     from ascdsl_isa.text import format_program
 
     if host and (emit != "ascendc" or output is None):

@@ -14,7 +14,7 @@ from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.parameters import check_names
 from ascdsl.language.tensors import GlobalAddress
 from ascdsl.runtime.kernels import Kernel
-from ascdsl_isa.dtypes import ALIASES, DTYPES, DType
+from ascdsl_isa.machine.dtypes import ALIASES, DTYPES, DType
 
 _WORDS = {"true": True, "false": False, "int": int, "bool": bool, **ALIASES, **DTYPES}
 _ACCEPTED: dict[object, tuple[tuple[type, ...], str]] = {

@@ -15,8 +15,8 @@ from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
 from ascdsl_backends.settings import LIMITS
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.scalar import INT_MAX
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.scalar import INT_MAX
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report

@@ -9,7 +9,7 @@ import click
 
 from ascdsl.cli.failures import WrongCall
 from ascdsl_isa.diagnostics import suggestion
-from ascdsl_isa.target import Target, load_target
+from ascdsl_isa.machine.target import Target, load_target
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]

@@ -18,13 +18,13 @@ from ascdsl.cli.failures import WrongCall, accessing
 from ascdsl.cli.parameters import check_names
 from ascdsl.runtime.kernels import KernelLaunch
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.dtypes import ALIASES, DType
-from ascdsl_isa.granules import ceil_div
-from ascdsl_isa.program import Program
-from ascdsl_isa.scalar import INT_MAX, INT_MIN, Reg, Type
-from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target, load_target
-from ascdsl_isa.verify import verify
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import ALIASES, DType
+from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.target import Target, load_target
+from ascdsl_isa.program.ir import Program
+from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Reg, Type
+from ascdsl_isa.program.verify import verify
 
 LARGEST_UNSTATED_OUTPUT = 1 << 31
 """Bytes. The host commits only the pages that the kernel touches."""
@@ -134,7 +134,7 @@ def _elements_reached(launch: KernelLaunch, unsized: Mapping[str, DType]) -> dic
     """Rehearses the launch, silently and on copies, with outputs too large to overrun."""
     if not unsized:
         return {}
-    from ascdsl_backends.interpreter import bytes_reached
+    from ascdsl_backends.interpreter.driver import bytes_reached
 
     arguments = {name: copy.copy(given) for name, given in launch.arguments.items()}
     for name, dtype in unsized.items():

@@ -21,7 +21,7 @@ from ascdsl.cli.scripts import run_script
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.target import DEFAULT_TARGET, Target, load_target
+from ascdsl_isa.machine.target import DEFAULT_TARGET, Target, load_target
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -34,7 +34,7 @@ _FLAGS_OF = {
 
 
 @attrs.frozen
-class Job:
+class RunRequest:
     """A file to run, and how."""
 
     file: Path
@@ -49,7 +49,7 @@ class Job:
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, given: dict[str, Any]) -> Job:
+    def of(cls, given: dict[str, Any]) -> RunRequest:
         """Takes a command's keywords. Those that are not its fields are settings."""
         own = {name: given[name] for name in attrs.fields_dict(cls) if name != "settings"}
         settings = {k: v for k, v in given.items() if k not in own and v is not None}
@@ -103,7 +103,7 @@ class Job:
         return {path: launch.arguments[name] for name, path in paths.items()}
 
     def _ascendc(self, watcher: Watcher) -> None:
-        from ascdsl_backends.cpp.host import UnusableSetup, run_source
+        from ascdsl_backends.ascendc import UnusableSetup, run_source
 
         try:
             status = run_source(
@@ -165,7 +165,7 @@ def run(quiet: bool, **given: Any) -> None:
     """Run a script, an .isa program or an AscendC file, and report on each launch."""
     paths = {name: path for name in REPORT_OPTIONS if (path := given.pop(name)) is not None}
     watcher = Watcher(_print_warnings if quiet else Printer(), keeps_reports=bool(paths))
-    _finish(Job.of(given), watcher, paths)
+    _finish(RunRequest.of(given), watcher, paths)
 
 
 @click.command()
@@ -177,10 +177,10 @@ def check(**given: Any) -> None:
     A fault counts even if the script catches it. A clean run covers the shapes and paths that ran.
     """
     watcher = Watcher(_print_verdict, insists_on_checking=True)
-    _finish(Job.of(given), watcher, {})
+    _finish(RunRequest.of(given), watcher, {})
 
 
-def _finish(job: Job, watcher: Watcher, paths: dict[str, Path]) -> None:
+def _finish(job: RunRequest, watcher: Watcher, paths: dict[str, Path]) -> None:
     try:
         arrays = job.perform(watcher)
     except KernelError as error:

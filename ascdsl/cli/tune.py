@@ -15,7 +15,7 @@ from ascdsl.cli.parameters import pairs_option, target_option
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.settings import options
 from ascdsl.tuning import TuningError, TuningResult, tune
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.target import Target
 
 _PICTURES = (".svg", ".png", ".pdf")
 

@@ -22,7 +22,7 @@ from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Scalar, describe, integer, is_number, saved, select, truth
 from ascdsl.language.views import pick
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.scalar import Binary, BinaryOp, Const, Expr, Reg, Type, UnaryOp
+from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr, Reg, Type, UnaryOp
 
 MAX_UNROLL = 4096
 MAX_FOLDED_BITS = 1 << 16

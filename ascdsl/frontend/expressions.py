@@ -21,7 +21,7 @@ from ascdsl.language.context import Activation, Purpose, is_library
 from ascdsl.language.core.compile_time import unwrapped
 from ascdsl.language.scalars import Scalar, is_number, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.scalar import Type, UnaryOp
+from ascdsl_isa.program.scalar import Type, UnaryOp
 
 _Parameter = inspect.Parameter
 

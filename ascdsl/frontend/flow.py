@@ -18,8 +18,8 @@ from ascdsl.language.builder import Unreachable, fail
 from ascdsl.language.context import Block, Compound, Context, Purpose
 from ascdsl.language.scalars import Scalar, is_number, select
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
-from ascdsl_isa.program import Assign, Break, Continue, If, Return, Statement, While
-from ascdsl_isa.scalar import Const, Reg, Type
+from ascdsl_isa.program.ir import Assign, Break, Continue, If, Return, Statement, While
+from ascdsl_isa.program.scalar import Const, Reg, Type
 
 MAX_DEPTH = 64
 """Run-time branches and loops inside one another."""
@@ -169,7 +169,7 @@ class Flow:
             def wrap(block: Block) -> Block:
                 if not (skip.edges and stop.edges[earlier:]):
                     return once(skip, block)
-                return self.relayed(once(skip, block), stop.edges[earlier:], Break(site))
+                return self.forwarded(once(skip, block), stop.edges[earlier:], Break(site))
 
             self.region(skip, lambda: body(item, stop, skip), wrap)
 
@@ -186,7 +186,7 @@ class Flow:
             self.context.iterations.pop()
             self.held.pop()
 
-    def relayed(self, block: Block, edges: Sequence[Edge], jump: Break | Return) -> Block:
+    def forwarded(self, block: Block, edges: Sequence[Edge], jump: Break | Return) -> Block:
         """The block catches these edges' jumps on their way out, so `jump` repeats them."""
         leaving = self.context.register("leaving", Type.BOOL, Purpose.JOIN)
         for edge in edges:

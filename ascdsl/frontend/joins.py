@@ -15,8 +15,8 @@ from ascdsl.language.scalars import expression, is_number, value_of
 from ascdsl.language.tensors import BaseTensor
 from ascdsl.language.views import View, pick, same_number
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program import ZERO, Allocation
-from ascdsl_isa.scalar import Const, Reg
+from ascdsl_isa.program.ir import ZERO, Allocation
+from ascdsl_isa.program.scalar import Const, Reg
 
 ABSENT: Any = object()
 """Stands for a value on a path that never uses it."""

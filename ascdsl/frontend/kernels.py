@@ -8,12 +8,12 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ascdsl.frontend.copy_propagation import propagate_copies
 from ascdsl.frontend.errors import located
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Function
 from ascdsl.frontend.rewriting import names_in
 from ascdsl.frontend.statements import inline, lower_body
-from ascdsl.frontend.tidying import tidy
 from ascdsl.language.builder import Unreachable
 from ascdsl.language.context import (
     ACTIVE,
@@ -26,17 +26,17 @@ from ascdsl.language.context import (
     finish,
 )
 from ascdsl.language.scalars import Scalar, describe
-from ascdsl_isa import binding
 from ascdsl_isa.diagnostics import Fault, Kind, Site
-from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
-from ascdsl_isa.machine import KernelKind, Unit
-from ascdsl_isa.program import Body, Inlined, Parameter, Program, Ref, issues, walk
-from ascdsl_isa.scalar import Array, Reg, Type
-from ascdsl_isa.target import Target
-from ascdsl_isa.traversal import expressions, storage_in
-from ascdsl_isa.verify import verify
+from ascdsl_isa.machine.core import KernelKind, Unit
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program import binding
+from ascdsl_isa.program.ir import Body, Inlined, Parameter, Program, Ref, issues, walk
+from ascdsl_isa.program.scalar import Array, Reg, Type
+from ascdsl_isa.program.traversal import expressions, storage_in
+from ascdsl_isa.program.verify import verify
 
 NewParameter = Callable[[str, Type, DType | None], Scalar]
 
@@ -71,7 +71,7 @@ def lower_kernel(
             with contextlib.suppress(Unreachable):
                 _lower(flow, function, arguments(new_parameter), activation)
             inputs = [parameter.register for parameter in parameters]
-            body, _ = tidy(finish(context.block), context.origins, inputs)
+            body, _ = propagate_copies(finish(context.block), context.origins, inputs)
         except Exception as error:
             raise located(error, activation) from None
         finally:
@@ -80,10 +80,10 @@ def lower_kernel(
     kind = kind or _kind_of(body, target)
     program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
     if context.wants_sync if insert_sync is None else insert_sync:
-        from ascdsl_backends import autoflags  # few kernels need it
+        from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it
 
         verify(program, target)
-        program = autoflags.insert_sync(program, target)
+        program = with_sync(program, target)
     verify(program, target)
     return program
 
@@ -157,7 +157,7 @@ def outline(
     if any(isinstance(each, Array) and each.name in outer for each in storage_in(*read_here)):
         raise Fault(Kind.TYPE, "this function cannot reach its caller's asc.array; pass elements")
     inputs = [Reg(name, context.origins[name].type) for name in outer]
-    body, registers = tidy(body, context.origins, inputs)
+    body, registers = propagate_copies(body, context.origins, inputs)
     name = getattr(function, "name", None) or getattr(function, "__name__", "function")
     match body:
         case (Inlined(body=inner),):

@@ -17,8 +17,8 @@ from ascdsl.frontend.rewriting import names_in
 from ascdsl.language.context import Block, Purpose, current, finish
 from ascdsl.language.scalars import Scalar, expression
 from ascdsl_isa.diagnostics import Fault, Kind, Site
-from ascdsl_isa.program import Allocation, Assign
-from ascdsl_isa.scalar import Expr, Reg, Type
+from ascdsl_isa.program.ir import Allocation, Assign
+from ascdsl_isa.program.scalar import Expr, Reg, Type
 
 _MISSING: Any = object()
 Place: TypeAlias = tuple[int, str]

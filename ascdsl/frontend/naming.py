@@ -12,7 +12,7 @@ import attrs
 from ascdsl.frontend.rewriting import read
 from ascdsl.language.context import Origin, Purpose
 from ascdsl_isa.instructions.scalar_unit import Declare
-from ascdsl_isa.program import (
+from ascdsl_isa.program.ir import (
     Assign,
     Body,
     Break,
@@ -26,8 +26,8 @@ from ascdsl_isa.program import (
     issues,
     walk,
 )
-from ascdsl_isa.scalar import Array, Reg, Type
-from ascdsl_isa.traversal import written_by
+from ascdsl_isa.program.scalar import Array, Reg, Type
+from ascdsl_isa.program.traversal import written_by
 
 _TRIES = 16
 """How many earlier groups of its family a group tries to join."""

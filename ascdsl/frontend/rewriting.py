@@ -8,9 +8,9 @@ from typing import Any
 
 import attrs
 
-from ascdsl_isa import scalar as ir
-from ascdsl_isa import traversal
-from ascdsl_isa.program import (
+from ascdsl_isa.program import scalar as ir
+from ascdsl_isa.program import traversal
+from ascdsl_isa.program.ir import (
     Allocation,
     Assert,
     Assign,
@@ -23,7 +23,7 @@ from ascdsl_isa.program import (
     While,
     bodies,
 )
-from ascdsl_isa.scalar import Element, Expr, Reg
+from ascdsl_isa.program.scalar import Element, Expr, Reg
 
 _COMPOUND = (ir.Binary, ir.Unary, ir.Select, ir.Convert, ir.Bitcast)
 _EXPRESSIONS = {

@@ -17,8 +17,8 @@ from ascdsl.language.context import Activation, Block, Compound, Purpose
 from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
 from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program import For, Inlined, Return, While
-from ascdsl_isa.scalar import Binary, BinaryOp, Const, Type, UnaryOp
+from ascdsl_isa.program.ir import For, Inlined, Return, While
+from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Type, UnaryOp
 
 MAX_CALL_DEPTH = 32
 _STEPS_IN_A_CALL = 6
@@ -46,7 +46,7 @@ def inline(
         if exits and not leave.edges:
             return block
         inlined: Block = [Compound(build, (block,))]
-        return flow.relayed(inlined, exits, Return(site)) if exits else inlined
+        return flow.forwarded(inlined, exits, Return(site)) if exits else inlined
 
     return lower_body(
         flow,

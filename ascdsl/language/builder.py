@@ -23,12 +23,12 @@ from ascdsl.language.scalars import (
     truth,
 )
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.machine import KernelKind
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.program import Assert, Assign, If, Issue, Ref
-from ascdsl_isa.scalar import INT_MAX, Const, Expr, Reg, Type
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.ir import Assert, Assign, If, Issue, Ref
+from ascdsl_isa.program.scalar import INT_MAX, Const, Expr, Reg, Type
 
 _State = TypeVar("_State")
 

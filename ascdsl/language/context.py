@@ -17,10 +17,10 @@ import attrs
 
 import ascdsl_isa
 from ascdsl_isa.diagnostics import Fault, Frame, Kind, Site
-from ascdsl_isa.machine import KernelKind
-from ascdsl_isa.program import Assign, Body, Statement
-from ascdsl_isa.scalar import Expr, Reg, Type
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.ir import Assign, Body, Statement
+from ascdsl_isa.program.scalar import Expr, Reg, Type
 
 MAX_STATEMENTS = 50_000
 MAX_STEPS = 150_000
@@ -83,7 +83,7 @@ def finish(block: Block) -> Body:
 
 
 class Purpose(enum.Enum):
-    """Why a register exists, which decides how freely it may be tidied away."""
+    """Why a register exists, which decides how freely it may be propagated away."""
 
     VARIABLE = enum.auto()
     TEMPORARY = enum.auto()
@@ -178,7 +178,7 @@ class Context:
             self.block = outer
 
     def register(self, name: str, type_: Type, purpose: Purpose) -> Reg:
-        """A new register. It gets its final name when the Program is tidied."""
+        """A new register. It gets its final name after copy propagation."""
         serial = len(self.origins)
         unique = name if purpose is Purpose.PARAMETER else f"{name}#{serial}"
         self.origins[unique] = Origin(name, type_, purpose, serial)

@@ -10,7 +10,7 @@ import re
 
 from ascdsl.language.context import current
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.scalar import Expr, Reg, Type
+from ascdsl_isa.program.scalar import Expr, Reg, Type
 
 # Unicode sets these two aside for internal use, so no real text holds them.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
 
 
 class Hardware(enum.IntEnum):

@@ -12,10 +12,10 @@ import numpy as np
 
 from ascdsl.language.context import ACTIVE, Purpose, current
 from ascdsl.language.messages import placeholder
-from ascdsl_isa import scalar as ir
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType, dtype_of
-from ascdsl_isa.scalar import BinaryOp, Const, Expr, Type, UnaryOp
+from ascdsl_isa.machine.dtypes import DType, dtype_of
+from ascdsl_isa.program import scalar as ir
+from ascdsl_isa.program.scalar import BinaryOp, Const, Expr, Type, UnaryOp
 
 MAX_TERMS = 48
 """A longer expression is saved in a register, so that none grows without bound."""

@@ -25,11 +25,11 @@ from ascdsl.language.scalars import (
 from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.views import View, byte_offset
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.scalar_unit import Declare, GetValue, SetValue
-from ascdsl_isa.machine import Space
-from ascdsl_isa.program import UNSIZED, Allocation, Ref
-from ascdsl_isa.scalar import type_holding
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.program.ir import UNSIZED, Allocation, Ref
+from ascdsl_isa.program.scalar import type_holding
 
 if TYPE_CHECKING:
     import typing_extensions

@@ -10,9 +10,9 @@ import attrs
 from ascdsl.language.builder import require
 from ascdsl.language.scalars import Int, expression, integer, is_constant, select, value_of
 from ascdsl_isa.diagnostics import Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.machine import Space
-from ascdsl_isa.program import Allocation, Ref
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.program.ir import Allocation, Ref
 
 
 @attrs.frozen(eq=False)

@@ -6,17 +6,17 @@ from ascdsl.language.builder import require, suggested_name
 from ascdsl.language.core import LocalTensor, TPosition
 from ascdsl.language.scalars import Int
 from ascdsl.language.tensors import checked_dtype
-from ascdsl.queues.resources import Memory
+from ascdsl.queues.resources import BufferSpace
 from ascdsl.queues.routes import checked_position
 from ascdsl_isa.diagnostics import Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 
 
 class TBuf:
     """One buffer with no flags of its own, for values that stay on one pipe."""
 
     def __init__(self, pos: TPosition = TPosition.VECCALC) -> None:
-        self.memory = Memory(checked_position(pos), suggested_name("buffer"))
+        self.memory = BufferSpace(checked_position(pos), suggested_name("buffer"))
 
     def get(self, dtype: DType, len: Int | None = None) -> LocalTensor:
         """All of it, or its first `len` elements."""

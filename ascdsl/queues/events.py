@@ -9,10 +9,10 @@ from ascdsl.language.core import HardEvent, set_flag, wait_flag
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Int, is_constant, saved
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Kind
-from ascdsl_isa.machine import Space
-from ascdsl_isa.sync import EVENT_IDS
+from ascdsl_isa.instructions.definition.sync import EVENT_IDS
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
 
 _ALL_IDS = (1 << EVENT_IDS) - 1
 _BEYOND_ALL_PLACES = len(Space) << 32

@@ -9,15 +9,15 @@ from ascdsl.language.core import HardEvent, PipeID, TPosition, init_soc_state, p
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.buffer import TBuf
 from ascdsl.queues.queue import TQueBind
-from ascdsl.queues.resources import MAX_BUFFERS, Memory, resources, whole_blocks
+from ascdsl.queues.resources import MAX_BUFFERS, BufferSpace, resources, whole_blocks
 from ascdsl.queues.routes import checked_position
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.sync import EVENT_IDS
+from ascdsl_isa.instructions.definition.sync import EVENT_IDS
 
 
 class _Owner:
-    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+    def _take(self, taker: BufferSpace, size: Int, buffers: Int) -> Int:
         """The address of `size` bytes, which hold so many buffers."""
         raise NotImplementedError
 
@@ -66,7 +66,7 @@ class _Owner:
         buf_pool.assign(share_buf.memory.address, length)
 
 
-def _require_room(pool: Memory, used: Int, taker: Memory, size: Int) -> None:
+def _require_room(pool: BufferSpace, used: Int, taker: BufferSpace, size: Int) -> None:
     pool.require_assigned()
     if taker.position.space is not pool.position.space:
         raise Fault(
@@ -86,7 +86,7 @@ class TBufPool(_Owner):
     """A part of UB or L1 that one stage of a kernel divides into at most `buf_id_size` buffers."""
 
     def __init__(self, pos: TPosition, buf_id_size: int = 4) -> None:
-        self.memory = Memory(checked_position(pos), suggested_name("pool"))
+        self.memory = BufferSpace(checked_position(pos), suggested_name("pool"))
         self._most_buffers = buf_id_size
         self._buffers: Any = 0
         self._used: Any = 0
@@ -101,7 +101,7 @@ class TBufPool(_Owner):
         resources().events.reclaim_all(self.memory.place(0), self.memory.place(1))
         self._buffers = self._used = 0
 
-    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+    def _take(self, taker: BufferSpace, size: Int, buffers: Int) -> Int:
         _require_room(self.memory, self._used, taker, size)
         self._buffers += buffers
         require(
@@ -169,7 +169,7 @@ class TPipe(_Owner):
     def get_base_addr(self, logic_pos: TPosition | None = None) -> NoReturn:
         raise Fault(Kind.TYPE, "get_base_addr is not modelled; every buffer starts at address 0")
 
-    def _take(self, taker: Memory, size: Int, buffers: Int) -> Int:
+    def _take(self, taker: BufferSpace, size: Int, buffers: Int) -> Int:
         state = resources()
         require(state.alive, Kind.UNINITIALIZED, "the pipe is destroyed; call its init() first")
         state.buffers += buffers

@@ -9,13 +9,13 @@ from ascdsl.language.core import HardEvent, LocalTensor, TPosition, static_asser
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, describe, is_constant, saved
 from ascdsl.language.tensors import checked_dtype
-from ascdsl.queues.resources import Memory, resources
+from ascdsl.queues.resources import BufferSpace, resources
 from ascdsl.queues.routes import ends, route
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.sync import EVENT_IDS
+from ascdsl_isa.instructions.definition.sync import EVENT_IDS
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 _FREE, _HELD, _QUEUED = range(3)
 
@@ -42,7 +42,7 @@ class TQueBind:
         self._route = route(src, dst)
         self._depth = depth
         self._name = suggested_name("queue")
-        self.memory = Memory(self._route.position, self._name)
+        self.memory = BufferSpace(self._route.position, self._name)
         self._states = Array(dtypes.int64, EVENT_IDS)
         self._flags = Array(dtypes.int64, EVENT_IDS)
         """The id of the latest flag that was set for each buffer."""

@@ -9,8 +9,8 @@ from ascdsl.language.core import LocalTensor, TPosition, ceildiv
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.events import Events, place
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 
 MAX_BUFFERS = 64
 
@@ -57,7 +57,7 @@ def whole_blocks(length: Int, name: str) -> Any:
     return saved(ceildiv(length, BLOCK_BYTES) * BLOCK_BYTES, f"{name}_bytes")
 
 
-class Memory:
+class BufferSpace:
     """Equal buffers, side by side, that a pipe or a pool has handed out."""
 
     def __init__(self, position: TPosition, name: str) -> None:

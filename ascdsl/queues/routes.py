@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ascdsl.language.core import HardEvent, TPosition
 from ascdsl.language.scalars import describe
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
 
 _FORWARD = {
     (Space.GM, Space.UB): HardEvent.MTE2_V,

@@ -69,13 +69,13 @@ from ascdsl.reg.transfers import (
     unroll,
 )
 from ascdsl_isa.diagnostics import suggestion
+from ascdsl_isa.instructions.register.base import MaskMergeMode
+from ascdsl_isa.instructions.register.conversions import RegLayout, SatMode
+from ascdsl_isa.instructions.register.markers import MemType
+from ascdsl_isa.instructions.register.masks import MaskPattern
+from ascdsl_isa.instructions.register.shuffles import HighLowPart, IndexOrder
+from ascdsl_isa.instructions.register.transfers import LoadDist, StoreDist
 from ascdsl_isa.instructions.vector.reductions import ReduceType
-from ascdsl_isa.registers.base import MaskMergeMode
-from ascdsl_isa.registers.conversions import RegLayout, SatMode
-from ascdsl_isa.registers.markers import MemType
-from ascdsl_isa.registers.masks import MaskPattern
-from ascdsl_isa.registers.shuffles import HighLowPart, IndexOrder
-from ascdsl_isa.registers.transfers import LoadDist, StoreDist
 
 __all__ = [
     "CastTrait",

@@ -10,15 +10,15 @@ from ascdsl.language.scalars import Int, Number, maximum
 from ascdsl.language.tensors import checked_dtype
 from ascdsl.reg.registers import MaskReg, RegTensor, issue
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.instructions.register import arithmetic, conversions, masks, shuffles
+from ascdsl_isa.instructions.register.base import REGISTER_BYTES, MaskMergeMode, RegisterInstruction
+from ascdsl_isa.instructions.register.conversions import RegLayout, SatMode
+from ascdsl_isa.instructions.register.masks import MaskPattern
+from ascdsl_isa.instructions.register.shuffles import HighLowPart, IndexOrder
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE
 from ascdsl_isa.instructions.vector.reductions import ReduceType
 from ascdsl_isa.instructions.vector.rounding import RoundMode
-from ascdsl_isa.registers import arithmetic, conversions, masks, shuffles
-from ascdsl_isa.registers.base import REGISTER_BYTES, MaskMergeMode, RegisterInstruction
-from ascdsl_isa.registers.conversions import RegLayout, SatMode
-from ascdsl_isa.registers.masks import MaskPattern
-from ascdsl_isa.registers.shuffles import HighLowPart, IndexOrder
+from ascdsl_isa.machine.dtypes import DType
 
 _Register = TypeVar("_Register", RegTensor, MaskReg)
 

@@ -18,14 +18,14 @@ from ascdsl.language.context import Purpose
 from ascdsl.language.scalars import Scalar, describe, saved
 from ascdsl.language.tensors import BaseTensor, checked_dtype
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instructions.vector_function import VectorFunction, steering_registers
-from ascdsl_isa.operands import MAX_VALUES
-from ascdsl_isa.program import ZERO, Body, Issue, Program, Ref, Statement, issues
-from ascdsl_isa.registers.base import REGISTER_BYTES, RegisterInstruction
-from ascdsl_isa.registers.transfers import Access
-from ascdsl_isa.scalar import Expr, Type
-from ascdsl_isa.traversal import refs, storage_in
+from ascdsl_isa.instructions.definition.operands import MAX_VALUES
+from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
+from ascdsl_isa.instructions.register.transfers import LoadStore
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.program.ir import ZERO, Body, Issue, Program, Ref, Statement, issues
+from ascdsl_isa.program.scalar import Expr, Type
+from ascdsl_isa.program.traversal import refs, storage_in
+from ascdsl_isa.program.vector_function import VectorFunction, steering_registers
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -198,7 +198,7 @@ def _tensors(program: Program, outside: Mapping[str, Expr], *, writes: bool) -> 
         return all(each.name in outside for each in storage_in(*exprs))
 
     found: dict[Ref, None] = {}
-    inner = (each for each in issues(program.body) if issubclass(each.instruction, Access))
+    inner = (each for each in issues(program.body) if issubclass(each.instruction, LoadStore))
     for operand, ref in itertools.chain.from_iterable(map(refs, inner)):
         if not all(known_outside(each.base, each.size) for each in ref.candidates):
             raise Fault(

@@ -10,10 +10,10 @@ from ascdsl.language.tensors import BaseTensor, LocalTensor
 from ascdsl.language.vector.calls import bind
 from ascdsl.reg.registers import MaskReg, RegTensor, issue
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.registers import indexed, markers, shuffles, transfers
-from ascdsl_isa.registers.base import REGISTER_BYTES, RegisterInstruction
-from ascdsl_isa.registers.markers import MemType
-from ascdsl_isa.registers.transfers import LoadDist, StoreDist
+from ascdsl_isa.instructions.register import indexed, markers, shuffles, transfers
+from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
+from ascdsl_isa.instructions.register.markers import MemType
+from ascdsl_isa.instructions.register.transfers import LoadDist, StoreDist
 
 
 class PostLiteral(enum.IntEnum):

@@ -18,9 +18,9 @@ from ascdsl.language.core.compile_time import Constant, unwrapped
 from ascdsl.language.core.structs import Struct, StructField
 from ascdsl.language.scalars import describe, is_number, plain
 from ascdsl.language.tensors import GlobalAddress
-from ascdsl_isa.dtypes import DTYPES, DType, dtype_of
-from ascdsl_isa.scalar import INT_MAX, INT_MIN, Const, Type, type_holding
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import DTYPES, DType, dtype_of
+from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Const, Type, type_holding
 
 Build: TypeAlias = Callable[[NewParameter], Any]
 """Makes the value that the kernel sees."""

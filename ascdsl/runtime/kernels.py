@@ -24,12 +24,12 @@ from ascdsl.runtime.settings import current_options
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, suggestion
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.machine import KernelKind
-from ascdsl_isa.program import Program
-from ascdsl_isa.scalar import Type
-from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.ir import Program
+from ascdsl_isa.program.scalar import Type
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -130,7 +130,7 @@ class Kernel(Function, Generic[_Params, _Result]):
         }
         program, cached = self._find(arguments, builds, target)
         if self.options.insert_sync:
-            from ascdsl_backends.autoflags import placing_parameters  # few kernels need it
+            from ascdsl_backends.insert_sync import placing_parameters  # few kernels need it
 
             if names := placing_parameters(program) & arguments.numbers.keys():
                 known = {name: arguments.numbers.pop(name) for name in sorted(names)}
@@ -252,9 +252,9 @@ def intercepting(interceptor: Interceptor, *, all_threads: bool = False) -> Iter
 
 def interpret(launch: KernelLaunch) -> Report:
     """Runs a launch, past every interceptor."""
-    from ascdsl_backends import interpreter  # loading its compiled loops takes a moment
+    from ascdsl_backends.interpreter import driver  # loading its compiled loops takes a moment
 
-    return interpreter.run(*attrs.astuple(launch, recurse=False))
+    return driver.run(*attrs.astuple(launch, recurse=False))
 
 
 class _KernelTask(launcher.Task["Report"]):

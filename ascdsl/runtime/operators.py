@@ -16,7 +16,7 @@ from ascdsl.runtime.arguments import as_array
 from ascdsl.runtime.fingerprints import fingerprint
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
 
 _Params = ParamSpec("_Params")
 _Result = TypeVar("_Result")

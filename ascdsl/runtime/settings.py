@@ -13,7 +13,7 @@ import attrs
 from ascdsl.language.context import ACTIVE
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import suggestion
-from ascdsl_isa.target import DEFAULT_TARGET, Target, load_target
+from ascdsl_isa.machine.target import DEFAULT_TARGET, Target, load_target
 
 TargetLike = str | os.PathLike[str] | Target
 

@@ -11,7 +11,7 @@ import attrs
 from ascdsl.runtime.launcher import STAGES, TaskRecord
 
 if TYPE_CHECKING:
-    from ascdsl_backends.report.trace import Trace
+    from ascdsl_backends.report.trace import ChromeTrace
 
 _TRACKS = {"aicore": "AI Core (modelled time)", "aicpu": "AICPU (host time of the body)"}
 
@@ -63,10 +63,10 @@ class StreamReport:
     def write_trace(self, path: str | os.PathLike[str]) -> None:
         self._traced().write(Path(path))
 
-    def _traced(self) -> Trace:
-        from ascdsl_backends.report.trace import Trace  # it loads the compiled loops
+    def _traced(self) -> ChromeTrace:
+        from ascdsl_backends.report.trace import ChromeTrace  # it loads the compiled loops
 
-        trace, start = Trace(sum(task.report is not None for task in self.tasks)), 0.0
+        trace, start = ChromeTrace(sum(task.report is not None for task in self.tasks)), 0.0
         tracks = {unit: trace.track("stream", name) for unit, name in _TRACKS.items()}
         launcher = trace.track("launcher", "stages (measured host time)")
         for task, row in zip(self.tasks, self.rows(), strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ascdsl.language.scalars import Int, describe
-from ascdsl.te import inward, outward, tables
+from ascdsl.te import copy_in, copy_out, tables
 from ascdsl.te.tensors import Location, Tensor, require_location, require_tensor_api
 from ascdsl.te.traits import CopyL0C2GMTrait, CopyL0C2UBTrait, CopyTrait, FixpipeParams
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -33,17 +33,21 @@ class CopyOperation:
 
 
 _GM, _L1, _UB, _L0C = Location.GM, Location.L1, Location.UB, Location.L0C
-CopyGM2L1 = CopyOperation("CopyGM2L1", _GM, _L1, inward.gm_to_l1)
-CopyGM2UB = CopyOperation("CopyGM2UB", _GM, _UB, inward.between_gm_and_ub)
-CopyUB2GM = CopyOperation("CopyUB2GM", _UB, _GM, inward.between_gm_and_ub)
-CopyL12L0A = CopyOperation("CopyL12L0A", _L1, Location.L0A, inward.l1_to_l0)
-CopyL12L0B = CopyOperation("CopyL12L0B", _L1, Location.L0B, inward.l1_to_l0)
-CopyL12L0ScaleA = CopyOperation("CopyL12L0ScaleA", _L1, Location.L0ScaleA, inward.l1_to_scale_store)
-CopyL12L0ScaleB = CopyOperation("CopyL12L0ScaleB", _L1, Location.L0ScaleB, inward.l1_to_scale_store)
+CopyGM2L1 = CopyOperation("CopyGM2L1", _GM, _L1, copy_in.gm_to_l1)
+CopyGM2UB = CopyOperation("CopyGM2UB", _GM, _UB, copy_in.between_gm_and_ub)
+CopyUB2GM = CopyOperation("CopyUB2GM", _UB, _GM, copy_in.between_gm_and_ub)
+CopyL12L0A = CopyOperation("CopyL12L0A", _L1, Location.L0A, copy_in.l1_to_l0)
+CopyL12L0B = CopyOperation("CopyL12L0B", _L1, Location.L0B, copy_in.l1_to_l0)
+CopyL12L0ScaleA = CopyOperation(
+    "CopyL12L0ScaleA", _L1, Location.L0ScaleA, copy_in.l1_to_scale_store
+)
+CopyL12L0ScaleB = CopyOperation(
+    "CopyL12L0ScaleB", _L1, Location.L0ScaleB, copy_in.l1_to_scale_store
+)
 CopyL12BT = CopyOperation("CopyL12BT", _L1, Location.BIAS, tables.l1_to_table)
 CopyL12FB = CopyOperation("CopyL12FB", _L1, Location.FIXBUF, tables.l1_to_table)
-CopyL0C2GM = CopyOperation("CopyL0C2GM", _L0C, _GM, outward.out_of_l0c, CopyL0C2GMTrait)
-CopyL0C2UB = CopyOperation("CopyL0C2UB", _L0C, _UB, outward.out_of_l0c, CopyL0C2UBTrait)
+CopyL0C2GM = CopyOperation("CopyL0C2GM", _L0C, _GM, copy_out.out_of_l0c, CopyL0C2GMTrait)
+CopyL0C2UB = CopyOperation("CopyL0C2UB", _L0C, _UB, copy_out.out_of_l0c, CopyL0C2UBTrait)
 
 CopyGM2L1TraitDefault = CopyGM2UBTraitDefault = CopyUB2GMTraitDefault = CopyTrait
 CopyL12L0ATraitDefault = CopyL12L0BTraitDefault = CopyTrait

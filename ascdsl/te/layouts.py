@@ -10,8 +10,8 @@ import attrs
 from ascdsl.language.builder import require
 from ascdsl.language.scalars import Int, ceildiv, describe, integer, is_constant, minimum
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 
 class Storage(enum.Enum):

@@ -15,7 +15,7 @@ from ascdsl.te.layouts import LayoutPattern, NZLayoutPtn, ZNLayoutPtn
 from ascdsl.te.tensors import Location, Tensor, require_location, require_tensor_api
 from ascdsl.te.traits import MmadParams, MmadTrait, MmadType
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.granules import FRACTAL
+from ascdsl_isa.machine.granules import FRACTAL
 
 MmadTraitDefault = MmadTrait
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ascdsl.language import cube
+from ascdsl.language import copy
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.scalars import ceildiv, select
-from ascdsl.te.inward import common, no_route, require_equal_batches
+from ascdsl.te.copy_in import common, no_route, require_equal_batches
 from ascdsl.te.layouts import Storage
 from ascdsl.te.tensors import Location, Tensor
 from ascdsl_isa.diagnostics import Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instructions.cube.copies import BIAS_DTYPES
+from ascdsl_isa.instructions.copy.copies import BIAS_DTYPES
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 # For each table: the bytes that its rows are a multiple of, and the unit of the copy's fields.
 _GRANULES = {Location.BIAS: (64, 32), Location.FIXBUF: (128, 128)}
@@ -58,8 +58,8 @@ def l1_to_table(dst: Tensor, src: Tensor) -> None:
         _gap(tensor, batch, count, length, multiple)
         for tensor, length, multiple in ((src, read, BLOCK_BYTES), (dst, written, row))
     ]
-    bursts = cube.DataCopyParams(count, read // unit, gaps[0] // BLOCK_BYTES, gaps[1] // unit)
-    cube.data_copy(dst.memory, src.memory, bursts)
+    bursts = copy.DataCopyParams(count, read // unit, gaps[0] // BLOCK_BYTES, gaps[1] // unit)
+    copy.data_copy(dst.memory, src.memory, bursts)
 
 
 def _require_whole(tensor: Tensor, elements: Any, multiple: int, verb: str) -> None:

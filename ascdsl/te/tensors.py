@@ -13,9 +13,9 @@ from ascdsl.language.scalars import Int, Number, Scalar, describe
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor, checked_dtype
 from ascdsl.te.layouts import Layout, Storage, make_layout
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 _POSITIONS = {place.space: place for place in reversed(TPosition) if place is not TPosition.MAX}
 

@@ -9,7 +9,7 @@ import numpy as np
 from ascdsl.testing.mutants import sync_mutants
 from ascdsl.testing.recording import Trial, record
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
 
 
 def assert_clean(trial: Trial, *, allow_warnings: bool = False) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import attrs
 
 from ascdsl.testing.recording import Recording, Trial, record
-from ascdsl_backends.autoflags.mutations import mutations
+from ascdsl_backends.insert_sync.mutations import mutations
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Location
-from ascdsl_isa.program import Program
+from ascdsl_isa.program.ir import Program
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from ascdsl.runtime.kernels import KernelLaunch, intercepting, interpret
-from ascdsl_isa.program import Program
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.program.ir import Program
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report

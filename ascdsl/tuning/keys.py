@@ -14,9 +14,9 @@ import ascdsl_isa
 from ascdsl.runtime.kernels import KernelLaunch
 from ascdsl_backends.settings import limits_of
 from ascdsl_isa.instructions.scalar_unit import GetValue
-from ascdsl_isa.machine import Space
-from ascdsl_isa.program import issues
-from ascdsl_isa.traversal import pointer_roots, refs, storage_in
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.program.ir import issues
+from ascdsl_isa.program.traversal import pointer_roots, refs, storage_in
 
 
 def launch_key(launch: KernelLaunch) -> str:

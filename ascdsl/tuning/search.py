@@ -17,7 +17,7 @@ _ROUNDS = 12
 _SMALLEST_ROUND = 4
 
 
-class Space:
+class SearchSpace:
     def __init__(self, given: Mapping[str, Iterable[Any]]) -> None:
         if not isinstance(given, Mapping) or not given:
             raise TuningError(
@@ -48,7 +48,7 @@ def _is_numeric(values: Sequence[Any]) -> bool:
     return isinstance(values, range) or all(isinstance(each, numbers.Real) for each in values)
 
 
-def search(space: Space, budget: int, seed: int, evaluate: Evaluate) -> list[Trial]:
+def search(space: SearchSpace, budget: int, seed: int, evaluate: Evaluate) -> list[Trial]:
     if space.size <= budget:
         everything = itertools.product(*(range(len(values)) for values in space.values.values()))
         return evaluate([space.config(point) for point in everything])

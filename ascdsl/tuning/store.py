@@ -17,7 +17,7 @@ VERSION = 1
 _LAUNCHES_PER_CONFIG = 1000
 
 
-class Store:
+class TuningStore:
     """A launch is found by its key. Its config only narrows down what a worker is sent."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
@@ -41,7 +41,7 @@ def _name(config: Config) -> str:
 
 
 @contextlib.contextmanager
-def opened(where: str | os.PathLike[str] | bool) -> Iterator[Store]:
+def opened(where: str | os.PathLike[str] | bool) -> Iterator[TuningStore]:
     """True is the user's own store, and False one that lasts for this search only."""
     path = cache_folder() / "tuning.sqlite" if where is True else where or ":memory:"
     try:
@@ -49,7 +49,7 @@ def opened(where: str | os.PathLike[str] | bool) -> Iterator[Store]:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(sqlite3.connect(path, timeout=30)) as database:
             _prepare(database)
-            yield Store(database)
+            yield TuningStore(database)
     except (sqlite3.Error, PermissionError, NotADirectoryError, FileExistsError) as error:
         raise TuningError(f"cannot keep trials in {path}: {error}; choose another store") from None
 

@@ -13,14 +13,14 @@ from ascdsl.runtime.settings import options
 from ascdsl.tuning.keys import launch_key
 from ascdsl.tuning.results import Config, Trial
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.target import Target
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
 
 
 @attrs.frozen
-class Job:
+class TrialRequest:
     """What every trial of a search shares."""
 
     trial: Callable[..., Any]
@@ -39,7 +39,7 @@ class _Rejected(BaseException):
     """Ends a trial at its first faulty launch, whatever the trial itself would catch."""
 
 
-def run_trial(job: Job, config: Config, known: Mapping[str, Any]) -> Outcome:
+def run_trial(job: TrialRequest, config: Config, known: Mapping[str, Any]) -> Outcome:
     """`known` holds the stored launches, which are not run again."""
     fresh: dict[str, Any] = {}
     recalled: list[str] = []

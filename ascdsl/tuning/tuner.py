@@ -14,10 +14,10 @@ import numpy as np
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, options
 from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
-from ascdsl.tuning.search import Space, search
-from ascdsl.tuning.trials import Job, rejected
+from ascdsl.tuning.search import SearchSpace, search
+from ascdsl.tuning.trials import TrialRequest, rejected
 from ascdsl_backends.settings import limits_of
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -48,12 +48,14 @@ def tune(
     from ascdsl.tuning import store as stores
     from ascdsl.tuning.workers import started
 
-    candidates, now = Space(space), current_options()
+    candidates, now = SearchSpace(space), current_options()
     _check_counts(budget=(budget, 1), workers=(workers or 0, 0), seed=(seed, 0))
     _check_call(trial, candidates, reference)
     with (
         stores.opened(store) as kept,
-        started(Job(trial, now.target, limits_of(now.settings)), workers, scheduler) as run,
+        started(
+            TrialRequest(trial, now.target, limits_of(now.settings)), workers, scheduler
+        ) as run,
         _progress(min(candidates.size, budget)) as show,
     ):
 
@@ -79,7 +81,7 @@ def _check_counts(**counts: tuple[object, int]) -> None:
             )
 
 
-def _check_call(trial: Callable[..., Report], space: Space, reference: object) -> None:
+def _check_call(trial: Callable[..., Report], space: SearchSpace, reference: object) -> None:
     if not isinstance(reference, Mapping | None):
         raise TuningError(
             f"the reference has type {type(reference).__name__}; map the kernel's parameter "

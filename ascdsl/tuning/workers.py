@@ -20,7 +20,7 @@ import cloudpickle
 import loky
 
 from ascdsl.tuning.results import Config, Trial, TuningError
-from ascdsl.tuning.trials import Job, Outcome, run_trial
+from ascdsl.tuning.trials import Outcome, TrialRequest, run_trial
 
 Task: TypeAlias = tuple[Config, Mapping[str, Any]]
 Runner: TypeAlias = Callable[[Sequence[Task]], Iterator[tuple[int, Outcome]]]
@@ -32,7 +32,7 @@ _ATTEMPTS = 2
 
 
 @contextlib.contextmanager
-def started(job: Job, workers: int | None, scheduler: Any) -> Iterator[Runner]:
+def started(job: TrialRequest, workers: int | None, scheduler: Any) -> Iterator[Runner]:
     if scheduler is not None:
         with _cluster(scheduler) as client:
             yield functools.partial(_on_cluster, client, client.submit(bytes, _packed(job)))
@@ -43,7 +43,7 @@ def started(job: Job, workers: int | None, scheduler: Any) -> Iterator[Runner]:
             yield pool.run
 
 
-def _packed(job: Job) -> bytes:
+def _packed(job: TrialRequest) -> bytes:
     """The trial's module and its neighbours travel with it, since a worker may not have them."""
     home = inspect.getmodule(getattr(job.trial, "func", job.trial))
     folder = Path(getattr(home, "__file__", None) or "<none>/trial").parent

@@ -12,14 +12,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-import ascdsl_isa.instructions
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.instruction import INSTRUCTIONS, Instruction
-from ascdsl_isa.machine import Pipe
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.target import TARGET_NAMES, load_target
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.target import TARGET_NAMES, load_target
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 from ascdsl_isa.text.words import written_operands
 
 Definition: TypeAlias = type[Instruction]
@@ -44,7 +44,7 @@ time, a *value* is any scalar that is only data, and a *setting* is taken from t
 def reference() -> str:
     sections = [_INTRODUCTION]
     for module, definitions in sorted(_grouped(INSTRUCTIONS.values(), _module).items()):
-        title = module.removeprefix(ascdsl_isa.instructions.__name__ + ".")
+        title = module.split(".", 2)[2]
         sections.append(f"## {title}\n\n{_summary(sys.modules[module])}\n")
         operations = _grouped(definitions, _stem).values()
         sections += map(_section, _grouped(operations, _shape).values())

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from ascdsl_isa.target import TARGET_NAMES
+from ascdsl_isa.machine.target import TARGET_NAMES
 from checked_kernels import arguments, launch, program
 from oracle import judge
 

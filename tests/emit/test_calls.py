@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from ascdsl_backends.cpp.emit import emit_ascendc, emit_cmake
-from ascdsl_backends.cpp.emit.names import Names, comment, string_literal
-from ascdsl_backends.cpp.spelling import spelling_of
+from ascdsl_backends.emit import emit_ascendc, emit_cmake
+from ascdsl_backends.emit.names import Names, comment, string_literal
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.instruction import INSTRUCTIONS
-from ascdsl_isa.operands import Role
+from ascdsl_isa.instructions.definition.operands import Role
+from ascdsl_isa.instructions.definition.spelling import spelling_of
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 from ascdsl_isa.text import parse_program
 from isa_snippets import kernel_text
 

@@ -8,10 +8,10 @@ import attrs
 import pytest
 
 from ascdsl.runtime.kernels import interpret
-from ascdsl_backends.cpp.emit import emit_ascendc
-from ascdsl_backends.cpp.host import run_source
-from ascdsl_isa.machine import Pipe
-from ascdsl_isa.target import load_target
+from ascdsl_backends.ascendc import run_source
+from ascdsl_backends.emit import emit_ascendc
+from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.text import format_program, parse_program
 from sample_launches import launch_of
 

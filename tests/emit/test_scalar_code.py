@@ -7,10 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 
-from ascdsl_backends.cpp.emit import emit_ascendc
-from ascdsl_isa.target import load_target
+from ascdsl_backends.emit import emit_ascendc
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program.verify import verify
 from ascdsl_isa.text import parse_program
-from ascdsl_isa.verify import verify
 
 COMPILER = shutil.which("g++") or shutil.which("clang++")
 pytestmark = pytest.mark.skipif(COMPILER is None, reason="needs a C++ compiler")

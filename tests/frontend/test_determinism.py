@@ -3,7 +3,7 @@
 import dataclasses
 
 import ascdsl as asc
-from ascdsl_isa.program import Assign, If, walk
+from ascdsl_isa.program.ir import Assign, If, walk
 
 FIELDS = ("one", "two", "three", "four", "five", "six", "seven", "eight")
 Record = dataclasses.make_dataclass("Record", FIELDS, frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl_isa.program import walk
+from ascdsl_isa.program.ir import walk
 from frontend_support import finding, on_chip, on_host, run_cell, source_of
 
 

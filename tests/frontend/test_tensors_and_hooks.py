@@ -6,7 +6,7 @@ import ascdsl as asc
 from ascdsl.frontend import outline
 from ascdsl.language import builder
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program import Assign, For, While, issues, walk
+from ascdsl_isa.program.ir import Assign, For, While, issues, walk
 from frontend_support import finding, on_chip
 
 

@@ -8,12 +8,12 @@ import pytest
 import ascdsl as asc
 from ascdsl import reg
 from ascdsl.reg import LoadDist, MaskMergeMode, MemType, PostLiteral, ReduceType, StoreDist
-from ascdsl_isa import binding
-from ascdsl_isa.instructions.vector_function import VectorFunction
-from ascdsl_isa.program import issues
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program import binding
+from ascdsl_isa.program.ir import issues
+from ascdsl_isa.program.vector_function import VectorFunction
 from ascdsl_isa.registers import control
 from ascdsl_isa.registers.batches import _Batch
-from ascdsl_isa.target import load_target
 from ascdsl_isa.text import format_program, parse_program
 from vector_rig import assert_same, refused, run, sample
 

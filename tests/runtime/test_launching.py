@@ -11,7 +11,7 @@ import pytest
 
 import ascdsl as asc
 from ascdsl.runtime.kernels import intercepting
-from ascdsl_isa.machine import KernelKind
+from ascdsl_isa.machine.core import KernelKind
 from frontend_support import finding
 
 

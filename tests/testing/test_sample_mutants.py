@@ -5,8 +5,8 @@ import pytest
 
 import ascdsl as asc
 from ascdsl.runtime.kernels import interpret
-from ascdsl_backends.autoflags.mutations import mutations
-from ascdsl_isa.program import issues
+from ascdsl_backends.insert_sync.mutations import mutations
+from ascdsl_isa.program.ir import issues
 from oracle import judge
 from sample_launches import ONLY_ON_3510, RUNS, launch_of
 

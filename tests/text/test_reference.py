@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ascdsl_isa.instruction import INSTRUCTIONS
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 from ascdsl_isa.reference import reference
 
 PAGE = Path(__file__).parents[2] / "docs" / "isa-reference.md"

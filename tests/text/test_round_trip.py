@@ -10,14 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ascdsl_isa import scalar
 from ascdsl_isa.diagnostics import Frame, Kind, Site
-from ascdsl_isa.dtypes import DTYPES, DType
-from ascdsl_isa.instruction import INSTRUCTIONS, instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import Role, constant
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
-from ascdsl_isa.machine import KernelKind
-from ascdsl_isa.operands import Role, constant
-from ascdsl_isa.program import (
+from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.dtypes import DTYPES, DType
+from ascdsl_isa.machine.target import TARGET_NAMES
+from ascdsl_isa.program import scalar
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
+from ascdsl_isa.program.ir import (
     UNSIZED,
     ZERO,
     Allocation,
@@ -35,10 +37,19 @@ from ascdsl_isa.program import (
     Return,
     While,
 )
-from ascdsl_isa.scalar import Array, Binary, Const, Element, Reg, Select, Special, Type, Unary
-from ascdsl_isa.target import TARGET_NAMES
+from ascdsl_isa.program.scalar import (
+    Array,
+    Binary,
+    Const,
+    Element,
+    Reg,
+    Select,
+    Special,
+    Type,
+    Unary,
+)
+from ascdsl_isa.program.wellformed import result_type
 from ascdsl_isa.text import format_program, parse_program
-from ascdsl_isa.wellformed import result_type
 
 AWKWARD_NAMES = ["i", "tiling.m", "行数", "a b", "if", "inf", "none", "size", "min", "x'2", "t[0]"]
 AWKWARD_NAMES += ["`", 'q"\\', "block_idx", "#\n", "half", "in", "as", "and", "2x", "MTE2", "..."]

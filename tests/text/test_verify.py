@@ -2,11 +2,11 @@ import attrs
 import pytest
 
 from ascdsl_isa.diagnostics import KernelError
-from ascdsl_isa.program import Assign, If
-from ascdsl_isa.scalar import Binary, BinaryOp, Const, Reg, Type
-from ascdsl_isa.target import load_target
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program.ir import Assign, If
+from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Reg, Type
+from ascdsl_isa.program.verify import MAX_DIAGNOSTICS, verify
 from ascdsl_isa.text import parse_program
-from ascdsl_isa.verify import MAX_DIAGNOSTICS, verify
 from isa_snippets import assert_refused, findings, kernel_text
 
 BAD_VALUE = "set_flag(MTE2_V, 8) # here"

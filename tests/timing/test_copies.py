@@ -2,7 +2,7 @@
 
 import pytest
 
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
 from timing_snippets import MIB, busy, timed, total
 
 

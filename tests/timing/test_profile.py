@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from ascdsl_backends import interpreter
-from ascdsl_backends.timing import clock
-from ascdsl_isa.machine import Pipe
-from ascdsl_isa.target import load_target
+from ascdsl_backends.interpreter import driver
+from ascdsl_backends.interpreter.timing import clock
+from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.target import load_target
 from timing_snippets import busy, timed, total
 
 SERIAL = (
@@ -51,7 +51,7 @@ def tangled(base, rounds=150):
 @pytest.mark.parametrize("base", ["dav-2201", "dav-3510"])
 def test_times_do_not_depend_on_the_batches(base, monkeypatch):
     whole = tangled(base)
-    monkeypatch.setattr(interpreter, "BATCH_ROWS", 1)  # each core issues at most 64 rows at a time
+    monkeypatch.setattr(driver, "BATCH_ROWS", 1)  # each core issues at most 64 rows at a time
     cut = tangled(base)
     assert np.array_equal(whole.ends, cut.ends)
     assert np.array_equal(whole.busy, cut.busy)
@@ -71,7 +71,7 @@ def test_memory_does_not_grow_with_the_launch(monkeypatch):
         return finish(self)
 
     monkeypatch.setattr(clock.Clock, "finish", measured)
-    monkeypatch.setattr(interpreter, "BATCH_ROWS", 4096)
+    monkeypatch.setattr(driver, "BATCH_ROWS", 4096)
     for rounds in (400, 4000):
         profile = tangled("dav-3510", rounds)
         assert (

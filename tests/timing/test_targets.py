@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl_isa.machine import Space
-from ascdsl_isa.target import TARGET_NAMES, load_target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.target import TARGET_NAMES, load_target
 
 SMALLER = 'extends = "dav-2201"\ncube_cores = 20\n[rates.hbm]\nread_tb_per_s = 1.2\n'
 
@@ -23,7 +23,7 @@ def own(tmp_path):
 
 
 def built_in_text(name):
-    return (resources.files("ascdsl_isa") / "targets" / f"{name}.toml").read_text()
+    return (resources.files("ascdsl_isa.machine") / "targets" / f"{name}.toml").read_text()
 
 
 def test_a_file_changes_only_what_it_names(own):

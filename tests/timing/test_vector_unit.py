@@ -2,11 +2,11 @@
 
 import pytest
 
-from ascdsl_backends.timing.vector_unit import vector_cost
-from ascdsl_isa import dtypes
-from ascdsl_isa.machine import Space
-from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import RegisterLoop, RegisterOp
+from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import RegisterLoop, RegisterOp
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
 from timing_snippets import busy, round_chip, timed
 
 

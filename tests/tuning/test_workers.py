@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import ascdsl as asc
 from ascdsl.cli import main
-from ascdsl.tuning.trials import Job
+from ascdsl.tuning.trials import TrialRequest
 from ascdsl.tuning.workers import started
 from tunable import SPACE, trial
 
@@ -81,7 +81,7 @@ def test_a_dask_cluster_survives_a_death(tmp_path, expected):
 def test_a_cluster_without_workers_is_waited_for_aloud(capsys):
     with (
         distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster,
-        started(Job(trial, asc.get_target(), {}), None, cluster.scheduler_address),
+        started(TrialRequest(trial, asc.get_target(), {}), None, cluster.scheduler_address),
     ):
         assert "no workers" in capsys.readouterr().err
 

@@ -11,8 +11,8 @@ import pytest
 
 import ascdsl as asc
 from ascdsl import RoundMode
-from ascdsl_isa.dtypes import dtype_named
 from ascdsl_isa.instructions.vector.casts import MODES
+from ascdsl_isa.machine.dtypes import dtype_named
 from vector_rig import addresses, assert_same, held_as, refused, run, sample
 
 NIBBLES = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl_isa.instruction import INSTRUCTIONS
 from ascdsl_isa.instructions.vector.elementwise import Elementwise
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 from vector_rig import addresses, assert_same, held_as, lanes_of, refused, run, sample
 
 FLOATS = "half float32"

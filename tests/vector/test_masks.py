@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ascdsl as asc
-from ascdsl_isa.dtypes import float32, half
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.vector.lanes import Lanes, Walk
-from ascdsl_isa.machine import Space
-from ascdsl_isa.regions import Tensor
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import float32, half
 from vector_rig import addresses, assert_same, refused, run, sample
 
 ZEROS = np.zeros(1024, np.float32)

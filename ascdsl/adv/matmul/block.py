@@ -7,7 +7,7 @@ from typing import Any
 from ascdsl.adv.matmul.feed import Feed, Matrix
 from ascdsl.adv.matmul.ring import Ring
 from ascdsl.adv.matmul.shapes import BlockTiling, conversion, round_up, square, sum_dtype
-from ascdsl.language import cube
+from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import (
     GlobalTensor,
@@ -21,12 +21,12 @@ from ascdsl.language.core import (
 )
 from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, select
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
-from ascdsl_isa.machine import Space
-from ascdsl_isa.sync import SELF_ORDERING_FRACTALS
+from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 _KEEP, _HAND_OVER = 2, 3
 _BIAS_BURST_BYTES = 64
@@ -202,7 +202,7 @@ class BlockMatmul:
         _copy_row(row, bias, self._n)
         self._bias_in_l1.hand_over()
         self._bias_in_table.acquire()
-        cube.data_copy(
+        copy.data_copy(
             self._table, row, round_up(self._n, _BIAS_BURST_BYTES // bias.dtype.sizeof())
         )
         self._bias_in_l1.release()
@@ -219,4 +219,4 @@ class BlockMatmul:
 
 def _copy_row(dst: LocalTensor, src: GlobalTensor, count: Int) -> None:
     """Nd2Nz is the one copy to L1 that reads no further than `count` elements."""
-    cube.data_copy(dst, src, cube.Nd2NzParams(1, 1, count, 0, count, 1))
+    copy.data_copy(dst, src, copy.Nd2NzParams(1, 1, count, 0, count, 1))

@@ -20,7 +20,7 @@ from ascdsl.language.scalars import Bool, Int, Scalar, expression, select
 from ascdsl.queues import TPipe
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.machine import KernelKind, Space
+from ascdsl_isa.machine.core import KernelKind, Space
 
 MAX_MATMULS = 4
 _UNMODELLED_CALLS = (

@@ -21,9 +21,9 @@ from ascdsl.language.builder import require
 from ascdsl.language.core import TPosition
 from ascdsl.language.scalars import describe, select
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.machine import Space
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
 
 _SMALL_BATCHES = BatchMode.BATCH_LESS_THAN_L1
 

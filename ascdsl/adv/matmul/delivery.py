@@ -9,14 +9,14 @@ from ascdsl.adv.matmul.mailbox import Mailbox
 from ascdsl.adv.matmul.product import extent, require_dtype, require_reach
 from ascdsl.adv.matmul.shapes import BlockTiling, round_up
 from ascdsl.adv.matmul.worker import Option, Request, Worker
-from ascdsl.language import cube
+from ascdsl.language import copy
 from ascdsl.language.builder import at_exit, require
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor
 from ascdsl.language.scalars import Bool, Int, describe
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
 
 Destination: TypeAlias = GlobalTensor | LocalTensor
 
@@ -96,7 +96,7 @@ class Delivery:
             mailbox.wait()
             return
         if pitch <= round_up(request.n, dtype.c0):
-            params = cube.DataCopyExtParams(1, extent(request.m, request.n, pitch) * dtype.sizeof())
+            params = copy.DataCopyExtParams(1, extent(request.m, request.n, pitch) * dtype.sizeof())
         else:
             require(
                 pitch % dtype.c0 == 0,
@@ -105,12 +105,12 @@ class Delivery:
                 "en_sequential_write, or CubeFormat.ND_ALIGN for C",
             )
             row_gap = (pitch - request.n) * dtype.sizeof()
-            params = cube.DataCopyExtParams(
+            params = copy.DataCopyExtParams(
                 request.m, request.n * dtype.sizeof(), row_gap, (pitch - request.n) // dtype.c0
             )
         staging = mailbox.staging(dtype)
         mailbox.ask(self._number, request._replace(c=staging.address), tiling, after_stores=fresh)
         mailbox.wait()
         resources().events.order(HardEvent.V_MTE2)
-        cube.data_copy_pad(dst, staging, params, cube.DataCopyPadExtParams(dtype))
+        copy.data_copy_pad(dst, staging, params, copy.DataCopyPadExtParams(dtype))
         resources().events.order(HardEvent.MTE2_V)

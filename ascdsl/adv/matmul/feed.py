@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from ascdsl.adv.matmul.ring import Ring
 from ascdsl.adv.matmul.shapes import round_up, square
-from ascdsl.language import cube
+from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 _MAX_PITCH = 65535
 
@@ -88,12 +88,12 @@ class Feed:
 @jit
 def _copy_as_nz(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int, height: Int) -> None:
     if matrix.pitch <= _MAX_PITCH:
-        whole = cube.Nd2NzParams(1, rows, columns, 0, matrix.pitch, height)
-        cube.data_copy(dst, matrix.tensor, whole)
+        whole = copy.Nd2NzParams(1, rows, columns, 0, matrix.pitch, height)
+        copy.data_copy(dst, matrix.tensor, whole)
     else:
-        one_row = cube.Nd2NzParams(1, 1, columns, 0, columns, height)
+        one_row = copy.Nd2NzParams(1, 1, columns, 0, columns, height)
         for row in range(rows):
-            cube.data_copy(dst[row * dst.dtype.c0], matrix.tensor[row * matrix.pitch], one_row)
+            copy.data_copy(dst[row * dst.dtype.c0], matrix.tensor[row * matrix.pitch], one_row)
 
 
 class _Window(NamedTuple):

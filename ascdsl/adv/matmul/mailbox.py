@@ -19,11 +19,11 @@ from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, PipeID
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.machine import KernelKind, Space
-from ascdsl_isa.sync import CROSS_CORE_IDS
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.sync import CROSS_CORE_IDS
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
 
 # A message starts with one of these, or with the number of the Matmul that asks, from 1.
 _DONE, _RESTING = -1, 0

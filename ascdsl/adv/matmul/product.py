@@ -11,10 +11,10 @@ from ascdsl.adv.tiling import TCubeTiling, block_tiling
 from ascdsl.language.builder import get_target, requested_kind, require
 from ascdsl.language.core import GlobalTensor, LocalTensor
 from ascdsl.language.scalars import Bool, Int, Number, describe, integer, saved, select, truth
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.machine import KernelKind
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.dtypes import DType
 
 
 def require_dtype(tensor: GlobalTensor | LocalTensor, dtype: DType, role: str) -> None:

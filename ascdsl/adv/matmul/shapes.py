@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from ascdsl.language.builder import require
 from ascdsl.language.scalars import Bool, ceildiv
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL
 from ascdsl_isa.instructions.cube.quantisation import (
     QuantModes,
     is_per_column,
     is_scaled,
     modes_between,
 )
-from ascdsl_isa.machine import Space
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
+from ascdsl_isa.machine.target import Target
 
 MAX_EXTENT = 4064
 """The greatest m, n or k of one Mmad that is a whole number of fractals of every type."""

@@ -9,13 +9,13 @@ from ascdsl.adv.matmul.block import BlockMatmul
 from ascdsl.adv.matmul.config import MatmulType
 from ascdsl.adv.matmul.feed import Matrix
 from ascdsl.adv.matmul.shapes import BlockTiling, conversion
-from ascdsl.language import cube
+from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 
 class Option(enum.IntFlag):
@@ -117,11 +117,11 @@ class Worker:
     @jit
     def _set_modes(self, request: Request) -> None:
         if request.atomic == 1:
-            cube.set_atomic_add(self._c)
+            copy.set_atomic_add(self._c)
         elif request.atomic == 2:
-            cube.set_atomic_max(self._c)
+            copy.set_atomic_max(self._c)
         elif request.atomic == 3:
-            cube.set_atomic_min(self._c)
+            copy.set_atomic_min(self._c)
         if self._a.dtype is dtypes.float32 and request.has(Option.HF32):
             cube.set_hf32_mode(True)
             cube.set_hf32_trans_mode(request.has(Option.HF32_TIES_AWAY))
@@ -129,7 +129,7 @@ class Worker:
     @jit
     def _reset_modes(self, request: Request) -> None:
         if request.atomic:
-            cube.disable_dma_atomic()
+            copy.disable_dma_atomic()
         if self._a.dtype is dtypes.float32 and request.has(Option.HF32):
             cube.set_hf32_mode(False)
 

@@ -8,7 +8,7 @@ from ascdsl.language.places import Hardware, TPosition
 from ascdsl.language.scalars import Int, describe, saved
 from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType
 
 
 class LocalMemAllocator:

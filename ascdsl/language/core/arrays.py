@@ -18,10 +18,10 @@ from ascdsl.language.scalars import (
     is_constant,
 )
 from ascdsl.language.tensors import checked_dtype
-from ascdsl_isa import dtypes
-from ascdsl_isa import scalar as ir
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program import ZERO, Assign, For
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.program import scalar as ir
+from ascdsl_isa.program.ir import ZERO, Assign, For
 
 MAX_ARRAY_LENGTH = 4096
 

@@ -13,8 +13,8 @@ from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import Int, ceildiv, integer, is_constant
 from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.tensors import LocalTensor, checked_dtype
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType, int64
-from ascdsl_isa.machine import KernelKind, Space
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, int64
 
 
 class _TopOfBuffer(Untracked):

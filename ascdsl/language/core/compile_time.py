@@ -13,8 +13,8 @@ import attrs
 from ascdsl.language.builder import get_target
 from ascdsl.language.scalars import Bool, Int, ceildiv, describe, integer, is_constant
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.machine import KernelKind, Space
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _Value = TypeVar("_Value")
 

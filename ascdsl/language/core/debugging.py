@@ -13,7 +13,7 @@ from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.tensors import BaseTensor, GlobalAddress
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.debugging import DumpTensor, Printf
-from ascdsl_isa.scalar import UnaryOp
+from ascdsl_isa.program.scalar import UnaryOp
 
 _CONVERSION = re.compile(r"%([-+ #0]*)([0-9]{0,3})(\.[0-9]{1,3})?(?:hh?|ll?|z)?(.?)", re.DOTALL)
 _INTEGER_CODES = {"d": "d", "i": "d", "u": "d", "x": "x", "X": "X", "o": "o", "p": "x"}

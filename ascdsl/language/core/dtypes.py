@@ -3,8 +3,8 @@
 import abc
 from typing import TYPE_CHECKING, Any
 
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 if TYPE_CHECKING:
     DataType = DType

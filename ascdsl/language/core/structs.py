@@ -9,7 +9,7 @@ import attrs
 
 from ascdsl.language.builder import compiling
 from ascdsl.language.scalars import convert, is_number, plain
-from ascdsl_isa.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType
 
 
 @attrs.frozen

@@ -9,9 +9,9 @@ from ascdsl.language.context import current
 from ascdsl.language.scalars import Scalar
 from ascdsl.language.tensors import GlobalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
 from ascdsl_isa.instructions.scalar_unit import FlushCache, GetSystemCycle, InitSocState
-from ascdsl_isa.scalar import Special, Type
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.program.scalar import Special, Type
 
 
 def _special(register: Special) -> Scalar:

@@ -7,7 +7,7 @@ from ascdsl.language.scalars import Int, Scalar
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor
 from ascdsl_isa.instructions import uncached
 from ascdsl_isa.instructions.uncached import MemDsbT
-from ascdsl_isa.scalar import type_holding
+from ascdsl_isa.program.scalar import type_holding
 
 
 def _tensor_at(addr: GlobalAddress) -> GlobalTensor:

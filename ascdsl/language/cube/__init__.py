@@ -1,26 +1,5 @@
-"""Copies, loads, the matrix multiply and Fixpipe."""
+"""Loads into L0, the matrix multiply and Fixpipe."""
 
-from ascdsl.language.cube.copies import (
-    data_copy,
-    data_copy_l1_to_ub,
-    data_copy_pad,
-    disable_dma_atomic,
-    set_atomic_add,
-    set_atomic_max,
-    set_atomic_min,
-    set_atomic_none,
-    set_atomic_type,
-    set_pad_value,
-)
-from ascdsl.language.cube.copy_params import (
-    DataCopyExtParams,
-    DataCopyPadExtParams,
-    DataCopyPadParams,
-    DataCopyParams,
-    Dn2NzParams,
-    Nd2NzParams,
-    Nz2NdParamsFull,
-)
 from ascdsl.language.cube.fixpipe_params import (
     DataCopyCO12DstParams,
     FixpipeParamsArch3510,
@@ -53,15 +32,6 @@ from ascdsl.language.cube.loads import (
     set_load_data_repeat,
     set_load_data_repeat_with_stride,
 )
-from ascdsl.language.cube.multidimensional import (
-    LoopModeParams,
-    NdDmaLoopInfo,
-    NdDmaParams,
-    SliceInfo,
-    nd_dma_dci,
-    reset_loop_mode_para,
-    set_loop_mode_para,
-)
 from ascdsl.language.cube.multiply import (
     HF32Mode,
     HF32TransMode,
@@ -86,9 +56,6 @@ from ascdsl.language.cube.results import (
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
 from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
-from ascdsl_isa.instructions.cube.loop_mode import DataCopyMVType
-from ascdsl_isa.instructions.cube.multidimensional import NdDmaConfig
-from ascdsl_isa.instructions.cube.padded_copies import PaddingMode
 from ascdsl_isa.instructions.cube.quantisation import QuantModes
 
 __all__ = [
@@ -97,12 +64,6 @@ __all__ = [
     "CFG_ROW_MAJOR",
     "CO2Layout",
     "DataCopyCO12DstParams",
-    "DataCopyExtParams",
-    "DataCopyMVType",
-    "DataCopyPadExtParams",
-    "DataCopyPadParams",
-    "DataCopyParams",
-    "Dn2NzParams",
     "FixpipeConfig",
     "FixpipeParamsArch3510",
     "FixpipeParamsV220",
@@ -120,22 +81,10 @@ __all__ = [
     "LoadData3DParamsV2Pro",
     "LoadDataRepeatParam",
     "LoadDataRepeatParamWithStride",
-    "LoopModeParams",
     "MmadParams",
-    "Nd2NzParams",
-    "NdDmaConfig",
-    "NdDmaLoopInfo",
-    "NdDmaParams",
     "Nz2DnParams",
     "Nz2NdParams",
-    "Nz2NdParamsFull",
-    "PaddingMode",
     "QuantModes",
-    "SliceInfo",
-    "data_copy",
-    "data_copy_l1_to_ub",
-    "data_copy_pad",
-    "disable_dma_atomic",
     "fill",
     "fixpipe",
     "init_const_value",
@@ -144,13 +93,6 @@ __all__ = [
     "load_data_with_transpose",
     "mmad",
     "mmad_mx",
-    "nd_dma_dci",
-    "reset_loop_mode_para",
-    "set_atomic_add",
-    "set_atomic_max",
-    "set_atomic_min",
-    "set_atomic_none",
-    "set_atomic_type",
     "set_fix_pipe_config",
     "set_fix_pipe_pre_quant_flag",
     "set_fixpipe_nz2nd_flag",
@@ -161,9 +103,7 @@ __all__ = [
     "set_load_data_padding_value",
     "set_load_data_repeat",
     "set_load_data_repeat_with_stride",
-    "set_loop_mode_para",
     "set_mm_column_major",
     "set_mm_layout_transform",
     "set_mm_row_major",
-    "set_pad_value",
 ]

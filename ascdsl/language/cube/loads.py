@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascdsl.language.builder import emit, require
-from ascdsl.language.cube.dispatch import chosen, dtype_for, operands
 from ascdsl.language.cube.load_params import (
     InitConstValueParams,
     LoadData2DMxParams,
@@ -20,13 +19,14 @@ from ascdsl.language.cube.load_params import (
     LoadDataRepeatParam,
     LoadDataRepeatParamWithStride,
 )
+from ascdsl.language.dispatch import chosen, dtype_for, operands
 from ascdsl.language.scalars import Int, Number, describe
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.cube import im2col, load_settings, loads
 from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.machine.dtypes import DType
 
 _LOADS: dict[type, type[Instruction]] = {
     LoadData2DParams: loads.LoadData2D,

@@ -7,12 +7,12 @@ import enum
 import attrs
 
 from ascdsl.language.builder import emit
-from ascdsl.language.cube.dispatch import operands
+from ascdsl.language.dispatch import operands
 from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.language.tensors import LocalTensor
-from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.cube import mmad as isa
+from ascdsl_isa.instructions.definition.instruction import Instruction
 
 
 class HF32Mode(enum.IntEnum):

@@ -6,21 +6,21 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ascdsl.language.builder import emit, require
-from ascdsl.language.cube.dispatch import chosen, only, operands
 from ascdsl.language.cube.fixpipe_params import (
     FixpipeParamsArch3510,
     FixpipeParamsV220,
     Nz2DnParams,
     Nz2NdParams,
 )
+from ascdsl.language.dispatch import chosen, only, operands
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction
 from ascdsl_isa.instructions.cube import fixpipe as isa
 from ascdsl_isa.instructions.cube import staged
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
+from ascdsl_isa.instructions.definition.instruction import Instruction
 
 FixpipeParams: TypeAlias = FixpipeParamsV220 | FixpipeParamsArch3510
 Config: TypeAlias = FixpipeConfig | Callable[[], FixpipeConfig]

@@ -127,7 +127,7 @@ def _check_scalar(name: str, operands: Mapping[str, Any]) -> None:
         )
 
 
-class Operation:
+class VectorCall:
     """A vector function of the DSL. A subclass states the signatures that several share."""
 
     def __init__(self, forms: Forms) -> None:

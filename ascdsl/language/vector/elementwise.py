@@ -7,7 +7,7 @@ from typing import Any, overload
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int, Number
 from ascdsl.language.tensors import LocalTensor
-from ascdsl.language.vector.calls import Mask, Operation, bind, issue
+from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue
 from ascdsl.language.vector.structs import (
     BinaryRepeatParams,
     UnaryRepeatParams,
@@ -22,7 +22,7 @@ from ascdsl_isa.instructions.vector.rounding import RoundMode
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 
-class _Unary(Operation):
+class _Unary(VectorCall):
     @overload
     def __call__(
         self, dst: LocalTensor, src: LocalTensor, count: Int, is_set_mask: bool = True
@@ -41,7 +41,7 @@ class _Unary(Operation):
         self.run(args, kwargs)
 
 
-class _Binary(Operation):
+class _Binary(VectorCall):
     @overload
     def __call__(
         self,
@@ -66,7 +66,7 @@ class _Binary(Operation):
         self.run(args, kwargs)
 
 
-class _WithScalar(Operation):
+class _WithScalar(VectorCall):
     @overload
     def __call__(
         self,

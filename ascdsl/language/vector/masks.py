@@ -7,11 +7,11 @@ from typing import Any, overload
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int
 from ascdsl.language.vector.calls import bind
-from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.vector import (
     masks,
 )
 from ascdsl_isa.instructions.vector.masks import MaskMode
+from ascdsl_isa.machine.dtypes import DType
 
 
 def set_mask_norm() -> None:

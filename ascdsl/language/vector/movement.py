@@ -20,7 +20,6 @@ from ascdsl.language.vector.structs import (
     TransposeParamsExt,
 )
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType, half, uint64
 from ascdsl_isa.instructions.vector import (
     fills,
     gathers,
@@ -28,6 +27,7 @@ from ascdsl_isa.instructions.vector import (
     results,
     transposes,
 )
+from ascdsl_isa.machine.dtypes import DType, half, uint64
 
 
 @overload

@@ -7,22 +7,22 @@ from typing import Any, overload
 from ascdsl.language.builder import emit_result
 from ascdsl.language.scalars import Bool, Int, Scalar
 from ascdsl.language.tensors import LocalTensor, checked_dtype
-from ascdsl.language.vector.calls import Mask, Operation, bind, issue
+from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.vector import (
     reductions,
     results,
 )
 from ascdsl_isa.instructions.vector.forms import Forms
 from ascdsl_isa.instructions.vector.reductions import ReduceOrder, ReduceType
-from ascdsl_isa.program import Allocation, Ref
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.scalar import Const, type_holding
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.program.ir import Allocation, Ref
+from ascdsl_isa.program.scalar import Const, type_holding
 
 
-class _RepeatsFirst(Operation):
+class _RepeatsFirst(VectorCall):
     def __call__(
         self,
         dst: LocalTensor,
@@ -40,7 +40,7 @@ class _RepeatsFirst(Operation):
         )
 
 
-class _RepeatExtreme(Operation):
+class _RepeatExtreme(VectorCall):
     def __call__(
         self,
         dst: LocalTensor,
@@ -69,7 +69,7 @@ class _RepeatExtreme(Operation):
         )
 
 
-class _TotalExtreme(Operation):
+class _TotalExtreme(VectorCall):
     @overload
     def __call__(
         self,

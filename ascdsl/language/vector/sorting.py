@@ -9,8 +9,8 @@ from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int, describe
 from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
 from ascdsl_isa.instructions.vector import sorting
+from ascdsl_isa.machine.dtypes import DType
 
 
 @params

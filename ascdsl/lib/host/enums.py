@@ -2,7 +2,7 @@
 
 import enum
 
-from ascdsl_isa import dtypes
+from ascdsl_isa.machine import dtypes
 
 
 class DataType(enum.Enum):

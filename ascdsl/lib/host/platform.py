@@ -9,8 +9,8 @@ import attrs
 from ascdsl.adv.matmul.mailbox import workspace_bytes
 from ascdsl.runtime import get_target
 from ascdsl.runtime.config import Platform
-from ascdsl_isa.machine import KernelKind, Space, Unit
-from ascdsl_isa.target import Target, load_target
+from ascdsl_isa.machine.core import KernelKind, Space, Unit
+from ascdsl_isa.machine.target import Target, load_target
 
 
 class CoreMemType(enum.Enum):

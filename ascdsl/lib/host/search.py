@@ -11,9 +11,9 @@ import attrs
 
 from ascdsl.adv.matmul.shapes import BlockTiling, square
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import FRACTAL, ceil_div, round_up
-from ascdsl_isa.machine import Space
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL, ceil_div, round_up
 
 # The estimate only ranks tilings, so its rates are round figures, per core and cycle.
 _LOADED_BYTES, _STORED_BYTES = 96, 64
@@ -29,7 +29,7 @@ _Sizes: TypeAlias = tuple[int, int, int]
 
 
 @attrs.define
-class Axis:
+class Dimension:
     """What is asked of M, N or K."""
 
     name: str
@@ -67,7 +67,7 @@ class Axis:
 
 @attrs.frozen
 class Problem:
-    axes: tuple[Axis, Axis, Axis]
+    axes: tuple[Dimension, Dimension, Dimension]
     dtype: DType
     result: DType
     room: Mapping[Space, int]

@@ -15,10 +15,10 @@ from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language.core import TPosition
 from ascdsl.lib.host.enums import DataType, DequantType, MatrixMadType, MatrixTraverse
 from ascdsl.lib.host.platform import PlatformAscendC, get_ascendc_platform
-from ascdsl.lib.host.search import Axis, Problem, Solution, solve
-from ascdsl_isa import dtypes
+from ascdsl.lib.host.search import Dimension, Problem, Solution, solve
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.machine import KernelKind, Space
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import KernelKind, Space
 
 _LARGEST_SIZE = (1 << 31) - 1
 
@@ -50,7 +50,7 @@ class MatmulApiTiling:
         self._a = self._b = half
         self._c = attrs.evolve(half, dtype=dtypes.float32)
         self._bias: MatmulType | None = None
-        self._axes = (Axis("M"), Axis("N"), Axis("K"))
+        self._axes = (Dimension("M"), Dimension("N"), Dimension("K"))
         self._shape: tuple[int | None, ...] = (None, None, None)
         self._org_shape: tuple[int, ...] | None = None
         self._spaces: dict[Space, int | None] = {}

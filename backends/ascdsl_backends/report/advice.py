@@ -6,7 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.conflicts import bank_conflicts
+from ascdsl_backends.report.formatting import counted, percent, size, us
 from ascdsl_backends.report.operations import (
     DATA_ORDER,
     awaited_by,
@@ -16,14 +20,10 @@ from ascdsl_backends.report.operations import (
     working_cores,
     worst_places,
 )
-from ascdsl_backends.report.summary import Advice, Buffer
-from ascdsl_backends.report.wording import counted, percent, size, us
-from ascdsl_backends.stream.catalog import Entry
-from ascdsl_backends.timing import records
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa import sync
-from ascdsl_isa.machine import Pipe, Space, Unit
-from ascdsl_isa.steps import NDArray
+from ascdsl_backends.report.summary import Advice, BufferUse
+from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.core import Pipe, Space, Unit
 
 _WORTH_SAYING = 0.02
 """The share of the task time that a piece of advice must be able to save."""
@@ -34,7 +34,7 @@ _SCALAR_SHARE = 0.15
 _CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
 
 
-def advise(profile: Profile, memory: Sequence[Buffer]) -> tuple[Advice, ...]:
+def advise(profile: Profile, memory: Sequence[BufferUse]) -> tuple[Advice, ...]:
     least = _WORTH_SAYING * profile.task_us
     rules = _overlap, _short_bursts, _misaligned, _same_address, _l2_overflow, _cores, _scalar
     found = [advice for rule in rules for advice in rule(profile)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.advice import advise
 from ascdsl_backends.report.operations import (
     awaited_by,
@@ -15,17 +16,16 @@ from ascdsl_backends.report.operations import (
     place_of,
     working_cores,
 )
-from ascdsl_backends.report.summary import Balance, Buffer, LineTime, Roofline, Stall, Timing
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa.machine import Space, Unit
-from ascdsl_isa.rates import Rates
-from ascdsl_isa.steps import Multiply
+from ascdsl_backends.report.summary import Balance, BufferUse, LineTime, Roofline, Stall, Timing
+from ascdsl_isa.instructions.definition.steps import Multiply
+from ascdsl_isa.machine.core import Space, Unit
+from ascdsl_isa.machine.rates import Rates
 
 _BYTES_PER_US_IN_A_TB_PER_S = 1e6
 _MACS_PER_K = 16 * 16
 
 
-def analyse(profile: Profile, memory: Sequence[Buffer]) -> Timing:
+def analyse(profile: Profile, memory: Sequence[BufferUse]) -> Timing:
     hits, misses = (int(profile.cores[name].sum()) for name in ("l2_read_hits", "l2_read_misses"))
     return Timing(
         launch_us=profile.launch_us,

@@ -7,8 +7,8 @@ from typing import Any
 
 import attrs
 
+from ascdsl_backends.report.formatting import aligned, figure, title
 from ascdsl_backends.report.summary import Summary, Timing
-from ascdsl_backends.report.wording import aligned, figure, title
 
 
 @attrs.frozen(repr=False)

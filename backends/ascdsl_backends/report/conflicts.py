@@ -8,23 +8,25 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
+from ascdsl_backends.interpreter.timing.banks import bank_cycles
+from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
+from ascdsl_backends.report.formatting import percent
 from ascdsl_backends.report.operations import worst_places
-from ascdsl_backends.report.summary import Advice, Buffer
-from ascdsl_backends.report.wording import percent
-from ascdsl_backends.timing.banks import bank_cycles
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_backends.timing.vector_unit import vector_cost
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.machine import Space
-from ascdsl_isa.rates import BankRates
-from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import RegisterLoop, VectorWork
+from ascdsl_backends.report.summary import Advice, BufferUse
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import RegisterLoop, VectorWork
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.rates import BankRates
 
 _OPERATIONS_TRIED = 12
 _REPEATS_TRIED = 32
 
 
-def bank_conflicts(profile: Profile, memory: Sequence[Buffer], least_us: float) -> Iterator[Advice]:
+def bank_conflicts(
+    profile: Profile, memory: Sequence[BufferUse], least_us: float
+) -> Iterator[Advice]:
     costs, critical = profile.costs, profile.tallies["critical_cycles"]
     lost = critical * costs["bank_cycles"] / np.maximum(costs["cycles"] + costs["latency"], 1)
     if profile.microseconds(lost.sum()) < least_us:

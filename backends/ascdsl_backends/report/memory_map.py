@@ -5,19 +5,19 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable
 
-from ascdsl_backends.report.summary import Buffer, Placed
-from ascdsl_backends.stream.catalog import Entry
-from ascdsl_isa.machine import Space
-from ascdsl_isa.target import Target
+from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.report.summary import BufferUse, Placed
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.target import Target
 
 
-def memory_map(entries: Iterable[Entry], target: Target) -> tuple[Buffer, ...]:
+def memory_map(entries: Iterable[Entry], target: Target) -> tuple[BufferUse, ...]:
     """A tensor of no stated size reaches as far as its instructions do."""
     sizes: dict[Space, dict[tuple[int, str], int]] = collections.defaultdict(dict)
     for entry in entries:
         operation = entry.operation
         for tensor in operation.instruction.tensors():
-            if tensor.roaming or tensor.space in (Space.GM, Space.SPR):
+            if tensor.dynamic or tensor.space in (Space.GM, Space.SPR):
                 continue
             size = tensor.size
             if size is None:
@@ -30,10 +30,10 @@ def memory_map(entries: Iterable[Entry], target: Target) -> tuple[Buffer, ...]:
     return tuple(_buffer(space, sizes[space], target) for space in Space if sizes[space])
 
 
-def _buffer(space: Space, sizes: dict[tuple[int, str], int], target: Target) -> Buffer:
+def _buffer(space: Space, sizes: dict[tuple[int, str], int], target: Target) -> BufferUse:
     tensors = tuple(Placed(name, start, size) for (start, name), size in sorted(sizes.items()))
     used = reach = 0
     for tensor in tensors:
         used += max(tensor.end - max(tensor.start, reach), 0)
         reach = max(reach, tensor.end)
-    return Buffer(space.name, target.sizes[space], used, tensors)
+    return BufferUse(space.name, target.sizes[space], used, tensors)

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.summary import Place
-from ascdsl_backends.stream.catalog import Entry
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa import sync
-from ascdsl_isa.machine import Pipe, Unit
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.core import Pipe, Unit
 
 _Key = TypeVar("_Key", bound=Hashable)
 _LONGEST_LINE = 200

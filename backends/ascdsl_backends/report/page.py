@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
-from ascdsl_backends.report import wording
+from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.report import formatting
 from ascdsl_backends.report.listing import listings
 from ascdsl_backends.report.sections import Bar, headline, sections
-from ascdsl_backends.report.summary import Buffer, Place, Placed
+from ascdsl_backends.report.summary import BufferUse, Place, Placed
 from ascdsl_backends.report.tracks import Tracks, lay_out
-from ascdsl_backends.timing import records
-from ascdsl_backends.timing.profile import Profile
 from ascdsl_isa.diagnostics import Diagnostic
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
 
 if TYPE_CHECKING:
     from ascdsl_backends.report.report import Report
@@ -62,7 +62,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"say": wording, "Bar": Bar, "shelves": _shelves}
+    environment.globals |= {"say": formatting, "Bar": Bar, "shelves": _shelves}
     environment.tests |= {
         "bar": lambda cell: isinstance(cell, Bar),
         "place": lambda cell: isinstance(cell, Place),
@@ -116,7 +116,7 @@ def _packed(array: NDArray, dtype: str) -> str:
     return base64.b64encode(array.astype(dtype).tobytes()).decode()
 
 
-def _shelves(buffer: Buffer) -> list[list[Placed]]:
+def _shelves(buffer: BufferUse) -> list[list[Placed]]:
     """Its first tensors, in as few rows as keep those that overlap apart."""
     shelves: list[list[Placed]] = []
     for tensor in buffer.tensors[:_MOST_TENSORS]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa.machine import Pipe, Space, Unit
+from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_isa.machine.core import Pipe, Space, Unit
 
 if TYPE_CHECKING:
     from ascdsl_backends.report.report import Report

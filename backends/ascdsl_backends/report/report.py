@@ -10,19 +10,19 @@ from typing import Any, cast
 
 import numpy as np
 
+from ascdsl_backends.interpreter.stream.batch import Launch
+from ascdsl_backends.interpreter.timing.profile import PIPE_COLUMNS, Profile
 from ascdsl_backends.report import storage
 from ascdsl_backends.report.analysis import analyse
 from ascdsl_backends.report.comparison import Comparison
+from ascdsl_backends.report.formatting import aligned, counted, figure
 from ascdsl_backends.report.memory_map import memory_map
 from ascdsl_backends.report.profiler_files import write_csv
 from ascdsl_backends.report.summary import Advice, Chip, Row, Summary
 from ascdsl_backends.report.terminal import full_text
 from ascdsl_backends.report.trace import write_trace
-from ascdsl_backends.report.wording import aligned, counted, figure
-from ascdsl_backends.stream.batch import Launch
-from ascdsl_backends.timing.profile import PIPE_COLUMNS, Profile
 from ascdsl_isa.diagnostics import Diagnostic
-from ascdsl_isa.machine import Unit
+from ascdsl_isa.machine.core import Unit
 
 
 class Report:

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from ascdsl_backends.interpreter.timing.profile import PIPE_COLUMNS
+from ascdsl_backends.report.formatting import percent, size, us
 from ascdsl_backends.report.summary import Place, Summary, Timing
-from ascdsl_backends.report.wording import percent, size, us
-from ascdsl_backends.timing.profile import PIPE_COLUMNS
 
 _ROWS_SHOWN = 8
 

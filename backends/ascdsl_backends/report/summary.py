@@ -57,7 +57,7 @@ class Placed:
 
 
 @attrs.frozen
-class Buffer:
+class BufferUse:
     name: str
     size: int
     used: int
@@ -155,5 +155,5 @@ class Summary:
     task_us: float | None
     rows: tuple[Row, ...] = attrs.field(validator=attrs.validators.min_len(1))
     warnings: tuple[Diagnostic, ...]
-    memory: tuple[Buffer, ...]
+    memory: tuple[BufferUse, ...]
     timing: Timing | None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
+from ascdsl_backends.report.formatting import aligned, figure, percent, size, title, us, where
 from ascdsl_backends.report.sections import Bar, Cell, Section, headline, sections
-from ascdsl_backends.report.summary import Advice, Buffer, Place, Summary
-from ascdsl_backends.report.wording import aligned, figure, percent, size, title, us, where
+from ascdsl_backends.report.summary import Advice, BufferUse, Place, Summary
 
 _WIDTH = 100
 _BAR_WIDTH = 16
@@ -54,12 +54,12 @@ def _source(place: Place, width: int) -> str:
     return f"{where(place)}  {text if len(text) <= width else text[: width - 3] + '...'}"
 
 
-def _memory(buffers: tuple[Buffer, ...]) -> list[str]:
+def _memory(buffers: tuple[BufferUse, ...]) -> list[str]:
     rows = [row for buffer in buffers for row in _buffer(buffer)]
     return aligned([("buffer", "tensor", "from byte", "size", "place"), *rows], left=(0, 1, 4))
 
 
-def _buffer(buffer: Buffer) -> Iterator[tuple[str, ...]]:
+def _buffer(buffer: BufferUse) -> Iterator[tuple[str, ...]]:
     use = f"{percent(buffer.used, buffer.size)} used of {size(buffer.size)}"
     yield buffer.name, "", "", size(buffer.used), use
     for tensor in buffer.tensors[:_TENSORS_SHOWN]:

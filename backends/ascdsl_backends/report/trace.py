@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.report.formatting import title
 from ascdsl_backends.report.tracks import Track, Tracks, lay_out
-from ascdsl_backends.report.wording import title
-from ascdsl_backends.timing import records
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
 
 if TYPE_CHECKING:
     from ascdsl_backends.report.report import Report
@@ -24,7 +24,7 @@ _CATEGORIES = {records.SIGNAL: "set", records.WAIT: "wait"}
 _Ids: TypeAlias = Mapping[str, int]
 
 
-class Trace:
+class ChromeTrace:
     """Slices on named tracks, which come in named groups. Times are in microseconds."""
 
     def __init__(self, launches: int) -> None:
@@ -110,7 +110,7 @@ class Trace:
 
 def write_trace(path: Path, reports: Sequence[Report]) -> None:
     """The launches follow one another."""
-    trace, start = Trace(len(reports)), 0.0
+    trace, start = ChromeTrace(len(reports)), 0.0
     for report in reports:
         length = report.task_us or 0.0
         trace.add(trace.track("tasks", "AI Core"), title(report.summary), start, length)

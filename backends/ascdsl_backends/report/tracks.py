@@ -5,13 +5,13 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from ascdsl_backends.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.operations import DATA_ORDER, label_of, place_of
 from ascdsl_backends.report.summary import Place
-from ascdsl_backends.timing import records
-from ascdsl_backends.timing.profile import Profile
-from ascdsl_isa.machine import Pipe, Unit
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.core import Pipe, Unit
 
 
 @attrs.frozen(eq=False)

@@ -1,7 +1,1 @@
-"""The instructions, one module per family. Importing this package registers them all."""
-
-import importlib
-import pkgutil
-
-for _family in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_family.name)
+"""The instructions: what a definition states, and then one module per family."""

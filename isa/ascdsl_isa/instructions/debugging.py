@@ -9,14 +9,14 @@ from string import Formatter
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import code_values
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import constant, mention, number, scalar
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import NDArray, Show, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
-from ascdsl_isa.machine import Space
-from ascdsl_isa.operands import constant, mention, number, scalar
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import NDArray, Show, Step
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import code_values
+from ascdsl_isa.machine.target import Target
 
 _ANY_COUNT = (1 << 32) - 1
 

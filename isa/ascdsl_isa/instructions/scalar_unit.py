@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction, instruction
-from ascdsl_isa.machine import BOTH_UNITS, Pipe, Space, State, Unit
-from ascdsl_isa.operands import captured, constant, destination, mention, source, value
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import Step, Touch
-from ascdsl_isa.sync import Drain, Flush, Sync
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
+from ascdsl_isa.instructions.definition.operands import (
+    captured,
+    constant,
+    destination,
+    mention,
+    source,
+    value,
+)
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import Step, Touch
+from ascdsl_isa.instructions.definition.sync import Drain, Flush, Sync
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import BOTH_UNITS, Pipe, Space, State, Unit
+from ascdsl_isa.machine.target import Target
 
 MASK_NORMAL, MASK_COUNTER = 1, 2
 DEFAULT_MASK = {
@@ -39,7 +46,7 @@ class Declare(OnScalarUnit):
 
 
 class ScalarAccess(OnScalarUnit):
-    """Reads or writes one element. The address roams, and the access happens at issue."""
+    """Reads or writes one element. The address is dynamic, and the access happens at issue."""
 
     def check_form(self, target: Target) -> None:
         (tensor,) = self.tensors()

@@ -5,11 +5,20 @@ from __future__ import annotations
 import enum
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import Instruction, instruction
-from ascdsl_isa.machine import Pipe, Unit
-from ascdsl_isa.operands import constant, number
-from ascdsl_isa.sync import CROSS_CORE_IDS, EVENT_IDS, CrossCore, Drain, Fence, Flag, Mutex, Sync
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
+from ascdsl_isa.instructions.definition.operands import constant, number
+from ascdsl_isa.instructions.definition.sync import (
+    CROSS_CORE_IDS,
+    EVENT_IDS,
+    CrossCore,
+    Drain,
+    Fence,
+    Flag,
+    Mutex,
+    Sync,
+)
+from ascdsl_isa.machine.core import Pipe, Unit
+from ascdsl_isa.machine.target import Target
 
 FREE_EVENT_IDS = 6
 """Static-Tensor code may use the ids below this. The vendor's compiler keeps the other two."""

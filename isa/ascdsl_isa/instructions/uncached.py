@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import constant, destination, source, value
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.scalar_unit import GetValue, OnScalarUnit, ScalarAccess, SetValue
-from ascdsl_isa.machine import Space
-from ascdsl_isa.operands import constant, destination, source, value
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.target import Target
 
 
 class MemDsbT(enum.IntEnum):

@@ -6,15 +6,3 @@ ordering  orders the loads and stores, and finds those that need a barrier
 batches   groups the independent issues of one instruction into one numpy call
 costs     sums the graph up as loops, for timing
 """
-
-from ascdsl_isa.registers import (
-    arithmetic,
-    conversions,
-    indexed,
-    markers,
-    masks,
-    shuffles,
-    transfers,
-)
-
-__all__ = ["arithmetic", "conversions", "indexed", "markers", "masks", "shuffles", "transfers"]

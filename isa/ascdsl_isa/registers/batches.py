@@ -9,18 +9,18 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, KernelError
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray
+from ascdsl_isa.instructions.register.base import REGISTER_BYTES
+from ascdsl_isa.instructions.register.indexed import Gather, Indexed, Scatter
+from ascdsl_isa.instructions.register.transfers import Load, Store, Transfer
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.gathers import reach
 from ascdsl_isa.instructions.vector.lanes import Lanes, Piece, Walk
-from ascdsl_isa.regions import Region
-from ascdsl_isa.registers.base import REGISTER_BYTES
-from ascdsl_isa.registers.indexed import Gather, Indexed, Scatter
-from ascdsl_isa.registers.trace import Form, Late, Node
-from ascdsl_isa.registers.transfers import Load, Store, Transfer
-from ascdsl_isa.steps import Compute, NDArray
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.registers.trace import IssueTemplate, Late, TracedIssue
 
 _ZEROS = np.zeros((1, REGISTER_BYTES), np.uint8)
 
@@ -57,7 +57,9 @@ def _index(rows: Sequence[int]) -> slice | NDArray:
     return slice(rows[0], rows[-1] + 1, step or 1)
 
 
-def _feed(nodes: Sequence[Node], slot: int, places: dict[Node, tuple[int, int]]) -> _Feed:
+def _feed(
+    nodes: Sequence[TracedIssue], slot: int, places: dict[TracedIssue, tuple[int, int]]
+) -> _Feed:
     rows: dict[tuple[int, int], list[tuple[int, int]]] = {}
     for ours, node in enumerate(nodes):
         if (value := node.sources[slot]) and value.node:
@@ -95,7 +97,7 @@ def _boxes(addresses: Sequence[int]) -> Iterator[tuple[int, tuple[tuple[int, int
     yield from boxes
 
 
-def _transfers(nodes: Sequence[Node], access: Transfer) -> Iterator[tuple[Piece, Region]]:
+def _transfers(nodes: Sequence[TracedIssue], access: Transfer) -> Iterator[tuple[Piece, Region]]:
     """Pairs of a part of the batch's rows and the bytes of UB that it is copied from or to."""
     origin = attrs.evolve(access.tensor, dtype=dtypes.uint8, address=0)
     walk = Walk(origin, access.span, access.block_pitch, access.span)
@@ -115,7 +117,7 @@ def _transfers(nodes: Sequence[Node], access: Transfer) -> Iterator[tuple[Piece,
 
 @attrs.frozen
 class _Batch:
-    form: Form
+    form: IssueTemplate
     size: int
     feeds: tuple[_Feed, ...]
     scalars: tuple[Any, ...]
@@ -174,7 +176,7 @@ class _Batch:
             np.copyto(view, part.within(rows), where=True if where is None else part.within(where))
 
 
-def _scalars(nodes: Sequence[Node]) -> tuple[Any, ...]:
+def _scalars(nodes: Sequence[TracedIssue]) -> tuple[Any, ...]:
     given, dtype = [node.scalar for node in nodes], nodes[0].instruction.dtype
     if given[0] is None or type(given[0]) is Late:
         return tuple(filter(None, given[:1]))
@@ -183,16 +185,16 @@ def _scalars(nodes: Sequence[Node]) -> tuple[Any, ...]:
     return (np.array([as_element(each, dtype) for each in given], dtype.numpy)[:, None],)
 
 
-class Plan:
-    def __init__(self, nodes: Sequence[Node], target: Target) -> None:
+class BatchSchedule:
+    def __init__(self, nodes: Sequence[TracedIssue], target: Target) -> None:
         self._target = target
         self._writes: list[Region] = []
         self._reads: list[Region] = []
         self._batches: list[_Batch] = []
-        groups: dict[object, list[Node]] = {}
+        groups: dict[object, list[TracedIssue]] = {}
         for node in sorted((node for node in nodes if node.live), key=lambda node: node.level):
             groups.setdefault((node.level, node.form, node.bytes_in_ub), []).append(node)
-        places: dict[Node, tuple[int, int]] = {}
+        places: dict[TracedIssue, tuple[int, int]] = {}
         for number, group in enumerate(groups.values()):
             try:
                 self._batches.append(self._batch(group, places))
@@ -200,7 +202,9 @@ class Plan:
                 raise KernelError([fault.at(group[0].form.site)]) from None
             places.update({node: (number, row) for row, node in enumerate(group)})
 
-    def _batch(self, nodes: Sequence[Node], places: dict[Node, tuple[int, int]]) -> _Batch:
+    def _batch(
+        self, nodes: Sequence[TracedIssue], places: dict[TracedIssue, tuple[int, int]]
+    ) -> _Batch:
         form, instruction = nodes[0].form, nodes[0].instruction
         listed = self._writes if form.written else self._reads
         first, parts = len(listed), []

@@ -9,11 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ascdsl_isa import program as ir
-from ascdsl_isa import scalar
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.vector.formulas import as_element
-from ascdsl_isa.scalar import INT_MAX, INT_MIN, BinaryOp, Expr, Type, UnaryOp
+from ascdsl_isa.program import ir, scalar
+from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, BinaryOp, Expr, Type, UnaryOp
 
 MAX_STATEMENTS = 200_000
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import ceil_div
-from ascdsl_isa.regions import Region
-from ascdsl_isa.registers.trace import Node, Stretch
-from ascdsl_isa.registers.transfers import Transfer
-from ascdsl_isa.steps import RegisterLoop, RegisterOp
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import RegisterLoop, RegisterOp
+from ascdsl_isa.instructions.register.transfers import Transfer
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.registers.trace import Stretch, TracedIssue
 
 
 def loops(stretches: Sequence[Stretch]) -> Iterator[RegisterLoop]:
@@ -38,11 +38,11 @@ def loops(stretches: Sequence[Stretch]) -> Iterator[RegisterLoop]:
         yield RegisterLoop(body, 1 + len(rest), first.unroll)
 
 
-def _producers(node: Node, places: dict[Node, int]) -> tuple[int, ...]:
+def _producers(node: TracedIssue, places: dict[TracedIssue, int]) -> tuple[int, ...]:
     return tuple(sorted({places[value.node] for value in node.inputs if value.node in places}))
 
 
-def _blocks(node: Node) -> Region | None:
+def _blocks(node: TracedIssue) -> Region | None:
     access = node.instruction
     if not isinstance(access, Transfer):
         return None

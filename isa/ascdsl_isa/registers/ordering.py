@@ -12,22 +12,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.register.indexed import Indexed
+from ascdsl_isa.instructions.register.markers import LocalMemBar, MemType
+from ascdsl_isa.instructions.register.transfers import LoadStore, Transfer
 from ascdsl_isa.instructions.vector.gathers import reach
 from ascdsl_isa.instructions.vector.lanes import bits_of
-from ascdsl_isa.machine import Space
-from ascdsl_isa.registers.indexed import Indexed
-from ascdsl_isa.registers.markers import LocalMemBar, MemType
-from ascdsl_isa.registers.trace import Node
-from ascdsl_isa.registers.transfers import Access, Transfer
-from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.registers.trace import TracedIssue
 
 _LOAD, _STORE = MemType.VEC_LOAD, MemType.VEC_STORE
 _VERBS = {_LOAD: "loads", _STORE: "stores"}
 
 
-def assign_levels(nodes: Sequence[Node], target: Target) -> None:
+def assign_levels(nodes: Sequence[TracedIssue], target: Target) -> None:
     """Gives each live node the lowest level that follows all that it depends on."""
     memory = _Memory(nodes, target)
     for node in nodes:
@@ -49,7 +49,7 @@ def _offsets(bits: int, span: int, block_pitch: int) -> NDArray:
 class _Memory:
     """For each byte of UB and each kind of access: the latest node, and the highest level."""
 
-    def __init__(self, nodes: Sequence[Node], target: Target) -> None:
+    def __init__(self, nodes: Sequence[TracedIssue], target: Target) -> None:
         self._nodes, self._target = nodes, target
         size = target.sizes[Space.UB]
         self._latest = {kind: np.full(size, -1, np.int32) for kind in _VERBS}
@@ -61,7 +61,7 @@ class _Memory:
             if barrier.earlier is MemType.VEC_ALL or kinds == (barrier.earlier, barrier.later):
                 self._fenced[kinds] = number
 
-    def access(self, node: Node) -> None:
+    def access(self, node: TracedIssue) -> None:
         kind, at = _STORE if node.form.written else _LOAD, self._addresses(node)
         for earlier in (_LOAD, _STORE) if kind is _STORE else (_STORE,):
             if level := int(self._level[earlier][at].max()):
@@ -70,9 +70,9 @@ class _Memory:
         self._latest[kind][at] = node.number
         self._level[kind][at] = np.maximum(self._level[kind][at], node.level)
 
-    def _addresses(self, node: Node) -> NDArray:
+    def _addresses(self, node: TracedIssue) -> NDArray:
         access = node.instruction
-        assert isinstance(access, Access)
+        assert isinstance(access, LoadStore)
         if isinstance(access, Transfer):
             at = node.address + _offsets(node.bytes_in_ub, access.span, access.block_pitch)
         else:
@@ -91,7 +91,9 @@ class _Memory:
             raise KernelError([Fault(Kind.BOUNDS, message).at(node.form.site)])
         return at
 
-    def _check_order(self, node: Node, earlier: MemType, later: MemType, at: NDArray) -> None:
+    def _check_order(
+        self, node: TracedIssue, earlier: MemType, later: MemType, at: NDArray
+    ) -> None:
         others = self._latest[earlier][at]
         if earlier is later:  # a load in between has been checked against both stores
             others = others[others > self._latest[_LOAD][at]]
@@ -103,11 +105,11 @@ class _Memory:
                 raise KernelError([_race(other, node, earlier, later)])
 
 
-def _registers(node: Node) -> set[str]:
+def _registers(node: TracedIssue) -> set[str]:
     return {*node.instruction.inputs(), *node.instruction.outputs()}
 
 
-def _flows(source: Node, sink: Node) -> bool:
+def _flows(source: TracedIssue, sink: TracedIssue) -> bool:
     """Whether `sink` has to wait for a register that `source` writes."""
     waiting, seen = [sink], {sink}
     while waiting:
@@ -120,8 +122,8 @@ def _flows(source: Node, sink: Node) -> bool:
     return False
 
 
-def _race(first: Node, second: Node, earlier: MemType, later: MemType) -> Diagnostic:
-    assert isinstance(second.instruction, Access)
+def _race(first: TracedIssue, second: TracedIssue, earlier: MemType, later: MemType) -> Diagnostic:
+    assert isinstance(second.instruction, LoadStore)
     message = (
         f"a vector function {_VERBS[earlier]} and then {_VERBS[later]} the same bytes of "
         f"{second.instruction.tensor.name} through different registers, which the chip may "

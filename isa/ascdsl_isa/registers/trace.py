@@ -9,20 +9,25 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from ascdsl_isa import binding
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
+from ascdsl_isa.instructions.definition.operands import Role
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.register.base import (
+    EVERY_LANE,
+    REGISTER_BYTES,
+    Enabled,
+    RegisterInstruction,
+)
+from ascdsl_isa.instructions.register.indexed import Indexed, Scatter
+from ascdsl_isa.instructions.register.markers import Marker, Unroll
+from ascdsl_isa.instructions.register.masks import NEEDS_NO_DATA
+from ascdsl_isa.instructions.register.transfers import Load, LoadStore, Store
 from ascdsl_isa.instructions.vector.lanes import bits_of, first_bits, mask_of
-from ascdsl_isa.operands import Role
-from ascdsl_isa.program import ZERO, Issue, Ref
-from ascdsl_isa.registers.base import EVERY_LANE, REGISTER_BYTES, Enabled, RegisterInstruction
-from ascdsl_isa.registers.indexed import Indexed, Scatter
-from ascdsl_isa.registers.markers import Marker, Unroll
-from ascdsl_isa.registers.masks import NEEDS_NO_DATA
-from ascdsl_isa.registers.transfers import Access, Load, Store
-from ascdsl_isa.scalar import Expr
-from ascdsl_isa.steps import NDArray
-from ascdsl_isa.target import Target
-from ascdsl_isa.traversal import ref_expressions
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program import binding
+from ascdsl_isa.program.ir import ZERO, Issue, Ref
+from ascdsl_isa.program.scalar import Expr
+from ascdsl_isa.program.traversal import ref_expressions
 
 EVERY_BYTE = first_bits(REGISTER_BYTES)
 
@@ -47,7 +52,7 @@ OPEN = Gate(exact=True)
 
 
 @attrs.frozen(eq=False, slots=False)
-class Form:
+class IssueTemplate:
     """An instruction under a gate. The issues that share one can run together."""
 
     instruction: RegisterInstruction
@@ -114,17 +119,17 @@ class Form:
 class Value(NamedTuple):
     """One output of a node. Without a node, it is what a register holds before it is written."""
 
-    node: Node | None
+    node: TracedIssue | None
     output: int = 0
     gate: Gate = Gate()
 
 
 @attrs.define(eq=False)
-class Node:
+class TracedIssue:
     """One issue of an instruction."""
 
     number: int
-    form: Form
+    form: IssueTemplate
     inputs: list[Value]
     """Those of its meaning, then its mask if it has one."""
     address: int
@@ -153,7 +158,7 @@ class Stretch:
 
     loop: object | None
     unroll: int = 1
-    nodes: list[Node] = attrs.Factory(list)
+    nodes: list[TracedIssue] = attrs.Factory(list)
 
 
 @attrs.frozen
@@ -186,12 +191,12 @@ class Trace:
     """Listens to a function's control, and records what it issues."""
 
     def __init__(self, target: Target) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[TracedIssue] = []
         self.stretches = [Stretch(None)]
         self._target = target
         self._registers: dict[str, Value] = {}
         self._statements: dict[int, _Statement] = {}
-        self._forms: dict[object, Form] = {}
+        self._forms: dict[object, IssueTemplate] = {}
         self._gates = functools.cache(_gate_of_result)
         self._hint = 1
         self._unrolls: dict[object, int] = {}
@@ -213,15 +218,17 @@ class Trace:
         placed = issubclass(issue.instruction, Indexed) and address
         key = id(issue), gate, placed, *map(evaluate, statement.shape)
         if (form := self._forms.get(key)) is None:
-            form = self._forms[key] = Form(self._bound(issue, evaluate), gate, issue.site)
+            form = self._forms[key] = IssueTemplate(self._bound(issue, evaluate), gate, issue.site)
         if isinstance(form.instruction, Unroll):
             self._hint = form.instruction.factor
             return
-        if isinstance(form.instruction, Access):
+        if isinstance(form.instruction, LoadStore):
             address += form.instruction.tensor.base
             self._check_alignment(form.instruction, address)
         scalar = statement.scalar and evaluate(statement.scalar)
-        node = Node(len(self.nodes), form, inputs, address, scalar, [0] * len(statement.outputs))
+        node = TracedIssue(
+            len(self.nodes), form, inputs, address, scalar, [0] * len(statement.outputs)
+        )
         self.nodes.append(node)
         self.stretches[-1].nodes.append(node)
         for output, name in enumerate(statement.outputs):
@@ -233,7 +240,7 @@ class Trace:
         instruction.check(self._target)
         return instruction
 
-    def _check_alignment(self, access: Access, address: int) -> None:
+    def _check_alignment(self, access: LoadStore, address: int) -> None:
         tensor = access.tensor
         if address % (multiple := access.alignment(tensor, self._target)):
             raise Fault(
@@ -256,7 +263,7 @@ class Trace:
                 for value, bits in zip(node.inputs, needs, strict=False)
             ]
 
-    def _want(self, value: Value, bits: int, user: Node) -> Value:
+    def _want(self, value: Value, bits: int, user: TracedIssue) -> Value:
         if value.node is None:
             names = [*user.instruction.inputs(), getattr(user.instruction, "mask", "")]
             name = names[next(i for i, each in enumerate(user.inputs) if each is value)]
@@ -269,7 +276,7 @@ class Trace:
         return value
 
 
-def _gate_of_result(form: Form, *inputs: Gate) -> Gate:
+def _gate_of_result(form: IssueTemplate, *inputs: Gate) -> Gate:
     instruction = form.instruction
     if "dst" not in instruction.masks:
         return Gate()

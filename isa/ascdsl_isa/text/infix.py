@@ -6,7 +6,7 @@ import enum
 import math
 from collections.abc import Callable
 
-from ascdsl_isa.scalar import (
+from ascdsl_isa.program.scalar import (
     COMPARISONS,
     Array,
     Binary,

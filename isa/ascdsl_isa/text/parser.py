@@ -10,7 +10,7 @@ from pathlib import Path
 import lark
 
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
-from ascdsl_isa.program import Program
+from ascdsl_isa.program.ir import Program
 from ascdsl_isa.text.statements import build_kernel
 from ascdsl_isa.text.terms import Misread
 from ascdsl_isa.text.words import MAGIC, VERSION

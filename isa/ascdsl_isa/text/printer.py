@@ -9,9 +9,9 @@ from typing import Any
 import attrs
 
 from ascdsl_isa.diagnostics import Frame, Kind, Site
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.program import (
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.program.ir import (
     UNSIZED,
     ZERO,
     Allocation,
@@ -31,7 +31,8 @@ from ascdsl_isa.program import (
     Statement,
     While,
 )
-from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Type
+from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, Type
+from ascdsl_isa.program.wellformed import result_type
 from ascdsl_isa.text.infix import Infix, Level, literal
 from ascdsl_isa.text.words import (
     MAGIC,
@@ -43,7 +44,6 @@ from ascdsl_isa.text.words import (
     quote_string,
     written_operands,
 )
-from ascdsl_isa.wellformed import result_type
 
 _INDENT = "    "
 _SITE_COLUMN = 80

@@ -7,12 +7,12 @@ from typing import Any
 
 import attrs
 
-import ascdsl_isa.instructions  # noqa: F401  (registers them)
 from ascdsl_isa.diagnostics import Frame, Kind, Site
-from ascdsl_isa.instruction import INSTRUCTIONS
-from ascdsl_isa.machine import KernelKind, Pipe, Space
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.program import (
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.machine.core import KernelKind, Pipe, Space
+from ascdsl_isa.machine.target import TARGET_NAMES
+from ascdsl_isa.program.instruction_set import INSTRUCTIONS
+from ascdsl_isa.program.ir import (
     UNSIZED,
     ZERO,
     Allocation,
@@ -31,14 +31,14 @@ from ascdsl_isa.program import (
     Statement,
     While,
 )
-from ascdsl_isa.scalar import Array, Const, Element, Expr, Reg, Type
-from ascdsl_isa.target import TARGET_NAMES
+from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, Type
+from ascdsl_isa.program.wellformed import MAX_NESTING, result_type, too_deep
 from ascdsl_isa.text.terms import (
     DTYPE_WORDS,
     SCALAR_FUNCTIONS,
     Misread,
     Node,
-    Scope,
+    Symbols,
     bind_arguments,
     elements_of,
     look_up,
@@ -48,7 +48,6 @@ from ascdsl_isa.text.terms import (
     word_of,
 )
 from ascdsl_isa.text.words import BUILT_IN, NONE, pipe_of, written_operands
-from ascdsl_isa.wellformed import MAX_NESTING, result_type, too_deep
 
 _TYPES = {each.value: each for each in Type}
 _KINDS = {kind.name.lower(): kind for kind in KernelKind}
@@ -90,7 +89,7 @@ def _define(table: dict[str, Any], token: Node, value: Any, key: str | None = No
 class _Builder:
     def __init__(self, document: _Document) -> None:
         self._document = document
-        self._scope = Scope(document.functions)
+        self._scope = Symbols(document.functions)
         self._target = self._function = ""
         self._callers: tuple[Frame, ...] = ()
         self._depth = 0

@@ -13,9 +13,9 @@ import attrs
 import lark
 
 from ascdsl_isa.diagnostics import Kind, suggestion
-from ascdsl_isa.dtypes import ALIASES, DTYPES, DType
-from ascdsl_isa.program import ZERO, Allocation, Program, Ref
-from ascdsl_isa.scalar import (
+from ascdsl_isa.machine.dtypes import ALIASES, DTYPES, DType
+from ascdsl_isa.program.ir import ZERO, Allocation, Program, Ref
+from ascdsl_isa.program.scalar import (
     Array,
     Binary,
     BinaryOp,
@@ -29,8 +29,8 @@ from ascdsl_isa.scalar import (
     Unary,
     UnaryOp,
 )
+from ascdsl_isa.program.wellformed import MAX_NESTING, too_deep
 from ascdsl_isa.text.words import BUILT_IN, NONE, unquote_name
-from ascdsl_isa.wellformed import MAX_NESTING, too_deep
 
 Tree: TypeAlias = lark.Tree[Any]
 Node: TypeAlias = Any
@@ -112,7 +112,7 @@ def bind_arguments(call: Node, names: Iterable[str]) -> dict[str, Node]:
     return bound
 
 
-class Scope:
+class Symbols:
     """The names that one program has declared so far."""
 
     def __init__(self, functions: Mapping[str, Program]) -> None:

@@ -8,15 +8,15 @@ import re
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-from ascdsl_isa.binding import sketch
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.instruction import Instruction
-from ascdsl_isa.machine import Pipe
-from ascdsl_isa.operands import Operand, Role
-from ascdsl_isa.program import Issue
-from ascdsl_isa.scalar import Const, Expr, Special
-from ascdsl_isa.target import load_target
-from ascdsl_isa.wellformed import Wellformedness
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.target import load_target
+from ascdsl_isa.program.binding import sketch
+from ascdsl_isa.program.ir import Issue
+from ascdsl_isa.program.scalar import Const, Expr, Special
+from ascdsl_isa.program.wellformed import Wellformedness
 
 MAGIC = "ascdsl-isa"
 VERSION = 1

@@ -1,1 +1,1 @@
-"""The cube unit's instructions, and the DMA copies of both kinds of core."""
+"""The cube unit's instructions: loads into L0, Mmad and Fixpipe."""

@@ -10,11 +10,17 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.granules import FRACTAL, ceil_div
-from ascdsl_isa.instruction import shared_operands
-from ascdsl_isa.instructions.cube.atomics import Store
+from ascdsl_isa.instructions.copy.atomics import GmStore
+from ascdsl_isa.instructions.copy.rules import (
+    U12,
+    U16,
+    U32,
+    require_dtype,
+    require_multiple,
+    require_unit_flag,
+)
+from ascdsl_isa.instructions.copy.strides import Stride, at, move, regions, shifted
 from ascdsl_isa.instructions.cube.mmad import RESULT_FRACTAL_BYTES
 from ascdsl_isa.instructions.cube.quantisation import (
     QuantModes,
@@ -23,21 +29,21 @@ from ascdsl_isa.instructions.cube.quantisation import (
     modes_between,
     quantise,
 )
-from ascdsl_isa.instructions.cube.rules import (
-    U12,
-    U16,
-    U32,
-    require_dtype,
-    require_multiple,
-    require_unit_flag,
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import (
+    captured,
+    choice,
+    destination,
+    number,
+    source,
 )
-from ascdsl_isa.instructions.cube.strides import Stride, at, move, regions, shifted
-from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import captured, choice, destination, number, source
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, Move, Step
-from ascdsl_isa.sync import Sync, UnitFlag
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, Move, Step
+from ascdsl_isa.instructions.definition.sync import Sync, UnitFlag
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.granules import FRACTAL, ceil_div
+from ascdsl_isa.machine.target import Target
 
 LINE_BYTES = 64
 """One row of a fractal in L0C."""
@@ -51,7 +57,7 @@ class CO2Layout(enum.IntEnum):
     COLUMN_MAJOR = 2
 
 
-class Walk(NamedTuple):
+class OutputStrides(NamedTuple):
     """One axis of a drain. The pitches are in elements of the result, of L0C and of the scales."""
 
     pieces: int
@@ -60,7 +66,7 @@ class Walk(NamedTuple):
     scale: int = 0
 
 
-ONCE = Walk(1, 0, 0)
+ONCE = OutputStrides(1, 0, 0)
 
 
 def matrix_stride_unit(target: Target) -> int:
@@ -69,12 +75,12 @@ def matrix_stride_unit(target: Target) -> int:
 
 
 @attrs.frozen
-class Plan:
+class FixpipePlan:
     """A drain, whichever struct described it. Pitches are in elements."""
 
     layout: CO2Layout
     dst_pitch: int
-    matrices: Walk = ONCE
+    matrices: OutputStrides = ONCE
     row_pitch: int = FRACTAL
     relu: bool = False
     channel_split: bool = False
@@ -91,7 +97,7 @@ class Part(NamedTuple):
 
 
 @shared_operands
-class Drain(Store):
+class L0cOutput(GmStore):
     """Takes `m_size` rows of `n_size` columns out of L0C."""
 
     dst: Tensor = destination(Space.GM, Space.L1, Space.UB)
@@ -105,7 +111,7 @@ class Drain(Store):
     atomic_op: int = captured(State.ATOMIC_OP)
     atomic_dtype: int = captured(State.ATOMIC_DTYPE)
 
-    def plan(self, target: Target) -> Plan:
+    def plan(self, target: Target) -> FixpipePlan:
         raise NotImplementedError
 
     def parts(self) -> Sequence[Part]:
@@ -144,7 +150,7 @@ class Drain(Store):
         if plan.layout is CO2Layout.NZ:
             require_multiple(self, "n_size", min(self._nz_width(plan), FRACTAL), "for Nz output")
 
-    def _check_channel_split(self, plan: Plan) -> None:
+    def _check_channel_split(self, plan: FixpipePlan) -> None:
         needs = {
             "a float32 result": self.dst.dtype is dtypes.float32,
             "Nz output": plan.layout is CO2Layout.NZ,
@@ -154,31 +160,35 @@ class Drain(Store):
         if unmet := [need for need, met in needs.items() if not met]:
             raise Fault(Kind.RANGE, f"{self.mnemonic}: channel split needs {' and '.join(unmet)}")
 
-    def _nz_width(self, plan: Plan) -> int:
+    def _nz_width(self, plan: FixpipePlan) -> int:
         """8-bit results always merge two blocks into one, and channel split halves them."""
         return FRACTAL // 2 if plan.channel_split else max(FRACTAL, self.dst.dtype.c0)
 
-    def _walks(self, plan: Plan, rows: int, columns: int) -> Iterable[tuple[Walk, list[Walk]]]:
+    def _walks(
+        self, plan: FixpipePlan, rows: int, columns: int
+    ) -> Iterable[tuple[OutputStrides, list[OutputStrides]]]:
         """Whole groups of columns, then the rest. Each is a step to its start, and its axes."""
         block, pitch = self.src_stride * FRACTAL, plan.dst_pitch
         if plan.layout is CO2Layout.NZ:
             width = self._nz_width(plan)
             span, narrow = max(width, FRACTAL), min(width, FRACTAL)
-            group = Walk(columns // span, pitch * span // width, block * span // FRACTAL, span)
-            halves = Walk(
+            group = OutputStrides(
+                columns // span, pitch * span // width, block * span // FRACTAL, span
+            )
+            halves = OutputStrides(
                 span // narrow, *((pitch, narrow) if width < FRACTAL else (FRACTAL, block)), narrow
             )
-            line = Walk(narrow, 1, 1, 1)
-            yield ONCE, [group, halves, Walk(rows, width, FRACTAL), line]
+            line = OutputStrides(narrow, 1, 1, 1)
+            yield ONCE, [group, halves, OutputStrides(rows, width, FRACTAL), line]
             if columns % span:
-                yield group, [Walk(rows, narrow, FRACTAL), line]
+                yield group, [OutputStrides(rows, narrow, FRACTAL), line]
             return
         down, across = (pitch, 1) if plan.layout is CO2Layout.ROW_MAJOR else (1, pitch)
-        each_row = Walk(rows, down, plan.row_pitch)
-        group = Walk(columns // FRACTAL, FRACTAL * across, block, FRACTAL)
-        yield ONCE, [plan.matrices, each_row, group, Walk(FRACTAL, across, 1, 1)]
+        each_row = OutputStrides(rows, down, plan.row_pitch)
+        group = OutputStrides(columns // FRACTAL, FRACTAL * across, block, FRACTAL)
+        yield ONCE, [plan.matrices, each_row, group, OutputStrides(FRACTAL, across, 1, 1)]
         if rest := columns % FRACTAL:
-            yield group, [plan.matrices, each_row, Walk(rest, across, 1, 1)]
+            yield group, [plan.matrices, each_row, OutputStrides(rest, across, 1, 1)]
 
     def steps(self, target: Target) -> Iterable[Step]:
         plan, size = self.plan(target), self.dst.dtype.sizeof()
@@ -193,7 +203,13 @@ class Drain(Store):
                 yield self.stored(self._convert(target, plan, dst, src, column, walks))
 
     def _convert(
-        self, target: Target, plan: Plan, dst: Region, src: Region, column: int, walks: list[Walk]
+        self,
+        target: Target,
+        plan: FixpipePlan,
+        dst: Region,
+        src: Region,
+        column: int,
+        walks: list[OutputStrides],
     ) -> Move | Compute:
         size = self.dst.dtype.sizeof()
         strides = [Stride(walk.pieces, walk.dst * size, walk.src * 4) for walk in walks]

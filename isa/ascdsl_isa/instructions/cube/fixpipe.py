@@ -7,32 +7,32 @@ from typing import ClassVar
 
 import attrs
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import FRACTAL
-from ascdsl_isa.instruction import instruction, shared_operands
-from ascdsl_isa.instructions.cube.draining import (
-    CO2Layout,
-    Drain,
-    Part,
-    Plan,
-    Walk,
-    matrix_stride_unit,
-)
-from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
-from ascdsl_isa.instructions.cube.rules import (
+from ascdsl_isa.instructions.copy.rules import (
     U16,
     U32,
     require_dtype,
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import at
-from ascdsl_isa.machine import Space
-from ascdsl_isa.operands import bits, constant, number, source, switch
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.copy.strides import at
+from ascdsl_isa.instructions.cube.draining import (
+    CO2Layout,
+    FixpipePlan,
+    L0cOutput,
+    OutputStrides,
+    Part,
+    matrix_stride_unit,
+)
+from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import bits, constant, number, source, switch
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import FRACTAL
+from ascdsl_isa.machine.target import Target
 
 _CALL = "Fixpipe<dst.dtype, src.dtype, config>(dst, src, cbuf_workspace, "
 _FIELDS = (
@@ -63,7 +63,7 @@ class FixpipeConfig:
 
 
 @shared_operands
-class _Fixpipe(Drain):
+class _Fixpipe(L0cOutput):
     layouts: ClassVar[tuple[CO2Layout, ...]]
 
     cbuf_workspace: Tensor | None = source(Space.L1, optional=True)
@@ -98,8 +98,8 @@ class _Fixpipe(Drain):
                 f"{self.cbuf_workspace.name}; choose a mode that starts with V, or leave them out",
             )
 
-    def plan(self, target: Target) -> Plan:
-        return Plan(
+    def plan(self, target: Target) -> FixpipePlan:
+        return FixpipePlan(
             self.config.layout,
             self.dst_stride,
             relu=self.relu_en,
@@ -131,13 +131,13 @@ class Fixpipe(_Fixpipe):
         if target.arch == 2201:
             require_range(self, "src_nd_stride", 0, 512, f"on {target.name}")
 
-    def plan(self, target: Target) -> Plan:
+    def plan(self, target: Target) -> FixpipePlan:
         plan = super().plan(target)
         if plan.layout is CO2Layout.NZ or self.only_nz(target):
             pitch = self.dst_stride * BLOCK_BYTES // self.dst.dtype.sizeof()
             return attrs.evolve(plan, layout=CO2Layout.NZ, dst_pitch=pitch)
         apart = self.src_nd_stride * matrix_stride_unit(target)
-        return attrs.evolve(plan, matrices=Walk(self.nd_num, self.dst_nd_stride, apart))
+        return attrs.evolve(plan, matrices=OutputStrides(self.nd_num, self.dst_nd_stride, apart))
 
 
 def _arch3510(layout: CO2Layout, nested: str = "") -> str:
@@ -193,8 +193,8 @@ class FixpipeNd(FixpipeNz):
     src_nd_stride: int = number(0, U16, "64 bytes", default=0)
     dst_nd_stride: int = number(0, U32, "elements", default=0)
 
-    def plan(self, target: Target) -> Plan:
-        matrices = Walk(self.nd_num, self.dst_nd_stride, self.src_nd_stride * FRACTAL)
+    def plan(self, target: Target) -> FixpipePlan:
+        matrices = OutputStrides(self.nd_num, self.dst_nd_stride, self.src_nd_stride * FRACTAL)
         return attrs.evolve(super().plan(target), matrices=matrices)
 
 
@@ -223,7 +223,9 @@ class FixpipeDn(FixpipeNz):
             require_range(self, "src_nz_c0_stride", 1, 1, "with a unit flag")
         super().check(target)
 
-    def plan(self, target: Target) -> Plan:
-        matrices = Walk(self.dn_num, self.dst_dn_matrix_stride, self.src_nz_matrix_stride * FRACTAL)
+    def plan(self, target: Target) -> FixpipePlan:
+        matrices = OutputStrides(
+            self.dn_num, self.dst_dn_matrix_stride, self.src_nz_matrix_stride * FRACTAL
+        )
         row_pitch = self.src_nz_c0_stride * FRACTAL
         return attrs.evolve(super().plan(target), matrices=matrices, row_pitch=row_pitch)

@@ -10,20 +10,28 @@ import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.copy.padded_copies import bits_float, float_bits
+from ascdsl_isa.instructions.copy.rules import U8, U16, require_multiple
+from ascdsl_isa.instructions.copy.strides import Stride, at, element_bytes, move
 from ascdsl_isa.instructions.cube.load_settings import FeatureMap, Repeat
 from ascdsl_isa.instructions.cube.loads import Load
-from ascdsl_isa.instructions.cube.padded_copies import bits_float, float_bits
-from ascdsl_isa.instructions.cube.rules import U8, U16, require_multiple
-from ascdsl_isa.instructions.cube.strides import Stride, at, element_bytes, move
 from ascdsl_isa.instructions.cube.transposes import flip_window
-from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import captured, constant, destination, number, scalar, source, switch
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import Compute, Fill, NDArray, Step
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import (
+    captured,
+    constant,
+    destination,
+    number,
+    scalar,
+    source,
+    switch,
+)
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, Fill, NDArray, Step
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
+from ascdsl_isa.machine.target import Target
 
 _CALL = (
     "<dst.dtype, config>(dst, src, LoadData3DParamsV2<dst.dtype>{pad_list, l1_h, l1_w, "

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import Instruction, instruction
-from ascdsl_isa.instructions.cube.padded_copies import float_bits
-from ascdsl_isa.instructions.cube.rules import U8, U16
+from ascdsl_isa.instructions.copy.padded_copies import float_bits
+from ascdsl_isa.instructions.copy.rules import U8, U16
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
+from ascdsl_isa.instructions.definition.operands import constant, number, scalar
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
-from ascdsl_isa.machine import State
-from ascdsl_isa.operands import constant, number, scalar
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import State
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
 
 _REPEAT = "repeat_stride, repeat_time, repeat_mode"
 _MAP_BITS, _REPEAT_BITS, _SETTING = (struct.Struct(form) for form in ("<2H4B", "<H2BI", "<q"))

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import FRACTAL_BYTES
-from ascdsl_isa.instruction import Instruction, instruction, shared_operands
-from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, scale_store
-from ascdsl_isa.instructions.cube.rules import (
+from ascdsl_isa.instructions.copy.rules import (
     U8,
     U16,
     U32,
-    Transfer,
+    DmaTransfer,
     require_dtype,
     require_multiple,
     require_range,
 )
-from ascdsl_isa.instructions.cube.strides import Stride, at, element_bytes, move
+from ascdsl_isa.instructions.copy.strides import Stride, at, element_bytes, move
+from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, scale_store
 from ascdsl_isa.instructions.cube.transposes import flip_squares, flip_window, square_fractals
-from ascdsl_isa.machine import Pipe, Space
-from ascdsl_isa.operands import destination, number, scalar, source, switch
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import Fill, Step
-from ascdsl_isa.target import Target
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import destination, number, scalar, source, switch
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import Fill, Step
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import FRACTAL_BYTES
+from ascdsl_isa.machine.target import Target
 
 _WINDOW = (
     "LoadData2DParamsV2{m_start_position, k_start_position, m_step, k_step, src_stride, "
@@ -35,7 +35,7 @@ _SQUARES = "start_index, repeat_times, src_stride, dst_gap, dst_frac_gap"
 
 
 @shared_operands
-class Load(Transfer):
+class Load(DmaTransfer):
     dst: Tensor = destination(Space.L0A, Space.L0B, Space.L1)
     src: Tensor = source(Space.L1, Space.GM)
 

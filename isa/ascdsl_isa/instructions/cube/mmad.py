@@ -6,24 +6,30 @@ from collections.abc import Iterable, Mapping
 
 import attrs
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
-from ascdsl_isa.instruction import Instruction, instruction
-from ascdsl_isa.instructions.cube.rules import (
+from ascdsl_isa.instructions.copy.rules import (
     U12,
     require_dtype,
     require_multiple,
     require_unit_flag,
 )
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
+from ascdsl_isa.instructions.definition.operands import (
+    captured,
+    destination,
+    number,
+    source,
+    switch,
+)
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Multiply, Step
+from ascdsl_isa.instructions.definition.sync import Sync, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
-from ascdsl_isa.machine import Pipe, Space, State
-from ascdsl_isa.operands import captured, destination, number, source, switch
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Multiply, Step
-from ascdsl_isa.sync import Sync, UnitFlag
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Pipe, Space, State
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
+from ascdsl_isa.machine.target import Target
 
 RESULT_FRACTAL_BYTES = 1024
 MX_K = 64

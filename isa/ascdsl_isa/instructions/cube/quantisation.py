@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
 
 
 class QuantModes(enum.IntEnum):

@@ -4,17 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.instruction import instruction
-from ascdsl_isa.instructions.cube.draining import CO2Layout, Drain, Plan, Walk, matrix_stride_unit
-from ascdsl_isa.instructions.cube.rules import U16, U32, require_dtype, require_range
+from ascdsl_isa.instructions.copy.rules import U16, U32, require_dtype, require_range
+from ascdsl_isa.instructions.cube.draining import (
+    CO2Layout,
+    FixpipePlan,
+    L0cOutput,
+    OutputStrides,
+    matrix_stride_unit,
+)
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import (
+    bits,
+    captured,
+    destination,
+    mention,
+    number,
+    switch,
+)
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
-from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import bits, captured, destination, mention, number, switch
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.target import Target
 
 _U64 = (1 << 64) - 1
 
@@ -76,7 +89,7 @@ class SetFixPipeConfig(OnScalarUnit):
     "DataCopy(dst, src, DataCopyCO12DstParams{n_size, m_size, dst_stride, src_stride, quant_pre, "
     "relu_pre, channel_split, nz2nd_en, unit_flag})",
 )
-class DataCopyCO1(Drain):
+class DataCopyCO1(L0cOutput):
     """A Fixpipe whose scales and matrix count are sticky settings. Nz strides count 32 bytes."""
 
     dst: Tensor = destination(Space.GM, Space.L1)
@@ -96,15 +109,15 @@ class DataCopyCO1(Drain):
                 "set_fixpipe_nz2nd_flag(1, 0, 0) first",
             )
 
-    def plan(self, target: Target) -> Plan:
+    def plan(self, target: Target) -> FixpipePlan:
         word = self.sticky_matrices & _U64
         unit = matrix_stride_unit(target)
         as_nz = not self.nz2nd_en or self.only_nz(target)
         scales = Region(Space.FB, dtypes.uint64, self.sticky_scales - 1, 0)
-        return Plan(
+        return FixpipePlan(
             CO2Layout.NZ if as_nz else CO2Layout.ROW_MAJOR,
             self.dst_stride * (BLOCK_BYTES // self.dst.dtype.sizeof() if as_nz else 1),
-            Walk(1 if as_nz else word & U16, word >> 32, (word >> 16 & U16) * unit),
+            OutputStrides(1 if as_nz else word & U16, word >> 32, (word >> 16 & U16) * unit),
             relu=bool(self.relu_pre),
             channel_split=self.channel_split,
             scale=self.sticky_scale & _U64,

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.granules import FRACTAL, FRACTAL_BYTES
-from ascdsl_isa.instructions.cube.strides import Stride, move, regions, shifted
-from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import Compute, NDArray, Step
+from ascdsl_isa.instructions.copy.strides import Stride, move, regions, shifted
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.granules import FRACTAL, FRACTAL_BYTES
 
 
 def square_fractals(dtype: DType) -> int:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.instruction import Instruction
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import destination, number, source
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.vector.types import Pair, Types
-from ascdsl_isa.machine import Pipe, Space
-from ascdsl_isa.operands import destination, number, source
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
 
 MAX_COUNT = (1 << 31) - 1
 

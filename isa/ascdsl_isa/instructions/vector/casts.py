@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import bfloat16, float32, half, int32
-from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import captured, choice, scalar
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import Move, NDArray, Step
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.elementwise import UNARY_PARAMS, Binary, Unary
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.masks import VectorSetting
 from ascdsl_isa.instructions.vector.rounding import TO_EVEN, RoundMode, convert, pack, unpack
 from ascdsl_isa.instructions.vector.types import Pair, Types, describe, pairs
-from ascdsl_isa.machine import State
-from ascdsl_isa.operands import captured, choice, scalar
-from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import Move, NDArray, Step
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import State
+from ascdsl_isa.machine.dtypes import bfloat16, float32, half, int32
+from ascdsl_isa.machine.target import Target
 
 NONE = (RoundMode.CAST_NONE,)
 DIRECTED = tuple(RoundMode)[1:6]

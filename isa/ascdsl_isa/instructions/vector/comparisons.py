@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.granules import ceil_div
-from ascdsl_isa.instruction import Instruction, instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import choice, value
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
 from ascdsl_isa.instructions.vector.elementwise import (
@@ -25,11 +26,10 @@ from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, split
 from ascdsl_isa.instructions.vector.results import COMPARE_MASK
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.machine import Pipe, Space
-from ascdsl_isa.operands import choice, value
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, Move, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.target import Target
 
 
 class CMPMODE(enum.IntEnum):

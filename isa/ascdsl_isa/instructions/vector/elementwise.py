@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import float32, half, int32
-from ascdsl_isa.instruction import shared_operands
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import number, value
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid
-from ascdsl_isa.operands import number, value
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.dtypes import float32, half, int32
+from ascdsl_isa.machine.target import Target
 
 UNARY_STRIDES = {
     "repeat_times": repeats(),

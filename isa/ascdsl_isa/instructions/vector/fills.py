@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BLOCKS
-from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import value
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     VectorInstruction,
@@ -24,10 +25,9 @@ from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.lanes import Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.operands import value
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, Move, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BLOCKS
+from ascdsl_isa.machine.target import Target
 
 WORDS = "int16 uint16 half bfloat16 int32 uint32 float32"
 OTHER_WIDTHS = "int8 uint8 int64 uint64"

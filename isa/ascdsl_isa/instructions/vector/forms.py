@@ -19,18 +19,18 @@ from typing import Any, ClassVar
 import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BYTES
-from ascdsl_isa.instruction import completed, enrol, shared_operands
+from ascdsl_isa.instructions.definition.instruction import completed, enrol, shared_operands
+from ascdsl_isa.instructions.definition.operands import captured, number
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import VectorWork
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK, MASK_COUNTER
 from ascdsl_isa.instructions.vector.base import MAX_COUNT, VectorInstruction
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import captured, number
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BYTES
+from ascdsl_isa.machine.target import Target
 
 _WORD = first_bits(64)
 

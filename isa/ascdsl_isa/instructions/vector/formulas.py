@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import DType
 
 
 def as_element(number: float, dtype: DType) -> Any:

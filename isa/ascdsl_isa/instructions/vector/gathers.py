@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BLOCKS, REPEAT_BYTES, ceil_div, round_up
-from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import number, switch
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -29,11 +29,11 @@ from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REMAIN_COUNT
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.machine import Space, State
-from ascdsl_isa.operands import number, switch
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BLOCKS, REPEAT_BYTES, ceil_div, round_up
+from ascdsl_isa.machine.target import Target
 
 _OFFSETS = dict.fromkeys(("src_offset", "dst_offset", "offset"), (dtypes.uint32, dtypes.int32))
 

@@ -7,20 +7,20 @@ from collections.abc import Iterable, Sequence
 import attrs
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BLOCKS
-from ascdsl_isa.instruction import shared_operands
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import number, switch
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
 from ascdsl_isa.instructions.vector.lanes import Grid, split
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.operands import number, switch
-from ascdsl_isa.regions import Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BLOCKS
+from ascdsl_isa.machine.target import Target
 
 _AUXILIARY = {"src0_offset": (dtypes.uint32,), "shared_tmp_buffer": ()}
 _STRIDES = {"repeat_times": number(1, 255, "rows of dst"), "dst_blk_stride": stride(1, 65535)}

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import ceil_div
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import ceil_div
 
 _Lane = TypeVar("_Lane", int, NDArray)
 

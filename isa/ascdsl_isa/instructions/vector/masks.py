@@ -5,16 +5,16 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 
-from ascdsl_isa.dtypes import DType
-from ascdsl_isa.granules import REPEAT_BYTES
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import bits, constant, number
 from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER, MASK_NORMAL, OnScalarUnit
 from ascdsl_isa.instructions.vector.base import MAX_COUNT
 from ascdsl_isa.instructions.vector.forms import mask_state
 from ascdsl_isa.instructions.vector.lanes import first_bits
-from ascdsl_isa.machine import State, Unit
-from ascdsl_isa.operands import bits, constant, number
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import State, Unit
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import REPEAT_BYTES
+from ascdsl_isa.machine.target import Target
 
 
 class MaskMode(enum.IntEnum):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk
-from ascdsl_isa.regions import Region
-from ascdsl_isa.steps import NDArray
 
 _NEVER = np.iinfo(np.int64).max
 

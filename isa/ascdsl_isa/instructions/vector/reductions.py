@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ascdsl_isa.dtypes import BLOCK_BYTES
-from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
-from ascdsl_isa.instruction import shared_operands
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import choice, number, switch
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
@@ -18,10 +19,9 @@ from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.operands import choice, number, switch
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
+from ascdsl_isa.machine.target import Target
 
 
 class ReduceType(enum.IntEnum):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ascdsl_isa import dtypes
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.scalar_unit import GetValue
-from ascdsl_isa.machine import Space
-from ascdsl_isa.regions import Tensor
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
 
 
 def _register(name: str, dtype: dtypes.DType, address: int, size: int) -> Tensor:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ascdsl_isa import dtypes
-from ascdsl_isa.dtypes import DType, code_values
-from ascdsl_isa.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType, code_values
 
 _NARROW_FORMATS = {
     dtypes.bfloat16: (7, -126, (2 - 2**-7) * 2.0**127),

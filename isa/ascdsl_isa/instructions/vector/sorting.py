@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.granules import ceil_div
-from ascdsl_isa.instruction import instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
+from ascdsl_isa.instructions.definition.operands import number, source
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import (
     VectorInstruction,
@@ -18,11 +19,10 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.machine import Space
-from ascdsl_isa.operands import number, source
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.target import Target
 
 RECORD_BYTES = 8
 GROUP = 32

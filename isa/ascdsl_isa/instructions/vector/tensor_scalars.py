@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from ascdsl_isa import dtypes
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
-from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import choice, constant, number
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import arithmetic, comparisons, overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -22,10 +23,9 @@ from ascdsl_isa.instructions.vector.base import (
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
 from ascdsl_isa.instructions.vector.forms import Forms
 from ascdsl_isa.instructions.vector.types import Types
-from ascdsl_isa.operands import choice, constant, number
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
+from ascdsl_isa.machine.target import Target
 
 
 @attrs.frozen

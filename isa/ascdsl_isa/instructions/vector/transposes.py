@@ -9,9 +9,17 @@ import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.granules import REPEAT_BYTES, ceil_div
-from ascdsl_isa.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
+from ascdsl_isa.instructions.definition.operands import (
+    choice,
+    constant,
+    destination,
+    number,
+    source,
+    switch,
+)
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Compute, Fill, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
@@ -24,11 +32,10 @@ from ascdsl_isa.instructions.vector.base import (
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
 from ascdsl_isa.instructions.vector.lanes import split
 from ascdsl_isa.instructions.vector.types import Pair, Types
-from ascdsl_isa.machine import Space
-from ascdsl_isa.operands import choice, constant, destination, number, source, switch
-from ascdsl_isa.regions import Region, Tensor
-from ascdsl_isa.steps import Compute, Fill, NDArray, Step, VectorWork
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
+from ascdsl_isa.machine.target import Target
 
 _ROWS = 16
 _UP_TO_WORDS = "int8 uint8 int16 uint16 half int32 uint32 float32"

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.dtypes import DType, dtype_named
-from ascdsl_isa.target import Target
+from ascdsl_isa.machine.dtypes import DType, dtype_named
+from ascdsl_isa.machine.target import Target
 
 Pair: TypeAlias = tuple[DType, DType]
 """The type of the sources, then that of the destination."""

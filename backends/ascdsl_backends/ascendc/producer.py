@@ -1,0 +1,109 @@
+"""The producer that issues a compiled C++ kernel's Stream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascdsl_backends.ascendc import protocol, rings
+from ascdsl_backends.ascendc.child import Child
+from ascdsl_backends.ascendc.forms import CallSites
+from ascdsl_backends.interpreter.stream.records import NEW_OPERATION
+from ascdsl_backends.interpreter.stream.stream import InstructionStream
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.program.scalar import INT_MAX
+
+_STEPS_PER_MICROSECOND = 400
+"""Roughly what a host does, to turn the limit on scalar steps into one on time."""
+
+
+class CppCores:
+    def __init__(
+        self, child: Child, forms: CallSites, stream: InstructionStream, reads_clock: bool
+    ) -> None:
+        """Starts the kernel in the child, afresh if it was already running."""
+        self.reads_clock = reads_clock
+        self._child, self._forms, self._stream = child, forms, stream
+        launch, cores = stream.launch, len(stream.launch.cores)
+        self._rings = child.shared[protocol.RINGS_START :][: cores * protocol.RING.itemsize].view(
+            protocol.RING
+        )
+        self._rings["written"] = self._rings["read"] = 0
+        self._readers = np.zeros(cores, rings.READER)
+        self._states = np.zeros(1, rings.STATE)
+        self._state = self._states[0]
+        self._state["bell"] = child.bell.fileno()
+        self._state["max_stale_reads"] = min(launch.settings.max_while_trips, INT_MAX)
+        patience = min(launch.settings.max_steps // _STEPS_PER_MICROSECOND + 100_000, 1 << 50)
+        control = child.shared[: protocol.CONTROL.itemsize].view(protocol.CONTROL)
+        control[0] = (*launch.kind.value, cores // len(launch.kind.cores), patience)
+        child.command(protocol.START)
+        self._await_turn()
+
+    def issue(self, quotas: NDArray) -> bool:
+        stream = self._stream
+        self._readers["quota"], self._state["moved"] = quotas, False
+        while status := rings.run_round(self._feed(), stream.order, stream.lookup):
+            try:
+                self._serve(status)
+            except Fault as fault:
+                core = int(self._state["core"])
+                name = stream.launch.core_name(core, int(stream.launch.cores[core]["block"]))
+                raise KernelError(
+                    [fault.at(self._forms.site(self._form()), f"on {name}")]
+                ) from None
+        return bool(self._state["moved"])
+
+    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
+        """The program's own process already runs ahead."""
+        return []
+
+    def clock_readers(self) -> list[int]:
+        readers: list[int] = np.flatnonzero(self._readers["reading_clock"]).tolist()
+        return readers
+
+    def give_cycle(self, core: int, cycle: int) -> None:
+        self._readers["reading_clock"][core] = self._readers["issued"][core] = False
+        self._rings["answer"][core] = cycle
+        self._rings["read"][core] += 1
+
+    def _feed(self) -> rings.RingTables:
+        return rings.RingTables(self._rings, self._readers, self._forms.table.array, self._states)
+
+    def _serve(self, status: int) -> None:
+        if status == rings.NEW_FORM:
+            self._forms.define(self._form(), self._stream)
+        elif status == rings.NO_REPLY:  # the program has ended, or a signal broke off the wait
+            self._await_turn()
+        elif status == rings.UNDEFINED:
+            raise Fault(
+                Kind.UNINITIALIZED,
+                "the scalar unit reads an element that nothing has written, or that derives from "
+                "such data; check the index, and what fills the tensor",
+            )
+        elif status == rings.ENDLESS_POLL:
+            raise Fault(
+                Kind.LIMIT,
+                f"the kernel has read the same values {self._state['max_stale_reads']} times over; "
+                "if it waits for another core, that core never writes; otherwise raise the option "
+                "max_while_trips",
+            )
+        else:
+            try:
+                self._stream.serve(status)
+            except Fault as fault:
+                form = int(self._state["form"])
+                if status != NEW_OPERATION or not self._forms.forgive(form, fault, self._stream):
+                    raise
+
+    def _form(self) -> dict[str, Any]:
+        return self._child.form(int(self._state["form"]))
+
+    def _await_turn(self) -> None:
+        if not self._child.handed_over():
+            status = self._child.status()
+            fault = Fault(Kind.RANGE, f"the program exited with status {status} inside a kernel")
+            raise KernelError([fault.at(self._forms.kernel.site)])

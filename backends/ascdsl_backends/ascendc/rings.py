@@ -1,0 +1,150 @@
+"""The compiled loop that moves the program's records into the Stream."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+from ascdsl_backends.ascendc.protocol import RING_RECORDS, TURN
+from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import I8, I32, I64, INT, primitive
+from ascdsl_backends.interpreter.native.references import by_reference
+from ascdsl_backends.interpreter.native.tables import Record, Records, record
+from ascdsl_backends.interpreter.stream import admission, pipes
+from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET
+from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
+
+NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
+"""What `run_round` may return, besides the statuses of the Stream."""
+
+UNKNOWN, PLAIN, READS, WRITES, READS_CLOCK, ENDS_BLOCK = range(6)
+FORM = record(action=np.int8, site=np.int32)
+
+REMEMBERED_READS = 256
+READER = record(
+    quota=np.int64,
+    issued=np.bool_,  # its next record has been issued, and now waits for its access or the clock
+    reading_clock=np.bool_,
+    seen=(np.int64, (REMEMBERED_READS, 2)),  # addresses that it has read, and what they held
+)
+STATE = record(
+    bell=np.int64,
+    core=np.int64,  # whose turn it is
+    form=np.int64,  # of the latest record
+    moved=np.bool_,
+    stale_reads=np.int64,  # those that found nothing new, since one that did
+    max_stale_reads=np.int64,
+)
+
+
+class RingTables(NamedTuple):
+    rings: Records
+    readers: Records
+    forms: Records
+    state: Records
+
+
+@primitive(INT, INT, INT)
+def _converse(builder: Any, socket: Any, command: Any) -> Any:
+    """Sends a byte, and waits for one. Returns 1, 0 if the program is gone, or -1 on a signal."""
+    byte = cgutils.alloca_once_value(builder, builder.trunc(command, I8))
+    signature = ir.FunctionType(I64, [I32, I8.as_pointer(), I64])
+    for name in ("write", "read"):
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        count = builder.call(function, [builder.trunc(socket, I32), byte, I64(1)])
+    return count
+
+
+@entry
+def run_round(feed: RingTables, order: Order, lookup: Lookup) -> int:
+    """Issues until no core can go on. After any status but DONE, it resumes where it stopped."""
+    return _run_round(by_reference(feed), by_reference(order), by_reference(lookup))
+
+
+@inner
+def _run_round(feed: RingTables, order: Order, lookup: Lookup) -> int:
+    state = feed.state[0]
+    while True:
+        rows, starved = order.head[0].rows, False
+        for index in range(state.core, len(order.cores)):
+            state.core = index
+            if order.cores[index].holding:
+                pipes.advance(order, index)
+            status = _drain(feed, order, lookup, index)
+            if status != DONE and status != NOT_YET:
+                return status
+        state.core = 0
+        for index in range(len(order.cores)):
+            ring = feed.rings[index]
+            starved |= ring.read == ring.written and _may_issue(feed, order, index)
+        if starved:
+            if _converse(state.bell, TURN) != 1:
+                return NO_REPLY
+        elif order.head[0].rows == rows:
+            pipes.settle(order)
+            return DONE
+
+
+@inlined
+def _may_issue(feed: RingTables, order: Order, index: int) -> bool:
+    core, reader = order.cores[index], feed.readers[index]
+    if core.finished or core.blocked or reader.reading_clock:
+        return False
+    may_start = (
+        reader.quota > 0 and pipes.has_room(order) and pipes.group_has_moved_on(order, index)
+    )
+    return bool(reader.issued or may_start)
+
+
+@inner
+def _drain(feed: RingTables, order: Order, lookup: Lookup, index: int) -> int:
+    state, ring, reader = feed.state[0], feed.rings[index], feed.readers[index]
+    head, core = order.head[0], order.cores[index]
+    while ring.read < ring.written and _may_issue(feed, order, index):
+        words = ring.records[ring.read % RING_RECORDS]
+        state.form = words[0]
+        if state.form >= len(feed.forms) or feed.forms[state.form].action == UNKNOWN:
+            return NEW_FORM
+        form = feed.forms[state.form]
+        layout = lookup.sites[form.site]
+        if not layout.units >> core.unit & 1:
+            ring.answer = 0
+        elif not reader.issued:
+            given = words[1 if layout.dynamic else 4 :]
+            status = admission.issue(order, lookup, index, form.site, given, False)
+            if status != DONE:
+                return status
+            reader.issued, state.moved = True, True
+            reader.quota -= 1
+            if form.action != PLAIN:
+                continue
+        elif form.action == READS_CLOCK:
+            reader.reading_clock = True
+            continue
+        elif form.action == ENDS_BLOCK:
+            pipes.end_block(head, core)
+        else:
+            status = admission.access(order, lookup, index, words[4], False)
+            if status == DONE and form.action == READS:
+                status = _note_read(state, reader, head)
+            if status != DONE:
+                return status
+            ring.answer = head.word
+        reader.issued, state.moved = False, True
+        ring.read += 1
+    return DONE
+
+
+@inlined
+def _note_read(state: Record, reader: Record, head: Record) -> int:
+    """C++ hides its loops, so a poll that never ends shows only as reads with nothing new."""
+    if head.undefined:
+        return UNDEFINED
+    seen = reader.seen[(head.address ^ head.address >> 8) % REMEMBERED_READS]
+    stale = seen[0] == head.address and seen[1] == head.word
+    seen[0], seen[1] = head.address, head.word
+    state.stale_reads = state.stale_reads + 1 if stale else 0
+    return ENDLESS_POLL if state.stale_reads > state.max_stale_reads else DONE

@@ -1,1 +1,0 @@
-"""AscendC C++: writing it from a Program, and running it."""

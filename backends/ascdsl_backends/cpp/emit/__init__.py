@@ -1,5 +1,0 @@
-"""Writes a verified Program as static-Tensor AscendC."""
-
-from ascdsl_backends.cpp.emit.files import emit_ascendc, emit_cmake
-
-__all__ = ["emit_ascendc", "emit_cmake"]

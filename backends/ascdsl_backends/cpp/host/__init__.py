@@ -1,6 +1,0 @@
-"""Runs AscendC source files, compiled for the host against our own kernel_operator.h."""
-
-from ascdsl_backends.cpp.host.runner import run_source
-from ascdsl_backends.cpp.host.toolchain import UnusableSetup
-
-__all__ = ["UnusableSetup", "run_source"]

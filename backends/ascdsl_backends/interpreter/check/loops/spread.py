@@ -1,0 +1,106 @@
+"""Follows defined data through a batch. A step that reads an undefined byte is left to Python."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ascdsl_backends.interpreter.check.loops.records import END_BLOCK
+from ascdsl_backends.interpreter.check.loops.shapes import ERASE, TEST, paint
+from ascdsl_backends.interpreter.check.loops.walk import place
+from ascdsl_backends.interpreter.native.compiler import entry, inner
+from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
+from ascdsl_backends.interpreter.native.references import by_reference
+from ascdsl_backends.interpreter.native.tables import Record, Records, record
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_isa.machine.core import Space
+
+_GM = int(Space.GM)
+
+EFFECT = record(step=np.int32, part=np.int32, how=np.int64)
+"""What one step does to one region. A step's TESTs come first."""
+
+SETTLED = record(op=np.int64, version=np.int64)
+"""At this version, the operation changed no bit, so it would change none again."""
+
+CURSOR = record(
+    row=np.int64,
+    step=np.int64,  # the first step of that row that is still to do
+    version=np.int64,  # of the row's group, before the row
+    bits=np.int64,  # the host address of Memory.defined
+    cores_per_group=np.int64,
+    in_turns=np.bool_,
+)
+
+
+class Shadow(NamedTuple):
+    cursor: Records
+    ops: Records
+    parts: Records
+    offsets: Records
+    effects: Records
+    versions: Records
+    """By group. It changes whenever one of the group's bits may have."""
+    starts: Records
+    """By core, where its bits begin, in bytes. Then comes the end of the last."""
+    settled: Records
+    """By core, a direct-mapped cache."""
+    places: Records
+    """Memory.offsets."""
+    gm_bits: Records
+    """By buffer, the host address of its bitmap, or 0 as long as all of it is defined."""
+    scratch: Records
+    """One visit."""
+
+
+@inner
+def _apply(shadow: Shadow, row: Record, op: Record, group: int, gm_bits: int) -> bool:
+    """Carries out a row's steps from the cursor's on. False if Python has to do the cursor's."""
+    cursor, visit = shadow.cursor[0], shadow.scratch[0]
+    for each in range(op.first_effect, op.first_effect + op.effects):
+        effect = shadow.effects[each]
+        if effect.step < cursor.step:
+            continue
+        cursor.step = effect.step
+        part = shadow.parts[effect.part]
+        bits, origin = cursor.bits, shadow.places[row.core, part.space, part.sub_block]
+        if part.space == _GM:
+            bits, origin = gm_bits, -(row.address >> BUFFER_SHIFT << BUFFER_SHIFT)
+        if row.tainted or (effect.how == ERASE and part.space == _GM):
+            return False
+        if bits and (effect.how == TEST or not part.atomic):
+            place(visit, row, op, part)
+            if paint(bits, origin, shadow.offsets, visit, part, effect.how):
+                if effect.how == TEST:
+                    return False
+                shadow.versions[group] += 1
+    return True
+
+
+@entry
+def spread(arrays: Shadow, rows: Records) -> None:
+    """Moves the cursor to the next step that needs Python, or past the last row."""
+    shadow = by_reference(arrays)
+    cursor = shadow.cursor[0]
+    while cursor.row < len(rows):
+        row = rows[cursor.row]
+        op = shadow.ops[row.op]
+        group = row.core // cursor.cores_per_group
+        if op.effects:
+            gm_bits = shadow.gm_bits[(row.address >> BUFFER_SHIFT) - 1] if op.in_gm else 0
+            settled = shadow.settled[row.core, row.op & (shadow.settled.shape[1] - 1)]
+            plain = not (gm_bits or row.tainted)
+            if not (plain and settled.op == row.op and settled.version == shadow.versions[group]):
+                if not cursor.step:
+                    cursor.version = shadow.versions[group]
+                if not _apply(shadow, row, op, group, gm_bits):
+                    return
+                if plain and cursor.version == shadow.versions[group]:
+                    settled.op, settled.version = row.op, shadow.versions[group]
+        elif op.role == END_BLOCK and cursor.in_turns:
+            start, end = shadow.starts[row.core], shadow.starts[row.core + 1]
+            fill_bytes(cursor.bits + start, 0, end - start)
+            shadow.versions[group] += 1
+        cursor.row += 1
+        cursor.step = 0

@@ -1,0 +1,114 @@
+"""Keeps the log of one launch, and walks each batch with it."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.interpreter.check.events import Event
+from ascdsl_backends.interpreter.check.loops import records
+from ascdsl_backends.interpreter.check.loops.on_chip import STORES
+from ascdsl_backends.interpreter.check.loops.tallies import REMEMBERED_WAITS
+from ascdsl_backends.interpreter.check.loops.walk import walk
+from ascdsl_backends.interpreter.check.tables import Tables
+from ascdsl_backends.interpreter.native.tables import Record, Records, grown
+from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.records import (
+    CHANNELS,
+    COUNTER_CHANNELS,
+    GATHER_CHANNELS,
+    PIPES,
+)
+from ascdsl_isa.machine.core import Unit
+
+_LINES_PER_PAGE = records.PAGE_BYTES // records.LINE_BYTES
+_MOST_TOKENS = 1 << 16
+"""Far more sets than this are outstanding only if flags are misused, which is reported."""
+
+
+@attrs.frozen(eq=False)
+class Finding:
+    """The first witness of something that the walk found between two sites."""
+
+    kind: int
+    earlier: Event
+    later: Event
+    visits: tuple[Record, Record]
+    byte: int
+    repeats: int
+
+
+class Ordering:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._scratch = np.empty(max(launch.target.sizes.values()) // 64 + 1, np.int64)
+        self.log = _new_log(launch, self._scratch)
+        self.gave_up = False
+
+    def feed(self, batch: Batch, tables: Tables) -> None:
+        self.gave_up |= batch.tokens > _MOST_TOKENS and bool(self.log.head[0]["findings"])
+        if self.gave_up:
+            return
+        self.log = self.log._replace(
+            ops=tables.ops.array,
+            parts=tables.parts.array,
+            offsets=tables.offsets.array,
+            tokens=grown(self.log.tokens, batch.tokens),
+        )
+        done = 0
+        while (done := walk(self.log, batch.rows, batch.edges, done)) < len(batch.rows):
+            head = self.log.head[0]
+            visits = grown(self.log.visits, int(head["live"] + head["wanted"]) + 3)
+            self.log = self.log._replace(visits=visits)
+
+    def findings(self) -> list[Finding]:
+        """In the order in which they were met."""
+        table, launch = self.log.findings, self._launch
+        slots = np.flatnonzero(table["key"]) if self.log.head[0]["findings"] else ()
+        found = []
+        for slot in sorted(slots, key=lambda slot: table[slot]["order"]):
+            first, second = self.log.witnesses[slot]
+            kind, byte, repeats = (int(table[slot][name]) for name in ("kind", "byte", "repeats"))
+            events = Event.of_visit(launch, first), Event.of_visit(launch, second)
+            found.append(Finding(kind, *events, (first, second), byte, repeats))
+        return found
+
+
+def _new_log(launch: Launch, scratch: Records) -> records.AccessLog:
+    count, per_group = len(launch.cores), len(launch.kind.cores)
+    lanes, stores = count * PIPES, count // per_group * STORES
+    heads = np.zeros(1, records.HEAD)
+    head = heads[0]
+    head["cores_per_group"], head["in_turns"] = per_group, launch.blocks * per_group > count
+    head["orders_vector"] = launch.auto_sync or launch.target.arch == 3510
+    head["scratch"], head["scratch_bytes"] = scratch.ctypes.data, scratch.nbytes
+    cores = np.zeros(count, records.CORE)
+    cores["group"], cores["sub_block"] = launch.cores["group"], launch.cores["sub_block"]
+    cores["is_cube"] = launch.cores["unit"] == int(Unit.AIC)
+    buffers = np.zeros(len(launch.memory.gm), records.BUFFER)
+    buffers["size"], buffers["writable"] = (launch.memory.buffers[n] for n in ("size", "writable"))
+    pages = buffers["size"] // records.PAGE_BYTES + 1
+    buffers["first_page"] = pages.cumsum() - pages
+    buffers["first_line"] = pages.sum() + buffers["first_page"] * _LINES_PER_PAGE
+    held_rows = PIPES * (launch.target.queue_depth + 1)
+    return records.AccessLog(
+        head=heads,
+        ops=None,
+        parts=None,
+        offsets=None,
+        visits=np.empty(512, records.VISIT),
+        findings=np.zeros(2 * records.MOST_FINDINGS, records.FINDING),
+        witnesses=np.empty((2 * records.MOST_FINDINGS, 2), records.VISIT),
+        cores=cores,
+        lanes=np.zeros(lanes, records.LANE),
+        clocks=np.zeros((lanes, lanes), np.int32),
+        tokens=np.empty((32, lanes + 1), np.int32),
+        epochs=np.empty((count, held_rows), records.EPOCH),
+        epoch_clocks=np.empty((count, held_rows, lanes), np.int32),
+        histories=np.zeros((stores, 2 * per_group * PIPES), records.HISTORY),
+        visitors=np.zeros(stores, np.int64),
+        buffers=buffers,
+        cells=np.zeros((pages.sum() * (1 + _LINES_PER_PAGE), 3), np.int32),
+        tallies=np.zeros((count, CHANNELS), records.TALLY),
+        counted=np.empty((count, GATHER_CHANNELS - COUNTER_CHANNELS, REMEMBERED_WAITS), np.int64),
+    )

@@ -1,0 +1,176 @@
+"""Each operation, boiled down to what the checker's loops need."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ascdsl_backends.interpreter.check.loops import records, shapes
+from ascdsl_backends.interpreter.check.loops.spread import EFFECT
+from ascdsl_backends.interpreter.native.tables import Table
+from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.sites import IssueSite
+from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.instructions.definition.operation import Access, Operation
+from ascdsl_isa.instructions.definition.regions import Axis, Region
+from ascdsl_isa.instructions.definition.steps import Compute, Fill, Multiply, Touch
+from ascdsl_isa.instructions.scalar_unit import ScalarAccess
+from ascdsl_isa.instructions.uncached import Uncached
+from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.granules import FRACTAL, ceil_div
+
+_MOST_BITS = 63
+
+
+class Tables:
+    """One OP record per entry of a Catalog, and the parts and effects that they refer to."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.ops = Table(records.OP)
+        self.parts = Table(records.PART)
+        self.offsets = Table(np.int64)
+        self.effects = Table(EFFECT)
+        self.accesses: list[Access] = []
+        """By part."""
+        self.sites: dict[IssueSite, int] = {}
+        """Each site's place in the catalog, which for a Program is source order."""
+        self.bits: dict[IssueSite, int] = {}
+        """The user's waits and barriers."""
+        self.scalar_stores = False
+        self._first_offsets: dict[tuple[Axis, ...], int] = {}
+
+    def add(self, entry: Entry) -> None:
+        operation, issued = entry.operation, self._catalog.ops.array[self.ops.count]
+        for site in self._catalog.sites[len(self.sites) :]:
+            self.sites[site] = len(self.sites)
+        scalar = isinstance(operation.instruction, ScalarAccess)
+        self.scalar_stores |= scalar and bool(issued["dynamic_writes"])
+        # The chip itself orders the registers in which vector instructions leave results.
+        racing = [each for each in operation.footprint if each.region.space is not Space.SPR]
+        parts = {access: self._add_part(access) for access in racing}
+        first_effect = self.effects.count
+        for step, access, how in _effects(operation):
+            part = parts[access] if access in parts else self._add_part(access)
+            self.effects.append(step=step, part=part, how=how)
+        role = _role(operation.sync)
+        self.ops.append(
+            role=role,
+            site=self.sites[entry.origin],
+            channel=issued["channel"],
+            first_part=min(parts.values(), default=0),
+            parts=len(parts),
+            first_effect=first_effect,
+            effects=self.effects.count - first_effect,
+            in_gm=issued["dynamic_in_gm"],
+            writes_gm=issued["dynamic_writes"] or role == records.FLUSH_LINE,
+            gm_low=issued["dynamic_low"],
+            gm_high=max(issued["dynamic_high"], issued["dynamic_low"] + 1),
+            scalar=scalar,
+            cached=is_cached(operation),
+            small_mmad=any(map(_is_small_mmad, operation.steps)),
+            room=1 + sum(_most_visits(access.region) for access in racing),
+            bit=self._bit(entry),
+            **(_unit_flags(issued["blocks"]) if isinstance(operation.sync, sync.UnitFlag) else {}),
+        )
+
+    def _add_part(self, access: Access) -> int:
+        """The longest axis is kept as a count and a pitch, and the others are listed."""
+        region = access.region
+        *others, (count, pitch) = sorted(region.axes) or [(1, 0)]
+        if (key := tuple(others)) not in self._first_offsets:
+            starts = np.zeros(1, np.int64)
+            for n, apart in others:
+                starts = np.add.outer(starts, np.arange(n) * apart).ravel()
+            self._first_offsets[key] = self.offsets.extend(starts)
+        self.accesses.append(access)
+        low, high = region.hull
+        return self.parts.append(
+            space=region.space,
+            sub_block=region.sub_block,
+            writes=access.writes,
+            atomic=access.atomic,
+            low=low,
+            high=high,
+            run=region.run,
+            count=count,
+            pitch=pitch,
+            first_offset=self._first_offsets[key],
+            offsets=math.prod(n for n, _ in others),
+            period=math.gcd(*(apart for _, apart in others)),
+        )
+
+    def _bit(self, entry: Entry) -> int:
+        match entry.operation.sync:
+            case sync.Flag(wait=True) | sync.Drain(ends_block=False):
+                judged = True
+            case sync.Fence():
+                judged = entry.operation.pipe is not Pipe.M  # whether it is needed hangs on sizes
+            case _:
+                judged = False
+        if judged and not entry.site.frames[0].library and len(self.bits) < _MOST_BITS:
+            self.bits.setdefault(entry.origin, 1 << len(self.bits))
+        return self.bits.get(entry.origin, 0)
+
+
+def is_cached(operation: Operation) -> bool:
+    """Whether it is a scalar access that reaches GM, if at all, through the scalar cache."""
+    instruction = operation.instruction
+    return isinstance(instruction, ScalarAccess) and not isinstance(instruction, Uncached)
+
+
+def _role(rule: sync.Sync | None) -> int:
+    match rule:
+        case sync.Fence():
+            return records.FENCE
+        case sync.Drain(ends_block=True):
+            return records.END_BLOCK
+        case sync.Flush():
+            return records.FLUSH_ALL if rule.everything else records.FLUSH_LINE
+        case sync.Flag():
+            return records.WAIT if rule.wait else records.SET
+        case sync.Mutex():
+            return records.LOCK if rule.lock else records.UNLOCK
+        case sync.CrossCore():
+            return records.CROSS_WAIT if rule.wait else records.CROSS_SET
+        case _:
+            return records.WORK
+
+
+def _effects(operation: Operation) -> Iterator[tuple[int, Access, int]]:
+    """What each step does to the bitmaps of defined bytes, if all that it reads is defined."""
+    for number, step in enumerate(operation.steps):
+        reads, writes = step.reads, step.writes
+        if isinstance(step, Touch):  # the scalar unit keeps the on-chip bits itself
+            reads, writes = (), tuple(each for each in writes if each.space is Space.GM)
+        for region in reads:
+            yield number, Access(region.merged(), writes=False), shapes.TEST
+        atomic = isinstance(step, Compute) and step.atomic
+        how = shapes.ERASE if isinstance(step, Fill) and not step.defined else shapes.MARK
+        for region in writes:
+            yield number, Access(region.merged(), writes=True, atomic=atomic), how
+
+
+def result_blocks(step: Multiply) -> int:
+    return ceil_div(step.m, FRACTAL) * ceil_div(step.n, FRACTAL)
+
+
+def _is_small_mmad(step: object) -> bool:
+    return isinstance(step, Multiply) and result_blocks(step) < sync.SELF_ORDERING_FRACTALS
+
+
+def _most_visits(region: Region) -> int:
+    if region.space is not Space.GM:
+        return 1
+    return 1 + region.size // region.run * (region.run // records.PAGE_BYTES + 2)
+
+
+def _unit_flags(words: Any) -> dict[str, int]:
+    mask = int.from_bytes(words.astype("<u8").tobytes(), "little")
+    end = mask.bit_length()
+    first = end - mask.bit_count()
+    consecutive = mask == (1 << end) - (1 << first)
+    return {"unit_flag": True, "first_block": first if consecutive else end, "end_block": end}

@@ -1,0 +1,136 @@
+"""Executes batches: in compiled code where it can, in numpy where a step says so."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+
+from ascdsl_backends.interpreter.execute.plan import StepTables
+from ascdsl_backends.interpreter.execute.runner import run_steps
+from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.stream import NumericsNeeded
+from ascdsl_isa.diagnostics import Fault, KernelError
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray
+from ascdsl_isa.machine.core import Space
+
+Job = Callable[[], None]
+
+_NANOSECONDS_WORTH_THREADS = 500_000
+_NANOSECONDS_PER_PYTHON_STEP = 10_000
+_JOBS_PER_THREAD = 6
+_VIEWS_KEPT = 20_000
+
+
+class Executor:
+    def __init__(self, launch: Launch, computes: bool) -> None:
+        self.launch = launch
+        self.memory = launch.memory
+        self.computes = computes
+        self.shows = os.environ.get("ASCENDC_DUMP") != "0"
+        self.stopped = False
+        self.bases = self.memory.offsets + self.memory.local.ctypes.data
+        self.offsets = self.memory.offsets.tolist()
+        self.output: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+        self.views: dict[tuple[int, int], list[NDArray]] = {}
+        self.scratch = threading.local()
+
+    def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
+        """The jobs of one phase may run at once. Phases run in order."""
+        plan = self.launch.catalog.derived(StepTables)
+        routines = plan.routines.array
+        wanted = routines["end"] > routines["first"] if self.computes else routines["shows"]
+        if not wanted.any():
+            return [[]]
+        buffers = self.memory.buffers
+        for index in np.flatnonzero(buffers["borrowed"] & (buffers["written_high"] > 0)):
+            if self.computes:
+                self.memory.make_private(int(index))
+        chosen = np.flatnonzero(wanted[batch.rows["op"]])
+        job = functools.partial(functools.partial, self._run, plan, batch.rows)
+        if not self._suits_threads(routines[batch.rows["op"][chosen]], threads):
+            return [[job(chosen)]]
+        return [
+            [job(share) for share in self._by_group(batch.rows, part, threads)]
+            for part in np.split(chosen, np.searchsorted(chosen, batch.cuts))
+        ]
+
+    def print_output(self) -> None:
+        """Each core's lines together, so that their order does not depend on the schedule."""
+        for (block, core), pieces in sorted(self.output.items()):
+            for line in "".join(pieces).splitlines():
+                print(f"[{self.launch.core_name(core, block)}] {line}")
+
+    def _suits_threads(self, routines: Records, threads: int) -> bool:
+        """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
+        if threads == 1 or self.launch.settings.schedule is not None or routines["ordered"].any():
+            return False
+        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * routines["in_python"].sum()
+        return bool(routines["nanoseconds"].sum() > _NANOSECONDS_WORTH_THREADS + under_the_gil)
+
+    def _by_group(self, rows: Records, chosen: NDArray, threads: int) -> list[NDArray]:
+        groups = rows["core"][chosen] // len(self.launch.kind.cores)
+        shares = min(threads * _JOBS_PER_THREAD, len(self.launch.cores))
+        order = np.argsort(groups, kind="stable")
+        chosen, groups = chosen[order], groups[order]
+        marks = groups[np.arange(1, shares) * len(groups) // shares] if len(groups) else []
+        bounds = [0, *np.searchsorted(groups, marks), len(groups)]
+        return [chosen[low:high] for low, high in itertools.pairwise(bounds) if low < high]
+
+    def _run(self, plan: StepTables, rows: Records, chosen: NDArray) -> None:
+        tables = (
+            *(plan.routines.array, plan.steps.array, plan.code_values.array),
+            *(self.bases, self.memory.buffers, self._scratch(plan.scratch_floats)),
+        )
+        position, step = 0, -1
+        with np.errstate(all="ignore"):
+            while position < len(chosen) and not self.stopped:
+                position, step, core = run_steps(rows, chosen, position, step, *tables)
+                if step >= 0:
+                    self._in_python(plan, step, core, rows[chosen[position]])
+
+    def _scratch(self, floats: int) -> int:
+        if len(getattr(self.scratch, "floats", ())) < floats + 16:
+            self.scratch.floats = np.empty(floats + 16, np.float32)
+        address: int = self.scratch.floats.ctypes.data
+        return address + -address % 64
+
+    def _in_python(self, plan: StepTables, index: int, core: int, row: Record) -> None:
+        step, entry = plan.in_python[index]
+        try:
+            if isinstance(step, Compute):
+                views = self.views.get((index, core)) or self._views(step, index, core, row)
+                values = entry.values(row["values"].tolist()) if entry.origin.values else ()
+                step.function(*views, *values)
+            elif self.shows:
+                if step.views and not self.computes:
+                    raise NumericsNeeded
+                text = step.function(*(self._view(view, core, row) for view in step.views))
+                self.output[int(row["block"]), core].append(text)
+        except Fault as fault:
+            where = [f"on {self.launch.core_name(core, int(row['block']))}"]
+            note = ", ".join(filter(None, [*where, entry.iteration(row["loops"])]))
+            raise KernelError([fault.at(entry.site, note)]) from None
+
+    def _views(self, step: Compute, index: int, core: int, row: Record) -> list[NDArray]:
+        regions = step.writes + step.reads
+        views = [self._view(region, core, row) for region in regions]
+        if len(self.views) < _VIEWS_KEPT and all(each.space is not Space.GM for each in regions):
+            self.views[index, core] = views
+        return views
+
+    def _view(self, region: Region, core: int, row: Record) -> NDArray:
+        if region.space is Space.GM:
+            index, start = self.memory.buffer_at(int(row["address"]) + region.start)
+            data = self.memory.gm[index].data
+        else:
+            start = self.offsets[core][region.space][region.sub_block] + region.start
+            data = self.memory.local
+        return np.ndarray(region.shape, region.dtype.numpy, data, start, region.strides)

@@ -1,0 +1,212 @@
+"""Each operation's steps, as records that compiled code carries out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.elements import element_code
+from ascdsl_backends.interpreter.native.tables import Table, record
+from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
+from ascdsl_isa.instructions.definition.steps import Compute, Fill, Move, Multiply, Show
+from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL, round_up
+
+COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, IN_PYTHON = range(6)
+
+PLACE = record(space=np.int8, sub_block=np.int8, start=np.int64)
+MATRIX = record(
+    place=PLACE,
+    row_pitch=np.int64,  # between blocks of 16 rows
+    depth_pitch=np.int64,  # between 32-byte columns
+    rows=np.int64,  # that are read
+    element=np.int64,
+    bits=np.int64,
+    table=np.int64,  # where the values of its codes start, for 8 bits or fewer
+    scaled=np.bool_,
+    scales=PLACE,
+    scale_row_pitch=np.int64,
+    scale_depth_pitch=np.int64,
+)
+STEP = record(
+    kind=np.int8,
+    relu=np.bool_,
+    dst=PLACE,
+    src=PLACE,
+    counts=(np.int64, MAX_AXES + 1),
+    dst_pitches=(np.int64, MAX_AXES + 1),
+    src_pitches=(np.int64, MAX_AXES + 1),
+    run=np.int64,  # bytes; for CONVERT, elements; for TRANSPOSE, the source's row pitch
+    dst_row_pitch=np.int64,  # for TRANSPOSE
+    dst_element=np.int64,
+    src_element=np.int64,
+    pattern=np.int64,
+    a=MATRIX,
+    b=MATRIX,
+    m=np.int64,
+    n=np.int64,
+    k=np.int64,
+    accumulate=np.bool_,
+    biased=np.bool_,  # from `src`
+    whole=np.bool_,  # the result is int32
+    ties_away=np.bool_,
+    dropped_bits=np.int64,
+    scale_table=np.int64,
+)
+ROUTINE = record(
+    first=np.int32, end=np.int32, nanoseconds=np.float32, in_python=np.bool_, ordered=np.bool_,
+    shows=np.bool_,
+)  # fmt: skip
+"""An operation's steps, and a rough idea of what they cost the host."""
+
+_Axes = list[tuple[int, int, int]]
+"""A count, a destination pitch and a source pitch each, outermost first."""
+
+
+class StepTables:
+    def __init__(self, catalog: Catalog) -> None:
+        self.routines = Table(ROUTINE)
+        self.steps = Table(STEP)
+        self.in_python: dict[int, tuple[Compute | Show, Entry]] = {}
+        self.code_values = Table(np.float32, 256)
+        self.scratch_floats = 0
+        self._tables: dict[DType, int] = {}
+
+    def add(self, entry: Entry) -> None:
+        first, steps, nanoseconds = self.steps.count, entry.operation.steps, 0.0
+        for step in steps:
+            match step:
+                case Move():
+                    self.steps.append(**_move(step))
+                    nanoseconds += step.dst.size / 8
+                case Fill():
+                    self.steps.append(**_fill(step))
+                case Multiply():
+                    self.steps.append(**self._multiply(step))
+                    nanoseconds += step.m * step.n * step.k / 32
+                case Compute() | Show():
+                    self.in_python[self.steps.append(kind=IN_PYTHON)] = step, entry
+        self.routines.append(
+            first=first,
+            end=self.steps.count,
+            nanoseconds=nanoseconds,
+            in_python=any(isinstance(step, Compute | Show) for step in steps),
+            ordered=any(access.atomic for access in entry.operation.footprint),
+            shows=any(isinstance(step, Show) for step in steps),
+        )
+
+    def _multiply(self, step: Multiply) -> dict[str, Any]:
+        a_scales, b_scales = step.scales or (None, None)
+        padded = [round_up(size, FRACTAL) for size in (step.m, step.n, step.k)]
+        self.scratch_floats = max(self.scratch_floats, (padded[0] + padded[1]) * padded[2] + 1024)
+        return {
+            "kind": MULTIPLY,
+            "dst": _place(step.c),
+            "src": _place(step.bias),
+            "a": self._matrix(step.a, a_scales),
+            "b": self._matrix(step.b, b_scales),
+            "m": step.m,
+            "n": step.n,
+            "k": step.k,
+            "run": step.bias.run if step.bias else 0,
+            "accumulate": step.accumulate,
+            "biased": step.bias is not None,
+            "whole": not step.a.dtype.floating,
+            "ties_away": step.ties_away,
+            "dropped_bits": 23 - step.mantissa_bits if step.a.dtype is dtypes.float32 else 0,
+            "scale_table": self._table(dtypes.fp8_e8m0) if step.scales else 0,
+        }
+
+    def _matrix(self, region: Region, scales: Region | None) -> tuple[Any, ...]:
+        (blocks, row_pitch), (_, depth_pitch) = region.axes
+        (_, scale_row_pitch), (_, scale_depth_pitch) = scales.axes if scales else ((0, 0), (0, 0))
+        dtype = region.dtype
+        return (
+            *(_place(region), row_pitch, depth_pitch, blocks * region.run // dtypes.BLOCK_BYTES),
+            *(element_code(dtype), dtype.bits, self._table(dtype) if dtype.bits <= 8 else 0),
+            *(scales is not None, _place(scales), scale_row_pitch, scale_depth_pitch),
+        )
+
+    def _table(self, dtype: DType) -> int:
+        if dtype not in self._tables:
+            self._tables[dtype] = self.code_values.extend(dtypes.code_values(dtype))
+        return self._tables[dtype]
+
+
+def _place(region: Region | None) -> tuple[int, int, int]:
+    return (region.space, region.sub_block, region.start) if region else (0, 0, 0)
+
+
+def _fill(step: Fill) -> dict[str, Any]:
+    pattern = int.from_bytes((step.pattern * 8)[:8], "little", signed=True)
+    axes = [(count, pitch, 0) for count, pitch in step.dst.axes]
+    fields = {"kind": FILL, "dst": _place(step.dst), "run": step.dst.run}
+    return fields | {"pattern": pattern if step.defined else -1} | _loops(axes)
+
+
+def _move(step: Move) -> dict[str, Any]:
+    dst, src = step.dst, step.src
+    paired = zip(dst.axes, src.axes, strict=True)
+    axes = [(count, to, pitch) for (count, to), (_, pitch) in paired if count > 1]
+    fields = {"dst": _place(dst), "src": _place(src)}
+    converts = step.relu or dst.dtype is not src.dtype
+    if not converts and dst.run == 2 and (square := _square(axes)):
+        rest = [axis for axis in axes if not any(axis is side for side in square)]
+        pitches = {"dst_row_pitch": square[1][1], "run": square[0][2]}
+        return fields | {"kind": TRANSPOSE} | pitches | _loops(rest)
+    axes, dst_run = _fuse(axes, dst.run, src.run)
+    if not _overlaps_itself(axes, dst_run):
+        axes = _for_the_cache(axes, dst_run)
+    if not converts:
+        return fields | {"kind": COPY, "run": dst_run} | _loops(axes)
+    return fields | _loops(axes) | {
+        "kind": CONVERT,
+        "run": dst_run // dst.dtype.sizeof(),
+        "relu": step.relu,
+        "dst_element": element_code(dst.dtype),
+        "src_element": element_code(src.dtype),
+    }  # fmt: skip
+
+
+def _square(axes: _Axes) -> _Axes:
+    """The two axes of a 16 x 16 transpose: along the destination's rows, then the source's."""
+    along_dst = [axis for axis in axes if axis[:2] == (16, 2) and axis[2] != 2]
+    along_src = [axis for axis in axes if axis[::2] == (16, 2) and axis[1] != 2]
+    return [along_dst[-1], along_src[-1]] if along_dst and along_src else []
+
+
+def _fuse(axes: _Axes, dst_run: int, src_run: int) -> tuple[_Axes, int]:
+    """Folds into the run the innermost axes that continue it on both sides."""
+    while axes and axes[-1][1:] == (dst_run, src_run):
+        *axes, (count, _, _) = axes
+        dst_run, src_run = dst_run * count, src_run * count
+    return axes, dst_run
+
+
+def _overlaps_itself(axes: _Axes, run: int) -> bool:
+    for pitch, count in sorted((abs(to), count) for count, to, _ in axes):
+        if pitch < run:
+            return True
+        run += (count - 1) * pitch
+    return False
+
+
+def _for_the_cache(axes: _Axes, run: int) -> _Axes:
+    """Reads in address order, but writes a few neighbouring runs together, to fill cache lines."""
+    axes = sorted(axes, key=lambda axis: -abs(axis[2]))
+    for index, (count, to, pitch) in enumerate(axes[:-1]):
+        if to == run < 256 and (together := math.gcd(count, 8)) > 1:
+            axes[index] = count // together, to * together, pitch * together
+            return [*axes, (together, to, pitch)]
+    return axes
+
+
+def _loops(axes: _Axes) -> dict[str, Any]:
+    counts, dst_pitches, src_pitches = zip(
+        *[(1, 0, 0)] * (MAX_AXES + 1 - len(axes)), *axes, strict=True
+    )
+    return {"counts": counts, "dst_pitches": dst_pitches, "src_pitches": src_pitches}

@@ -1,0 +1,58 @@
+"""The compiled loop over a batch's rows."""
+
+from __future__ import annotations
+
+from ascdsl_backends.interpreter.execute.moves import move
+from ascdsl_backends.interpreter.execute.multiply import multiply
+from ascdsl_backends.interpreter.execute.plan import FILL, IN_PYTHON, MULTIPLY
+from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_isa.machine.core import Space
+
+_GM = int(Space.GM)
+_ROWS_PER_CALL = 512
+"""Returning this often lets Ctrl-C through."""
+
+
+@inlined
+def _host(bases: Records, buffers: Records, row: Record, place: Record) -> int:
+    address: int = bases[row.core, place.space, place.sub_block] + place.start
+    if place.space == _GM:
+        at = row.address + place.start
+        address = buffers[(at >> BUFFER_SHIFT) - 1].host + (at & (1 << BUFFER_SHIFT) - 1)
+    return address
+
+
+@entry
+def run_steps(
+    rows: Records,
+    chosen: Records,
+    position: int,
+    done: int,
+    routines: Records,
+    steps: Records,
+    code_values: Records,
+    bases: Records,
+    buffers: Records,
+    scratch: int,
+) -> tuple[int, int, int]:
+    """Runs rows[chosen[position:]], from the step after `done`, up to a step that needs Python.
+
+    Returns the position, that step and its core, or the position to go on from and -1 twice.
+    """
+    end = min(position + _ROWS_PER_CALL, len(chosen))
+    for now in range(position, end):
+        row = rows[chosen[now]]
+        routine = routines[row.op]
+        for index in range(max(routine.first, done + 1), routine.end):
+            step = steps[index]
+            if step.kind == IN_PYTHON:
+                return now, index, row.core
+            if step.kind == MULTIPLY:
+                multiply(step, bases[row.core], code_values, scratch)
+            else:
+                source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)
+                move(step, _host(bases, buffers, row, step.dst), source)
+        done = -1
+    return end, -1, -1

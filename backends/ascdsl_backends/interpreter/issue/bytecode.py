@@ -1,0 +1,88 @@
+"""The register code that the scalar units run.
+
+An operation reads registers `a` and `b` and writes `d`, unless its comment says otherwise.
+"""
+
+from __future__ import annotations
+
+import enum
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.tables import record
+
+CODE = record(op=np.int16, cost=np.int16, d=np.int32, a=np.int32, b=np.int32, c=np.int32)
+
+
+class Op(enum.IntEnum):
+    MOVE = 0
+    ADD = enum.auto()
+    SUB = enum.auto()
+    MUL = enum.auto()
+    FLOOR_DIV = enum.auto()
+    MOD = enum.auto()
+    POW = enum.auto()
+    AND = enum.auto()
+    OR = enum.auto()
+    XOR = enum.auto()
+    SHL = enum.auto()
+    SHR = enum.auto()
+    MIN = enum.auto()
+    MAX = enum.auto()
+    LT = enum.auto()
+    LE = enum.auto()
+    EQ = enum.auto()
+    NE = enum.auto()
+    ABS = enum.auto()
+    ENCODE = enum.auto()  # b holds an element code
+    DECODE = enum.auto()
+    TO_FLOAT = enum.auto()
+
+    FLOAT_ADD = enum.auto()
+    FLOAT_SUB = enum.auto()
+    FLOAT_MUL = enum.auto()
+    FLOAT_DIV = enum.auto()
+    FLOAT_FLOOR_DIV = enum.auto()
+    FLOAT_MOD = enum.auto()
+    FLOAT_POW = enum.auto()
+    FLOAT_MIN = enum.auto()
+    FLOAT_MAX = enum.auto()
+    FLOAT_SQRT = enum.auto()
+    FLOAT_LT = enum.auto()
+    FLOAT_LE = enum.auto()
+    FLOAT_EQ = enum.auto()
+    FLOAT_NE = enum.auto()
+    TO_INT = enum.auto()
+
+    JUMP = enum.auto()  # to d
+    JUMP_UNLESS = enum.auto()  # to d, if a is zero
+    ENTER_FOR = enum.auto()  # a, a + 1, a + 2 hold the range; b says that it cannot end early
+    NEXT = enum.auto()  # sets counter b of the loop at depth c from range a, or jumps to d
+    ENTER_WHILE = enum.auto()  # a, a + 1, a + 2 count its trips
+    TRIP = enum.auto()  # of the while loop a, at depth c
+    GET = enum.auto()  # d = array[a], which is the c registers from b
+    PUT = enum.auto()  # array[a] = d
+    ISSUE = enum.auto()  # site c, whose b words start at a
+    ACCESS = enum.auto()  # completes a scalar access: reads into d, or writes a
+    READ_CLOCK = enum.auto()  # into d
+    FAIL = enum.auto()  # assertion c, whose values start at a
+    END = enum.auto()
+
+
+class Stop(enum.IntEnum):
+    """Why the scalar units returned to Python, besides what the Stream asked for."""
+
+    OVERFLOW = 100
+    DIVISION_BY_ZERO = enum.auto()
+    DOMAIN = enum.auto()
+    ZERO_STEP = enum.auto()
+    INDEX = enum.auto()
+    ASSERTION = enum.auto()
+    UNDEFINED = enum.auto()
+    LONG_FOR = enum.auto()
+    LONG_WHILE = enum.auto()
+    TOO_MANY_STEPS = enum.auto()
+
+
+# The first registers of every core, in the order of scalar.Special.
+BLOCK_IDX, BLOCK_NUM, SUB_BLOCK_IDX, SUB_BLOCK_NUM, IS_AIC, IS_AIV = range(6)

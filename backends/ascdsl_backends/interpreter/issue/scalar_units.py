@@ -1,0 +1,148 @@
+"""The producer that issues a Program's Stream."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from ascdsl_backends.interpreter.issue import machine
+from ascdsl_backends.interpreter.issue.assembler import Code, assemble
+from ascdsl_backends.interpreter.issue.bytecode import Stop
+from ascdsl_backends.interpreter.issue.stops import describe
+from ascdsl_backends.interpreter.stream import records
+from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
+from ascdsl_backends.interpreter.stream.stream import InstructionStream
+from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.target import Target
+from ascdsl_isa.program.ir import Parameter, Program
+from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Type
+
+_OPERATIONS_WORTH_KEEPING = 20_000
+
+
+@functools.lru_cache(maxsize=32)
+def _assembled(program: Program, target: Target) -> tuple[Code, list[Catalog]]:
+    return assemble(program, target), []
+
+
+@contextlib.contextmanager
+def loaded(program: Program, target: Target) -> Iterator[tuple[Code, Catalog]]:
+    """A Program's code, and the loan of a Catalog that earlier launches may have filled."""
+    code, spare = _assembled(program, target)
+    try:
+        catalog = spare.pop()
+    except IndexError:
+        catalog = Catalog(target, program.kind)
+        for site in code.sites:
+            catalog.add_site(site)
+    yield code, catalog
+    if len(catalog.entries) <= _OPERATIONS_WORTH_KEEPING:
+        spare.append(catalog)
+
+
+class ScalarUnits:
+    def __init__(self, code: Code, stream: InstructionStream, values: Mapping[str, object]) -> None:
+        """`values` holds each scalar parameter's value and each pointer's modelled address."""
+        self.code = code
+        self.stream = stream
+        self.reads_clock = code.reads_clock
+        self.runs_ahead = not (self.reads_clock or code.accesses_memory)
+        self.begun_at: int | None = None
+        """The step count at which a round with a head start began."""
+        initial = code.registers.copy()
+        for parameter, register in code.parameters:
+            initial[register] = _word(parameter, values)
+        shape = len(stream.launch.cores), len(initial)
+        self.machine = machine.Machine(
+            code.operations,
+            initial,
+            np.empty(shape, np.int64),
+            np.empty(shape, np.int32),
+            np.zeros(shape[0], machine.THREAD),
+            np.zeros(1, machine.CONTROL),
+        )
+        self.control = self.machine.control[0]
+        for limit in ("max_steps", "max_while_trips"):
+            self.control[limit] = min(getattr(stream.launch.settings, limit), INT_MAX)
+
+    def issue(self, quotas: NDArray) -> bool:
+        stream, control = self.stream, self.control
+        before = self._begin_round(quotas) if self.begun_at is None else self.begun_at
+        self.begun_at = None
+        while status := machine.run_round(self.machine, stream.order, stream.lookup):
+            try:
+                if status >= min(Stop):
+                    raise self._stopped(Stop(status))
+                stream.serve(status)
+            except Fault as fault:
+                raise KernelError([self._locate(fault, status)]) from None
+        return bool(control["steps"] != before)
+
+    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
+        """Only the compiled loop runs ahead. Whatever stops it stops it again in `issue`."""
+        if not self.runs_ahead:
+            return []
+        stream = self.stream
+        stream.spare_the_batch()
+        self.begun_at = self._begin_round(quotas)
+
+        def run_ahead() -> None:
+            machine.run_round(self.machine, stream.order, stream.lookup)
+
+        return [run_ahead]
+
+    def _begin_round(self, quotas: NDArray) -> int:
+        steps = int(self.control["steps"])
+        self.machine.threads["last_serial"] = self.stream.launch.cores["serial"] + quotas
+        self.control["idle_turns"], self.control["round_ends"] = 0, steps + machine.STEPS_PER_ROUND
+        return steps
+
+    def clock_readers(self) -> list[int]:
+        readers: list[int] = np.flatnonzero(self.machine.threads["reading_clock"]).tolist()
+        return readers
+
+    def give_cycle(self, core: int, cycle: int) -> None:
+        thread = self.machine.threads[core]
+        register = self.code.operations[thread["pc"] - 1]["d"]
+        self.machine.registers[core, register], self.machine.taints[core, register] = cycle, 0
+        thread["reading_clock"] = False
+
+    def _stopped(self, stop: Stop) -> Fault:
+        core = self.control["core"]
+        now = self.code.operations[self.machine.threads[core]["pc"]]
+        settings = self.stream.launch.settings
+        return describe(stop, self.code, now, self.machine.registers[core], settings)
+
+    def _locate(self, fault: Fault, status: int) -> Diagnostic:
+        launch, index = self.stream.launch, int(self.control["core"])
+        core, pc = launch.cores[index], int(self.machine.threads[index]["pc"])
+        loops = self._loops_around(pc)
+        if status == Stop.TOO_MANY_STEPS and loops:
+            pc = next(reversed(loops))
+        counters = zip(loops.values(), core["loops"], strict=False)
+        iteration = [f"{name} = {value}" for name, value in counters][-records.LOOPS_KEPT :]
+        note = ", ".join([f"on {launch.core_name(index, int(core['block']))}", *iteration])
+        locations = [self.code.places[pc].locate(note)]
+        if status == Stop.UNDEFINED:
+            locations.append(self.code.places[self.control["origin"] - 1].locate("read here"))
+        return Diagnostic(fault.kind, fault.message, tuple(locations))
+
+    def _loops_around(self, pc: int) -> dict[int, str]:
+        """The first operation and the counter of each, outermost first."""
+        return {top: name for top, end, name in self.code.loops if top <= pc < end}
+
+
+def _word(parameter: Parameter, values: Mapping[str, object]) -> int:
+    name, kind = parameter.register.name, parameter.register.type
+    value = values.get(name)
+    if not isinstance(value, int | float if kind is Type.FLOAT else int):
+        wanted = f"an array of {parameter.pointee}" if parameter.pointee else f"a {kind.value}"
+        raise ValueError(f"argument {name} must be {wanted}, not {type(value).__name__}")
+    assert isinstance(value, int | float)
+    if kind is not Type.FLOAT and not INT_MIN <= value < 1 << 64:
+        raise ValueError(f"argument {name} is {value}, which does not fit in 64 bits")
+    return as_word(value, kind)

@@ -1,0 +1,67 @@
+"""What the checker, the executor and the clock are given."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.memory import Memory
+from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.machine.core import KernelKind, Unit
+from ascdsl_isa.machine.target import Target
+
+
+@attrs.frozen(eq=False)
+class Launch:
+    """The facts of one launch.
+
+    Group g runs blocks g, g + groups, g + 2 * groups and so on. Its cores are consecutive, the
+    cube core first. Every core ends every block with an `end_block` row.
+    """
+
+    name: str
+    site: Site
+    blocks: int
+    auto_sync: bool
+    settings: Settings
+    catalog: Catalog
+    memory: Memory
+    cores: Records
+    """CORE records. Only `unit`, `sub_block` and `group` hold still."""
+
+    @property
+    def target(self) -> Target:
+        return self.catalog.target
+
+    @property
+    def kind(self) -> KernelKind:
+        return self.catalog.kind
+
+    def core_name(self, core: int, block: int) -> str:
+        """A core as its kernel knows it: by its kind and what `get_block_idx` returns."""
+        unit = Unit(self.cores[core]["unit"])
+        index = block * self.kind.cores.count(unit) + int(self.cores[core]["sub_block"])
+        return f"{unit.name} {index}"
+
+
+@attrs.frozen(eq=False)
+class Batch:
+    """A bounded piece of the Stream, valid until the next one is issued.
+
+    Each pipe's rows come in order, and every edge points backwards. A core's rows come in program
+    order, except that those behind a wait come once it has passed, perhaps in a later batch.
+    """
+
+    rows: Records
+    edges: Records
+    cuts: Records
+    """Row indices. Between two of them, no edge joins different groups."""
+    tokens: int
+    """Every token so far is below this."""
+    finished: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    """Per core: it has no more rows."""
+    waiting: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    """Per core: its next row is its only held one, and waits for a row that is yet to come."""

@@ -1,0 +1,130 @@
+"""An Operation, boiled down to the numbers that compiled code needs to issue and order it."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.elements import element_code
+from ascdsl_backends.interpreter.stream import records
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.instructions.definition.operation import Access, Operation
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import Show
+from ascdsl_isa.instructions.scalar_unit import ScalarAccess
+from ascdsl_isa.machine.core import Pipe, Space, State
+from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.target import Target
+
+_EVERY_PIPE = sum(1 << pipe for pipe in Pipe if pipe is not Pipe.S)
+
+
+def has_dynamic_address(region: Region) -> bool:
+    """Whether its start is relative to a row's address."""
+    return region.space is Space.GM or (region.tensor is not None and region.tensor.dynamic)
+
+
+def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
+    """The fields of its OP record, and its EXTENT records."""
+    watched = [view for step in operation.steps if isinstance(step, Show) for view in step.views]
+    accesses = [*operation.footprint, *(Access(view, writes=False) for view in watched)]
+    extents: list[tuple[int, ...]] = [
+        (access.region.space, access.region.sub_block, access.writes, *access.region.hull)
+        for access in accesses
+        if not has_dynamic_address(access.region)
+    ]
+    dynamic = [access for access in accesses if has_dynamic_address(access.region)]
+    changes = operation.instruction.changes()
+    fields = {
+        "pipe": operation.pipe,
+        "works": operation.sync == sync.Drain(ends_block=True)
+        or (bool(accesses) and not isinstance(operation.instruction, ScalarAccess)),
+        "changed": sum(1 << state for state in changes),
+        "state": np.array([changes.get(state, 0) % (1 << 64) for state in State], np.uint64),
+        **_dynamic(operation, dynamic, target),
+        **_sync(operation.sync),
+    }
+    return fields, extents
+
+
+def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> dict[str, Any]:
+    if not accesses:
+        return {}
+    instruction = operation.instruction
+    tensor = next(tensor for tensor in instruction.tensors() if tensor.dynamic)
+    scalar = isinstance(instruction, ScalarAccess)
+    writes = any(access.writes for access in accesses)
+    return {
+        "dynamic_space": tensor.space,
+        "dynamic_in_gm": tensor.space is Space.GM,
+        "dynamic_reads": any(not access.writes for access in accesses),
+        "dynamic_writes": writes,
+        "dynamic_alignment": instruction.alignment(tensor, target),
+        "dynamic_low": min(access.region.hull[0] for access in accesses),
+        "dynamic_high": max(access.region.hull[1] for access in accesses),
+        "element": element_code(tensor.dtype) if scalar else 0,
+        # The vendor's compiler does not cover a scalar store to GM.
+        "auto_synced": scalar and not (writes and tensor.space is Space.GM),
+    }
+
+
+def channel_of(waited: sync.Flag | sync.Mutex | sync.CrossCore) -> int:
+    """Where, on its own core, a wait of this kind looks for signals."""
+    match waited:
+        case sync.Flag():
+            pair = waited.source * records.PIPES + waited.destination
+            return records.FLAG_CHANNELS + pair * sync.EVENT_IDS + waited.id
+        case sync.Mutex():
+            return records.MUTEX_CHANNELS + waited.id
+        case sync.CrossCore():
+            first = records.PAIR_CHANNELS if waited.mode == 4 else records.COUNTER_CHANNELS
+            return first + waited.id
+
+
+def _sync(rule: sync.Sync | None) -> dict[str, Any]:
+    match rule:
+        case sync.Flag():
+            action = records.AWAIT if rule.wait else records.SIGNAL
+            return {"sync": action, "channel": channel_of(rule), "cause": records.BY_FLAG}
+        case sync.Mutex():
+            action = records.LOCK if rule.lock else records.SIGNAL
+            return {"sync": action, "channel": channel_of(rule), "cause": records.BY_MUTEX}
+        case sync.CrossCore(wait=True):
+            cause = records.BY_CROSS_CORE_FLAG
+            return {"sync": records.AWAIT, "channel": channel_of(rule), "cause": cause}
+        case sync.CrossCore():
+            channel = records.GATHER_CHANNELS + 32 * rule.mode + rule.id
+            return {
+                "sync": records.GATHER,
+                "channel": channel,
+                "mode": rule.mode,
+                "flag_id": rule.id,
+            }
+        case sync.UnitFlag():
+            return {
+                "sync": records.UNIT_FLAG,
+                "needs_full": rule.needs_full,
+                "flips": rule.flips,
+                "blocks": _unit_flag_mask(rule.blocks),
+            }
+        case sync.Drain():
+            return {"drains": _EVERY_PIPE}
+        case _:
+            return {}
+
+
+def _unit_flag_mask(blocks: Region) -> Any:
+    mask = 0
+    region = blocks.merged()
+    if blocks.size > 0:
+        for steps in itertools.product(*(range(0, n * pitch, pitch) for n, pitch in region.axes)):
+            start = region.start + sum(steps)
+            end = ceil_div(start + region.run, sync.UNIT_FLAG_BYTES)
+            mask |= (1 << end) - (1 << (start // sync.UNIT_FLAG_BYTES))
+    if mask.bit_length() > 64 * records.UNIT_FLAG_WORDS:
+        covered = 64 * records.UNIT_FLAG_WORDS * sync.UNIT_FLAG_BYTES
+        raise Fault(Kind.LIMIT, f"unit flags are modelled only in the first {covered} bytes of L0C")
+    return np.frombuffer(mask.to_bytes(8 * records.UNIT_FLAG_WORDS, "little"), "<u8")

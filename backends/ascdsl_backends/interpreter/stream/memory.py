@@ -1,0 +1,125 @@
+"""The memories of one launch: its arguments in GM, and the on-chip buffers of its cores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ascdsl_backends.interpreter.stream.records import BUFFER, BUFFER_SHIFT
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.core import KernelKind, Space, Unit
+from ascdsl_isa.machine.granules import round_up
+from ascdsl_isa.machine.target import Target
+
+_ROW_ALIGNMENT = 512
+
+
+@attrs.define
+class GmBuffer:
+    """One argument, or several that overlap."""
+
+    names: list[str]
+    data: NDArray
+    """Its bytes."""
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.names)
+
+
+class Memory:
+    """All on-chip buffers lie in the one array `local`.
+
+    Byte `i` of a region is `local[offsets[core, space, sub_block] + i]`. A vector core reaches its
+    own UB whatever `sub_block` is. Bit `j % 8` of `defined[j // 8]` says whether `local[j]` holds
+    meaningful data: the checker and scalar stores keep it, and scalar reads consult it.
+    """
+
+    def __init__(
+        self, target: Target, kind: KernelKind, groups: int, arrays: Mapping[str, NDArray]
+    ) -> None:
+        self.gm, self.addresses = _place_arguments(arrays)
+        self.buffers = np.zeros(len(self.gm), BUFFER)
+        for buffer, entry in zip(self.gm, self.buffers, strict=True):
+            entry["host"], entry["size"] = buffer.data.ctypes.data, buffer.data.size
+            entry["writable"] = buffer.data.flags.writeable
+        one_group, stride = _lay_out_group(target, kind)
+        starts = np.arange(groups).reshape(-1, 1, 1, 1) * stride
+        self.offsets = (starts + one_group).reshape(-1, len(Space), 2)
+        self.local = _aligned(groups * stride)
+        self.defined = np.zeros(groups * stride // 64 + 1, np.uint64).view(np.uint8)
+
+    def buffer_at(self, address: int) -> tuple[int, int]:
+        """The index of the buffer nearest to a GM address, and the offset from its start."""
+        slot = (address + (1 << (BUFFER_SHIFT - 1))) >> BUFFER_SHIFT
+        return slot - 1, address - (slot << BUFFER_SHIFT)
+
+    def make_private(self, index: int) -> None:
+        """From now on, writes to this buffer go to a copy."""
+        data = self.gm[index].data = self.gm[index].data.copy()
+        self.buffers[index]["host"], self.buffers[index]["borrowed"] = data.ctypes.data, False
+
+
+def _aligned(size: int) -> NDArray:
+    block = np.empty(size + _ROW_ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % _ROW_ALIGNMENT
+    return block[start : start + size]
+
+
+def _lay_out_group(target: Target, kind: KernelKind) -> tuple[NDArray, int]:
+    offsets = np.zeros((len(kind.cores), len(Space), 2), np.int64)
+    end = 0
+    first_vector = kind.cores.count(Unit.AIC)
+    for core, unit in enumerate(kind.cores):
+        for space in (space for space in Space if space.unit is unit):
+            if unit is Unit.AIC:
+                offsets[:, space] = end
+            else:
+                offsets[core, space] = offsets[:first_vector, space, core - first_vector :] = end
+            end += round_up(target.sizes[space], _ROW_ALIGNMENT)
+    return offsets, end
+
+
+def _place_arguments(arrays: Mapping[str, NDArray]) -> tuple[list[GmBuffer], dict[str, int]]:
+    """Gives arguments that overlap on the host one buffer, so that they alias here too."""
+    for name, array in arrays.items():
+        if not array.flags.c_contiguous:
+            raise ValueError(
+                f"argument {name} is not contiguous (shape {array.shape}, strides "
+                f"{array.strides}); pass numpy.ascontiguousarray({name})"
+            )
+    bounds = {name: byte_bounds(array) for name, array in arrays.items()}
+    clusters: list[list[str]] = []
+    reach = 0
+    for name in sorted(arrays, key=bounds.__getitem__):
+        if not clusters or bounds[name][0] >= reach:
+            clusters.append([])
+        clusters[-1].append(name)
+        reach = max(reach, bounds[name][1])
+    order = list(arrays)
+    clusters.sort(key=lambda names: min(map(order.index, names)))
+
+    buffers: list[GmBuffer] = []
+    addresses: dict[str, int] = {}
+    for slot, names in enumerate(clusters, start=1):
+        low, high = bounds[names[0]][0], max(bounds[name][1] for name in names)
+        addresses |= {name: (slot << BUFFER_SHIFT) + bounds[name][0] - low for name in names}
+        buffers.append(GmBuffer(names, np.asarray(_Span([arrays[n] for n in names], low, high))))
+    return buffers, addresses
+
+
+class _Span:
+    """The host bytes from `low` to `high`, which the given arrays keep alive."""
+
+    def __init__(self, owners: list[NDArray], low: int, high: int) -> None:
+        self.owners = owners
+        read_only = not any(owner.flags.writeable for owner in owners)
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (high - low,),
+            "data": (low, read_only),
+        }

@@ -1,0 +1,234 @@
+"""The Stream of one launch, as its producer and the interpreter see it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.stream import records
+from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
+from ascdsl_backends.interpreter.stream.memory import Memory
+from ascdsl_backends.interpreter.stream.sites import IssueSite
+from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
+from ascdsl_backends.settings import Settings
+from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
+from ascdsl_isa.instructions.definition.operation import overrun
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES
+from ascdsl_isa.machine.core import Space
+
+BATCH_ROWS = 1 << 16
+_SIGNALS = 1 << 19
+_OPEN_RUNS = 16
+_EAGERNESS = np.array([0, 1, 4, 12, 32, 96, 255])
+"""Under an arbitrary schedule, how often in 256 tries a pipe moves when it could."""
+
+
+class NumericsNeeded(Exception):
+    """The scalar unit wants data that was not computed, so the launch has to start again."""
+
+
+def plan_launch(
+    name: str,
+    site: Site,
+    catalog: Catalog,
+    blocks: int,
+    arrays: Mapping[str, NDArray],
+    settings: Settings,
+    auto_sync: bool,
+) -> Launch:
+    """Places the blocks on cores and the arguments in memory."""
+    if not 1 <= blocks <= settings.max_blocks:
+        kind = Kind.RANGE if blocks < 1 else Kind.LIMIT
+        remedy = "" if blocks < 1 else "; loop inside the kernel, or raise the option max_blocks"
+        message = f"{name} is launched with {blocks} blocks, not 1 to {settings.max_blocks}{remedy}"
+        raise KernelError([Fault(kind, message).at(site)])
+    units = catalog.kind.cores
+    groups = min(blocks, catalog.target.parallel_blocks(catalog.kind))
+    cores = np.zeros(groups * len(units), records.CORE)
+    cores["unit"] = units * groups
+    cores["sub_block"] = [units[:at].count(unit) for at, unit in enumerate(units)] * groups
+    cores["group"] = cores["block"] = np.arange(len(cores)) // len(units)
+    memory = Memory(catalog.target, catalog.kind, groups, arrays)
+    return Launch(name, site, blocks, auto_sync, settings, catalog, memory, cores)
+
+
+class InstructionStream:
+    """A producer issues into `order` and `lookup`, and the interpreter takes batches out."""
+
+    def __init__(self, launch: Launch, *, computes: bool, scalar_accesses: bool) -> None:
+        self.launch = launch
+        self.computes = computes
+        launch.catalog.ops.array["uses"] = 0
+        self.order = _new_order(launch, computes, scalar_accesses)
+        self.lookup = _new_lookup(launch)
+        self.head = self.order.head[0]
+        self._spare: dict[str, Records] = {}
+        self._rewire()
+
+    def take(self) -> Batch:
+        """The rows released since the previous call."""
+        head, cores = self.head, self.launch.cores
+        batch = Batch(
+            self.order.rows[: head["rows"]],
+            self.order.edges[: head["edges"]],
+            self.order.cuts[: head["cuts"]],
+            int(head["tokens"]),
+            finished=cores["finished"] & (cores["holding"] == 0),
+            waiting=cores["stuck"].copy(),
+        )
+        head["rows"] = head["edges"] = head["cuts"] = 0
+        head["batch"] += 1
+        return batch
+
+    def spare_the_batch(self) -> None:
+        """Issues into other arrays from now on, so the latest batch lasts one more round."""
+        used = {name: getattr(self.order, name) for name in ("rows", "edges", "cuts")}
+        spare = self._spare or {name: np.empty_like(array) for name, array in used.items()}
+        self.order, self._spare = self.order._replace(**spare), used
+
+    def held(self, core: int) -> list[Records]:
+        """For each pipe of a core, the rows that it has issued and that cannot move yet."""
+        state, queues = self.launch.cores[core], self.order.queues[core]
+        return [
+            queue[np.arange(released + 1, issued + 1) % len(queue)]
+            for queue, released, issued in zip(
+                queues, state["released"], state["issued"], strict=True
+            )
+        ]
+
+    def serve(self, status: int) -> None:
+        """Does what `issue` or `access` asked for, or raises the Fault that it met."""
+        launch = self.launch
+        if status == records.NEW_OPERATION:
+            if len(launch.catalog.entries) >= launch.settings.max_operations:
+                raise Fault(
+                    Kind.LIMIT,
+                    f"the kernel has issued {launch.settings.max_operations} instructions that "
+                    "differ in their on-chip addresses or sizes; raise the option max_operations",
+                )
+            layout = launch.catalog.site_records.array[self.lookup.key[0]]
+            key = self.lookup.key[: 1 + layout["keys"] + records.STATES].tolist()
+            launch.catalog.define(int(self.head["hashed"]), key)
+            self._rewire()
+        elif status == records.NEEDS_COPY:
+            launch.memory.make_private(launch.memory.buffer_at(int(self.head["address"]))[0])
+        elif status == records.NEEDS_NUMERICS:
+            raise NumericsNeeded
+        else:
+            raise self._dynamic_fault(status)
+
+    def add_site(self, site: IssueSite) -> int:
+        """For a producer that meets its sites as it runs."""
+        index = self.launch.catalog.add_site(site)
+        self._rewire()
+        return index
+
+    def _rewire(self) -> None:
+        catalog = self.launch.catalog
+        self.order = self.order._replace(ops=catalog.ops.array)
+        self.lookup = self.lookup._replace(
+            sites=catalog.site_records.array,
+            keys=catalog.keys.array,
+            slots=catalog.slots,
+            key=catalog.key,
+            extents=catalog.extents.array,
+        )
+
+    def _dynamic_fault(self, status: int) -> Fault:
+        operation = self.launch.catalog.entries[self.head["op"]].operation
+        instruction, memory = operation.instruction, self.launch.memory
+        tensor = next(tensor for tensor in instruction.tensors() if tensor.dynamic)
+        address, base, size = (int(self.head[name]) for name in ("address", "base", "size"))
+        what = f"{instruction.mnemonic}: {tensor.operand} ({tensor.name})"
+        if status == records.MISALIGNED:
+            multiple = instruction.alignment(tensor, self.launch.target)
+            return Fault(
+                Kind.ALIGNMENT,
+                f"{what} starts {address % multiple} bytes past a multiple of {multiple} in "
+                f"{tensor.space.name}; keep its address and offset aligned",
+            )
+        owners = [(tensor.name, base, size)] if size != -1 else []
+        if tensor.space is Space.GM:
+            index, offset = memory.buffer_at(base)
+            if not 0 <= index < len(memory.gm):
+                return Fault(Kind.BOUNDS, f"{what} points at {base:#x}, which is in no argument")
+            buffer = memory.gm[index]
+            if status == records.READ_ONLY:
+                return Fault(
+                    Kind.TYPE,
+                    f"{what} is written, but argument {buffer.name} is read-only; pass a writable "
+                    "array, such as its .copy()",
+                )
+            owners.append((f"argument {buffer.name}", base - offset, buffer.data.size))
+        else:
+            owners.append((tensor.space.name, 0, self.launch.target.sizes[tensor.space]))
+        regions = [
+            access.region for access in operation.footprint if has_dynamic_address(access.region)
+        ]
+        for owner, start, extent in owners:
+            for region in regions:
+                low, high = (address + end - start for end in region.hull)
+                if low < 0 or high > extent:
+                    return overrun(instruction, region, low, owner, extent)
+        return Fault(Kind.BOUNDS, f"{what} reaches outside {owners[-1][0]}; show fewer elements")
+
+
+def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
+    cores, target, settings = launch.cores, launch.target, launch.settings
+    groups = len(cores) // len(launch.kind.cores)
+    heads = np.zeros(1, records.HEAD)
+    head = heads[0]
+    head["batch"], head["free_token"] = 1, -1
+    head["blocks"], head["groups"] = launch.blocks, groups
+    head["cores_per_group"], head["depth"] = len(launch.kind.cores), target.queue_depth
+    head["local"] = launch.memory.local.ctypes.data
+    head["computes"], head["checks"] = computes, settings.check
+    head["auto_sync"] = launch.auto_sync and scalar_accesses
+    if settings.schedule is not None:
+        # Two consecutive seeds rank the pipes in opposite orders, so few seeds cover much.
+        pair, reverse = divmod(abs(settings.schedule), 2)
+        random = np.random.default_rng(pair)
+        head["random"] = random.integers(1, 1 << 63)
+        ranks = random.permutation(records.PIPES)
+        head["eagerness"] = _EAGERNESS[-1 - ranks if reverse else ranks]
+    ring = 1 << (target.queue_depth + 1).bit_length()
+    unit_flags = min(target.sizes[Space.L0C] // UNIT_FLAG_BYTES, 64 * records.UNIT_FLAG_WORDS)
+    return Order(
+        head=heads,
+        cores=cores,
+        ops=launch.catalog.ops.array,
+        queues=np.empty((len(cores), records.PIPES, ring), records.ROW),
+        channels=np.zeros((len(cores), records.CHANNELS), records.CHANNEL),
+        nodes=np.empty(_SIGNALS, records.NODE),
+        tokens=np.empty(_SIGNALS, records.TOKEN),
+        full_blocks=np.zeros((groups, records.UNIT_FLAG_WORDS), np.uint64),
+        block_tokens=np.zeros((groups, unit_flags), np.int32),
+        rows=np.empty(BATCH_ROWS, records.ROW),
+        edges=np.empty(BATCH_ROWS, records.EDGE),
+        cuts=np.empty(BATCH_ROWS, np.int64),
+    )
+
+
+def _new_lookup(launch: Launch) -> Lookup:
+    catalog, memory, cores = launch.catalog, launch.memory, len(launch.cores)
+    sizes = np.array([launch.target.sizes.get(space, 0) for space in Space], np.int64)
+    activity_words = (sizes[Space.UB] + sizes[Space.SPR]) // (32 * 64) + 1
+    return Lookup(
+        sites=catalog.site_records.array,
+        keys=catalog.keys.array,
+        slots=catalog.slots,
+        key=catalog.key,
+        extents=catalog.extents.array,
+        buffers=memory.buffers,
+        offsets=memory.offsets,
+        sizes=sizes,
+        poisoned=np.zeros(len(memory.local) // 512 + 1, np.int32),
+        activity=np.zeros((cores, records.PIPES, 2, activity_words), np.int64),
+        defined=memory.defined,
+        runs=np.zeros((cores, _OPEN_RUNS), np.int64),
+    )

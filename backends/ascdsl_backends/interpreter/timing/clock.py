@@ -1,0 +1,155 @@
+"""One clock for all the cores of a launch."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.tables import Records, grown
+from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
+from ascdsl_backends.interpreter.timing import critical_path, records
+from ascdsl_backends.interpreter.timing.costs import Costs
+from ascdsl_backends.interpreter.timing.engine import advance
+from ascdsl_backends.interpreter.timing.jobs import admit
+from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.records import Pipes, Shared
+from ascdsl_isa.instructions.definition.steps import NDArray
+
+TIMELINE_ROWS = 1 << 17
+"""The rows whose times are kept, shared evenly between the cores."""
+
+_NODES_PER_JOB = 2
+_EPOCHS = 1 << 14
+_FIRST_BIN_SHIFT = 4
+
+
+class Clock:
+    """Takes a Stream batch by batch, and keeps the rows that it cannot time yet."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        costs = launch.catalog.derived(Costs)
+        self._pipes = _new_pipes(launch, costs)
+        self._shared = _new_shared(launch, costs)
+        self._head = self._pipes.head[0]
+        self._tokens = np.zeros(0, np.int32)
+
+    @property
+    def backlog(self) -> NDArray:
+        """Per core, the rows that its scalar unit has not reached."""
+        return np.asarray(self._pipes.cores["backlog"])
+
+    def feed(self, batch: Batch) -> None:
+        self._make_room(batch)
+        admit(self._pipes, batch.rows, batch.edges, self._tokens)
+        advance(self._pipes, self._shared, batch.finished, batch.waiting)
+
+    def system_cycle(self, core: int, insist: bool) -> int | None:
+        """The system counter at the core's latest row, or None if the clock is not there yet.
+
+        To insist is to say that no other core can issue first.
+        """
+        if self.backlog[core] and insist:
+            everyone = np.ones(len(self.backlog), np.bool_)
+            advance(self._pipes, self._shared, everyone, everyone)
+        elif self.backlog[core]:
+            return None
+        target = self._launch.target
+        cycles = self._pipes.lanes[core, SCALAR_PIPE]["free"]
+        return int(cycles * target.rates.launch.system_counter_mhz / target.clock_mhz)
+
+    def finish(self) -> Profile:
+        launch, pipes = self._launch, self._pipes
+        scalars = pipes.lanes[:, SCALAR_PIPE]
+        operations = len(launch.catalog.entries)
+        critical_path.charge(
+            pipes.nodes, int(scalars[scalars["free"].argmax()]["node"]), pipes.tallies
+        )
+        return Profile(
+            target=launch.target,
+            kind=launch.kind,
+            entries=tuple(launch.catalog.entries),
+            costs=pipes.costs[:operations],
+            tallies=pipes.tallies[:operations],
+            cores=pipes.cores,
+            ends=scalars["free"].copy(),
+            busy=pipes.lanes["busy"].copy(),
+            touched_bytes=int(self._head["touched_lines"]) * records.LINE_BYTES,
+            spans=pipes.spans[: pipes.cores["serial"].max()].copy(),
+            bins=pipes.activity,
+            bin_shifts=pipes.lanes["bin_shift"].copy(),
+        )
+
+    def _make_room(self, batch: Batch) -> None:
+        """Compiled code does not allocate, so this provides for the worst that it can need."""
+        catalog, pipes, head = self._launch.catalog, self._pipes, self._head
+        costs = catalog.derived(Costs)
+        jobs = int(head["live_jobs"]) + len(batch.rows) + len(batch.edges) + 1
+        self._tokens = grown(self._tokens, batch.tokens)
+        self._shared = self._shared._replace(walks=costs.walks.array)
+        self._pipes = pipes._replace(
+            costs=costs.costs.array,
+            ops=catalog.ops.array,
+            extents=catalog.extents.array,
+            nodes=self._nodes_with_room(_NODES_PER_JOB * jobs),
+            jobs=grown(pipes.jobs, jobs),
+            tallies=grown(pipes.tallies, len(catalog.entries)),
+        )
+
+    def _nodes_with_room(self, wanted: int) -> Records:
+        pipes, used = self._pipes, int(self._head["nodes"])
+        if used + wanted <= len(pipes.nodes):
+            return pipes.nodes
+        if used <= wanted:
+            return grown(pipes.nodes, used + wanted)
+        passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
+        pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
+        holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
+        holders.append(pipes.lanes["done_node"])
+        used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
+        self._head["nodes"] = used
+        return grown(pipes.nodes, 2 * used + wanted)
+
+
+def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
+    target, count = launch.target, len(launch.cores)
+    heads = np.zeros(1, records.HEAD)
+    head = heads[0]
+    head["nodes"] = head["epoch"] = head["oldest_epoch"] = 1
+    head["free_lines"] = costs.chip[0]["l2_lines"]
+    cores = np.zeros(count, records.CORE)
+    cores["unit"] = launch.cores["unit"]
+    lanes = np.zeros((count, PIPES), records.LANE)
+    lanes["bin_shift"] = _FIRST_BIN_SHIFT
+    scalar = target.rates.scalar
+    return Pipes(
+        head=heads,
+        chip=costs.chip,
+        costs=costs.costs.array,
+        ops=launch.catalog.ops.array,
+        extents=launch.catalog.extents.array,
+        jobs=np.zeros(1, records.JOB),
+        cores=cores,
+        lanes=lanes,
+        slots=np.zeros((count, PIPES, 1 << (target.queue_depth - 1).bit_length()), records.SLOT),
+        events=np.zeros(count * PIPES, records.EVENT),
+        queued=np.zeros(count, np.int64),
+        nodes=np.zeros(1, records.NODE),
+        tallies=np.zeros(0, records.TALLY),
+        spans=np.empty((TIMELINE_ROWS // count, count), records.SPAN),
+        activity=np.zeros((count, PIPES, records.ACTIVITY_BINS), np.float32),
+        tags=np.zeros((count, scalar.cache_bytes // scalar.cache_line_bytes), np.int64),
+    )
+
+
+def _new_shared(launch: Launch, costs: Costs) -> Shared:
+    lines = launch.memory.buffers["size"] // records.LINE_BYTES + 1
+    return Shared(
+        walks=costs.walks.array,
+        first_lines=lines.cumsum() - lines,
+        lines=np.zeros(lines.sum(), np.uint32),
+        epochs=np.zeros(_EPOCHS, records.EPOCH),
+        servers=np.zeros(2, records.SERVER),
+        flights=np.zeros(len(launch.cores), records.FLIGHT),
+        traffic=np.zeros(1, records.TRAFFIC),
+    )

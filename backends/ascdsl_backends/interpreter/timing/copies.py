@@ -1,0 +1,146 @@
+"""How long a copy to or from GM takes.
+
+It ends when the slowest of four things allows: its core's path, its pipe's limited number of
+requests in flight, L2's bandwidth and HBM's. The last two serve all cores in order of arrival, and
+their latency grows with their recent load.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.timing import l2
+from ascdsl_backends.interpreter.timing.records import GRAIN, LINE_BYTES, LINE_SHIFT, Pipes, Shared
+from ascdsl_isa.machine.core import Space
+
+_GM, _L1 = int(Space.GM), int(Space.L1)
+_L2, _HBM = range(2)
+_LOAD_MEMORY = 8192.0
+"""The cycles over which load is averaged: several copies, but far less than a kernel's phases."""
+
+
+@inlined
+def on_grain(cycles: float) -> float:
+    return int(cycles * GRAIN + 0.5) / GRAIN
+
+
+@inlined
+def share_l1(chip: Record, core: Record, cost: Record, now: float) -> float:
+    """Starts a read of L1, whose port a copy from GM may be using. Returns the read's delay."""
+    overlap = min(max(core.l1_written_until - now, 0.0), cost.cycles)
+    core.l1_owed += overlap * chip.l1_write_delay
+    return on_grain(overlap * chip.l1_read_delay)
+
+
+@inner
+def _serve(server: Record, now: float, cycles: float) -> tuple[float, float]:
+    """Queues work. Returns when it is done, and how busy the server has lately been."""
+    server.load *= math.exp(min(server.measured - now, 0.0) / _LOAD_MEMORY)
+    load = min(server.load, 1.0)
+    server.load += cycles / _LOAD_MEMORY
+    server.measured = now
+    server.free = max(server.free, now) + cycles
+    return server.free if cycles else now, load
+
+
+@inlined
+def _rivals(flights: Records, core: int, line: int, now: float) -> int:
+    """The other cores that are copying from the same line on.
+
+    A copy's end is settled when it starts, so its core's next copy pays for those that joined it.
+    """
+    flight = flights[core]
+    joined: int = flight.joined
+    flight.line, flight.until, flight.joined = line, 0.0, 0
+    present = 0
+    for other in range(len(flights)):
+        if flights[other].line == line and flights[other].until > now:
+            flights[other].joined += 1
+            present += 1
+    return max(present, min(joined, len(flights) - 1))
+
+
+@inlined
+def _count(core: Record, tally: Record, traffic: Record, stores: bool) -> None:
+    hits = traffic.requests - traffic.misses
+    core.l2_read_hits += 0 if stores else hits
+    core.l2_read_misses += 0 if stores else traffic.misses
+    core.l2_write_hits += hits if stores else 0
+    core.l2_write_misses += traffic.misses if stores else 0
+    core.hbm_read_bytes += traffic.fetched
+    core.hbm_write_bytes += traffic.written
+    tally.bursts += traffic.bursts
+    tally.misaligned_bursts += traffic.misaligned
+    tally.l2_hits += hits
+    tally.l2_misses += traffic.misses
+    tally.refetched_bytes += traffic.refetched
+
+
+@inlined
+def _queue(chip: Record, shared: Shared, waste: float, now: float) -> tuple[float, float, float]:
+    """Books L2 and HBM. Returns when both have served the copy, and the latency that each adds."""
+    traffic = shared.traffic[0]
+    fetched = traffic.fetched + waste * min(traffic.fetched, traffic.bytes)
+    through_l2 = traffic.bytes * (1 + waste) + fetched + traffic.written
+    hbm_cycles = fetched / chip.hbm_read_bytes_per_cycle
+    hbm_cycles += traffic.written / chip.hbm_write_bytes_per_cycle
+    l2_end, l2_load = _serve(shared.servers[_L2], now, through_l2 / chip.l2_bytes_per_cycle)
+    hbm_end, hbm_load = _serve(shared.servers[_HBM], now, hbm_cycles)
+    if not traffic.waits_for_hbm:  # the write-backs that it causes need only be under way
+        hbm_end -= chip.write_back_lag
+    return max(l2_end, hbm_end), l2_load**2 * chip.l2_loaded, hbm_load**2 * chip.hbm_loaded
+
+
+@inlined
+def _path_cycles(chip: Record, core: Record, cost: Record, traffic: Record) -> tuple[float, float]:
+    """The time on the core's own path, and the part of it that misalignment causes."""
+    misaligned = cost.cycles * traffic.misaligned_bytes / traffic.bytes
+    slower = misaligned * (1 / chip.misaligned_port_share - 1)
+    owed = core.l1_owed if cost.destination == _L1 else 0.0
+    core.l1_owed -= owed
+    return cost.cycles + slower + owed, slower
+
+
+@inner
+def transfer(
+    pipes: Pipes, shared: Shared, lane: Record, job: Record, now: float
+) -> tuple[float, float]:
+    """Starts a copy. Returns when its pipe can start another, and when it ends."""
+    chip, core, cost = pipes.chip[0], pipes.cores[job.core], pipes.costs[job.op]
+    traffic, tally, stores = shared.traffic[0], pipes.tallies[job.op], cost.destination == _GM
+    l2.visit(pipes.head[0], chip, shared, cost, job.address)
+    _count(core, tally, traffic, stores)
+    waste = traffic.misaligned * chip.misaligned_extra_bytes / traffic.bytes
+    served, l2_load, hbm_load = _queue(chip, shared, waste, now)
+
+    line = (job.address + shared.walks[cost.first_walk].start) >> LINE_SHIFT
+    contention = chip.same_address_cycles * _rivals(shared.flights, job.core, line, now)
+    idle = chip.store_latency_cycles if stores else chip.l2_latency
+    hit = idle + l2_load + contention
+    miss = chip.hbm_latency + hbm_load if traffic.waits_for_hbm else 0.0
+    mean_latency = hit + miss * traffic.misses / traffic.requests
+    per_request = mean_latency / chip.requests[core.unit]
+
+    path, slower = _path_cycles(chip, core, cost, traffic)
+    sending = max(path, chip.issue_cycles, traffic.requests * chip.request_cycles)
+    lane.requests_free = max(lane.requests_free, now) + traffic.requests * per_request
+    sent = max(now + sending, lane.requests_free - hit - miss)
+    alone = sent + hit + miss
+    answered = max(alone, served + idle + traffic.waits_for_hbm * chip.hbm_latency)
+    end = max(on_grain(answered), lane.done)
+
+    added = end - max(now, lane.done)
+    fewest = traffic.bytes / LINE_BYTES + traffic.misaligned
+    ideal = max(path, fewest * max(per_request, chip.request_cycles))
+    short = max(sending, traffic.requests * per_request) - ideal
+    tally.short_burst_cycles += on_grain(min(max(short, 0.0), added))
+    tally.misaligned_cycles += on_grain(max(added * waste / (1 + waste), slower))
+    tally.same_address_cycles += on_grain(added * contention / max(mean_latency, 1.0))
+    tally.bandwidth_cycles += on_grain(min(answered - alone, added))
+
+    shared.flights[job.core].until = end
+    if cost.destination == _L1:
+        core.l1_written_until = end
+    return on_grain(max(sent, served - chip.l2_latency)), end

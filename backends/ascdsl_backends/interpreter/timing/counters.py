@@ -1,0 +1,42 @@
+"""What the clock notes down for reports."""
+
+from __future__ import annotations
+
+from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.timing.records import ACTIVITY_BINS
+
+
+@inner
+def note_busy(lane: Record, bins: Records, start: float, end: float) -> None:
+    """Adds a stretch of work to a pipe. Its bins widen as the launch goes on."""
+    lane.busy += end - start
+    while int(end) >> lane.bin_shift >= ACTIVITY_BINS:
+        for index in range(ACTIVITY_BINS):
+            pair = 2 * index
+            bins[index] = bins[pair] + bins[pair + 1] if pair < ACTIVITY_BINS else 0.0
+        lane.bin_shift += 1
+    index = int(start) >> lane.bin_shift
+    while start < end:
+        edge = min(float((index + 1) << lane.bin_shift), end)
+        bins[index] += edge - start
+        start, index = edge, index + 1
+
+
+@inlined
+def note_work(core: Record, cost: Record) -> None:
+    core.moved[cost.source, cost.destination] += cost.bytes
+    core.macs += cost.macs
+    core.vector_elements += cost.vector_elements
+    core.ub_read_bytes += cost.ub_read_bytes
+    core.ub_write_bytes += cost.ub_write_bytes
+    core.bank_cycles += cost.bank_cycles
+
+
+@inlined
+def note_span(spans: Records, jobs: Records, job: Record, start: float, source: int) -> None:
+    if job.serial < len(spans):
+        span = spans[job.serial, job.core]
+        span.op, span.start, span.end = job.op, start, job.end
+        span.source_core = jobs[source].core if source else -1
+        span.source_serial = min(jobs[source].serial, len(spans))

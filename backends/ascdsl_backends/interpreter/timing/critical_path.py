@@ -1,0 +1,85 @@
+"""The chain of moments that decided when the launch ended, kept in bounded memory.
+
+Each moment points at the one that it last waited for, which makes a tree. Now and then the dead
+branches are dropped, and each unbranched stretch shrinks to one node per operation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.tables import Record, Records
+
+_KEPT = 2
+
+
+@inlined
+def extend(head: Record, nodes: Records, parent: int, op: int, time: float, issuing: bool) -> int:
+    """Adds a moment, and charges the time since its parent to an operation or to issuing it."""
+    index: int = head.nodes
+    head.nodes += 1
+    node = nodes[index]
+    node.parent, node.op, node.stalled = parent, op, 0.0
+    node.time = max(time, nodes[parent].time)
+    elapsed = node.time - nodes[parent].time
+    node.cycles, node.issue = (0.0, elapsed) if issuing else (elapsed, 0.0)
+    return index
+
+
+@entry
+def charge(nodes: Records, last: int, tallies: Records) -> None:
+    """Adds the path that ends at a node to the tallies."""
+    while last:
+        node = nodes[last]
+        tally = tallies[node.op]
+        tally.critical_cycles += node.cycles
+        tally.critical_issue += node.issue
+        tally.critical_stalled += node.stalled
+        last = node.parent
+
+
+def compact(nodes: Records, holders: Sequence[Records], operations: int) -> int:
+    """Keeps what the holders' indices lead to, and renumbers them. Returns how many are left."""
+    uses = np.zeros(len(nodes), np.int32)
+    for holder in holders:
+        uses[holder] = _KEPT
+    moved, out = np.zeros_like(uses), np.empty_like(nodes)
+    count = _shrink(nodes, uses, moved, np.zeros(operations, np.int32), out)
+    for holder in holders:
+        holder[...] = moved[holder]
+    return count
+
+
+@entry
+def _shrink(nodes: Records, uses: Records, moved: Records, places: Records, out: Records) -> int:
+    for index in range(len(nodes) - 1, 0, -1):
+        uses[nodes[index].parent] += uses[index] > 0
+    uses[0] = _KEPT
+    out[0] = nodes[0]
+    count = 1
+    for last in range(1, len(nodes)):
+        if uses[last] < _KEPT:
+            continue
+        first, index = count, last
+        while index == last or uses[index] < _KEPT:
+            node = nodes[index]
+            if places[node.op] < first:
+                places[node.op] = count
+                out[count] = node
+                out[count].parent = count - 1
+                count += 1
+            else:
+                merged = out[places[node.op]]
+                merged.cycles += node.cycles
+                merged.issue += node.issue
+                merged.stalled += node.stalled
+            index = node.parent
+        out[first].parent = moved[index]
+        out[count - 1].time = nodes[last].time
+        moved[last] = count - 1
+    for index in range(count):
+        nodes[index] = out[index]
+    return count

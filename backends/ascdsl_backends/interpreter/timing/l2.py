@@ -1,0 +1,113 @@
+"""What L2 holds: least-recently-used replacement with write-back, in constant time per line.
+
+Each line of GM notes the epoch of its latest use, and each epoch counts its lines. Evicting the
+oldest epoch as a whole then takes one step.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_backends.interpreter.timing.records import LINE_BYTES, LINE_SHIFT, SECTOR_SHIFT, Shared
+from ascdsl_isa.machine.core import Space
+
+EPOCHS_PER_FILL = 512
+"""How finely age is told apart: so many epochs fill the cache."""
+
+_GM = int(Space.GM)
+
+# A line's state is its epoch, then a dirty bit, then a bit for each of its four sectors.
+_EPOCH_SHIFT, _DIRTY, _SECTORS = 5, 16, 15
+_BITS_SET = 0x4332_3221_3221_2110  # one hex digit for each set of sectors
+
+
+@inner
+def _pass_bursts(
+    head: Record, chip: Record, shared: Shared, cost: Record, walk: Record, low: int
+) -> None:
+    """Visits the lines of the bursts along a walk's innermost axis."""
+    lines, epochs, traffic = shared.lines, shared.epochs, shared.traffic[0]
+    now, oldest, mask = head.epoch, head.oldest_epoch, len(epochs) - 1
+    run, pitch, cached = walk.run, walk.pitches[0], not cost.bypass_l2
+    dirty = _DIRTY if cost.destination == _GM else 0
+    fill = (chip.fill_bytes >> SECTOR_SHIFT) - 1 if cached and not dirty else 0
+    unit = chip.alignment_bytes - 1
+    misaligned = requests = dirty_lines = 0
+    for _ in range(walk.counts[0]):
+        misaligned += (low & unit) + ((run - 1) & unit) > unit
+        first, last = low >> SECTOR_SHIFT & ~fill, (low + run - 1) >> SECTOR_SHIFT | fill
+        low += pitch
+        for line in range(first >> 2, (last >> 2) + 1):
+            wanted = _SECTORS if line > first >> 2 else _SECTORS << (first & 3) & _SECTORS
+            wanted &= _SECTORS if line < last >> 2 else _SECTORS >> (~last & 3)
+            requests += 1
+            epoch = held = 0
+            if cached:
+                state = lines[np.uint64(line)]
+                epoch = state >> _EPOCH_SHIFT
+                if epoch >= oldest:
+                    held = state & (_DIRTY | _SECTORS)
+                    epochs[epoch & mask].lines -= 1
+                    if held & _DIRTY:
+                        epochs[epoch & mask].dirty -= 1
+                else:
+                    head.free_lines -= 1
+                    head.touched_lines += epoch == 0
+                lines[np.uint64(line)] = now << _EPOCH_SHIFT | held | wanted | dirty
+                dirty_lines += (held | dirty) >> 4
+            if wanted & ~held:
+                absent = (_BITS_SET >> 4 * (wanted & ~held) & 7) << SECTOR_SHIFT
+                traffic.misses += 1
+                traffic.fetched += absent
+                traffic.refetched += absent if 0 < epoch < oldest else 0
+    epochs[now & mask].lines += cached * requests
+    epochs[now & mask].dirty += dirty_lines
+    traffic.requests += requests
+    traffic.bursts += walk.counts[0]
+    traffic.bytes += walk.counts[0] * run
+    traffic.misaligned += misaligned
+    traffic.misaligned_bytes += misaligned * run
+
+
+@inlined
+def _make_room(head: Record, chip: Record, epochs: Records, taken: int) -> int:
+    """Evicts until the lines just taken fit. Returns the dirty bytes that they displaced."""
+    mask = len(epochs) - 1
+    head.epoch += epochs[head.epoch & mask].lines * EPOCHS_PER_FILL >= chip.l2_lines
+    while head.free_lines < 0 or head.epoch - head.oldest_epoch > mask:
+        oldest = epochs[head.oldest_epoch & mask]
+        head.free_lines += oldest.lines
+        head.unwritten += oldest.dirty
+        oldest.lines = oldest.dirty = 0
+        head.oldest_epoch += 1
+    written = head.unwritten * taken / (head.free_lines + taken) if taken else 0.0
+    head.unwritten -= written
+    return int(written * LINE_BYTES)
+
+
+@inlined
+def visit(head: Record, chip: Record, shared: Shared, cost: Record, address: int) -> None:
+    """Passes each burst of a copy through L2, and leaves the totals in `shared.traffic`."""
+    traffic = shared.traffic[0]
+    traffic.bursts = traffic.misaligned = traffic.bytes = traffic.misaligned_bytes = 0
+    traffic.requests = traffic.misses = traffic.fetched = traffic.refetched = 0
+    offset = address & ((1 << BUFFER_SHIFT) - 1)
+    base = (shared.first_lines[(address >> BUFFER_SHIFT) - 1] << LINE_SHIFT) + offset
+    free_before = head.free_lines
+    for index in range(cost.first_walk, cost.first_walk + cost.walks):
+        walk = shared.walks[index]
+        for position in range(walk.outer):
+            low, rest, axis = base + walk.start, position, 1
+            while rest:
+                low += rest % walk.counts[axis] * walk.pitches[axis]
+                rest, axis = rest // walk.counts[axis], axis + 1
+            _pass_bursts(head, chip, shared, cost, walk, low)
+    traffic.written = _make_room(head, chip, shared.epochs, free_before - head.free_lines)
+    if cost.destination == _GM:
+        traffic.written += cost.bypass_l2 * traffic.fetched
+        if not cost.atomic:  # a plain store needs nothing of what it replaces
+            traffic.fetched = traffic.refetched = 0
+    traffic.waits_for_hbm = traffic.fetched > 0 or cost.bypass_l2

@@ -1,6 +1,0 @@
-"""The clock: when each row of a Stream starts and ends, and what that adds up to."""
-
-from ascdsl_backends.timing.clock import Clock
-from ascdsl_backends.timing.profile import Profile
-
-__all__ = ["Clock", "Profile"]

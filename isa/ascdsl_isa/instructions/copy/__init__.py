@@ -1,0 +1,1 @@
+"""The DMA copies between GM and the buffers, on both kinds of core."""

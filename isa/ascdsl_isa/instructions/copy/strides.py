@@ -1,0 +1,75 @@
+"""Strided moves between two operands, in as few axes as they allow."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.steps import Move
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import round_up
+
+
+class Stride(NamedTuple):
+    """One axis of a transfer: how many pieces, and their pitch in bytes on either side."""
+
+    pieces: int
+    dst: int
+    src: int
+
+
+def at(tensor: Tensor, offset: int = 0) -> Region:
+    """The place `offset` bytes into an operand, as a region that is still empty."""
+    return tensor.region(0, offset=offset)
+
+
+def shifted(region: Region, offset: int) -> Region:
+    return attrs.evolve(region, start=region.start + offset)
+
+
+def with_slack(tensor: Tensor, granule: int) -> Tensor:
+    """The operand with the rest of its last granule, in which no aligned tensor can start."""
+    if tensor.size is None:
+        return tensor
+    return attrs.evolve(tensor, size=round_up(tensor.base + tensor.size, granule) - tensor.base)
+
+
+def regions(dst: Region, src: Region, run: int, strides: Iterable[Stride]) -> tuple[Region, Region]:
+    """Both sides of a transfer of `run` source bytes at a time, with every axis kept."""
+    axes = list(strides)
+    dst_run = run * dst.dtype.sizeof() // src.dtype.sizeof()
+    return (
+        attrs.evolve(dst, run=dst_run, axes=tuple((axis.pieces, axis.dst) for axis in axes)),
+        attrs.evolve(src, run=run, axes=tuple((axis.pieces, axis.src) for axis in axes)),
+    )
+
+
+def move(dst: Region, src: Region, run: int, *strides: Stride, relu: bool = False) -> Move:
+    """A transfer of `run` source bytes at a time. Axes that are contiguous on both sides join."""
+    axes = _joined([stride for stride in strides if stride.pieces != 1])
+    adjacent = (run * dst.dtype.sizeof() // src.dtype.sizeof(), run)
+    if contiguous := next((axis for axis in axes if (axis.dst, axis.src) == adjacent), None):
+        axes.remove(contiguous)
+        run *= contiguous.pieces
+    return Move(*regions(dst, src, run, axes), relu=relu)
+
+
+def _joined(axes: list[Stride]) -> list[Stride]:
+    for (i, outer), (j, inner) in itertools.permutations(enumerate(axes), 2):
+        if (outer.dst, outer.src) == (inner.dst * inner.pieces, inner.src * inner.pieces):
+            axes[j] = inner._replace(pieces=inner.pieces * outer.pieces)
+            return _joined(axes[:i] + axes[i + 1 :])
+    return axes
+
+
+def element_bytes(number: int | float, dtype: DType) -> bytes:
+    """One element, converted as a C++ cast converts it. A 4-bit one fills both halves of a byte."""
+    if dtype.bits == 4:
+        return bytes([(int(number) & 0xF) * 0x11])
+    with np.errstate(all="ignore"):
+        return np.array(number).astype(dtype.numpy).tobytes()

@@ -1,0 +1,1 @@
+"""What an instruction's definition states: operands, rules, steps and synchronisation."""

@@ -1,0 +1,132 @@
+"""What every instruction definition states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import ClassVar, TypeVar, dataclass_transform
+
+import attrs
+
+from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step, VectorWork
+from ascdsl_isa.instructions.definition.sync import Sync
+from ascdsl_isa.machine.core import BOTH_UNITS, Pipe, Space, State, Unit
+from ascdsl_isa.machine.target import Target
+
+_PIPE_OWNERS = {Pipe.V: Unit.AIV, Pipe.M: Unit.AIC, Pipe.MTE1: Unit.AIC, Pipe.FIX: Unit.AIC}
+
+
+class Instruction:
+    """One AscendC call with concrete operands.
+
+    Its methods run once per distinct set of operands, not once per issue, so they are plain
+    Python. `pipe`, `units` and `check_form` also run at compile time, when only dtypes, spaces
+    and constants are real. Ranges, alignment and bounds are checked for every instruction alike.
+    """
+
+    mnemonic: ClassVar[str]
+    ascendc: ClassVar[str]
+    """The call in C++, in terms of the operands: `Name<a>(b, Struct{c, vendorField=d})`.
+
+    A struct's field is the operand's name in camelCase, unless another is given.
+    """
+    archs: ClassVar[tuple[int, ...]]
+    operands: ClassVar[tuple[Operand, ...]]
+
+    def __repr__(self) -> str:
+        held = (f"{operand.name}={getattr(self, operand.name)!r}" for operand in self.operands)
+        return f"{self.mnemonic}({', '.join(held)})"
+
+    def pipe(self, target: Target) -> Pipe:
+        raise NotImplementedError
+
+    def units(self, target: Target) -> frozenset[Unit]:
+        """The kinds of core on which it acts. Others skip it."""
+        if (owner := _PIPE_OWNERS.get(self.pipe(target))) is not None:
+            return frozenset([owner])
+        owners = [tensor.space.unit for tensor in self.tensors() if tensor.space.unit is not None]
+        return frozenset([max(owners)]) if owners else BOTH_UNITS
+
+    def check_form(self, target: Target) -> None:
+        """Raises a Fault if the target lacks this combination of dtypes, spaces and constants."""
+
+    def check(self, target: Target) -> None:
+        """Raises a Fault if the numbers or addresses break a rule that no field's range states."""
+
+    def check_overlap(self, target: Target) -> None:
+        """Raises a Fault if operands share bytes that they may not. They are within bounds."""
+
+    def warnings(self, target: Target) -> Iterable[Fault]:
+        return ()
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        """The bytes that this operand's address must be a multiple of."""
+        if tensor.space is Space.GM:
+            return tensor.dtype.sizeof()
+        return target.alignments.get(tensor.space, 1)
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        """Its meaning, from which its footprint follows."""
+        return ()
+
+    def sync(self, target: Target) -> Sync | None:
+        return None
+
+    def changes(self) -> Mapping[State, int]:
+        """The settings that it leaves for later instructions."""
+        return {}
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork | RegisterLoop]:
+        """For an instruction on pipe V, what it costs. Other pipes are timed by their steps."""
+        return ()
+
+    def tensors(self) -> Iterator[Tensor]:
+        for operand in self.operands:
+            if operand.role is Role.TENSOR and (held := getattr(self, operand.name)) is not None:
+                yield from held if operand.many else (held,)
+
+
+INSTRUCTIONS: dict[str, type[Instruction]] = {}
+"""The definitions so far, by mnemonic. `program.instruction_set` has them all."""
+
+_Definition = TypeVar("_Definition", bound=type[Instruction])
+_Class = TypeVar("_Class", bound=type)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def instruction(
+    mnemonic: str, ascendc: str, *, archs: tuple[int, ...] = (2201, 3510)
+) -> Callable[[_Definition], _Definition]:
+    """Makes a subclass of Instruction a frozen attrs class, and registers it."""
+
+    def define(plain: _Definition) -> _Definition:
+        return enrol(completed(plain), mnemonic, ascendc, archs)
+
+    return define
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def shared_operands(base: _Class) -> _Class:
+    """Lets a base class declare operands. It has no instances, so no methods are made for it."""
+    return attrs.frozen(kw_only=True, slots=False, init=False, repr=False, eq=False)(base)
+
+
+def completed(plain: _Definition) -> _Definition:
+    """Makes a frozen attrs class whose fields are its operands."""
+    definition: _Definition = attrs.frozen(kw_only=True, slots=False, repr=False)(plain)
+    definition.operands = tuple(
+        attrs.evolve(field.metadata[Operand], name=field.name)
+        for field in attrs.fields(definition)  # type: ignore[arg-type]
+    )
+    return definition
+
+
+def enrol(
+    definition: _Definition, mnemonic: str, ascendc: str, archs: tuple[int, ...]
+) -> _Definition:
+    definition.mnemonic, definition.ascendc, definition.archs = mnemonic, ascendc, archs
+    if INSTRUCTIONS.setdefault(mnemonic, definition) is not definition:
+        raise ValueError(f"two instructions are called {mnemonic}")
+    return definition

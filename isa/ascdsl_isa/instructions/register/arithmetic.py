@@ -1,0 +1,131 @@
+"""Arithmetic and logic on registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ascdsl_isa.instructions.register.lanewise import (
+    Binary,
+    Filled,
+    FilledUnderMask,
+    Lanewise,
+    Select,
+    Unary,
+    Unmasked,
+    WithScalar,
+)
+from ascdsl_isa.instructions.vector import formulas
+from ascdsl_isa.instructions.vector.types import Types
+
+
+def _types(text: str) -> Types:
+    return Types("", text)
+
+
+_INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64 uint64"
+_PRODUCTS = "int16 uint16 half int32 uint32 float32 int64 uint64"
+_FLOATS = _types("half float32")
+_NUMBERS = _types(f"{_INTEGERS} half bfloat16 float32")
+_SIGNED = _types("int8 int16 half int32 float32 int64")
+_BY_PLACES = "<dtype, int16_t, mode>(dst, src, int16_t(scalar), mask)"
+_ARGUMENTS = {
+    Unary: "<dtype, mode>(dst, src, mask)",
+    Binary: "<dtype, mode>(dst, src0, src1, mask)",
+    WithScalar: "<dtype, dtype, mode>(dst, src, scalar, mask)",
+}
+
+
+def _define(
+    family: type[Lanewise],
+    name: str,
+    meaning: str,
+    formula: Callable[..., object],
+    types: Types,
+    **traits: Any,
+) -> type[Lanewise]:
+    call = name.removeprefix("bitwise_").title().replace("_", "") + _ARGUMENTS[family]
+    return family.define(name, call, f"dst = {meaning}", formula=formula, types=types, **traits)
+
+
+# fmt: off
+ADD = _define(
+    Binary, "add", "src0 + src1", np.add, _NUMBERS, integer_rate="integer", can_merge=True
+)
+SUB = _define(Binary, "sub", "src0 - src1", np.subtract, _NUMBERS, integer_rate="integer")
+MUL = _define(
+    Binary, "mul", "src0 * src1", np.multiply, _types(f"{_PRODUCTS} bfloat16"),
+    integer_rate="integer",
+)
+DIV = _define(Binary, "div", "src0 / src1", formulas.divide, _types(_PRODUCTS), rate="div")
+MAX = _define(Binary, "max", "max(src0, src1)", np.maximum, _NUMBERS, can_merge=True)
+MIN = _define(Binary, "min", "min(src0, src1)", np.minimum, _NUMBERS, can_merge=True)
+PRELU = _define(Binary, "prelu", "src0, times src1 if negative", formulas.leaky_relu, _FLOATS)
+ABS_SUB = _define(
+    Binary, "abs_sub", "|src0 - src1|", formulas.abs_sub, _types("half float32 int64")
+)
+MUL_ADD_DST = _define(
+    Binary, "mul_add_dst", "src0 * src1 + dst", formulas.mul_add_dst,
+    _types(f"{_PRODUCTS} bfloat16"), accumulates=True,
+)
+MUL_DST_ADD = _define(
+    Binary, "mul_dst_add", "src0 * dst + src1", formulas.mul_dst_add,
+    _types("half bfloat16 float32"), accumulates=True,
+)
+AND = _define(Binary, "bitwise_and", "src0 & src1", np.bitwise_and, _types(_INTEGERS))
+OR = _define(Binary, "bitwise_or", "src0 | src1", np.bitwise_or, _types(_INTEGERS))
+XOR = _define(Binary, "bitwise_xor", "src0 ^ src1", np.bitwise_xor, _types(_INTEGERS))
+SHIFT_LEFT = _define(Binary, "shift_left", "src0 << src1", formulas.shift_left, _types(_INTEGERS))
+SHIFT_RIGHT = _define(Binary, "shift_right", "src0 >> src1", np.right_shift, _types(_INTEGERS))
+
+ADDS = _define(WithScalar, "adds", "src + scalar", np.add, _NUMBERS, integer_rate="integer")
+MULS = _define(
+    WithScalar, "muls", "src * scalar", np.multiply, _types(_PRODUCTS), integer_rate="integer"
+)
+MAXS = _define(WithScalar, "maxs", "max(src, scalar)", np.maximum, _NUMBERS)
+MINS = _define(WithScalar, "mins", "min(src, scalar)", np.minimum, _NUMBERS)
+LEAKY_RELU = _define(
+    WithScalar, "leaky_relu", "src, times scalar if negative", formulas.leaky_relu, _FLOATS
+)
+AXPY = _define(
+    WithScalar, "axpy", "src * scalar + dst", formulas.axpy, _types("half float32 int64 uint64"),
+    accumulates=True,
+)
+SHIFT_LEFTS = WithScalar.define(
+    "shift_lefts", f"ShiftLefts{_BY_PLACES}", "dst = src << scalar",
+    formula=formulas.shift_left, types=_types(_INTEGERS),
+)
+SHIFT_RIGHTS = WithScalar.define(
+    "shift_rights", f"ShiftRights{_BY_PLACES}", "dst = src >> scalar",
+    formula=np.right_shift, types=_types(_INTEGERS),
+)
+
+ABS = _define(Unary, "abs", "|src|", np.abs, _SIGNED, integer_rate="integer")
+NEG = _define(Unary, "neg", "-src", np.negative, _SIGNED, integer_rate="integer")
+RELU = _define(Unary, "relu", "max(src, 0)", formulas.relu, _types("half int32 float32 int64"))
+EXP = _define(Unary, "exp", "e ** src", np.exp, _FLOATS, rate="exp")
+LN = _define(Unary, "ln", "ln(src)", np.log, _FLOATS, rate="exp")
+LOG2 = _define(Unary, "log2", "log2(src)", np.log2, _FLOATS, rate="exp")
+LOG10 = _define(Unary, "log10", "log10(src)", np.log10, _FLOATS, rate="exp")
+SQRT = _define(Unary, "sqrt", "sqrt(src)", np.sqrt, _FLOATS, rate="exp")
+NOT = _define(Unary, "bitwise_not", "~src", formulas.invert, _types(f"{_INTEGERS} half float32"))
+MOVE = _define(Unary, "move", "src", formulas.copy, _NUMBERS, can_merge=True)
+
+EXP_SUB = Binary.define(
+    "exp_sub", "ExpSub<dtype, dtype, Reg::RegLayout::ZERO, mode>(dst, src0, src1, mask)",
+    "dst = e ** (src0 - src1)", formula=formulas.exp_sub, types=_types("float32"), rate="exp",
+)
+MOVE_ALL = Unmasked.define("move.all", "Move<dtype>(dst, src)", "dst = src", formula=formulas.copy)
+DUPLICATE = FilledUnderMask.define(
+    "duplicate", "Duplicate<dtype, mode>(dst, scalar, mask)", "dst = scalar",
+    formula=formulas.copy, can_merge=True,
+)
+DUPLICATE_ALL = Filled.define(
+    "duplicate.all", "Duplicate<dtype>(dst, scalar)", "dst = scalar", formula=formulas.copy
+)
+SELECT = Select.define(
+    "select", "Select<dtype>(dst, src0, src1, mask)", "dst = src0 where the mask is on, else src1"
+)
+# fmt: on

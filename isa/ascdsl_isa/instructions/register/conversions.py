@@ -1,0 +1,147 @@
+"""Casts between registers."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import constant
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.register.base import (
+    Enabled,
+    RegisterInstruction,
+    masked,
+    register,
+    spread,
+    touched,
+)
+from ascdsl_isa.instructions.register.lanewise import Lanewise
+from ascdsl_isa.instructions.vector import casts
+from ascdsl_isa.instructions.vector.rounding import RoundMode, convert, float_format
+from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import Target
+
+
+@shared_operands
+class Truncate(Lanewise):
+    rate = "cast_integer"
+
+    src: str = register()
+    mask: str = register()
+    round_mode: RoundMode = constant(RoundMode)
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        table = {self.pair(): casts.DIRECTED}
+        casts.check_mode(self.mnemonic, self.pair(), self.round_mode, table, target)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return [masked(convert(inputs[0].view(self.dtype.numpy), self.dtype, self.round_mode), on)]
+
+
+class RegLayout(enum.IntEnum):
+    """Which narrow element, of those that share a wide one's bytes, a cast reads or writes."""
+
+    UNKNOWN = -1
+    ZERO = 0
+    ONE = 1
+    TWO = 2
+    THREE = 3
+
+
+class SatMode(enum.IntEnum):
+    """Whether a cast clamps what its result cannot hold. UNKNOWN clamps integers only."""
+
+    UNKNOWN = -1
+    NO_SAT = 0
+    SAT = 1
+
+
+@shared_operands
+class Cast(RegisterInstruction):
+    dtype: DType = constant(DType)
+    from_dtype: DType = constant(DType)
+    dst: str = register()
+    src: str = register()
+    mask: str = register()
+    layout_mode: RegLayout = constant(RegLayout, default=RegLayout.UNKNOWN)
+    sat_mode: SatMode = constant(SatMode, default=SatMode.UNKNOWN)
+    round_mode: RoundMode = constant(RoundMode, default=RoundMode.CAST_NONE)
+
+    def pair(self) -> Pair:
+        return self.from_dtype, self.dtype
+
+    def work_rate(self) -> str:
+        return casts.cast_rate(self.pair())
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        if casts.MODES[target.arch][self.pair()] != casts.NONE:
+            casts.check_mode(
+                self.mnemonic, self.pair(), self.round_mode, casts.MODES[target.arch], target
+            )
+        ratio = self.bits // min(dtype.bits for dtype in self.pair())
+        if ratio > 1 and not 0 <= self.layout_mode < ratio:
+            layouts = " or ".join(RegLayout(place).name for place in range(ratio))
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic} from {self.from_dtype} to {self.dtype} needs a layout_mode of "
+                f"{layouts}, but has {self.layout_mode.name}",
+            )
+
+    def places(self, dtype: DType) -> slice:
+        """The elements of this type that take part."""
+        ratio = self.bits // dtype.bits
+        return slice(self.layout_mode if ratio > 1 else 0, None, ratio)
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        return mask[:, :: self.from_dtype.sizeof()][:, self.places(self.from_dtype)].astype(bool)
+
+    def placed(self, elements: NDArray) -> NDArray:
+        ratio = self.bits // self.dtype.bits
+        result = np.zeros((len(elements), elements.shape[1] * ratio), elements.dtype)
+        result[:, self.places(self.dtype)] = elements
+        return result
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        values = inputs[0].view(self.from_dtype.numpy)[:, self.places(self.from_dtype)]
+        if self.dtype.floating and self.from_dtype.floating and self.sat_mode is SatMode.SAT:
+            *_, largest = float_format(self.dtype)
+            values = np.nan_to_num(values.astype(np.float64)).clip(-largest, largest)
+        wraps = self.sat_mode is SatMode.NO_SAT and self.dtype.bits <= self.from_dtype.bits
+        converted = convert(values, self.dtype, self.round_mode, saturate=not wraps)
+        return [masked(self.placed(converted), on)]
+
+    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
+        used = touched(inputs[0], self.from_dtype.sizeof())[:, self.places(self.from_dtype)]
+        return [spread(self.placed(used & on.may | on.tainted), self.dtype.sizeof())]
+
+
+# fmt: off
+TRUNCATE = Truncate.define(
+    "truncate", "Truncate<dtype, round_mode>(dst, src, mask)",
+    "dst = src, rounded to a whole number", types=Types("", "half bfloat16 float32"),
+)
+CAST = Cast.define(
+    "cast",
+    "Cast<dtype, from_dtype, Reg::CastTrait{layout_mode, sat_mode, "
+    "mrgMode=Reg::MaskMergeMode::ZEROING, round_mode}>(dst, src, mask)",
+    "dst = src, converted. The mask applies to the elements of src.",
+    types=Types(
+        "",
+        "int8>int16 int8>half int8>int32 uint8>uint16 uint8>half uint8>uint32 fp8_e5m2>float32 "
+        "fp8_e4m3fn>float32 int16>uint8 int16>half int16>int32 int16>uint32 int16>float32 "
+        "uint16>uint8 uint16>uint32 half>int8 half>uint8 half>int16 half>bfloat16 half>int32 "
+        "half>float32 bfloat16>half bfloat16>int32 bfloat16>float32 int32>uint8 int32>int16 "
+        "int32>uint16 int32>float32 int32>int64 uint32>uint8 uint32>int16 uint32>uint16 "
+        "float32>fp8_e5m2 float32>fp8_e4m3fn float32>int16 float32>half float32>bfloat16 "
+        "float32>int32 float32>int64 int64>int32 int64>float32"
+    ),
+)
+# fmt: on

@@ -1,0 +1,334 @@
+"""Loads and stores between UB and registers."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.operands import constant, number
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.register.base import (
+    REGISTER_BYTES,
+    UP_TO_WORDS,
+    Enabled,
+    RegisterInstruction,
+    as_bytes,
+    as_words,
+    masked,
+    register,
+)
+from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
+from ascdsl_isa.instructions.vector.transposes import de_interleave, interleave
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.target import Target
+
+
+class _Distribution(enum.Enum):
+    """A name such as DIST_BRC_B16 says what is done, and to elements of which width."""
+
+    @functools.cached_property
+    def action(self) -> str:
+        return self.name.removeprefix("DIST_").rsplit("_B", 1)[0]
+
+    def size(self, dtype: DType) -> int:
+        _, _, width = self.name.removeprefix("DIST_").partition("_B")
+        return int(width) // 8 if width else dtype.sizeof()
+
+
+class LoadDist(_Distribution):
+    """How a load spreads its bytes over the register."""
+
+    DIST_NORM = enum.auto()
+    DIST_BRC_B8 = enum.auto()
+    DIST_BRC_B16 = enum.auto()
+    DIST_BRC_B32 = enum.auto()
+    DIST_US_B8 = enum.auto()
+    DIST_US_B16 = enum.auto()
+    DIST_DS_B8 = enum.auto()
+    DIST_DS_B16 = enum.auto()
+    DIST_UNPACK_B8 = enum.auto()
+    DIST_UNPACK_B16 = enum.auto()
+    DIST_UNPACK_B32 = enum.auto()
+    DIST_UNPACK4_B8 = enum.auto()
+    DIST_BLK = enum.auto()
+    DIST_E2B_B16 = enum.auto()
+    DIST_E2B_B32 = enum.auto()
+    DIST_DINTLV_B8 = enum.auto()
+    DIST_DINTLV_B16 = enum.auto()
+    DIST_DINTLV_B32 = enum.auto()
+
+
+class StoreDist(_Distribution):
+    """Which of a register's bytes a store writes."""
+
+    DIST_NORM = enum.auto()
+    DIST_NORM_B8 = enum.auto()
+    DIST_NORM_B16 = enum.auto()
+    DIST_NORM_B32 = enum.auto()
+    DIST_FIRST_ELEMENT_B8 = enum.auto()
+    DIST_FIRST_ELEMENT_B16 = enum.auto()
+    DIST_FIRST_ELEMENT_B32 = enum.auto()
+    DIST_PACK_B16 = enum.auto()
+    DIST_PACK_B32 = enum.auto()
+    DIST_PACK_B64 = enum.auto()
+    DIST_PACK4_B32 = enum.auto()
+    DIST_INTLV_B8 = enum.auto()
+    DIST_INTLV_B16 = enum.auto()
+    DIST_INTLV_B32 = enum.auto()
+
+
+class LoadStore(RegisterInstruction):
+    """An instruction with a tensor operand."""
+
+    @property
+    def tensor(self) -> Tensor:
+        return next(self.tensors())
+
+    @property
+    def dtype(self) -> DType:  # type: ignore[override]
+        return self.tensor.dtype
+
+
+class Transfer(LoadStore):
+    """Moves `span` bytes of UB, in blocks `block_pitch` apart, from or to one row of an array."""
+
+    @property
+    def span(self) -> int:
+        return REGISTER_BYTES
+
+    @property
+    def block_pitch(self) -> int:
+        return BLOCK_BYTES * int(getattr(self, "data_block_stride", 1))
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return min(self.span, BLOCK_BYTES)
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        dist, registers = getattr(self, "dist", None), len(self.inputs() + self.outputs())
+        if dist and dist.action.endswith("INTLV") != (registers == 2):
+            needed = "two registers" if registers == 1 else "one register"
+            raise Fault(Kind.TYPE, f"{self.mnemonic}: {dist.name} takes {needed}")
+
+
+class Load(Transfer):
+    """The input of its meaning is the bytes from UB."""
+
+    rate = "load"
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return inputs
+
+
+class Store(Transfer):
+    """The output of its meaning is the bytes for UB, of which it writes those that are enabled."""
+
+    rate = "store"
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        return super().enabled(mask).repeat(self.dtype.sizeof(), axis=1)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return inputs
+
+    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
+        return [self.compute(on.may, *inputs)[0] | on.tainted]
+
+
+@shared_operands
+class LoadAlign(Load):
+    dst: str = register()
+    src: Tensor = read_from_ub()
+    dist: LoadDist = constant(LoadDist, default=LoadDist.DIST_NORM)
+
+    @property
+    def span(self) -> int:
+        size = self.dist.size(self.dtype)
+        spans = {"BRC": size, "E2B": 8 * size, "BLK": 32, "UNPACK4": 64, "UNPACK": 128, "US": 128}
+        return (spans | {"DS": 512, "DINTLV": 512}).get(self.dist.action, REGISTER_BYTES)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        size, growth = self.dist.size(self.dtype), REGISTER_BYTES // self.span
+        words = as_words(inputs[0], size)
+        match self.dist.action:
+            case "BRC" | "US" | "E2B":
+                words = words.repeat(growth, axis=1)
+            case "BLK":
+                words = np.tile(words, growth)
+            case "UNPACK" | "UNPACK4":
+                words = words.astype(f"u{size * growth}")
+            case "DS":
+                words = words[:, ::2]
+            case "DINTLV":
+                return [as_bytes(each) for each in de_interleave(*np.hsplit(words, 2))]
+        return [as_bytes(words)]
+
+
+@shared_operands
+class LoadPair(LoadAlign):
+    dst1: str = register()
+
+
+@shared_operands
+class LoadBlocks(Load):
+    rate = "load_strided"
+
+    dst: str = register()
+    src: Tensor = read_from_ub()
+    data_block_stride: int = stride(1, 65535)
+    mask: str = register()
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        blocks = super().enabled(mask).reshape(len(mask), -1, self.dtype.c0).any(axis=-1)
+        return np.asarray(blocks).repeat(BLOCK_BYTES, axis=1)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return [masked(inputs[0], on)]
+
+    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
+        return [inputs[0] * on.may | on.tainted]
+
+
+@shared_operands
+class LoadUnaligned(Load):
+    dst: str = register()
+    src: Tensor = read_from_ub()
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.sizeof()
+
+
+@shared_operands
+class LoadMask(Load):
+    masks = ("dst",)
+    span = REGISTER_BYTES // 8
+
+    dst: str = register()
+    src: Tensor = read_from_ub()
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return [np.unpackbits(inputs[0], axis=1, bitorder="little")]
+
+    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
+        return [inputs[0].repeat(8, axis=1)]
+
+
+@shared_operands
+class _OfOne(Store):
+    dst: Tensor = written_to_ub()
+    src: str = register()
+
+
+@shared_operands
+class StoreAlign(_OfOne):
+    mask: str = register()
+    dist: StoreDist = constant(StoreDist, default=StoreDist.DIST_NORM)
+
+    @property
+    def span(self) -> int:
+        spans = {"FIRST_ELEMENT": self.dist.size(self.dtype), "PACK": 128, "PACK4": 64}
+        return (spans | {"INTLV": 512}).get(self.dist.action, REGISTER_BYTES)
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        if self.dist.action in ("FIRST_ELEMENT", "INTLV"):
+            return np.ones((1, self.span), bool)
+        lanes = mask[:, :: self.dist.size(self.dtype)] != 0
+        return np.asarray(lanes).repeat(self.span // lanes.shape[1], axis=1)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        size = self.dist.size(self.dtype)
+        words = [as_words(each, size) for each in inputs]
+        match self.dist.action:
+            case "FIRST_ELEMENT":
+                return [inputs[0][:, :size]]
+            case "PACK" | "PACK4":
+                return [as_bytes(words[0].astype(f"u{size * self.span // REGISTER_BYTES}"))]
+            case "INTLV":
+                return [as_bytes(np.hstack(interleave(*np.broadcast_arrays(*words))))]
+        return inputs
+
+
+@shared_operands
+class StorePair(StoreAlign):
+    src1: str = register()
+
+
+@shared_operands
+class StoreBlocks(_OfOne):
+    rate = "store_strided"
+
+    data_block_stride: int = stride(1, 65535)
+    mask: str = register()
+
+
+@shared_operands
+class StoreUnaligned(_OfOne):
+    count: int = number(0, REGISTER_BYTES, "elements")
+
+    def alignment(self, tensor: Tensor, target: Target) -> int:
+        return tensor.dtype.sizeof()
+
+    def check(self, target: Target) -> None:
+        if self.dtype.bytes(self.count) > REGISTER_BYTES:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: count is {self.count}, but a register holds "
+                f"{REGISTER_BYTES // self.dtype.sizeof()} {self.dtype} elements",
+            )
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        return np.arange(REGISTER_BYTES)[None] < self.dtype.bytes(self.count)
+
+
+@shared_operands
+class StoreMask(_OfOne):
+    masks = ("src",)
+    span = REGISTER_BYTES // 8
+
+    def enabled(self, mask: NDArray) -> NDArray:
+        return np.ones((1, self.span), bool)
+
+    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+        return [np.packbits(inputs[0], axis=1, bitorder="little")]
+
+
+_BLOCKS = "Reg::DataCopyMode::DATA_BLOCK_COPY"
+
+# fmt: off
+LOAD_ALIGN = LoadAlign.define(
+    "load_align", "LoadAlign<src.dtype, dist>(dst, src)", "Loads a register, as `dist` says."
+)
+LOAD_PAIR = LoadPair.define(
+    "load_align.pair", "LoadAlign<src.dtype, dist>(dst, dst1, src)",
+    "Loads the even elements into dst, and the odd ones into dst1.",
+)
+LOAD_BLOCKS = LoadBlocks.define(
+    "load_align.blocks", f"LoadAlign<src.dtype, {_BLOCKS}>(dst, src, data_block_stride, mask)",
+    "Loads each of eight spaced blocks that has an enabled lane.", types=UP_TO_WORDS,
+)
+LOAD_MASK = LoadMask.define("load_align.mask", "LoadAlign(dst, src)", "Loads a mask's 256 bits.")
+LOAD = LoadUnaligned.define("load", "Load(dst, src)", "Loads a register from any element.")
+STORE_ALIGN = StoreAlign.define(
+    "store_align", "StoreAlign<dst.dtype, dist>(dst, src, mask)",
+    "Stores the enabled lanes, as `dist` says.",
+)
+STORE_PAIR = StorePair.define(
+    "store_align.pair", "StoreAlign<dst.dtype, dist>(dst, src, src1, mask)",
+    "Stores the elements of src and src1 in turn. The mask has no effect.",
+)
+STORE_BLOCKS = StoreBlocks.define(
+    "store_align.blocks", f"StoreAlign<dst.dtype, {_BLOCKS}>(dst, src, data_block_stride, mask)",
+    "Stores the enabled lanes in eight spaced blocks.", types=UP_TO_WORDS,
+)
+STORE_MASK = StoreMask.define("store_align.mask", "StoreAlign(dst, src)", "Stores a mask's bits.")
+STORE = StoreUnaligned.define(
+    "store", "Store(dst, src, count)", "Stores the first `count` lanes at any element."
+)
+# fmt: on

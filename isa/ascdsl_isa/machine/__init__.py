@@ -1,0 +1,1 @@
+"""What a chip is: its element types, cores, pipes, buffers and rates."""

@@ -1,0 +1,20 @@
+"""The fixed sizes in which the chip works, and rounding up to them."""
+
+from __future__ import annotations
+
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+
+REPEAT_BLOCKS = 8
+REPEAT_BYTES = REPEAT_BLOCKS * BLOCK_BYTES
+"""What the vector unit takes at once."""
+FRACTAL = 16
+"""The rows of a fractal. A fractal of sums in L0C has as many columns."""
+FRACTAL_BYTES = FRACTAL * BLOCK_BYTES
+
+
+def ceil_div(number: int, divisor: int) -> int:
+    return -(-number // divisor)
+
+
+def round_up(number: int, multiple: int) -> int:
+    return ceil_div(number, multiple) * multiple

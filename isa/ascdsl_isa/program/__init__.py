@@ -1,0 +1,1 @@
+"""Programs: their statements and scalar expressions, and the verifier."""

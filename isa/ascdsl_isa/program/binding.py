@@ -1,0 +1,118 @@
+"""From an Issue statement and the values of its expressions to a concrete Instruction."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.scalar_unit import ScalarAccess
+from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.program.ir import Issue, Ref
+from ascdsl_isa.program.scalar import Const, Expr
+
+Evaluate: TypeAlias = Callable[[Expr], int | float]
+
+
+def is_dynamic(issue: Issue, ref: Ref) -> bool:
+    return ref.space is Space.GM or issubclass(issue.instruction, ScalarAccess)
+
+
+def bind(issue: Issue, evaluate: Evaluate, state: Mapping[State, int] | None = None) -> Instruction:
+    """The instruction that `issue` sends. Raises a Fault if a number is out of its range.
+
+    Values, and the base, size and offset of a dynamic tensor, are never evaluated.
+    """
+
+    def concrete(operand: Operand, given: Any) -> Any:
+        if operand.role is Role.TENSOR:
+            return given and _tensor(operand, given, evaluate, is_dynamic(issue, given))
+        if operand.role is Role.NUMBER:
+            return checked_number(issue.instruction, operand, evaluate(given))
+        return given if operand.role is Role.CONSTANT else None
+
+    return _build(issue, concrete, state or {})
+
+
+def sketch(issue: Issue, *, checked: bool = True) -> Instruction:
+    """The instruction's form: real dtypes, spaces and constants, and stand-ins for the rest.
+
+    If `checked`, constant numbers are real too, and one that is out of range raises a Fault.
+    """
+
+    def stand_in(operand: Operand, given: Any) -> Any:
+        if operand.role is Role.TENSOR:
+            return given and Tensor(
+                operand.name, given.candidates[0].name, given.space, given.dtype
+            )
+        if operand.role is Role.NUMBER:
+            if checked and isinstance(given, Const):
+                return checked_number(issue.instruction, operand, given.value)
+            return next(iter(operand.type)) if _is_enum(operand) else operand.low
+        return given if operand.role is Role.CONSTANT else None
+
+    return _build(issue, stand_in, {})
+
+
+def checked_number(definition: type[Instruction], operand: Operand, number: int | float) -> Any:
+    if operand.type is None:
+        return number
+    if operand.type is bool:
+        return bool(number)
+    what = f"{definition.mnemonic}: {operand.name} is {number}"
+    if isinstance(number, float):
+        raise Fault(Kind.TYPE, f"{what}, but must be an integer; use // or int()")
+    if _is_enum(operand):
+        if number not in list(operand.type):
+            raise Fault(Kind.RANGE, f"{what}, but must be a {operand.type.__name__}")
+        return operand.type(number)
+    if operand.unit == "bits":
+        return number & operand.high
+    if not operand.low <= number <= operand.high:
+        unit = f" ({operand.unit})" if operand.unit else ""
+        raise Fault(Kind.RANGE, f"{what}, but must be from {operand.low} to {operand.high}{unit}")
+    return int(number)
+
+
+def _is_enum(operand: Operand) -> bool:
+    return isinstance(operand.type, enum.EnumType)
+
+
+def _build(
+    issue: Issue, convert: Callable[[Operand, Any], Any], state: Mapping[State, int]
+) -> Instruction:
+    given = dict(issue.operands)
+    fields: dict[str, Any] = {}
+    for operand in issue.instruction.operands:
+        if operand.state is not None:
+            fields[operand.name] = state.get(operand.state, 0)
+        elif operand.many:
+            fields[operand.name] = tuple(convert(operand, each) for each in given[operand.name])
+        else:
+            fields[operand.name] = convert(operand, given[operand.name])
+    return issue.instruction(**fields)
+
+
+def _tensor(operand: Operand, ref: Ref, evaluate: Evaluate, dynamic: bool) -> Tensor:
+    which, count = int(evaluate(ref.which)), len(ref.candidates)
+    if not -count <= which < count:
+        names = ", ".join(candidate.name for candidate in ref.candidates)
+        raise Fault(Kind.BOUNDS, f"index {which} is outside the {count} tensors {names}")
+    chosen = ref.candidates[which]
+    if dynamic:
+        return Tensor(
+            operand.name,
+            chosen.name,
+            ref.space,
+            ref.dtype,
+            dynamic=True,
+            bypass_l2=chosen.bypass_l2,
+        )
+    base, size = int(evaluate(chosen.base)), int(evaluate(chosen.size))
+    address = base + int(evaluate(ref.offset))
+    extent = None if size == -1 else size
+    return Tensor(operand.name, chosen.name, ref.space, ref.dtype, address, base, extent)
