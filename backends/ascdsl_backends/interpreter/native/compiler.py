@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import hashlib
-import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,9 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from ascdsl_backends.interpreter.native.code_cache import located_by_content
 from ascdsl_backends.interpreter.native.linking import LinkOnlyCompiler
-from ascdsl_isa.instructions.definition import sync
-from ascdsl_isa.machine import core
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _INTERPRETER = Path(__file__).parent.parent
@@ -25,11 +21,9 @@ _INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": Link
 
 def entry(function: _Function) -> _Function:
     """A loop that Python calls. It is cached on disk, releases the GIL and may not allocate."""
-    dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
-    # numba watches only the defining file, and would serve stale code after a callee changed.
-    folder = Path(inspect.getfile(function)).parent
-    dispatcher._cache._cache_file._source_stamp = _fingerprint(folder)
-    # Before a load it also sets up its whole compiler, which takes half a second.
+    with located_by_content():
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    # Before a load numba sets up its whole compiler, which takes half a second.
     dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(_Function, dispatcher)
 
@@ -47,17 +41,6 @@ def inner(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """An inner function that is copied into its callers, so that arguments cost nothing."""
     return cast(_Function, numba.njit(forceinline=True, **_INNER_OPTIONS)(function))
-
-
-@functools.cache
-def _fingerprint(folder: Path) -> str:
-    """Covers the compiled code in a folder, and all that it can call or take constants from."""
-    digest = hashlib.sha256()
-    folders = {folder, _INTERPRETER / "native", _INTERPRETER / "stream"}
-    constants = [Path(inspect.getfile(module)) for module in (core, sync)]
-    for path in sorted(constants + [path for each in folders for path in each.glob("*.py")]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 class _FirstRunNotice(event.Listener):  # type: ignore[misc]
