@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ascdsl.runtime import Stream
-from ascdsl.runtime.launcher import CURRENT_STREAM
+from ascdsl.runtime.streams import CURRENT_STREAM
 
 __all__ = ["current_device", "current_stream", "device_count", "is_model", "synchronize"]
 

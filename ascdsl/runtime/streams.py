@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import threading
-from contextvars import Token
+from contextvars import ContextVar, Token
 from typing import Self
 
-from ascdsl.runtime.launcher import CURRENT_STREAM, TaskRecord
+from ascdsl.runtime.records import TaskRecord
 from ascdsl.runtime.timeline import StreamReport
 
 
@@ -39,6 +39,9 @@ class Stream:
         """Waits for a task that another thread is running on this stream."""
         with self.turn:
             pass
+
+
+CURRENT_STREAM: ContextVar[Stream | None] = ContextVar("ascdsl_stream", default=None)
 
 
 def checked_stream(stream: object) -> Stream | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ascdsl.runtime.launcher import STAGES, TaskRecord
+from ascdsl.runtime.records import STAGES, TaskRecord
 
 if TYPE_CHECKING:
     from ascdsl_backends.report.trace import ChromeTrace

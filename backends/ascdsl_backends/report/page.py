@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -13,15 +13,13 @@ import numpy as np
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report import formatting
+from ascdsl_backends.report.figures import Figures
 from ascdsl_backends.report.listing import listings
 from ascdsl_backends.report.sections import Bar, headline, sections
 from ascdsl_backends.report.summary import BufferUse, Place, Placed
 from ascdsl_backends.report.tracks import Tracks, lay_out
 from ascdsl_isa.diagnostics import Diagnostic
 from ascdsl_isa.instructions.definition.steps import NDArray
-
-if TYPE_CHECKING:
-    from ascdsl_backends.report.report import Report
 
 VERSION = 1
 _MOST_ROWS = 1 << 17
@@ -31,7 +29,7 @@ _MOST_TENSORS = 200
 
 
 def page(
-    reports: Sequence[Report], faults: Sequence[Diagnostic] = (), most_rows: int = _MOST_ROWS
+    reports: Sequence[Figures], faults: Sequence[Diagnostic] = (), most_rows: int = _MOST_ROWS
 ) -> str:
     """`faults` are the findings of launches that failed."""
     shown = reports[:_MOST_LAUNCHES]
@@ -44,7 +42,7 @@ def page(
     )
 
 
-def inline(report: Report) -> str:
+def inline(report: Figures) -> str:
     """A frame keeps the page's styles and script apart from the notebook's."""
     frame = _template().environment.from_string(
         '<iframe srcdoc="{{ page }}" sandbox="allow-scripts" title="ascdsl report" '
@@ -70,7 +68,7 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _launch(report: Report, most_rows: int) -> dict[str, Any]:
+def _launch(report: Figures, most_rows: int) -> dict[str, Any]:
     summary, profile = report.summary, report.profile
     layout = lay_out(profile, most_rows) if profile else None
     return {

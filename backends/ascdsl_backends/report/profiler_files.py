@@ -5,15 +5,13 @@ from __future__ import annotations
 import csv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.report.figures import Figures
 from ascdsl_isa.machine.core import Pipe, Space, Unit
-
-if TYPE_CHECKING:
-    from ascdsl_backends.report.report import Report
 
 VERSION = 1
 
@@ -64,7 +62,7 @@ _PIPE_NAMES = {Pipe.M: "cube", Pipe.V: "vec", Pipe.S: "scalar", Pipe.FIX: "fixpi
 _PATHS = ["GM_to_L1", "L1_to_GM", "L0C_to_L1", "L0C_to_GM", "GM_to_UB", "UB_to_GM"]
 
 
-def write_csv(folder: Path, reports: Sequence[Report]) -> None:
+def write_csv(folder: Path, reports: Sequence[Figures]) -> None:
     """Every file ends in a column `launch`, which counts from 1."""
     folder.mkdir(exist_ok=True)
     numbered = list(enumerate(reports, 1))
@@ -95,7 +93,7 @@ def _cell(value: object) -> object:
     return "NA" if value is None else f"{value:.6f}" if isinstance(value, float) else value
 
 
-def _basic_info(report: Report) -> dict[str, Any]:
+def _basic_info(report: Figures) -> dict[str, Any]:
     cores = {row["unit"]: row["cores"] for row in report.rows()}
     mixed = len(cores) > 1
     return {

@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.report.figures import Figures
 from ascdsl_backends.report.formatting import title
 from ascdsl_backends.report.tracks import Track, Tracks, lay_out
 from ascdsl_isa.instructions.definition.steps import NDArray
-
-if TYPE_CHECKING:
-    from ascdsl_backends.report.report import Report
 
 VERSION = 1
 _MOST_ROWS = 1 << 18
@@ -48,7 +46,7 @@ class ChromeTrace:
     def add(self, track: _Ids, name: str, start: float, length: float, **more: Any) -> None:
         self._events.append({"ph": "X", "name": name, **track, "ts": start, "dur": length, **more})
 
-    def add_cores(self, report: Report, start: float) -> None:
+    def add_cores(self, report: Figures, start: float) -> None:
         """Each core and pipe of the launch whose task begins at `start`."""
         if (profile := report.profile) is None:
             return
@@ -108,7 +106,7 @@ class ChromeTrace:
                 self.add(ids, f"{busy:.0%} busy", start / 1000, (end - start) / 1000, cat="summary")
 
 
-def write_trace(path: Path, reports: Sequence[Report]) -> None:
+def write_trace(path: Path, reports: Sequence[Figures]) -> None:
     """The launches follow one another."""
     trace, start = ChromeTrace(len(reports)), 0.0
     for report in reports:
