@@ -1,43 +1,24 @@
 """Write, check and time Ascend NPU kernels on a modelled AI Core."""
 
-from typing import TYPE_CHECKING
+import typing
 
-from ascdsl import adv, blaze, queues, reg, runtime, te, tuning
-from ascdsl.adv.enums import *  # noqa: F403
-from ascdsl.language import copy as _copy
-from ascdsl.language import core, cube, vector
-from ascdsl.language.copy import *  # noqa: F403
-from ascdsl.language.core import *  # noqa: F403
-from ascdsl.language.cube import *  # noqa: F403
-from ascdsl.language.vector import *  # noqa: F403
-from ascdsl.queues import *  # noqa: F403
-from ascdsl.reg import get_vec_len, vf_call
-from ascdsl.runtime import *  # noqa: F403
-from ascdsl.runtime.names import missing_name
-from ascdsl.tuning import *  # noqa: F403
-from ascdsl_isa.diagnostics import Diagnostic, KernelError
+from ascdsl import adv as adv, blaze as blaze, exports, reg as reg, te as te
+from ascdsl.adv.enums import *
+from ascdsl.language.copy import *
+from ascdsl.language.core import *
+from ascdsl.language.cube import *
+from ascdsl.language.vector import *
+from ascdsl.queues import *
+from ascdsl.reg import get_vec_len as get_vec_len, vf_call as vf_call
+from ascdsl.runtime import *
+from ascdsl.runtime import names as _names
+from ascdsl.tuning import *
+from ascdsl_isa.diagnostics import Diagnostic as Diagnostic, KernelError as KernelError
 
-if TYPE_CHECKING:
-    from ascdsl_backends.report import Report
+exports.declare(globals())
+
+if typing.TYPE_CHECKING:
+    from ascdsl_backends.report import Report as Report
 else:
-    __getattr__ = missing_name
-
-__all__ = [
-    "Diagnostic",
-    "KernelError",
-    "Report",
-    "adv",
-    "blaze",
-    "get_vec_len",
-    "reg",
-    "te",
-    "vf_call",
-]
-__all__ += core.__all__
-__all__ += _copy.__all__
-__all__ += cube.__all__
-__all__ += vector.__all__
-__all__ += queues.__all__
-__all__ += runtime.__all__
-__all__ += tuning.__all__
-__all__ += adv.enums.__all__
+    __all__ = [*globals()["__all__"], "Report", "adv", "blaze", "reg", "te"]
+    __getattr__ = _names.missing_name

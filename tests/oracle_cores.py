@@ -13,8 +13,7 @@ from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue
 from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine.core import Space, Unit
-from ascdsl_isa.program import ir
-from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program import ir, scalar as ex
 from ascdsl_isa.program.binding import bind, sketch
 from ascdsl_isa.program.traversal import refs
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import attrs
 
-from ascdsl_isa.program import scalar as ir
-from ascdsl_isa.program import traversal
+from ascdsl_isa.program import scalar as ir, traversal
 from ascdsl_isa.program.ir import (
     Allocation,
     Assert,

@@ -1,7 +1,8 @@
 """TPipe and its queues and buffers, written in the DSL."""
 
-from ascdsl.queues.buffer import TBuf
-from ascdsl.queues.pipe import TBufPool, TPipe, get_tpipe_ptr
-from ascdsl.queues.queue import TQue, TQueBind
+from ascdsl import exports
+from ascdsl.queues.buffer import TBuf as TBuf
+from ascdsl.queues.pipe import TBufPool as TBufPool, TPipe as TPipe, get_tpipe_ptr as get_tpipe_ptr
+from ascdsl.queues.queue import TQue as TQue, TQueBind as TQueBind
 
-__all__ = ["TBuf", "TBufPool", "TPipe", "TQue", "TQueBind", "get_tpipe_ptr"]
+exports.declare(globals())

@@ -1,159 +1,87 @@
 """Register vectors, for dav-3510."""
 
-from typing import TYPE_CHECKING, NoReturn
-
+from ascdsl import exports
 from ascdsl.reg.operations import (
-    CastTrait,
-    abs,
-    abs_sub,
-    add,
-    adds,
-    arange,
-    axpy,
-    bitwise_and,
-    bitwise_not,
-    bitwise_or,
-    bitwise_xor,
-    cast,
-    compare,
-    compares,
-    create_mask,
-    de_interleave,
-    div,
-    duplicate,
-    exp,
-    exp_sub,
-    interleave,
-    leaky_relu,
-    ln,
-    log2,
-    log10,
-    max,
-    maxs,
-    min,
-    mins,
-    move,
-    mul,
-    mul_add_dst,
-    mul_dst_add,
-    muls,
-    neg,
-    pack,
-    pair_reduce_elem,
-    prelu,
-    reduce,
-    reduce_data_block,
-    relu,
-    select,
-    shift_left,
-    shift_lefts,
-    shift_right,
-    shift_rights,
-    sqrt,
-    sub,
-    truncate,
-    unpack,
-    update_mask,
+    CastTrait as CastTrait,
+    abs as abs,
+    abs_sub as abs_sub,
+    add as add,
+    adds as adds,
+    arange as arange,
+    axpy as axpy,
+    bitwise_and as bitwise_and,
+    bitwise_not as bitwise_not,
+    bitwise_or as bitwise_or,
+    bitwise_xor as bitwise_xor,
+    cast as cast,
+    compare as compare,
+    compares as compares,
+    create_mask as create_mask,
+    de_interleave as de_interleave,
+    div as div,
+    duplicate as duplicate,
+    exp as exp,
+    exp_sub as exp_sub,
+    interleave as interleave,
+    leaky_relu as leaky_relu,
+    ln as ln,
+    log2 as log2,
+    log10 as log10,
+    max as max,
+    maxs as maxs,
+    min as min,
+    mins as mins,
+    move as move,
+    mul as mul,
+    mul_add_dst as mul_add_dst,
+    mul_dst_add as mul_dst_add,
+    muls as muls,
+    neg as neg,
+    pack as pack,
+    pair_reduce_elem as pair_reduce_elem,
+    prelu as prelu,
+    reduce as reduce,
+    reduce_data_block as reduce_data_block,
+    relu as relu,
+    select as select,
+    shift_left as shift_left,
+    shift_lefts as shift_lefts,
+    shift_right as shift_right,
+    shift_rights as shift_rights,
+    sqrt as sqrt,
+    sub as sub,
+    truncate as truncate,
+    unpack as unpack,
+    update_mask as update_mask,
 )
-from ascdsl.reg.registers import MaskReg, RegTensor, get_vec_len, vf_call
+from ascdsl.reg.registers import (
+    MaskReg as MaskReg,
+    RegTensor as RegTensor,
+    get_vec_len as get_vec_len,
+    vf_call as vf_call,
+)
 from ascdsl.reg.transfers import (
-    DataCopyMode,
-    PostLiteral,
-    gather,
-    load,
-    load_align,
-    local_mem_bar,
-    scatter,
-    store,
-    store_align,
-    unroll,
+    DataCopyMode as DataCopyMode,
+    PostLiteral as PostLiteral,
+    gather as gather,
+    load as load,
+    load_align as load_align,
+    local_mem_bar as local_mem_bar,
+    scatter as scatter,
+    store as store,
+    store_align as store_align,
+    unroll as unroll,
 )
-from ascdsl_isa.diagnostics import suggestion
-from ascdsl_isa.instructions.register.base import MaskMergeMode
-from ascdsl_isa.instructions.register.conversions import RegLayout, SatMode
-from ascdsl_isa.instructions.register.markers import MemType
-from ascdsl_isa.instructions.register.masks import MaskPattern
-from ascdsl_isa.instructions.register.shuffles import HighLowPart, IndexOrder
-from ascdsl_isa.instructions.register.transfers import LoadDist, StoreDist
-from ascdsl_isa.instructions.vector.reductions import ReduceType
-
-__all__ = [
-    "CastTrait",
-    "DataCopyMode",
-    "HighLowPart",
-    "IndexOrder",
-    "LoadDist",
-    "MaskMergeMode",
-    "MaskPattern",
-    "MaskReg",
-    "MemType",
-    "PostLiteral",
-    "ReduceType",
-    "RegLayout",
-    "RegTensor",
-    "SatMode",
-    "StoreDist",
-    "abs",
-    "abs_sub",
-    "add",
-    "adds",
-    "arange",
-    "axpy",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "cast",
-    "compare",
-    "compares",
-    "create_mask",
-    "de_interleave",
-    "div",
-    "duplicate",
-    "exp",
-    "exp_sub",
-    "gather",
-    "get_vec_len",
-    "interleave",
-    "leaky_relu",
-    "ln",
-    "load",
-    "load_align",
-    "local_mem_bar",
-    "log2",
-    "log10",
-    "max",
-    "maxs",
-    "min",
-    "mins",
-    "move",
-    "mul",
-    "mul_add_dst",
-    "mul_dst_add",
-    "muls",
-    "neg",
-    "pack",
-    "pair_reduce_elem",
-    "prelu",
-    "reduce",
-    "reduce_data_block",
-    "relu",
-    "scatter",
-    "select",
-    "shift_left",
-    "shift_lefts",
-    "shift_right",
-    "shift_rights",
-    "sqrt",
-    "store",
-    "store_align",
-    "sub",
-    "truncate",
-    "unpack",
-    "unroll",
-    "update_mask",
-    "vf_call",
-]
+from ascdsl_isa.instructions.register.base import MaskMergeMode as MaskMergeMode
+from ascdsl_isa.instructions.register.conversions import RegLayout as RegLayout, SatMode as SatMode
+from ascdsl_isa.instructions.register.markers import MemType as MemType
+from ascdsl_isa.instructions.register.masks import MaskPattern as MaskPattern
+from ascdsl_isa.instructions.register.shuffles import (
+    HighLowPart as HighLowPart,
+    IndexOrder as IndexOrder,
+)
+from ascdsl_isa.instructions.register.transfers import LoadDist as LoadDist, StoreDist as StoreDist
+from ascdsl_isa.instructions.vector.reductions import ReduceType as ReduceType
 
 _USE_INSTEAD = {
     "AddrReg create_addr_reg": "a view such as t[i * stride :]",
@@ -170,12 +98,12 @@ _USE_INSTEAD = {
     "histograms": "compares and reduce",
 }
 
-if not TYPE_CHECKING:  # an editor should still flag a misspelt name
 
-    def __getattr__(name: str) -> NoReturn:
-        for names, remedy in _USE_INSTEAD.items():
-            if name in names.split():
-                raise AttributeError(
-                    f"reg.{name} is part of AscendC, but is not modelled; use {remedy}"
-                )
-        raise AttributeError(f"there is no asc.reg.{name}{suggestion(name, __all__)}")
+def _explain(name: str) -> str | None:
+    for names, remedy in _USE_INSTEAD.items():
+        if name in names.split():
+            return f"reg.{name} is part of AscendC, but is not modelled; use {remedy}"
+    return None
+
+
+exports.declare(globals(), _explain)

@@ -1,9 +1,10 @@
 """Compiling and launching kernels, and running AICPU operators, from the host."""
 
-from ascdsl.runtime.kernels import jit
-from ascdsl.runtime.launcher import last_task
-from ascdsl.runtime.operators import aicpu
-from ascdsl.runtime.settings import get_target, options
-from ascdsl.runtime.streams import Stream
+from ascdsl import exports
+from ascdsl.runtime.kernels import jit as jit
+from ascdsl.runtime.launcher import last_task as last_task
+from ascdsl.runtime.operators import aicpu as aicpu
+from ascdsl.runtime.settings import get_target as get_target, options as options
+from ascdsl.runtime.streams import Stream as Stream
 
-__all__ = ["Stream", "aicpu", "get_target", "jit", "last_task", "options"]
+exports.declare(globals())

@@ -3,26 +3,21 @@
 Most of these take a `trial`: a function without arguments that launches one or more kernels.
 """
 
+from ascdsl import exports
 from ascdsl.testing.assertions import (
-    assert_clean,
-    assert_finds,
-    assert_schedule_independent,
-    assert_sync_needed,
+    assert_clean as assert_clean,
+    assert_finds as assert_finds,
+    assert_schedule_independent as assert_schedule_independent,
+    assert_sync_needed as assert_sync_needed,
 )
-from ascdsl.testing.mutants import Mutant, sync_mutants
-from ascdsl.testing.strategies import Tiled, schedules, shapes, sizes, tilings, trip_counts
+from ascdsl.testing.mutants import Mutant as Mutant, sync_mutants as sync_mutants
+from ascdsl.testing.strategies import (
+    Tiled as Tiled,
+    schedules as schedules,
+    shapes as shapes,
+    sizes as sizes,
+    tilings as tilings,
+    trip_counts as trip_counts,
+)
 
-__all__ = [
-    "Mutant",
-    "Tiled",
-    "assert_clean",
-    "assert_finds",
-    "assert_schedule_independent",
-    "assert_sync_needed",
-    "schedules",
-    "shapes",
-    "sizes",
-    "sync_mutants",
-    "tilings",
-    "trip_counts",
-]
+exports.declare(globals())

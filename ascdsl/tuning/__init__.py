@@ -1,6 +1,11 @@
 """Searching a kernel's parameters in modelled time."""
 
-from ascdsl.tuning.results import Trial, TuningError, TuningResult
-from ascdsl.tuning.tuner import tune
+from ascdsl import exports
+from ascdsl.tuning.results import (
+    Trial as Trial,
+    TuningError as TuningError,
+    TuningResult as TuningResult,
+)
+from ascdsl.tuning.tuner import tune as tune
 
-__all__ = ["Trial", "TuningError", "TuningResult", "tune"]
+exports.declare(globals())

@@ -1,8 +1,7 @@
 import ctypes
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import ascdsl as asc
 from ascdsl import blaze

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl import FixpipeParamsArch3510 as Params3510
-from ascdsl import FixpipeParamsV220 as Params
-from ascdsl import QuantModes, TPosition
+from ascdsl import (
+    FixpipeParamsArch3510 as Params3510,
+    FixpipeParamsV220 as Params,
+    QuantModes,
+    TPosition,
+)
 from cube_rig import (
     BF16,
     E4M3,

@@ -1,7 +1,6 @@
 """Generated scalar programs give on a modelled core what CPython gives."""
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from frontend_support import finding, on_chip, run_cell
 

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import ascdsl as asc
 from ascdsl.lib import host
-from ascdsl.runtime import config
-from ascdsl.runtime import settings as defaults
+from ascdsl.runtime import config, settings as defaults
 from library_rig import GM, ND, tiler_for, tiling_of
 
 KB = 1024

@@ -1,8 +1,7 @@
 """Random register loops, run in batches, against the same loops run one instruction at a time."""
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import ascdsl as asc
 from ascdsl import CMPMODE, reg

@@ -5,11 +5,13 @@ import pytest
 import ascdsl as asc
 import batched_bias
 from ascdsl import te
-from ascdsl.te import DNExtLayoutPtn as DN
-from ascdsl.te import Location
-from ascdsl.te import NDExtLayoutPtn as ND
-from ascdsl.te import NZLayoutPtn as NZ
-from ascdsl.te import ZNLayoutPtn as ZN
+from ascdsl.te import (
+    DNExtLayoutPtn as DN,
+    Location,
+    NDExtLayoutPtn as ND,
+    NZLayoutPtn as NZ,
+    ZNLayoutPtn as ZN,
+)
 from cube_rig import BF16, E4M3, NEW, OLD, exact, launch, nibbles, nz, refusal, small, sync, zz
 
 

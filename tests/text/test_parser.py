@@ -2,8 +2,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from ascdsl_isa.diagnostics import Frame, KernelError
 from ascdsl_isa.text import format_program, parse_program, parser, read_program

@@ -7,8 +7,7 @@ import typing
 
 import attrs
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from ascdsl_isa.diagnostics import Frame, Kind, Site
 from ascdsl_isa.instructions.definition.instruction import instruction

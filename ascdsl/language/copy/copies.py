@@ -29,6 +29,19 @@ from ascdsl_isa.instructions.cube import staged
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.machine.dtypes import DType
 
+__all__ = [
+    "data_copy",
+    "data_copy_l1_to_ub",
+    "data_copy_pad",
+    "disable_dma_atomic",
+    "set_atomic_add",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_atomic_type",
+    "set_pad_value",
+]
+
 Tensor: TypeAlias = LocalTensor | GlobalTensor
 CopyParams: TypeAlias = (
     DataCopyParams

@@ -16,6 +16,16 @@ from ascdsl_isa.instructions.copy.multidimensional import NdDmaConfig
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
+__all__ = [
+    "LoopModeParams",
+    "NdDmaLoopInfo",
+    "NdDmaParams",
+    "SliceInfo",
+    "nd_dma_dci",
+    "reset_loop_mode_para",
+    "set_loop_mode_para",
+]
+
 _MOST_SLICES = 8
 
 

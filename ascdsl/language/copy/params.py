@@ -6,6 +6,16 @@ from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int, Number
 from ascdsl_isa.machine.dtypes import DType
 
+__all__ = [
+    "DataCopyExtParams",
+    "DataCopyPadExtParams",
+    "DataCopyPadParams",
+    "DataCopyParams",
+    "Dn2NzParams",
+    "Nd2NzParams",
+    "Nz2NdParamsFull",
+]
+
 
 @params
 class DataCopyParams:

@@ -1,109 +1,14 @@
 """Loads into L0, the matrix multiply and Fixpipe."""
 
-from ascdsl.language.cube.fixpipe_params import (
-    DataCopyCO12DstParams,
-    FixpipeParamsArch3510,
-    FixpipeParamsV220,
-    Nz2DnParams,
-    Nz2NdParams,
-)
-from ascdsl.language.cube.load_params import (
-    InitConstValueParams,
-    LoadData2DMxParams,
-    LoadData2DParams,
-    LoadData2DParamsV2,
-    LoadData2dTransposeParams,
-    LoadData2dTransposeParamsV2,
-    LoadData3DParamsV2,
-    LoadData3DParamsV2Pro,
-    LoadDataRepeatParam,
-    LoadDataRepeatParamWithStride,
-)
-from ascdsl.language.cube.loads import (
-    FmatrixMode,
-    fill,
-    init_const_value,
-    load_data,
-    load_data_with_stride,
-    load_data_with_transpose,
-    set_fmatrix,
-    set_load_data_boundary,
-    set_load_data_padding_value,
-    set_load_data_repeat,
-    set_load_data_repeat_with_stride,
-)
-from ascdsl.language.cube.multiply import (
-    HF32Mode,
-    HF32TransMode,
-    MmadParams,
-    mmad,
-    mmad_mx,
-    set_hf32_mode,
-    set_hf32_trans_mode,
-    set_mm_column_major,
-    set_mm_layout_transform,
-    set_mm_row_major,
-)
-from ascdsl.language.cube.results import (
-    CFG_COLUMN_MAJOR,
-    CFG_NZ,
-    CFG_ROW_MAJOR,
-    fixpipe,
-    set_fix_pipe_config,
-    set_fix_pipe_pre_quant_flag,
-    set_fixpipe_nz2nd_flag,
-)
-from ascdsl_isa.instructions.cube.draining import CO2Layout
-from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
-from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
-from ascdsl_isa.instructions.cube.quantisation import QuantModes
+from ascdsl import exports
+from ascdsl.language.cube.fixpipe_params import *
+from ascdsl.language.cube.load_params import *
+from ascdsl.language.cube.loads import *
+from ascdsl.language.cube.multiply import *
+from ascdsl.language.cube.results import *
+from ascdsl_isa.instructions.cube.draining import CO2Layout as CO2Layout
+from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig as FixpipeConfig
+from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig as IsResetLoad3dConfig
+from ascdsl_isa.instructions.cube.quantisation import QuantModes as QuantModes
 
-__all__ = [
-    "CFG_COLUMN_MAJOR",
-    "CFG_NZ",
-    "CFG_ROW_MAJOR",
-    "CO2Layout",
-    "DataCopyCO12DstParams",
-    "FixpipeConfig",
-    "FixpipeParamsArch3510",
-    "FixpipeParamsV220",
-    "FmatrixMode",
-    "HF32Mode",
-    "HF32TransMode",
-    "InitConstValueParams",
-    "IsResetLoad3dConfig",
-    "LoadData2DMxParams",
-    "LoadData2DParams",
-    "LoadData2DParamsV2",
-    "LoadData2dTransposeParams",
-    "LoadData2dTransposeParamsV2",
-    "LoadData3DParamsV2",
-    "LoadData3DParamsV2Pro",
-    "LoadDataRepeatParam",
-    "LoadDataRepeatParamWithStride",
-    "MmadParams",
-    "Nz2DnParams",
-    "Nz2NdParams",
-    "QuantModes",
-    "fill",
-    "fixpipe",
-    "init_const_value",
-    "load_data",
-    "load_data_with_stride",
-    "load_data_with_transpose",
-    "mmad",
-    "mmad_mx",
-    "set_fix_pipe_config",
-    "set_fix_pipe_pre_quant_flag",
-    "set_fixpipe_nz2nd_flag",
-    "set_fmatrix",
-    "set_hf32_mode",
-    "set_hf32_trans_mode",
-    "set_load_data_boundary",
-    "set_load_data_padding_value",
-    "set_load_data_repeat",
-    "set_load_data_repeat_with_stride",
-    "set_mm_column_major",
-    "set_mm_layout_transform",
-    "set_mm_row_major",
-]
+exports.declare(globals())

@@ -8,6 +8,14 @@ from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int
 from ascdsl_isa.instructions.cube.quantisation import QuantModes
 
+__all__ = [
+    "DataCopyCO12DstParams",
+    "FixpipeParamsArch3510",
+    "FixpipeParamsV220",
+    "Nz2DnParams",
+    "Nz2NdParams",
+]
+
 
 @params
 class FixpipeParamsV220:

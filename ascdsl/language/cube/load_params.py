@@ -9,6 +9,19 @@ import attrs
 from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int, Number
 
+__all__ = [
+    "InitConstValueParams",
+    "LoadData2DMxParams",
+    "LoadData2DParams",
+    "LoadData2DParamsV2",
+    "LoadData2dTransposeParams",
+    "LoadData2dTransposeParamsV2",
+    "LoadData3DParamsV2",
+    "LoadData3DParamsV2Pro",
+    "LoadDataRepeatParam",
+    "LoadDataRepeatParamWithStride",
+]
+
 
 @params
 class LoadData2DParams:

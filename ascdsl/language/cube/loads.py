@@ -28,6 +28,20 @@ from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.machine.dtypes import DType
 
+__all__ = [
+    "FmatrixMode",
+    "fill",
+    "init_const_value",
+    "load_data",
+    "load_data_with_stride",
+    "load_data_with_transpose",
+    "set_fmatrix",
+    "set_load_data_boundary",
+    "set_load_data_padding_value",
+    "set_load_data_repeat",
+    "set_load_data_repeat_with_stride",
+]
+
 _LOADS: dict[type, type[Instruction]] = {
     LoadData2DParams: loads.LoadData2D,
     LoadData2DParamsV2: loads.LoadData2DV2,

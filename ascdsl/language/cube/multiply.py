@@ -14,6 +14,19 @@ from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.instructions.cube import mmad as isa
 from ascdsl_isa.instructions.definition.instruction import Instruction
 
+__all__ = [
+    "HF32Mode",
+    "HF32TransMode",
+    "MmadParams",
+    "mmad",
+    "mmad_mx",
+    "set_hf32_mode",
+    "set_hf32_trans_mode",
+    "set_mm_column_major",
+    "set_mm_layout_transform",
+    "set_mm_row_major",
+]
+
 
 class HF32Mode(enum.IntEnum):
     """Whether float32 inputs are rounded to HF32."""

@@ -16,11 +16,20 @@ from ascdsl.language.dispatch import chosen, only, operands
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.cube import fixpipe as isa
-from ascdsl_isa.instructions.cube import staged
+from ascdsl_isa.instructions.cube import fixpipe as isa, staged
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
 from ascdsl_isa.instructions.definition.instruction import Instruction
+
+__all__ = [
+    "CFG_COLUMN_MAJOR",
+    "CFG_NZ",
+    "CFG_ROW_MAJOR",
+    "fixpipe",
+    "set_fix_pipe_config",
+    "set_fix_pipe_pre_quant_flag",
+    "set_fixpipe_nz2nd_flag",
+]
 
 FixpipeParams: TypeAlias = FixpipeParamsV220 | FixpipeParamsArch3510
 Config: TypeAlias = FixpipeConfig | Callable[[], FixpipeConfig]

@@ -15,6 +15,8 @@ from ascdsl.language.tensors import BaseTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector.forms import Forms
 
+__all__ = ["MASK_PLACEHOLDER"]
+
 Mask: TypeAlias = Int | Sequence[Int]
 """How many lanes of each repeat work, or their bits as `[low, high]`."""
 

@@ -19,6 +19,8 @@ from ascdsl_isa.instructions.vector import (
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
+__all__ = ["compare", "compare_scalar", "compares", "get_cmp_mask", "select", "set_cmp_mask"]
+
 
 @overload
 def compare(
@@ -160,3 +162,6 @@ def get_cmp_mask(dst: LocalTensor) -> None:
 def set_cmp_mask(src: LocalTensor) -> None:
     """Loads the 128 bits of the compare mask."""
     emit(comparisons.SetCmpMask, src=src)
+
+
+compares = compare_scalar

@@ -21,6 +21,53 @@ from ascdsl_isa.instructions.vector import (
 from ascdsl_isa.instructions.vector.rounding import RoundMode
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
+__all__ = [
+    "abs",
+    "abs_sub",
+    "add",
+    "add_deq_relu",
+    "add_relu",
+    "add_relu_cast",
+    "adds",
+    "ands",
+    "axpy",
+    "bitwise_and",
+    "bitwise_not",
+    "bitwise_or",
+    "cast",
+    "div",
+    "divs",
+    "exp",
+    "exp_sub",
+    "fused_mul_add",
+    "fused_mul_add_relu",
+    "leaky_relu",
+    "ln",
+    "max",
+    "maxs",
+    "min",
+    "mins",
+    "mul",
+    "mul_add_dst",
+    "mul_add_relu",
+    "mul_cast",
+    "muls",
+    "neg",
+    "ors",
+    "prelu",
+    "reciprocal",
+    "relu",
+    "rsqrt",
+    "set_deq_scale",
+    "shift_left",
+    "shift_right",
+    "sqrt",
+    "sub",
+    "sub_relu",
+    "sub_relu_cast",
+    "subs",
+]
+
 
 class _Unary(VectorCall):
     @overload
@@ -173,3 +220,6 @@ def set_deq_scale(scale: Number, *more: object) -> None:
             "modelled; give the scale alone",
         )
     emit(casts.SetDeqScale, scale=scale)
+
+
+mul_add_relu = fused_mul_add_relu

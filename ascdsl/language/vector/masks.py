@@ -13,6 +13,8 @@ from ascdsl_isa.instructions.vector import (
 from ascdsl_isa.instructions.vector.masks import MaskMode
 from ascdsl_isa.machine.dtypes import DType
 
+__all__ = ["reset_mask", "set_mask_count", "set_mask_norm", "set_vector_mask"]
+
 
 def set_mask_norm() -> None:
     """From here on, the mask chooses the lanes of each repeat."""

@@ -29,6 +29,24 @@ from ascdsl_isa.instructions.vector import (
 )
 from ascdsl_isa.machine.dtypes import DType, half, uint64
 
+__all__ = [
+    "GatherMaskMode",
+    "bilinear_interpolation",
+    "brcb",
+    "copy",
+    "create_vec_index",
+    "de_interleave",
+    "duplicate",
+    "gather",
+    "gather_mask",
+    "gatherb",
+    "get_gather_mask_remain_count",
+    "interleave",
+    "scatter",
+    "trans_data_to_5hd",
+    "transpose",
+]
+
 
 @overload
 def duplicate(dst: LocalTensor, scalar: Number, count: Int) -> None: ...

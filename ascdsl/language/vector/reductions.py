@@ -21,6 +21,24 @@ from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.ir import Allocation, Ref
 from ascdsl_isa.program.scalar import Const, type_holding
 
+__all__ = [
+    "block_reduce_max",
+    "block_reduce_min",
+    "block_reduce_sum",
+    "get_reduce_repeat_sum_spr",
+    "pair_reduce_sum",
+    "reduce_data_block",
+    "reduce_max",
+    "reduce_min",
+    "reduce_pair_elem",
+    "reduce_repeat",
+    "reduce_sum",
+    "repeat_reduce_sum",
+    "whole_reduce_max",
+    "whole_reduce_min",
+    "whole_reduce_sum",
+]
+
 
 class _RepeatsFirst(VectorCall):
     def __call__(

@@ -12,6 +12,8 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector import sorting
 from ascdsl_isa.machine.dtypes import DType
 
+__all__ = ["MrgSort4Info", "MrgSortSrcList", "mrg_sort", "sort32"]
+
 
 @params
 class MrgSortSrcList:

@@ -9,6 +9,17 @@ from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int
 from ascdsl_isa.instructions.vector.transposes import TransposeType
 
+__all__ = [
+    "BinaryRepeatParams",
+    "BrcbRepeatParams",
+    "CopyRepeatParams",
+    "GatherMaskParams",
+    "GatherRepeatParams",
+    "TransDataTo5HDParams",
+    "TransposeParamsExt",
+    "UnaryRepeatParams",
+]
+
 
 @params
 class UnaryRepeatParams:

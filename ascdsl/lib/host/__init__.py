@@ -1,37 +1,26 @@
 """Tiling for the high-level Matmul, computed on the host."""
 
-from ascdsl.adv.enums import CubeFormat, ScheduleType
-from ascdsl.language.core import TPosition
-from ascdsl.lib.host.enums import DataType, DequantType, MatrixMadType, MatrixTraverse
+from ascdsl import exports
+from ascdsl.adv.enums import CubeFormat as CubeFormat, ScheduleType as ScheduleType
+from ascdsl.language.core import TPosition as TPosition
+from ascdsl.lib.host.enums import (
+    DataType as DataType,
+    DequantType as DequantType,
+    MatrixMadType as MatrixMadType,
+    MatrixTraverse as MatrixTraverse,
+)
 from ascdsl.lib.host.platform import (
-    CoreMemType,
-    PlatformAscendC,
-    PlatformAscendCManager,
-    get_ascendc_platform,
+    CoreMemType as CoreMemType,
+    PlatformAscendC as PlatformAscendC,
+    PlatformAscendCManager as PlatformAscendCManager,
+    get_ascendc_platform as get_ascendc_platform,
 )
 from ascdsl.lib.host.tilers import (
-    BatchMatmulTiling,
-    MatmulApiTiling,
-    MatmulConfigParams,
-    MultiCoreMatmulTiling,
-    TilingWarning,
+    BatchMatmulTiling as BatchMatmulTiling,
+    MatmulApiTiling as MatmulApiTiling,
+    MatmulConfigParams as MatmulConfigParams,
+    MultiCoreMatmulTiling as MultiCoreMatmulTiling,
+    TilingWarning as TilingWarning,
 )
 
-__all__ = [
-    "BatchMatmulTiling",
-    "CoreMemType",
-    "CubeFormat",
-    "DataType",
-    "DequantType",
-    "MatmulApiTiling",
-    "MatmulConfigParams",
-    "MatrixMadType",
-    "MatrixTraverse",
-    "MultiCoreMatmulTiling",
-    "PlatformAscendC",
-    "PlatformAscendCManager",
-    "ScheduleType",
-    "TPosition",
-    "TilingWarning",
-    "get_ascendc_platform",
-]
+exports.declare(globals())

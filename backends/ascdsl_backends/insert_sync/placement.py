@@ -9,8 +9,7 @@ from collections import defaultdict
 from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.program import ir
-from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program import ir, scalar as ex
 from ascdsl_isa.program.traversal import (
     Storage,
     expressions,

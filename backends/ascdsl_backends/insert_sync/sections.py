@@ -11,8 +11,7 @@ from ascdsl_backends.insert_sync.accesses import MayAccess
 from ascdsl_backends.insert_sync.buffers import SharedRange
 from ascdsl_backends.insert_sync.tree import Anchor
 from ascdsl_isa.machine.core import Pipe
-from ascdsl_isa.program import ir
-from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program import ir, scalar as ex
 from ascdsl_isa.program.traversal import leaves_early, storage_in, written_by
 
 _MAY_FAULT = frozenset(map(ex.BinaryOp, ("/", "//", "%", "**", "<<", ">>")))

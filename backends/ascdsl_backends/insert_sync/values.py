@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterable
 import attrs
 
 from ascdsl_backends.insert_sync.conditions import Fact, Write, implied, writes
-from ascdsl_isa.program import ir
-from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program import ir, scalar as ex
 from ascdsl_isa.program.scalar import BinaryOp, Expr, Type
 from ascdsl_isa.program.traversal import Storage, expressions, leaves_early, storage_in, written_by
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.execute import simd
 from ascdsl_backends.interpreter.execute.plan import CONVERT, COPY, TRANSPOSE
-from ascdsl_backends.interpreter.native import elements
-from ascdsl_backends.interpreter.native import intrinsics as raw
+from ascdsl_backends.interpreter.native import elements, intrinsics as raw
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import BFLOAT16, FLOAT32, HALF
 from ascdsl_backends.interpreter.native.tables import Record

@@ -18,8 +18,7 @@ from ascdsl_isa.instructions.scalar_unit import EndBlock, GetSystemCycle, Scalar
 from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program import ir
-from ascdsl_isa.program import scalar as ex
+from ascdsl_isa.program import ir, scalar as ex
 from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.scalar import BinaryOp, Const, Expr, Type, UnaryOp
 
