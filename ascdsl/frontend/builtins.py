@@ -22,7 +22,8 @@ from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Scalar, describe, integer, is_number, saved, select, truth
 from ascdsl.language.views import pick
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr, Reg, Type, UnaryOp
+from ascdsl_isa.program.ranges import Ranges
+from ascdsl_isa.program.scalar import Expr, Type, UnaryOp
 
 MAX_UNROLL = 4096
 MAX_FOLDED_BITS = 1 << 16
@@ -116,14 +117,8 @@ def listed(items: Iterable[Any]) -> list[Any]:
 
 def _is_within(index: Expr, length: int) -> bool:
     """Whether an index is sure to lie from 0 to `length - 1`."""
-    match index:
-        case Binary(op=BinaryOp.MOD, right=Const(value=divisor)):
-            return 0 < divisor <= length
-        case Binary(op=BinaryOp.AND, right=Const(value=mask)):
-            return 0 <= mask < length
-        case Reg() if (known := current().equals.get(index)) is not None:
-            return _is_within(known, length)
-    return index.type is Type.BOOL and length > 1
+    values = Ranges(current().held)(index)
+    return 0 <= values.low <= values.high < length
 
 
 def _position(items: Sequence[Any], index: Any) -> Any:

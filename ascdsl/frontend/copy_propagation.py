@@ -14,7 +14,7 @@ import attrs
 from ascdsl.frontend.naming import final_names
 from ascdsl.frontend.rewriting import names_in, read, substituted, with_bodies
 from ascdsl.language.context import Origin, Purpose
-from ascdsl.language.scalars import negated
+from ascdsl_isa.program.conditions import negated
 from ascdsl_isa.program.ir import (
     Assign,
     Body,

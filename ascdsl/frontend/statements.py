@@ -18,7 +18,8 @@ from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
 from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.ir import For, Inlined, Return, While
-from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Type, UnaryOp
+from ascdsl_isa.program.ranges import Values
+from ascdsl_isa.program.scalar import Const, Type, UnaryOp
 
 MAX_CALL_DEPTH = 32
 _STEPS_IN_A_CALL = 6
@@ -230,9 +231,8 @@ class Statements(Expressions):
     ) -> None:
         context = self.flow.context
         counter = context.register(name, Type.INT, Purpose.COUNTER)
-        if isinstance(items, range) and min(items[0], items[-1]) >= 0:
-            limit = expression(max(items[0], items[-1]) + 1)
-            context.equals[counter] = Binary(BinaryOp.MOD, counter, limit)
+        if isinstance(items, range):
+            context.known[counter] = Values(min(items[0], items[-1]), max(items[0], items[-1]))
         start, stop, step = map(expression, (items.start, items.stop, items.step))
         build = functools.partial(For, counter, start, stop, step, site=context.site())
         item = Scalar(counter)

@@ -20,7 +20,9 @@ from ascdsl_isa.diagnostics import Fault, Frame, Kind, Site
 from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Assign, Body, Statement
+from ascdsl_isa.program.ranges import ANYTHING, Ranges, Values
 from ascdsl_isa.program.scalar import Expr, Reg, Type
+from ascdsl_isa.program.traversal import Storage
 
 MAX_STATEMENTS = 50_000
 MAX_STEPS = 150_000
@@ -131,8 +133,8 @@ class Context:
     block: Block = attrs.Factory(list)
     calls: list[Activation] = attrs.Factory(list)
     origins: dict[str, Origin] = attrs.Factory(dict)
-    equals: dict[Reg, Expr] = attrs.Factory(dict)
-    """An expression for the value of each register that is set only once."""
+    known: dict[Storage, Expr | Values] = attrs.Factory(dict)
+    """The values of loop counters. A register that is set only once starts with its expression."""
     iterations: list[int] = attrs.Factory(list)
     """How far each unrolled loop has got."""
     conditional: bool = False
@@ -187,8 +189,15 @@ class Context:
     def save(self, value: Expr, name: str, purpose: Purpose) -> Reg:
         register = self.register(name, value.type, purpose)
         self.add(Assign(register, value, self.site()))
-        self.equals[register] = value
+        self.known[register] = value
         return register
+
+    def held(self, storage: Storage) -> Values:
+        """The values that a register may hold."""
+        known = self.known.get(storage, ANYTHING)
+        if not isinstance(known, Values):
+            known = self.known[storage] = Ranges(self.held)(known)
+        return known
 
     def site(self, skipped: int = 0) -> Site:
         """The place being lowered, and the plain functions that lead from there to the caller."""

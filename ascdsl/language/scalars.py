@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
@@ -14,7 +13,8 @@ from ascdsl.language.context import ACTIVE, Purpose, current
 from ascdsl.language.messages import placeholder
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.dtypes import DType, dtype_of
-from ascdsl_isa.program import scalar as ir
+from ascdsl_isa.program import evaluation, scalar as ir
+from ascdsl_isa.program.conditions import negated
 from ascdsl_isa.program.scalar import BinaryOp, Const, Expr, Type, UnaryOp
 
 MAX_TERMS = 48
@@ -209,36 +209,9 @@ def _compound(expr: Expr, *parts: object) -> Scalar:
     return Scalar(expr, 1 + sum(part.terms if isinstance(part, Scalar) else 1 for part in parts))
 
 
-_FOLD_UNARY: dict[UnaryOp, Callable[[Any], Any]] = {
-    UnaryOp.NEG: operator.neg,
-    UnaryOp.INVERT: operator.invert,
-    UnaryOp.NOT: operator.not_,
-    UnaryOp.ABS: abs,
-    UnaryOp.SQRT: math.sqrt,
-    UnaryOp.BOOL: bool,
-    UnaryOp.INT: int,
-    UnaryOp.FLOAT: float,
-}
-_OPPOSITE = {
-    BinaryOp(one): BinaryOp(other)
-    for pair in (("==", "!="), ("<", ">="), (">", "<="))
-    for one, other in (pair, pair[::-1])
-}
-
-
-def negated(condition: Expr) -> Expr:
-    match condition:
-        case ir.Unary(op=UnaryOp.NOT, operand=inner) if inner.type is Type.BOOL:
-            return inner
-        case ir.Binary(op=op, left=left, right=right) if op in _OPPOSITE:
-            if Type.FLOAT not in (left.type, right.type):  # a NaN fails both comparisons
-                return ir.Binary(_OPPOSITE[op], left, right)
-    return ir.Unary(UnaryOp.NOT, condition)
-
-
 def unary(op: UnaryOp, operand: Any) -> Any:
     if not isinstance(operand, Scalar):
-        return _FOLD_UNARY[op](operand)
+        return evaluation.UNARY[op](operand)
     if op.value == operand.expr.type.value:
         return operand
     if op is UnaryOp.INVERT:
@@ -321,12 +294,7 @@ def convert(value: Any, dtype: DType) -> Any:
         raise Fault(Kind.TYPE, f"a scalar cannot be cast to {describe(dtype)}")
     if isinstance(value, Scalar):
         return _compound(ir.Convert(value.expr, dtype), value)
-    if dtype.floating:
-        with np.errstate(over="ignore"):
-            return float(np.float64(value).astype(dtype.numpy))
-    signed = dtype.numpy.kind == "i" or dtype.bits == 64  # registers hold 64 signed bits
-    half_range = 1 << (dtype.bits - 1) if signed else 0
-    return (int(value) + half_range) % (1 << dtype.bits) - half_range
+    return evaluation.convert(value, dtype)
 
 
 def bitcast(value: Any, source: DType, dtype: DType) -> Any:
@@ -335,5 +303,4 @@ def bitcast(value: Any, source: DType, dtype: DType) -> Any:
         raise Fault(Kind.TYPE, f"{source} and {dtype} differ in width, so their bits do not match")
     if isinstance(value, Scalar):
         return _compound(ir.Bitcast(value.expr, source, dtype), value)
-    held = np.array(convert(value, source)).astype(source.numpy)
-    return convert(plain(held.view(dtype.numpy)[()]), dtype)
+    return evaluation.bitcast(convert(value, source), source, dtype)

@@ -2,52 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from ascdsl_isa.machine.dtypes import DType
-from ascdsl_isa.program.ir import Assign, For, Parameter, Statement
-from ascdsl_isa.program.scalar import (
-    Array,
-    Binary,
-    BinaryOp,
-    Const,
-    Element,
-    Expr,
-    Reg,
-    Select,
-    Special,
-    Type,
-    Unary,
-    UnaryOp,
-)
+from ascdsl_isa.program.ir import Assign, Program, Statement
+from ascdsl_isa.program.ranges import ANYTHING, NATURAL, ValueAnalysis, Values
+from ascdsl_isa.program.scalar import Array, Binary, BinaryOp, Const, Expr, Reg, Select, Type
 
-_NEED_BOTH = frozenset(map(BinaryOp, ("+", "*", "//", "|", "^", "min")))
+
+class _Signs(ValueAnalysis):
+    """Keeps only whether a value can be negative, which is all that C++ needs."""
+
+    def __call__(self, expr: Expr) -> Values:
+        return NATURAL if super().__call__(expr).low >= 0 else ANYTHING
 
 
 class Facts:
-    def __init__(
-        self, parameters: Iterable[Parameter], writers: Mapping[Reg | Array, list[Statement]]
-    ) -> None:
-        self.pointers: dict[Reg, DType] = {}
+    def __init__(self, program: Program, writers: Mapping[Reg | Array, list[Statement]]) -> None:
+        self._values = _Signs(program)
+        self.pointers = {each.register: each.pointee for each in program.parameters if each.pointee}
         """Registers that C++ holds as pointers into GM."""
-        self._signed: set[Reg | Array] = set()
-        for parameter in parameters:
-            self._signed.add(parameter.register)
-            if parameter.pointee is not None:
-                self.pointers[parameter.register] = parameter.pointee
-        self._find_pointers(writers)
-        while newly_signed := [
-            storage
-            for storage, statements in writers.items()
-            if storage not in self._signed and not all(map(self._writes_natural, statements))
-        ]:
-            self._signed.update(newly_signed)
-
-    def _find_pointers(self, writers: Mapping[Reg | Array, list[Statement]]) -> None:
+        parameters = {each.register for each in program.parameters}
         for storage, statements in writers.items():
             values = [each.value for each in statements if isinstance(each, Assign)]
-            plain = isinstance(storage, Reg) and storage not in self._signed
-            fits = plain and storage.type is Type.INT and len(values) == len(statements)
+            plain = storage not in parameters and storage.type is Type.INT
+            fits = plain and len(values) == len(statements)
             if fits and isinstance(storage, Reg) and (pointee := self.pointee(values[0])):
                 self.pointers[storage] = pointee
 
@@ -58,37 +37,9 @@ class Facts:
             return dtype if dtype and divided(address.right, dtype.sizeof()) else None
         return self.pointers.get(address) if isinstance(address, Reg) else None
 
-    def _writes_natural(self, statement: Statement) -> bool:
-        if isinstance(statement, For):
-            return self.natural(statement.start) and self.natural(statement.step)
-        return isinstance(statement, Assign) and self.natural(statement.value)
-
     def natural(self, expr: Expr) -> bool:
         """Whether it is never negative. C's / and % then agree with Python's."""
-        match expr:
-            case _ if expr.type is Type.BOOL:
-                return True
-            case Const():
-                return expr.value >= 0
-            case Special() | Unary(op=UnaryOp.ABS):
-                return True
-            case Reg():
-                return expr not in self._signed
-            case Element():
-                return expr.array not in self._signed
-            case Unary(op=UnaryOp.INT):
-                return self.natural(expr.operand)
-            case Binary(op=BinaryOp.MOD):
-                return self.natural(expr.right)
-            case Binary(op=BinaryOp.SHL | BinaryOp.SHR):
-                return self.natural(expr.left)
-            case Binary(op=BinaryOp.AND | BinaryOp.MAX):
-                return self.natural(expr.left) or self.natural(expr.right)
-            case Binary() if expr.op in _NEED_BOTH:
-                return self.natural(expr.left) and self.natural(expr.right)
-            case Select():
-                return self.natural(expr.then) and self.natural(expr.otherwise)
-        return False
+        return self._values(expr).low >= 0
 
 
 def divided(expr: Expr, divisor: int) -> Expr | None:

@@ -80,7 +80,7 @@ class FunctionWriter:
             storage: [layout.statements[path] for path in paths]
             for storage, paths in layout.writes.items()
         }
-        self._facts = Facts(program.parameters, writers)
+        self._facts = Facts(program, writers)
         self._names = names
         self._target = load_target(program.target)
         helpers = file.helpers.setdefault(namespace, set())

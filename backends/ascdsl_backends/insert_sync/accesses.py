@@ -11,12 +11,12 @@ import attrs
 from ascdsl_backends.insert_sync.extents import Reaches, unsettled_states
 from ascdsl_backends.insert_sync.offsets import pieces, terms_of
 from ascdsl_backends.insert_sync.tree import Anchor
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_backends.insert_sync.writing import Writer, apply
 from ascdsl_isa.machine.core import Pipe, Space, Unit
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.binding import sketch
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.scalar import Expr
 from ascdsl_isa.program.traversal import pointer_roots, refs, storage_in
 

@@ -11,11 +11,11 @@ from ascdsl_backends.insert_sync.buffers import SharedRange, address_of
 from ascdsl_backends.insert_sync.scoreboards import Namer
 from ascdsl_backends.insert_sync.sections import CriticalSection
 from ascdsl_backends.insert_sync.tree import Anchor
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_backends.insert_sync.writing import Writer, apply
 from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.program import ir
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, Type
 
 _ALWAYS = Const(True)

@@ -10,9 +10,9 @@ import attrs
 
 from ascdsl_backends.insert_sync.accesses import MayAccess
 from ascdsl_backends.insert_sync.offsets import slot_at, terms_of
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_isa.machine.core import Pipe, Space, Unit
 from ascdsl_isa.program.ir import Ref
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr
 from ascdsl_isa.program.traversal import storage_in, written_by
 

@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import attrs
 
-from ascdsl_backends.insert_sync.values import Values
 from ascdsl_backends.insert_sync.writing import apply
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instructions.definition.instruction import Instruction
@@ -24,6 +23,7 @@ from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.binding import checked_number, sketch
 from ascdsl_isa.program.ir import Issue, Program, issues
+from ascdsl_isa.program.ranges import Values
 from ascdsl_isa.program.scalar import Const, Expr
 from ascdsl_isa.program.traversal import given_operands, refs
 

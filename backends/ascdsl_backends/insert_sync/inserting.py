@@ -14,7 +14,6 @@ from ascdsl_backends.insert_sync.handshakes import Handshake
 from ascdsl_backends.insert_sync.scoreboards import Scoreboard, hazards
 from ascdsl_backends.insert_sync.sections import CriticalSection, as_they_come
 from ascdsl_backends.insert_sync.tree import Anchor, harvest, nodes_in, plant
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_backends.insert_sync.windows import Window
 from ascdsl_backends.insert_sync.writing import Writer, event_between
 from ascdsl_isa.instructions.scalar_unit import FlushCache
@@ -22,6 +21,7 @@ from ascdsl_isa.instructions.synchronisation import FREE_EVENT_IDS, HardEvent, S
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import ir
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.traversal import written_by
 
 _IDS_FOR_A_SCOREBOARD = 2

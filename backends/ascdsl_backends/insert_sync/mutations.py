@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from ascdsl_backends.insert_sync.tree import Anchor, nodes_in, plant
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_backends.insert_sync.writing import apply
 from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.instructions import synchronisation as sync
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program import ir
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.scalar import Const
 from ascdsl_isa.program.traversal import (
     expressions,

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import attrs
 
-from ascdsl_backends.insert_sync.conditions import linear
-from ascdsl_backends.insert_sync.values import ValueAnalysis, Values
 from ascdsl_backends.insert_sync.writing import apply
+from ascdsl_isa.program.conditions import linear
+from ascdsl_isa.program.ranges import ValueAnalysis, Values
 from ascdsl_isa.program.scalar import Const, Expr, Type, Unary, UnaryOp
 
 Piece = tuple[float, float]

@@ -6,10 +6,10 @@ import functools
 import math
 from collections import defaultdict
 
-from ascdsl_backends.insert_sync.values import ValueAnalysis
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.program import ir, scalar as ex
+from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.traversal import (
     Storage,
     expressions,

@@ -1,4 +1,4 @@
-"""What a branch's condition says about the value that the branch assigns."""
+"""The opposite of a condition, and what a condition says about a value."""
 
 from __future__ import annotations
 
@@ -10,7 +10,18 @@ from typing import NamedTuple
 import attrs
 
 from ascdsl_isa.program import ir
-from ascdsl_isa.program.scalar import COMPARISONS, Binary, BinaryOp, Const, Expr, Reg, Select, Type
+from ascdsl_isa.program.scalar import (
+    COMPARISONS,
+    Binary,
+    BinaryOp,
+    Const,
+    Expr,
+    Reg,
+    Select,
+    Type,
+    Unary,
+    UnaryOp,
+)
 from ascdsl_isa.program.traversal import Storage, storage_in, written_by
 
 ONE = Const(1)
@@ -24,6 +35,16 @@ Fact = tuple[Expr, bool]
 class Write(NamedTuple):
     statement: ir.Statement
     facts: tuple[Fact, ...]
+
+
+def negated(condition: Expr) -> Expr:
+    match condition:
+        case Unary(op=UnaryOp.NOT, operand=inner) if inner.type is Type.BOOL:
+            return inner
+        case Binary(op=op, left=left, right=right) if op in COMPARISONS:
+            if Type.FLOAT not in (left.type, right.type):  # a NaN fails both comparisons
+                return Binary(BinaryOp(_OPPOSITE[op.value]), left, right)
+    return Unary(UnaryOp.NOT, condition)
 
 
 def linear(expr: Expr, stride: int = 1) -> dict[Expr, int]:

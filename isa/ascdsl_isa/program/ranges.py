@@ -1,7 +1,8 @@
-"""The values that an integer expression may take, anywhere in a Program."""
+"""Range analysis: the values that an integer expression may take."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -11,28 +12,15 @@ from collections.abc import Callable, Iterable
 
 import attrs
 
-from ascdsl_backends.insert_sync.conditions import Fact, Write, implied, writes
 from ascdsl_isa.program import ir, scalar as ex
+from ascdsl_isa.program.conditions import Fact, Write, implied, writes
+from ascdsl_isa.program.evaluation import BINARY
 from ascdsl_isa.program.scalar import BinaryOp, Expr, Type
 from ascdsl_isa.program.traversal import Storage, expressions, leaves_early, storage_in, written_by
 
 _MOST_MEMBERS = 64
 _ROUNDS_BEFORE_WIDENING = 12
 _GUESSING_DEPTH = 4
-_EXACT: dict[BinaryOp, Callable[[int, int], int]] = {
-    BinaryOp.ADD: operator.add,
-    BinaryOp.SUB: operator.sub,
-    BinaryOp.MUL: operator.mul,
-    BinaryOp.FLOOR_DIV: operator.floordiv,
-    BinaryOp.MOD: operator.mod,
-    BinaryOp.AND: operator.and_,
-    BinaryOp.OR: operator.or_,
-    BinaryOp.XOR: operator.xor,
-    BinaryOp.SHL: lambda left, right: left << min(right, 64),
-    BinaryOp.SHR: operator.rshift,
-    BinaryOp.MIN: min,
-    BinaryOp.MAX: max,
-}
 
 
 @attrs.frozen
@@ -75,13 +63,55 @@ class Values:
 
 NOTHING = Values.of(())
 ANYTHING = Values(-math.inf, math.inf)
+NATURAL, _ZERO, _BOOLS = Values(0, math.inf), Values.of([0]), Values.of([0, 1])
 
 
-class ValueAnalysis:
-    """A register may hold whatever is assigned to it anywhere."""
+class Ranges:
+    """Called with an expression, it gives the values that it may take where it does not fault."""
+
+    def __init__(self, held: Callable[[Storage], Values]) -> None:
+        self._held = held
+
+    def __call__(self, expr: Expr) -> Values:
+        if expr.type is Type.FLOAT:
+            return ANYTHING
+        match expr:
+            case ex.Const():
+                return Values.of([int(expr.value)])
+            case ex.Reg():
+                values = self._held(expr)
+                return _BOOLS if expr.type is Type.BOOL and values == ANYTHING else values
+            case ex.Element():
+                return self._held(expr.array) | _ZERO
+            case ex.Select():
+                taken = self._given(expr.then, [(expr.condition, True)])
+                return taken | self._given(expr.otherwise, [(expr.condition, False)])
+            case _ if expr.type is Type.BOOL or expr is ex.Special.SUB_BLOCK_IDX:
+                return _BOOLS
+            case ex.Special() | ex.Unary(op=ex.UnaryOp.ABS):
+                return NATURAL
+            case ex.Binary():
+                return _combine(expr.op, self(expr.left), self(expr.right))
+            case ex.Unary(op=ex.UnaryOp.INT):
+                return self(expr.operand)
+            case ex.Unary(op=ex.UnaryOp.NEG):
+                return _combine(BinaryOp.SUB, _ZERO, self(expr.operand))
+            case _:
+                return ANYTHING
+
+    def _given(self, expr: Expr, facts: Iterable[Fact]) -> Values:
+        values = self(expr)
+        for bound in filter(None, (implied(expr, fact) for fact in facts)):
+            values = values.narrowed(*bound)
+        return values
+
+
+class ValueAnalysis(Ranges):
+    """In a whole Program, a register may hold whatever is assigned to it anywhere."""
 
     def __init__(self, program: ir.Program) -> None:
         self.held: defaultdict[Storage, Values] = defaultdict(lambda: NOTHING)
+        super().__init__(self.held.__getitem__)
         self._note_initial_zeros(program.body, set())
         self.held.update({parameter.register: ANYTHING for parameter in program.parameters})
         statements = list(writes(program.body))
@@ -93,32 +123,6 @@ class ValueAnalysis:
             widen = rounds >= _ROUNDS_BEFORE_WIDENING
             if not sum(self._assign(write, widen) for write in statements):
                 break
-
-    def __call__(self, expr: Expr) -> Values:
-        if expr.type is Type.FLOAT:
-            return ANYTHING
-        match expr:
-            case ex.Const():
-                return Values.of([int(expr.value)])
-            case ex.Reg():
-                return self.held[expr]
-            case ex.Element():
-                return self.held[expr.array] | Values.of([0])
-            case ex.Select():
-                taken = self._given(expr.then, [(expr.condition, True)])
-                return taken | self._given(expr.otherwise, [(expr.condition, False)])
-            case _ if expr.type is Type.BOOL or expr is ex.Special.SUB_BLOCK_IDX:
-                return Values.of([0, 1])
-            case ex.Special():
-                return Values(0, math.inf)
-            case ex.Binary():
-                return _combine(expr.op, self(expr.left), self(expr.right))
-            case ex.Unary(op=ex.UnaryOp.INT):
-                return self(expr.operand)
-            case ex.Unary(op=ex.UnaryOp.NEG):
-                return _combine(BinaryOp.SUB, Values.of([0]), self(expr.operand))
-            case _:
-                return ANYTHING
 
     def usual(self, expr: Expr, depth: int = _GUESSING_DEPTH) -> Values:
         """A guess that leaves out the tails: where a value is a constant or else, the constant."""
@@ -136,12 +140,6 @@ class ValueAnalysis:
                 return self(expr)
         fixed = [each for each in options if each.low == each.high > 0]
         return functools.reduce(operator.or_, fixed or options)
-
-    def _given(self, expr: Expr, facts: Iterable[Fact]) -> Values:
-        values = self(expr)
-        for bound in filter(None, (implied(expr, fact) for fact in facts)):
-            values = values.narrowed(*bound)
-        return values
 
     def _assign(self, write: Write, widen: bool) -> bool:
         """Returns whether that added any value."""
@@ -166,7 +164,7 @@ class ValueAnalysis:
         """A register that may be read before it is written holds 0 too."""
         for statement in body:
             for register in storage_in(*expressions(statement)) - written:
-                self.held[register] |= Values.of([0])
+                self.held[register] |= _ZERO
             own = {home} if (home := written_by(statement)) else set()
             after = [self._note_initial_zeros(b, written | own) for b in ir.bodies(statement)]
             if isinstance(statement, ir.If):
@@ -181,9 +179,9 @@ class ValueAnalysis:
 def _counter(start: Values, stop: Values, step: Values) -> Values:
     if NOTHING in (start, stop, step):
         return NOTHING
-    if step.low <= 0:
+    if step.low < 0:
         return start | Values(stop.low, stop.high)
-    if start.low == start.high and step.low == step.high and math.isfinite(stop.high):
+    if start.low == start.high and step.low == step.high > 0 and math.isfinite(stop.high):
         counters = range(int(start.low), int(stop.high), int(step.low))
         if len(counters[: _MOST_MEMBERS + 1]) <= _MOST_MEMBERS:
             return Values.of(counters)
@@ -193,9 +191,8 @@ def _counter(start: Values, stop: Values, step: Values) -> Values:
 def _combine(op: BinaryOp, left: Values, right: Values) -> Values:
     if NOTHING in (left, right):
         return NOTHING
-    if op in _EXACT and left.members is not None and right.members is not None:
-        legal = [each for each in right.members if _is_legal(op, each)]
-        return Values.of(_EXACT[op](a, b) for a in left.members for b in legal)
+    if left.members is not None and right.members is not None:
+        return Values.of(_results(op, left.members, right.members))
     corners = list(itertools.product((left.low, left.high), (right.low, right.high)))
     match op:
         case BinaryOp.ADD:
@@ -208,16 +205,22 @@ def _combine(op: BinaryOp, left: Values, right: Values) -> Values:
             ends = [min(pair) if op is BinaryOp.MIN else max(pair) for pair in corners]
         case BinaryOp.FLOOR_DIV if right.low > 0 and math.isfinite(right.high):
             ends = [a // b if math.isfinite(a) else a for a, b in corners]
-        case BinaryOp.MOD if right.low > 0:
+        case BinaryOp.MOD if right.low >= 0:
             return Values.between(0, right.high - 1)
-        case BinaryOp.AND if right.low >= 0:
-            return Values.between(0, right.high)
+        case BinaryOp.AND if max(left.low, right.low) >= 0:
+            return Values.between(0, right.high if right.low >= 0 else left.high)
+        case BinaryOp.SHL | BinaryOp.SHR if left.low >= 0:
+            return NATURAL
+        case BinaryOp.FLOOR_DIV | BinaryOp.OR | BinaryOp.XOR if min(left.low, right.low) >= 0:
+            return NATURAL
         case _:
             return ANYTHING
     return Values(min(ends), max(ends))
 
 
-def _is_legal(op: BinaryOp, right: int) -> bool:
-    if op in (BinaryOp.SHL, BinaryOp.SHR):
-        return right >= 0
-    return right != 0 or op not in (BinaryOp.FLOOR_DIV, BinaryOp.MOD)
+def _results(op: BinaryOp, lefts: Iterable[int], rights: Iterable[int]) -> set[int]:
+    found: set[int] = set()
+    for right in rights:
+        with contextlib.suppress(ArithmeticError, ValueError):  # it is the right side that faults
+            found.update(map(BINARY[op], lefts, itertools.repeat(right)))
+    return found
