@@ -8,12 +8,13 @@ import pytest
 import ascdsl as asc
 from ascdsl import reg
 from ascdsl.reg import LoadDist, MaskMergeMode, MemType, PostLiteral, ReduceType, StoreDist
+from ascdsl_backends.interpreter.registers import control
+from ascdsl_backends.interpreter.registers.batches import _Batch
+from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.program import binding
 from ascdsl_isa.program.ir import issues
 from ascdsl_isa.program.vector_function import VectorFunction
-from ascdsl_isa.registers import control
-from ascdsl_isa.registers.batches import _Batch
 from ascdsl_isa.text import format_program, parse_program
 from vector_rig import assert_same, refused, run, sample
 
@@ -211,7 +212,8 @@ def test_a_function_survives_the_text_form_and_prices_its_loop():
     assert format_program(parse_program(format_program(program))) == format_program(program)
     (issue,) = (each for each in issues(program.body) if each.instruction is VectorFunction)
     assert len(issue["values"]) == 1
-    (loop,) = binding.bind(issue, lambda expr: expr.value).vector_work(load_target("dav-3510"))
+    bound = runnable(binding.bind(issue, lambda expr: expr.value))
+    (loop,) = bound.vector_work(load_target("dav-3510"))
     assert (loop.trips, loop.unroll) == (4, 4)
     assert [(op.rate, op.after) for op in loop.body] == [
         ("mask", ()),

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable
-
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
 from ascdsl_isa.instructions.definition.operands import (
@@ -17,7 +14,6 @@ from ascdsl_isa.instructions.definition.operands import (
     value,
 )
 from ascdsl_isa.instructions.definition.regions import Tensor
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step
 from ascdsl_isa.instructions.register.base import RegisterInstruction
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.machine.core import Pipe, Space
@@ -33,11 +29,6 @@ from ascdsl_isa.program.traversal import (
     storage_in,
     written_by,
 )
-from ascdsl_isa.registers import costs
-from ascdsl_isa.registers.batches import BatchSchedule
-from ascdsl_isa.registers.control import Control
-from ascdsl_isa.registers.ordering import assign_levels
-from ascdsl_isa.registers.trace import Late, Trace
 
 
 @instruction("vf_call", "asc_vf_call<function>(scalars, values, reads, writes)", archs=(3510,))
@@ -77,24 +68,6 @@ class VectorFunction(Instruction):
             )
         for statement in walk(function.body):
             _check_statement(statement)
-
-    def steps(self, target: Target) -> Iterable[Step]:
-        return _call(self.function, self.scalars, len(self.values), target)[0]
-
-    def vector_work(self, target: Target) -> Iterable[RegisterLoop]:
-        return _call(self.function, self.scalars, len(self.values), target)[1]
-
-
-@functools.lru_cache(maxsize=64)
-def _call(
-    function: Program, scalars: tuple[float, ...], values: int, target: Target
-) -> tuple[list[Step], list[RegisterLoop]]:
-    trace = Trace(target)
-    Control(trace).run(function, [*scalars, *map(Late, range(values))])
-    trace.find_what_matters()
-    assign_levels(trace.nodes, target)
-    step = BatchSchedule(trace.nodes, target).step()
-    return [step] if step.writes else [], list(costs.loops(trace.stretches))
 
 
 def _check_statement(statement: Statement) -> None:

@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Table
+from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.digest import digest
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -114,7 +115,7 @@ class Catalog:
             return expr.value if isinstance(expr, Const) else known[expr]
 
         state = dict(zip(states, key[1 + len(site.keys) :], strict=True))
-        operation = elaborate(bind(site.issue, evaluate, state), self.target, self.kind)
+        operation = elaborate(runnable(bind(site.issue, evaluate, state)), self.target, self.kind)
         fields, extents = digest(operation, self.target)
         self.entries.append(Entry(operation, site))
         self.ops.append(

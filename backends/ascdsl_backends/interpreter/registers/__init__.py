@@ -1,5 +1,6 @@
-"""The register instructions of dav-3510, and how a vector function made of them is run.
+"""How a vector function of dav-3510 is run, checked and costed.
 
+calls     gives a call its steps and its cost, from the modules below
 control   runs the function's scalar code and hands over each instruction that it reaches
 trace     links those into a graph of values, and finds which bytes of each one matter
 ordering  orders the loads and stores, and finds those that need a barrier

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ascdsl_backends.interpreter.registers.trace import IssueTemplate, Late, TracedIssue
 from ascdsl_isa.diagnostics import Fault, KernelError
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray
@@ -20,7 +21,6 @@ from ascdsl_isa.instructions.vector.gathers import reach
 from ascdsl_isa.instructions.vector.lanes import Lanes, Piece, Walk
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.registers.trace import IssueTemplate, Late, TracedIssue
 
 _ZEROS = np.zeros((1, REGISTER_BYTES), np.uint8)
 

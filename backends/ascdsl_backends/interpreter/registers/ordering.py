@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ascdsl_backends.interpreter.registers.trace import TracedIssue
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.instructions.register.indexed import Indexed
@@ -21,7 +22,6 @@ from ascdsl_isa.instructions.vector.lanes import bits_of
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.registers.trace import TracedIssue
 
 _LOAD, _STORE = MemType.VEC_LOAD, MemType.VEC_STORE
 _VERBS = {_LOAD: "loads", _STORE: "stores"}

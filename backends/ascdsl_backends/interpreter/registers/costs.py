@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
+from ascdsl_backends.interpreter.registers.trace import Stretch, TracedIssue
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import RegisterLoop, RegisterOp
 from ascdsl_isa.instructions.register.transfers import Transfer
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import ceil_div
-from ascdsl_isa.registers.trace import Stretch, TracedIssue
 
 
 def loops(stretches: Sequence[Stretch]) -> Iterator[RegisterLoop]:
