@@ -34,7 +34,7 @@ class CallSites:
     ) -> None:
         self.kernel = kernel
         self.catalog = Catalog(target, kind)
-        self.table = Table(rings.FORM)
+        self.table = Table(rings.FormAction)
         self.warnings: dict[Site, Diagnostic] = {}
         self._places = places
         self._verified: set[tuple[int, type]] = set()
@@ -63,12 +63,12 @@ class CallSites:
         where the cube moves whole fractals. Races and the buffer's end are still checked.
         """
         entry = self.table.array[number]
-        issue = self.catalog.sites[entry["site"]].issue
+        issue = self.catalog.sites[entry.site].issue
         operands = tuple((name, _unsized(given)) for name, given in issue.operands)
         if fault.kind != Kind.BOUNDS or issue.instruction is Declare or operands == issue.operands:
             return False
         self.warnings.setdefault(issue.site, fault.at(issue.site, warning=True))
-        entry["site"] = stream.add_site(IssueSite.of(attrs.evolve(issue, operands=operands)))
+        entry.site = stream.add_site(IssueSite.of(attrs.evolve(issue, operands=operands)))
         return True
 
     def _verify(self, site: IssueSite) -> None:

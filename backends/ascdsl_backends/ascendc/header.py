@@ -11,6 +11,7 @@ import numpy as np
 from ascdsl_backends.ascendc import protocol
 from ascdsl_backends.ascendc.overloads import DIRECT, TYPENAME, CppParameter, Overload, Slot, api
 from ascdsl_backends.ascendc.vocabulary import LIST, TENSOR, VENDOR, StructLayout, Vocabulary
+from ascdsl_backends.interpreter.native.tables import dtype_of
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM, REMAIN_COUNT
 from ascdsl_isa.machine.core import KernelKind, Space
@@ -94,9 +95,9 @@ def _protocol() -> list[str]:
         [
             f'constexpr char kFilesVariable[] = "{protocol.FILES_VARIABLE}";',
             *(f"constexpr int64_t {name} = {value};" for name, value in constants.items()),
-            struct("Control", protocol.CONTROL),
-            struct("Record", protocol.RECORD),
-            struct("Ring", protocol.RING),
+            struct("Control", dtype_of(protocol.Control)),
+            struct("Record", dtype_of(protocol.Call)),
+            struct("Ring", dtype_of(protocol.Ring)),
         ],
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 from ascdsl_backends.ascendc import protocol, rings
 from ascdsl_backends.ascendc.child import Child
 from ascdsl_backends.ascendc.forms import CallSites
+from ascdsl_backends.interpreter.native.tables import dtype_of, typed, zeros
 from ascdsl_backends.interpreter.stream.records import NEW_OPERATION
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
@@ -28,34 +29,35 @@ class CppCores:
         self.reads_clock = reads_clock
         self._child, self._forms, self._stream = child, forms, stream
         launch, cores = stream.launch, len(stream.launch.cores)
-        self._rings = child.shared[protocol.RINGS_START :][: cores * protocol.RING.itemsize].view(
-            protocol.RING
+        ring, layout = dtype_of(protocol.Ring), dtype_of(protocol.Control)
+        self._rings = typed(
+            child.shared[protocol.RINGS_START :][: cores * ring.itemsize].view(ring)
         )
         self._rings["written"] = self._rings["read"] = 0
-        self._readers = np.zeros(cores, rings.READER)
-        self._states = np.zeros(1, rings.STATE)
+        self._readers = zeros(rings.Reader, cores)
+        self._states = zeros(rings.Relay, 1)
         self._state = self._states[0]
-        self._state["bell"] = child.bell.fileno()
-        self._state["max_stale_reads"] = min(launch.settings.max_while_trips, INT_MAX)
+        self._state.bell = child.bell.fileno()
+        self._state.max_stale_reads = min(launch.settings.max_while_trips, INT_MAX)
         patience = min(launch.settings.max_steps // _STEPS_PER_MICROSECOND + 100_000, 1 << 50)
-        control = child.shared[: protocol.CONTROL.itemsize].view(protocol.CONTROL)
+        control = child.shared[: layout.itemsize].view(layout)
         control[0] = (*launch.kind.value, cores // len(launch.kind.cores), patience)
         child.command(protocol.START)
         self._await_turn()
 
     def issue(self, quotas: NDArray) -> bool:
         stream = self._stream
-        self._readers["quota"], self._state["moved"] = quotas, False
+        self._readers["quota"], self._state.moved = quotas, False
         while status := rings.run_round(self._feed(), stream.order, stream.lookup):
             try:
                 self._serve(status)
             except Fault as fault:
-                core = int(self._state["core"])
-                name = stream.launch.core_name(core, int(stream.launch.cores[core]["block"]))
+                core = self._state.core
+                name = stream.launch.core_name(core, stream.launch.cores[core].block)
                 raise KernelError(
                     [fault.at(self._forms.site(self._form()), f"on {name}")]
                 ) from None
-        return bool(self._state["moved"])
+        return self._state.moved
 
     def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
         """The program's own process already runs ahead."""
@@ -87,7 +89,7 @@ class CppCores:
         elif status == rings.ENDLESS_POLL:
             raise Fault(
                 Kind.LIMIT,
-                f"the kernel has read the same values {self._state['max_stale_reads']} times over; "
+                f"the kernel has read the same values {self._state.max_stale_reads} times over; "
                 "if it waits for another core, that core never writes; otherwise raise the option "
                 "max_while_trips",
             )
@@ -95,12 +97,12 @@ class CppCores:
             try:
                 self._stream.serve(status)
             except Fault as fault:
-                form = int(self._state["form"])
+                form = self._state.form
                 if status != NEW_OPERATION or not self._forms.forgive(form, fault, self._stream):
                     raise
 
     def _form(self) -> dict[str, Any]:
-        return self._child.form(int(self._state["form"]))
+        return self._child.form(self._state.form)
 
     def _await_turn(self) -> None:
         if not self._child.handed_over():

@@ -7,9 +7,9 @@ take turns, and hand over with one byte on a socket.
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Annotated
 
-from ascdsl_backends.interpreter.native.tables import record
+from ascdsl_backends.interpreter.native.tables import Array, Record, dtype_of, i64
 from ascdsl_isa.instructions.definition.operands import MAX_VALUES
 
 FILES_VARIABLE = "ASCDSL_FILES"
@@ -22,15 +22,29 @@ RINGS_START = 4096
 DEVICE_START = 1 << 28
 SHARED_BYTES = 1 << 41
 
-CONTROL = record(cubes=np.int64, vectors=np.int64, groups=np.int64, turn_microseconds=np.int64)
-RECORD = record(
-    form=np.int64, base=np.int64, size=np.int64, offset=np.int64, values=(np.int64, MAX_VALUES)
-)
-"""One call. The three numbers place its dynamic tensor."""
-RECORD_WORDS = RECORD.itemsize // 8
-RING = record(
-    written=np.int64,
-    read=np.int64,
-    answer=np.int64,
-    records=(np.int64, (RING_RECORDS, RECORD_WORDS)),
-)
+
+class Control(Record):
+    cubes: i64
+    vectors: i64
+    groups: i64
+    turn_microseconds: i64
+
+
+class Call(Record):
+    """One call. The three numbers place its dynamic tensor."""
+
+    form: i64
+    base: i64
+    size: i64
+    offset: i64
+    values: Annotated[Array[i64], MAX_VALUES]
+
+
+RECORD_WORDS = dtype_of(Call).itemsize // 8
+
+
+class Ring(Record):
+    written: i64
+    read: i64
+    answer: i64
+    records: Annotated[Array[Array[i64]], RING_RECORDS, RECORD_WORDS]

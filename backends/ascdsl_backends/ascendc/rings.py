@@ -2,49 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from ascdsl_backends.ascendc.protocol import RING_RECORDS, TURN
+from ascdsl_backends.ascendc.protocol import RING_RECORDS, TURN, Ring
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import I8, I32, I64, INT, primitive
 from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Record, Records, record
+from ascdsl_backends.interpreter.native.tables import Array, Record, i8, i32, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
-from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET
+from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET, Head
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 
 NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
 """What `run_round` may return, besides the statuses of the Stream."""
 
 UNKNOWN, PLAIN, READS, WRITES, READS_CLOCK, ENDS_BLOCK = range(6)
-FORM = record(action=np.int8, site=np.int32)
-
 REMEMBERED_READS = 256
-READER = record(
-    quota=np.int64,
-    issued=np.bool_,  # its next record has been issued, and now waits for its access or the clock
-    reading_clock=np.bool_,
-    seen=(np.int64, (REMEMBERED_READS, 2)),  # addresses that it has read, and what they held
-)
-STATE = record(
-    bell=np.int64,
-    core=np.int64,  # whose turn it is
-    form=np.int64,  # of the latest record
-    moved=np.bool_,
-    stale_reads=np.int64,  # those that found nothing new, since one that did
-    max_stale_reads=np.int64,
-)
+
+
+class FormAction(Record):
+    action: i8
+    site: i32
+
+
+class Reader(Record):
+    quota: i64
+    issued: bool  # its next record has been issued, and now waits for its access or the clock
+    reading_clock: bool
+    seen: Annotated[Array[Array[i64]], REMEMBERED_READS, 2]  # addresses read, and what they held
+
+
+class Relay(Record):
+    bell: i64
+    core: i64  # whose turn it is
+    form: i64  # of the latest record
+    moved: bool
+    stale_reads: i64  # those that found nothing new, since one that did
+    max_stale_reads: i64
 
 
 class RingTables(NamedTuple):
-    rings: Records
-    readers: Records
-    forms: Records
-    state: Records
+    rings: Array[Ring]
+    readers: Array[Reader]
+    forms: Array[FormAction]
+    state: Array[Relay]
 
 
 @primitive(INT, INT, INT)
@@ -139,7 +143,7 @@ def _drain(feed: RingTables, order: Order, lookup: Lookup, index: int) -> int:
 
 
 @inlined
-def _note_read(state: Record, reader: Record, head: Record) -> int:
+def _note_read(state: Relay, reader: Reader, head: Head) -> int:
     """C++ hides its loops, so a poll that never ends shows only as reads with nothing new."""
     if head.undefined:
         return UNDEFINED

@@ -172,11 +172,11 @@ def _check_limits(stream: InstructionStream, issued: int) -> None:
             f"{launch.name} has issued more than {launch.settings.max_instructions} instructions; "
             "if that is intended, raise the option max_instructions"
         )
-    elif stream.head["overflowed"]:
+    elif stream.head.overflowed:
         message = f"{launch.name} keeps setting flags that nothing waits for; add the waits"
     else:
         return
-    site = launch.catalog.entries[stream.head["op"]].site
+    site = launch.catalog.entries[stream.head.op].site
     raise KernelError([Fault(Kind.LIMIT, message).at(site, "stopped here")])
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.records import TimedCore
 from ascdsl_backends.report.figures import Figures
 from ascdsl_isa.machine.core import Pipe, Space, Unit
 
@@ -137,9 +136,9 @@ def _times(profile: Profile, index: int) -> dict[str, Any]:
     figures = {
         "time(us)": profile.microseconds(cycles),
         "total_cycles": round(cycles),
-        "cube_fops": 2 * core["macs"],
-        "vec_fops": core["vector_elements"],
-        "vec_total_cflt_ratio": _ratio(core["bank_cycles"], cycles),
+        "cube_fops": 2 * core.macs,
+        "vec_fops": core.vector_elements,
+        "vec_total_cflt_ratio": _ratio(core.bank_cycles, cycles),
     }
     for pipe, busy in zip(Pipe, profile.busy[index], strict=True):
         figures[f"{_pipe_name(pipe)}_time(us)"] = profile.microseconds(busy)
@@ -148,7 +147,7 @@ def _times(profile: Profile, index: int) -> dict[str, Any]:
 
 
 def _rates(profile: Profile, index: int) -> dict[str, Any]:
-    core, moved = profile.cores[index], profile.cores[index]["moved"]
+    core, moved = profile.cores[index], profile.cores[index].moved
     read, written = moved.sum(axis=1), moved.sum(axis=0)
     overall = {
         "ub_to_gm_bw": moved[Space.UB, Space.GM],
@@ -159,8 +158,8 @@ def _rates(profile: Profile, index: int) -> dict[str, Any]:
         "main_mem_write_bw": written[Space.GM],
         "l0a_write_bw": written[Space.L0A],
         "l0b_write_bw": written[Space.L0B],
-        "ub_read_bw_vector": core["ub_read_bytes"],
-        "ub_write_bw_vector": core["ub_write_bytes"],
+        "ub_read_bw_vector": core.ub_read_bytes,
+        "ub_write_bw_vector": core.ub_write_bytes,
     }
     active = {
         Pipe.MTE1: moved[Space.L1, [Space.L0A, Space.L0B]].sum(),
@@ -177,9 +176,9 @@ def _rates(profile: Profile, index: int) -> dict[str, Any]:
     }
 
 
-def _l2(core: np.void) -> dict[str, Any]:
-    hits = {"read": core["l2_read_hits"], "write": core["l2_write_hits"]}
-    misses = {"read": core["l2_read_misses"], "write": core["l2_write_misses"]}
+def _l2(core: TimedCore) -> dict[str, Any]:
+    hits = {"read": core.l2_read_hits, "write": core.l2_write_hits}
+    misses = {"read": core.l2_read_misses, "write": core.l2_write_misses}
     hits["total"], misses["total"] = sum(hits.values()), sum(misses.values())
     return {
         "write_cache_hit": hits["write"],
@@ -189,7 +188,7 @@ def _l2(core: np.void) -> dict[str, Any]:
 
 
 def _volumes(profile: Profile, index: int) -> dict[str, Any]:
-    moved = profile.cores[index]["moved"]
+    moved = profile.cores[index].moved
     figures: dict[str, Any] = {
         "read_main_memory_datas(KB)": moved[Space.GM].sum() / 1024,
         "write_main_memory_datas(KB)": moved[:, Space.GM].sum() / 1024,

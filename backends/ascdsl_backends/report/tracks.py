@@ -5,9 +5,9 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.timing import records
-from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.profile import Profile, TimedRow
 from ascdsl_backends.report.operations import DATA_ORDER, label_of, place_of
 from ascdsl_backends.report.summary import Place
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -28,8 +28,8 @@ class Track:
 @attrs.frozen(eq=False)
 class Tracks:
     tracks: list[Track]
-    rows: Records
-    """TIMED_ROW records by track, none overlapping the next. `op` indexes `labels`."""
+    rows: Array[TimedRow]
+    """Rows by track, none overlapping the next. `op` indexes `labels`."""
     labels: list[tuple[str, Place]]
     bin_cycles: int
     left_out: int
@@ -62,11 +62,11 @@ def lay_out(profile: Profile, most_rows: int) -> Tracks:
     return Tracks(tracks, rows, _relabel(profile, rows), bin_cycles, int(left_out.sum()))
 
 
-def _track_keys(rows: Records) -> NDArray:
+def _track_keys(rows: Array[TimedRow]) -> NDArray:
     return np.asarray(rows["core"].astype(int) * len(Pipe) + np.argsort(DATA_ORDER)[rows["pipe"]])
 
 
-def _first_rows(profile: Profile, most_rows: int) -> tuple[Records, NDArray]:
+def _first_rows(profile: Profile, most_rows: int) -> tuple[Array[TimedRow], NDArray]:
     """The rows worth drawing, by track, and how far they go on each core."""
     rows, cores = profile.timeline().rows, len(profile.cores)
     early = np.arange(len(rows)) - np.searchsorted(rows["core"], rows["core"]) < most_rows // cores
@@ -79,14 +79,14 @@ def _first_rows(profile: Profile, most_rows: int) -> tuple[Records, NDArray]:
     return result, np.bincount(rows["core"][early], minlength=cores)
 
 
-def _part(rows: Records) -> float:
+def _part(rows: Array[TimedRow]) -> float:
     """Starts each row where the one before ends, as busy time is counted. Returns the last end."""
     rows["end"] = np.maximum.accumulate(rows["end"])
     rows["start"][1:] = np.maximum(rows["start"][1:], rows["end"][:-1])
     return float(rows["end"][-1])
 
 
-def _relabel(profile: Profile, rows: Records) -> list[tuple[str, Place]]:
+def _relabel(profile: Profile, rows: Array[TimedRow]) -> list[tuple[str, Place]]:
     operations, positions = np.unique(rows["op"], return_inverse=True)
     labels: dict[tuple[str, Place], int] = {}
     entries = [profile.entries[index] for index in operations.tolist()]

@@ -40,5 +40,5 @@ class Checker:
             if not any(each.kind == Kind.RACE and not each.warning for each in found):
                 found += self._definedness.findings()
             found += flags.left_over(launch, log.tallies)
-            found += advice.needless_sync(launch, tables, used, int(log.head[0]["needed"]))
+            found += advice.needless_sync(launch, tables, used, log.head[0].needed)
         return found + advice.reserved_areas(launch, used)

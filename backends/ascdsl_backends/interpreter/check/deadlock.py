@@ -105,13 +105,13 @@ class _Stalls:
         row = self._held[lane][0]
         event = Event.of(self._launch, row)
         for pipe in Pipe:
-            if row["drains"] >> pipe & 1 and (event.core, pipe) in self._held:
+            if row.drains >> pipe & 1 and (event.core, pipe) in self._held:
                 return _Stall(event, f"{pipe.name} to be idle", (event.core, pipe))
         match event.entry.operation.sync:
             case Flag() as flag:
-                return self._on_flag(event, flag, int(row["ticket"]))
+                return self._on_flag(event, flag, row.ticket)
             case CrossCore() as counter:
-                return self._on_counter(event, counter, int(row["ticket"]))
+                return self._on_counter(event, counter, row.ticket)
             case UnitFlag() as blocks:
                 return self._on_unit_flag(event, blocks)
             case rule:
@@ -123,8 +123,8 @@ class _Stalls:
         """The oldest held row of a core that synchronises as wanted."""
         entries = self._launch.catalog.entries
         rows = [row for pipe in Pipe for row in self._held.get((core, pipe), ())]
-        rows = [row for row in rows if wanted(entries[row["op"]].operation.sync)]
-        return Event.of(self._launch, min(rows, key=lambda row: row["serial"])) if rows else None
+        rows = [row for row in rows if wanted(entries[row.op].operation.sync)]
+        return Event.of(self._launch, min(rows, key=lambda row: row.serial)) if rows else None
 
     def _blocker(self, core: int, held: Event | None) -> _Lane | None:
         """The pipe that holds the row, or else whatever keeps the core from issuing more."""
@@ -143,7 +143,7 @@ class _Stalls:
         return Event.of(self._launch, rows[0]).entry.operation.sync == Drain(ends_block=True)
 
     def _on_flag(self, event: Event, flag: Flag, ticket: int) -> _Stall:
-        fired = int(self._order.channels[event.core, channel_of(flag)]["delivered"])
+        fired = int(self._order.channels[event.core, channel_of(flag)].delivered)
         awaited = f"flag {flag} (wait number {ticket}, set {times(fired)} so far)"
         held = self._find(event.core, _equal_to(attrs.evolve(flag, wait=False)))
         sites = self._launch.catalog.sites
@@ -175,7 +175,7 @@ class _Stalls:
 
     def _on_counter(self, event: Event, wait: CrossCore, ticket: int) -> _Stall:
         launch, channels = self._launch, self._order.channels
-        arrived = int(channels[event.core, channel_of(wait)]["delivered"])
+        arrived = int(channels[event.core, channel_of(wait)].delivered)
         awaited = f"cross-core flag {wait.id} (wait number {ticket}, signalled {times(arrived)})"
         if arrived >= ticket:
             same = self._find(event.core, lambda r: _same_counter(r, wait))
@@ -228,10 +228,10 @@ class _Stalls:
         return listed([launch.core_name(core, int(blocks[core])) for core in cores])
 
     def _on_unit_flag(self, event: Event, rule: UnitFlag) -> _Stall:
-        group = self._launch.cores[event.core]["group"]
+        group = self._launch.cores[event.core].group
         full, wanted = (
             int.from_bytes(words.astype("<u8").tobytes(), "little")
-            for words in (self._order.full_blocks[group], self._order.ops[event.op]["blocks"])
+            for words in (self._order.full_blocks[group], self._order.ops[event.op].blocks)
         )
         wrong = wanted & (~full if rule.needs_full else full)
         byte = ((wrong & -wrong).bit_length() - 1) * UNIT_FLAG_BYTES

@@ -11,11 +11,12 @@ from ascdsl_backends.interpreter.check import bitmaps
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN, Excerpt, coverage
 from ascdsl_backends.interpreter.check.events import Event, name_of, span
 from ascdsl_backends.interpreter.check.loops import spread
-from ascdsl_backends.interpreter.check.loops.records import VISIT
+from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part, Visit
+from ascdsl_backends.interpreter.check.loops.spread import Cursor, Effect, Settled
 from ascdsl_backends.interpreter.check.tables import Tables
-from ascdsl_backends.interpreter.native.tables import Record
+from ascdsl_backends.interpreter.native.tables import typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -79,15 +80,15 @@ class Definedness:
             effects=tables.effects.array,
         )
         cursor = shadow.cursor[0]
-        cursor["row"] = 0
+        cursor.row = 0
         if tables.scalar_stores:
             shadow.versions[:] += 1
         spread.spread(shadow, batch.rows)
-        while cursor["row"] < len(batch.rows):
-            row = batch.rows[cursor["row"]]
-            if self._follow(row, int(cursor["step"])):
-                shadow.versions[row["core"] // cursor["cores_per_group"]] += 1
-            cursor["step"] += 1
+        while cursor.row < len(batch.rows):
+            row = batch.rows[cursor.row]
+            if self._follow(row, cursor.step):
+                shadow.versions[row.core // cursor.cores_per_group] += 1
+            cursor.step += 1
             spread.spread(shadow, batch.rows)
 
     def findings(self) -> list[Diagnostic]:
@@ -121,9 +122,9 @@ class Definedness:
             locations.append(event.locate(f"{event.mnemonic} {origin.what}"))
         return Diagnostic(Kind.UNINITIALIZED, message, tuple(locations))
 
-    def _follow(self, row: Record, number: int) -> bool:
+    def _follow(self, row: Row, number: int) -> bool:
         """Carries out a step that meets undefined data. Returns whether it changed any bit."""
-        event, tainted = Event.of(self._launch, row), bool(row["tainted"])
+        event, tainted = Event.of(self._launch, row), row.tainted
         step = event.entry.operation.steps[number]
         reads, writes = ([self._place(row, r) for r in each] for each in (step.reads, step.writes))
         excerpts = [self._excerpt(place) for place in reads + writes]
@@ -152,13 +153,13 @@ class Definedness:
         held ^= (held ^ result.bits) & coverage(place.region, place.skew)
         plane.origins[place.first_byte // GRAIN + result.spoilt] = origin
 
-    def _place(self, row: Record, region: Region) -> _Place:
+    def _place(self, row: Row, region: Region) -> _Place:
         memory = self._launch.memory
         buffer: int | None
         if region.space is Space.GM:
-            buffer, base = memory.buffer_at(int(row["address"]))
+            buffer, base = memory.buffer_at(row.address)
         else:
-            buffer, base = None, int(memory.offsets[row["core"], region.space, region.sub_block])
+            buffer, base = None, int(memory.offsets[row.core, region.space, region.sub_block])
         return _Place(region, buffer, base, bitmaps.extent(region, base))
 
     def _excerpt(self, place: _Place) -> Excerpt:
@@ -207,20 +208,20 @@ def _new_shadow(launch: Launch) -> spread.Shadow:
     groups = len(launch.cores) // per_group
     on_cube = launch.cores["unit"] == int(Unit.AIC)
     starts = np.where(on_cube, memory.offsets[:, Space.L1, 0], memory.offsets[:, Space.UB, 0])
-    cursors = np.zeros(1, spread.CURSOR)
+    cursors = zeros(Cursor, 1)
     cursor = cursors[0]
-    cursor["bits"] = memory.defined.ctypes.data
-    cursor["cores_per_group"], cursor["in_turns"] = per_group, launch.blocks > groups
+    cursor.bits = memory.defined.ctypes.data
+    cursor.cores_per_group, cursor.in_turns = per_group, launch.blocks > groups
     return spread.Shadow(
         cursor=cursors,
-        ops=None,
-        parts=None,
-        offsets=None,
-        effects=None,
-        versions=np.ones(groups, np.int64),
+        ops=zeros(CheckedOp, 0),
+        parts=zeros(Part, 0),
+        offsets=zeros(np.int64, 0),
+        effects=zeros(Effect, 0),
+        versions=typed(np.ones(groups, np.int64)),
         starts=np.append(starts, len(memory.local)) // 8,
-        settled=np.zeros((len(launch.cores), _SETTLED_OPS), spread.SETTLED),
+        settled=zeros(Settled, len(launch.cores), _SETTLED_OPS),
         places=memory.offsets,
-        gm_bits=np.zeros(len(memory.gm), np.int64),
-        scratch=np.zeros(1, VISIT),
+        gm_bits=zeros(np.int64, len(memory.gm)),
+        scratch=zeros(Visit, 1),
     )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import attrs
 
-from ascdsl_backends.interpreter.native.tables import Record
+from ascdsl_backends.interpreter.check.loops.records import FlagTally, Visit
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Entry
-from ascdsl_backends.interpreter.stream.records import PIPES
+from ascdsl_backends.interpreter.stream.records import PIPES, Row
 from ascdsl_isa.diagnostics import Location
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.machine.core import Pipe, Space
@@ -22,15 +22,16 @@ class Event:
     loops: tuple[int, ...]
 
     @classmethod
-    def of(cls, launch: Launch, source: Record, core: int | None = None) -> Event:
-        """From a row, or from another record with its `op`, `block` and `loops`."""
-        core = int(source["core"]) if core is None else core
-        loops = tuple(source["loops"].tolist())
-        return cls(launch, int(source["op"]), core, int(source["block"]), loops)
+    def of(cls, launch: Launch, row: Row) -> Event:
+        return cls.on_core(launch, row, row.core)
 
     @classmethod
-    def of_visit(cls, launch: Launch, visit: Record) -> Event:
-        return cls.of(launch, visit, int(visit["lane"]) // PIPES)
+    def of_visit(cls, launch: Launch, visit: Visit) -> Event:
+        return cls.on_core(launch, visit, visit.lane // PIPES)
+
+    @classmethod
+    def on_core(cls, launch: Launch, source: Row | Visit | FlagTally, core: int) -> Event:
+        return cls(launch, source.op, core, source.block, tuple(source.loops.tolist()))
 
     @property
     def entry(self) -> Entry:

@@ -10,8 +10,9 @@ import numpy as np
 from ascdsl_backends.interpreter.check import participants
 from ascdsl_backends.interpreter.check.events import Event, listed, times
 from ascdsl_backends.interpreter.check.loops import records
+from ascdsl_backends.interpreter.check.loops.records import FlagTally
 from ascdsl_backends.interpreter.check.ordering import Finding
-from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.stream.digest import channel_of
@@ -74,7 +75,7 @@ def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
         yield Diagnostic(Kind.FLAG, message, tuple(locations.values()))
 
 
-def left_over(launch: Launch, tallies: Records) -> list[Diagnostic]:
+def left_over(launch: Launch, tallies: Array[Array[FlagTally]]) -> list[Diagnostic]:
     """What the next kernel on these cores would inherit. One finding per site."""
     found: dict[object, Diagnostic] = {}
     for event, message in (*_left_on_core(launch, tallies), *_left_across_cores(launch, tallies)):
@@ -84,11 +85,11 @@ def left_over(launch: Launch, tallies: Records) -> list[Diagnostic]:
     return list(found.values())
 
 
-def _left_on_core(launch: Launch, tallies: Records) -> Iterator[tuple[Event, str]]:
+def _left_on_core(launch: Launch, tallies: Array[Array[FlagTally]]) -> Iterator[tuple[Event, str]]:
     local = tallies[:, :COUNTER_CHANNELS]
     for core, channel in zip(*np.nonzero(local["sets"] > local["waits"]), strict=True):
         tally = local[core, channel]
-        event = Event.of(launch, tally, int(core))
+        event = Event.on_core(launch, tally, int(core))
         match event.entry.operation.sync:
             case Mutex(id=number):
                 message = f"mutex {number} is still locked when the kernel ends; unlock it"
@@ -101,12 +102,14 @@ def _left_on_core(launch: Launch, tallies: Records) -> Iterator[tuple[Event, str
         yield event, message
 
 
-def _left_across_cores(launch: Launch, tallies: Records) -> Iterator[tuple[Event, str]]:
+def _left_across_cores(
+    launch: Launch, tallies: Array[Array[FlagTally]]
+) -> Iterator[tuple[Event, str]]:
     sets = tallies["sets"]
     signals: dict[tuple[int, int], list[tuple[Event, int]]] = collections.defaultdict(list)
     for core, offset in np.argwhere(sets[:, GATHER_CHANNELS:]).tolist():
         channel = GATHER_CHANNELS + offset
-        event = Event.of(launch, tallies[core, channel], core)
+        event = Event.on_core(launch, tallies[core, channel], core)
         rule = event.entry.operation.sync
         assert isinstance(rule, CrossCore)
         peers = participants.senders(launch, core, rule)
@@ -123,7 +126,7 @@ def _left_across_cores(launch: Launch, tallies: Records) -> Iterator[tuple[Event
             for receiver, wait in participants.receivers(launch, core, rule):
                 signals[receiver, channel_of(wait)].append((event, complete))
     for (core, channel), sources in signals.items():
-        sent, awaited = sum(count for _, count in sources), int(tallies[core, channel]["waits"])
+        sent, awaited = sum(count for _, count in sources), int(tallies[core, channel].waits)
         if sent > awaited:
             event = sources[0][0]
             rule = event.entry.operation.sync
@@ -137,4 +140,4 @@ def _left_across_cores(launch: Launch, tallies: Records) -> Iterator[tuple[Event
 
 
 def _name(launch: Launch, core: int) -> str:
-    return launch.core_name(core, int(launch.cores[core]["group"]))
+    return launch.core_name(core, launch.cores[core].group)

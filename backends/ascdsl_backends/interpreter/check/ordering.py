@@ -8,10 +8,23 @@ import numpy as np
 from ascdsl_backends.interpreter.check.events import Event
 from ascdsl_backends.interpreter.check.loops import records
 from ascdsl_backends.interpreter.check.loops.on_chip import STORES
+from ascdsl_backends.interpreter.check.loops.records import (
+    CheckedBuffer,
+    CheckedCore,
+    CheckedOp,
+    Epoch,
+    FindingSlot,
+    FlagTally,
+    History,
+    Lane,
+    LogHead,
+    Part,
+    Visit,
+)
 from ascdsl_backends.interpreter.check.loops.tallies import REMEMBERED_WAITS
 from ascdsl_backends.interpreter.check.loops.walk import walk
 from ascdsl_backends.interpreter.check.tables import Tables
-from ascdsl_backends.interpreter.native.tables import Record, Records, grown
+from ascdsl_backends.interpreter.native.tables import Array, empty, grown, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.records import (
     CHANNELS,
@@ -33,7 +46,7 @@ class Finding:
     kind: int
     earlier: Event
     later: Event
-    visits: tuple[Record, Record]
+    visits: tuple[Visit, Visit]
     byte: int
     repeats: int
 
@@ -41,12 +54,12 @@ class Finding:
 class Ordering:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._scratch = np.empty(max(launch.target.sizes.values()) // 64 + 1, np.int64)
+        self._scratch = empty(np.int64, max(launch.target.sizes.values()) // 64 + 1)
         self.log = _new_log(launch, self._scratch)
         self.gave_up = False
 
     def feed(self, batch: Batch, tables: Tables) -> None:
-        self.gave_up |= batch.tokens > _MOST_TOKENS and bool(self.log.head[0]["findings"])
+        self.gave_up |= batch.tokens > _MOST_TOKENS and self.log.head[0].findings > 0
         if self.gave_up:
             return
         self.log = self.log._replace(
@@ -58,34 +71,34 @@ class Ordering:
         done = 0
         while (done := walk(self.log, batch.rows, batch.edges, done)) < len(batch.rows):
             head = self.log.head[0]
-            visits = grown(self.log.visits, int(head["live"] + head["wanted"]) + 3)
+            visits = grown(self.log.visits, int(head.live + head.wanted) + 3)
             self.log = self.log._replace(visits=visits)
 
     def findings(self) -> list[Finding]:
         """In the order in which they were met."""
         table, launch = self.log.findings, self._launch
-        slots = np.flatnonzero(table["key"]) if self.log.head[0]["findings"] else ()
+        slots = np.flatnonzero(table["key"]) if self.log.head[0].findings else ()
         found = []
-        for slot in sorted(slots, key=lambda slot: table[slot]["order"]):
+        for slot in sorted(slots, key=lambda slot: table[slot].order):
             first, second = self.log.witnesses[slot]
-            kind, byte, repeats = (int(table[slot][name]) for name in ("kind", "byte", "repeats"))
+            met = table[slot]
             events = Event.of_visit(launch, first), Event.of_visit(launch, second)
-            found.append(Finding(kind, *events, (first, second), byte, repeats))
+            found.append(Finding(met.kind, *events, (first, second), met.byte, met.repeats))
         return found
 
 
-def _new_log(launch: Launch, scratch: Records) -> records.AccessLog:
+def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
     count, per_group = len(launch.cores), len(launch.kind.cores)
     lanes, stores = count * PIPES, count // per_group * STORES
-    heads = np.zeros(1, records.HEAD)
+    heads = zeros(LogHead, 1)
     head = heads[0]
-    head["cores_per_group"], head["in_turns"] = per_group, launch.blocks * per_group > count
-    head["orders_vector"] = launch.auto_sync or launch.target.arch == 3510
-    head["scratch"], head["scratch_bytes"] = scratch.ctypes.data, scratch.nbytes
-    cores = np.zeros(count, records.CORE)
+    head.cores_per_group, head.in_turns = per_group, launch.blocks * per_group > count
+    head.orders_vector = launch.auto_sync or launch.target.arch == 3510
+    head.scratch, head.scratch_bytes = scratch.ctypes.data, scratch.nbytes
+    cores = zeros(CheckedCore, count)
     cores["group"], cores["sub_block"] = launch.cores["group"], launch.cores["sub_block"]
     cores["is_cube"] = launch.cores["unit"] == int(Unit.AIC)
-    buffers = np.zeros(len(launch.memory.gm), records.BUFFER)
+    buffers = zeros(CheckedBuffer, len(launch.memory.gm))
     buffers["size"], buffers["writable"] = (launch.memory.buffers[n] for n in ("size", "writable"))
     pages = buffers["size"] // records.PAGE_BYTES + 1
     buffers["first_page"] = pages.cumsum() - pages
@@ -93,22 +106,22 @@ def _new_log(launch: Launch, scratch: Records) -> records.AccessLog:
     held_rows = PIPES * (launch.target.queue_depth + 1)
     return records.AccessLog(
         head=heads,
-        ops=None,
-        parts=None,
-        offsets=None,
-        visits=np.empty(512, records.VISIT),
-        findings=np.zeros(2 * records.MOST_FINDINGS, records.FINDING),
-        witnesses=np.empty((2 * records.MOST_FINDINGS, 2), records.VISIT),
+        ops=zeros(CheckedOp, 0),
+        parts=zeros(Part, 0),
+        offsets=zeros(np.int64, 0),
+        visits=empty(Visit, 512),
+        findings=zeros(FindingSlot, 2 * records.MOST_FINDINGS),
+        witnesses=empty(Visit, 2 * records.MOST_FINDINGS, 2),
         cores=cores,
-        lanes=np.zeros(lanes, records.LANE),
-        clocks=np.zeros((lanes, lanes), np.int32),
-        tokens=np.empty((32, lanes + 1), np.int32),
-        epochs=np.empty((count, held_rows), records.EPOCH),
-        epoch_clocks=np.empty((count, held_rows, lanes), np.int32),
-        histories=np.zeros((stores, 2 * per_group * PIPES), records.HISTORY),
-        visitors=np.zeros(stores, np.int64),
+        lanes=zeros(Lane, lanes),
+        clocks=zeros(np.int32, lanes, lanes),
+        tokens=empty(np.int32, 32, lanes + 1),
+        epochs=empty(Epoch, count, held_rows),
+        epoch_clocks=empty(np.int32, count, held_rows, lanes),
+        histories=zeros(History, stores, 2 * per_group * PIPES),
+        visitors=zeros(np.int64, stores),
         buffers=buffers,
-        cells=np.zeros((pages.sum() * (1 + _LINES_PER_PAGE), 3), np.int32),
-        tallies=np.zeros((count, CHANNELS), records.TALLY),
-        counted=np.empty((count, GATHER_CHANNELS - COUNTER_CHANNELS, REMEMBERED_WAITS), np.int64),
+        cells=zeros(np.int32, pages.sum() * (1 + _LINES_PER_PAGE), 3),
+        tallies=zeros(FlagTally, count, CHANNELS),
+        counted=empty(np.int64, count, GATHER_CHANNELS - COUNTER_CHANNELS, REMEMBERED_WAITS),
     )

@@ -27,12 +27,12 @@ def receivers(launch: Launch, core: int, rule: CrossCore) -> list[tuple[int, Cro
         if unit is Unit.AIC:
             cores = cores[side : side + 1]
         else:
-            number += CROSS_CORE_IDS * int(launch.cores[core]["sub_block"])
+            number += CROSS_CORE_IDS * launch.cores[core].sub_block
     return [(each, CrossCore(rule.mode, number, wait=True)) for each in cores]
 
 
 def _unit(launch: Launch, core: int) -> Unit:
-    return Unit(launch.cores[core]["unit"])
+    return Unit(launch.cores[core].unit)
 
 
 def _cores(launch: Launch, unit: Unit, beside: int | None) -> list[int]:

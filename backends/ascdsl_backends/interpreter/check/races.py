@@ -95,11 +95,11 @@ def _conflict(tables: Tables, finding: Finding) -> _Conflict:
     earlier, later = (
         _Side(
             event,
-            tables.accesses[visit["part"]],
-            int(visit["low"]),
-            int(visit["high"]),
-            abs(int(visit["stamp"])),
-            unflushed=bool(visit["stamp"] < 0),
+            tables.accesses[visit.part],
+            visit.low,
+            visit.high,
+            abs(visit.stamp),
+            unflushed=bool(visit.stamp < 0),
         )
         for event, visit in zip((finding.earlier, finding.later), finding.visits, strict=True)
     )
@@ -232,7 +232,7 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
             + f"or put sync_all between {a.line} and {b.line}"
         )
     if a.core != b.core:
-        mode = 2 if Unit.AIC in (launch.cores[each.core]["unit"] for each in (a, b)) else 1
+        mode = 2 if Unit.AIC in (launch.cores[each.core].unit for each in (a, b)) else 1
         return (
             f"set a cross-core flag (mode {mode}, PIPE_{a.pipe.name}) after {a.line}, and wait "
             f"for it before {b.line}"

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ascdsl_backends.interpreter.check.loops import records, shapes
-from ascdsl_backends.interpreter.check.loops.spread import EFFECT
+from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part
+from ascdsl_backends.interpreter.check.loops.spread import Effect
 from ascdsl_backends.interpreter.native.tables import Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -26,14 +27,14 @@ _MOST_BITS = 63
 
 
 class Tables:
-    """One OP record per entry of a Catalog, and the parts and effects that they refer to."""
+    """One CheckedOp record per entry of a Catalog, and the parts and effects that they refer to."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self.ops = Table(records.OP)
-        self.parts = Table(records.PART)
+        self.ops = Table(CheckedOp)
+        self.parts = Table(Part)
         self.offsets = Table(np.int64)
-        self.effects = Table(EFFECT)
+        self.effects = Table(Effect)
         self.accesses: list[Access] = []
         """By part."""
         self.sites: dict[IssueSite, int] = {}
@@ -48,7 +49,7 @@ class Tables:
         for site in self._catalog.sites[len(self.sites) :]:
             self.sites[site] = len(self.sites)
         scalar = isinstance(operation.instruction, ScalarAccess)
-        self.scalar_stores |= scalar and bool(issued["dynamic_writes"])
+        self.scalar_stores |= scalar and issued.dynamic_writes
         # The chip itself orders the registers in which vector instructions leave results.
         racing = [each for each in operation.footprint if each.region.space is not Space.SPR]
         parts = {access: self._add_part(access) for access in racing}
@@ -60,21 +61,21 @@ class Tables:
         self.ops.append(
             role=role,
             site=self.sites[entry.origin],
-            channel=issued["channel"],
+            channel=issued.channel,
             first_part=min(parts.values(), default=0),
             parts=len(parts),
             first_effect=first_effect,
             effects=self.effects.count - first_effect,
-            in_gm=issued["dynamic_in_gm"],
-            writes_gm=issued["dynamic_writes"] or role == records.FLUSH_LINE,
-            gm_low=issued["dynamic_low"],
-            gm_high=max(issued["dynamic_high"], issued["dynamic_low"] + 1),
+            in_gm=issued.dynamic_in_gm,
+            writes_gm=issued.dynamic_writes or role == records.FLUSH_LINE,
+            gm_low=issued.dynamic_low,
+            gm_high=max(issued.dynamic_high, issued.dynamic_low + 1),
             scalar=scalar,
             cached=is_cached(operation),
             small_mmad=any(map(_is_small_mmad, operation.steps)),
             room=1 + sum(_most_visits(access.region) for access in racing),
             bit=self._bit(entry),
-            **(_unit_flags(issued["blocks"]) if isinstance(operation.sync, sync.UnitFlag) else {}),
+            **(_unit_flags(issued.blocks) if isinstance(operation.sync, sync.UnitFlag) else {}),
         )
 
     def _add_part(self, access: Access) -> int:

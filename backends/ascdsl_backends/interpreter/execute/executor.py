@@ -11,10 +11,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ascdsl_backends.interpreter.execute.plan import StepTables
+from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
 from ascdsl_backends.interpreter.execute.runner import run_steps
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array, typed
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.records import Row
 from ascdsl_backends.interpreter.stream.stream import NumericsNeeded
 from ascdsl_isa.diagnostics import Fault, KernelError
 from ascdsl_isa.instructions.definition.regions import Region
@@ -36,7 +37,7 @@ class Executor:
         self.computes = computes
         self.shows = os.environ.get("ASCENDC_DUMP") != "0"
         self.stopped = False
-        self.bases = self.memory.offsets + self.memory.local.ctypes.data
+        self.bases = typed(self.memory.offsets + self.memory.local.ctypes.data)
         self.offsets = self.memory.offsets.tolist()
         self.output: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
         self.views: dict[tuple[int, int], list[NDArray]] = {}
@@ -68,14 +69,14 @@ class Executor:
             for line in "".join(pieces).splitlines():
                 print(f"[{self.launch.core_name(core, block)}] {line}")
 
-    def _suits_threads(self, routines: Records, threads: int) -> bool:
+    def _suits_threads(self, routines: Array[Routine], threads: int) -> bool:
         """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
         if threads == 1 or self.launch.settings.schedule is not None or routines["ordered"].any():
             return False
         under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * routines["in_python"].sum()
         return bool(routines["nanoseconds"].sum() > _NANOSECONDS_WORTH_THREADS + under_the_gil)
 
-    def _by_group(self, rows: Records, chosen: NDArray, threads: int) -> list[NDArray]:
+    def _by_group(self, rows: Array[Row], chosen: NDArray, threads: int) -> list[NDArray]:
         groups = rows["core"][chosen] // len(self.launch.kind.cores)
         shares = min(threads * _JOBS_PER_THREAD, len(self.launch.cores))
         order = np.argsort(groups, kind="stable")
@@ -84,7 +85,7 @@ class Executor:
         bounds = [0, *np.searchsorted(groups, marks), len(groups)]
         return [chosen[low:high] for low, high in itertools.pairwise(bounds) if low < high]
 
-    def _run(self, plan: StepTables, rows: Records, chosen: NDArray) -> None:
+    def _run(self, plan: StepTables, rows: Array[Row], chosen: NDArray) -> None:
         tables = (
             *(plan.routines.array, plan.steps.array, plan.code_values.array),
             *(self.bases, self.memory.buffers, self._scratch(plan.scratch_floats)),
@@ -92,7 +93,7 @@ class Executor:
         position, step = 0, -1
         with np.errstate(all="ignore"):
             while position < len(chosen) and not self.stopped:
-                position, step, core = run_steps(rows, chosen, position, step, *tables)
+                position, step, core = run_steps(rows, typed(chosen), position, step, *tables)
                 if step >= 0:
                     self._in_python(plan, step, core, rows[chosen[position]])
 
@@ -102,33 +103,33 @@ class Executor:
         address: int = self.scratch.floats.ctypes.data
         return address + -address % 64
 
-    def _in_python(self, plan: StepTables, index: int, core: int, row: Record) -> None:
+    def _in_python(self, plan: StepTables, index: int, core: int, row: Row) -> None:
         step, entry = plan.in_python[index]
         try:
             if isinstance(step, Compute):
                 views = self.views.get((index, core)) or self._views(step, index, core, row)
-                values = entry.values(row["values"].tolist()) if entry.origin.values else ()
+                values = entry.values(row.values.tolist()) if entry.origin.values else ()
                 step.function(*views, *values)
             elif self.shows:
                 if step.views and not self.computes:
                     raise NumericsNeeded
                 text = step.function(*(self._view(view, core, row) for view in step.views))
-                self.output[int(row["block"]), core].append(text)
+                self.output[row.block, core].append(text)
         except Fault as fault:
-            where = [f"on {self.launch.core_name(core, int(row['block']))}"]
-            note = ", ".join(filter(None, [*where, entry.iteration(row["loops"])]))
+            where = [f"on {self.launch.core_name(core, row.block)}"]
+            note = ", ".join(filter(None, [*where, entry.iteration(row.loops)]))
             raise KernelError([fault.at(entry.site, note)]) from None
 
-    def _views(self, step: Compute, index: int, core: int, row: Record) -> list[NDArray]:
+    def _views(self, step: Compute, index: int, core: int, row: Row) -> list[NDArray]:
         regions = step.writes + step.reads
         views = [self._view(region, core, row) for region in regions]
         if len(self.views) < _VIEWS_KEPT and all(each.space is not Space.GM for each in regions):
             self.views[index, core] = views
         return views
 
-    def _view(self, region: Region, core: int, row: Record) -> NDArray:
+    def _view(self, region: Region, core: int, row: Row) -> NDArray:
         if region.space is Space.GM:
-            index, start = self.memory.buffer_at(int(row["address"]) + region.start)
+            index, start = self.memory.buffer_at(row.address + region.start)
             data = self.memory.gm[index].data
         else:
             start = self.offsets[core][region.space][region.sub_block] + region.start

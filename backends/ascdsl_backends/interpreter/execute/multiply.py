@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.execute import simd
+from ascdsl_backends.interpreter.execute.plan import Matrix, Place, StepRecord
 from ascdsl_backends.interpreter.execute.simd import (
     LANES,
     NARROW_ROWS,
@@ -19,7 +20,7 @@ from ascdsl_backends.interpreter.execute.simd import (
 from ascdsl_backends.interpreter.native import intrinsics as raw
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import HALF
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 
 _SQUARE_BYTES = LANES * ROW_BYTES
 _EXACT_CHUNKS = 64
@@ -27,13 +28,15 @@ _EXACT_CHUNKS = 64
 
 
 @inlined
-def _address(bases: Records, place: Record) -> int:
+def _address(bases: Array[Array[int]], place: Place) -> int:
     address: int = bases[place.space, place.sub_block] + place.start
     return address
 
 
 @inner
-def multiply(step: Record, bases: Records, code_values: Records, scratch: int) -> None:
+def multiply(
+    step: StepRecord, bases: Array[Array[int]], code_values: Array[float], scratch: int
+) -> None:
     row_blocks, column_blocks = -(-step.m // LANES), -(-step.n // LANES)
     chunks = -(-step.k // LANES)
     panel = chunks * _SQUARE_BYTES
@@ -65,7 +68,7 @@ def multiply(step: Record, bases: Records, code_values: Records, scratch: int) -
 
 
 @inlined
-def _start(step: Record, c: int, c_pitch: int, column_blocks: int, bias: int) -> None:
+def _start(step: StepRecord, c: int, c_pitch: int, column_blocks: int, bias: int) -> None:
     raw.fill_bytes(c, 0, column_blocks * c_pitch)
     for block in range(column_blocks if step.biased else 0):
         size = max(min(step.run - block * ROW_BYTES, ROW_BYTES), 0)
@@ -75,10 +78,10 @@ def _start(step: Record, c: int, c_pitch: int, column_blocks: int, bias: int) ->
 
 @inlined
 def _widen(
-    step: Record,
-    matrix: Record,
-    bases: Records,
-    code_values: Records,
+    step: StepRecord,
+    matrix: Matrix,
+    bases: Array[Array[int]],
+    code_values: Array[float],
     block: int,
     chunk: int,
     square: int,
@@ -116,7 +119,7 @@ def _widen(
 
 @inlined
 def _widen_row(
-    step: Record, matrix: Record, code_values: Records, out: int, source: int, depth: int
+    step: StepRecord, matrix: Matrix, code_values: Array[float], out: int, source: int, depth: int
 ) -> None:
     if matrix.bits == 16:
         simd.widen_bfloats(out, source)
@@ -135,7 +138,7 @@ def _widen_row(
 
 
 @inlined
-def _rounded(step: Record, bits: int) -> int:
+def _rounded(step: StepRecord, bits: int) -> int:
     """A float's bits in HF32."""
     dropped: int = step.dropped_bits
     if bits & 0x7F800000 == 0x7F800000:

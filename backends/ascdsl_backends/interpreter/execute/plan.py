@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from ascdsl_backends.interpreter.native.elements import element_code
-from ascdsl_backends.interpreter.native.tables import Table, record
+from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f32, i8, i32, i64
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, Move, Multiply, Show
@@ -18,50 +18,63 @@ from ascdsl_isa.machine.granules import FRACTAL, round_up
 
 COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, IN_PYTHON = range(6)
 
-PLACE = record(space=np.int8, sub_block=np.int8, start=np.int64)
-MATRIX = record(
-    place=PLACE,
-    row_pitch=np.int64,  # between blocks of 16 rows
-    depth_pitch=np.int64,  # between 32-byte columns
-    rows=np.int64,  # that are read
-    element=np.int64,
-    bits=np.int64,
-    table=np.int64,  # where the values of its codes start, for 8 bits or fewer
-    scaled=np.bool_,
-    scales=PLACE,
-    scale_row_pitch=np.int64,
-    scale_depth_pitch=np.int64,
-)
-STEP = record(
-    kind=np.int8,
-    relu=np.bool_,
-    dst=PLACE,
-    src=PLACE,
-    counts=(np.int64, MAX_AXES + 1),
-    dst_pitches=(np.int64, MAX_AXES + 1),
-    src_pitches=(np.int64, MAX_AXES + 1),
-    run=np.int64,  # bytes; for CONVERT, elements; for TRANSPOSE, the source's row pitch
-    dst_row_pitch=np.int64,  # for TRANSPOSE
-    dst_element=np.int64,
-    src_element=np.int64,
-    pattern=np.int64,
-    a=MATRIX,
-    b=MATRIX,
-    m=np.int64,
-    n=np.int64,
-    k=np.int64,
-    accumulate=np.bool_,
-    biased=np.bool_,  # from `src`
-    whole=np.bool_,  # the result is int32
-    ties_away=np.bool_,
-    dropped_bits=np.int64,
-    scale_table=np.int64,
-)
-ROUTINE = record(
-    first=np.int32, end=np.int32, nanoseconds=np.float32, in_python=np.bool_, ordered=np.bool_,
-    shows=np.bool_,
-)  # fmt: skip
-"""An operation's steps, and a rough idea of what they cost the host."""
+
+class Place(Record):
+    space: i8
+    sub_block: i8
+    start: i64
+
+
+class Matrix(Record):
+    place: Place
+    row_pitch: i64  # between blocks of 16 rows
+    depth_pitch: i64  # between 32-byte columns
+    rows: i64  # that are read
+    element: i64
+    bits: i64
+    table: i64  # where the values of its codes start, for 8 bits or fewer
+    scaled: bool
+    scales: Place
+    scale_row_pitch: i64
+    scale_depth_pitch: i64
+
+
+class StepRecord(Record):
+    kind: i8
+    relu: bool
+    dst: Place
+    src: Place
+    counts: Annotated[Array[i64], MAX_AXES + 1]
+    dst_pitches: Annotated[Array[i64], MAX_AXES + 1]
+    src_pitches: Annotated[Array[i64], MAX_AXES + 1]
+    run: i64  # bytes; for CONVERT, elements; for TRANSPOSE, the source's row pitch
+    dst_row_pitch: i64  # for TRANSPOSE
+    dst_element: i64
+    src_element: i64
+    pattern: i64
+    a: Matrix
+    b: Matrix
+    m: i64
+    n: i64
+    k: i64
+    accumulate: bool
+    biased: bool  # from `src`
+    whole: bool  # the result is int32
+    ties_away: bool
+    dropped_bits: i64
+    scale_table: i64
+
+
+class Routine(Record):
+    """An operation's steps, and a rough idea of what they cost the host."""
+
+    first: i32
+    end: i32
+    nanoseconds: f32
+    in_python: bool
+    ordered: bool
+    shows: bool
+
 
 _Axes = list[tuple[int, int, int]]
 """A count, a destination pitch and a source pitch each, outermost first."""
@@ -69,8 +82,8 @@ _Axes = list[tuple[int, int, int]]
 
 class StepTables:
     def __init__(self, catalog: Catalog) -> None:
-        self.routines = Table(ROUTINE)
-        self.steps = Table(STEP)
+        self.routines = Table(Routine)
+        self.steps = Table(StepRecord)
         self.in_python: dict[int, tuple[Compute | Show, Entry]] = {}
         self.code_values = Table(np.float32, 256)
         self.scratch_floats = 0

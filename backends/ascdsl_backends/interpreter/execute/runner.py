@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.execute.moves import move
 from ascdsl_backends.interpreter.execute.multiply import multiply
-from ascdsl_backends.interpreter.execute.plan import FILL, IN_PYTHON, MULTIPLY
+from ascdsl_backends.interpreter.execute.plan import (
+    FILL,
+    IN_PYTHON,
+    MULTIPLY,
+    Place,
+    Routine,
+    StepRecord,
+)
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -16,7 +23,7 @@ _ROWS_PER_CALL = 512
 
 
 @inlined
-def _host(bases: Records, buffers: Records, row: Record, place: Record) -> int:
+def _host(bases: Array[Array[Array[int]]], buffers: Array[Buffer], row: Row, place: Place) -> int:
     address: int = bases[row.core, place.space, place.sub_block] + place.start
     if place.space == _GM:
         at = row.address + place.start
@@ -26,15 +33,15 @@ def _host(bases: Records, buffers: Records, row: Record, place: Record) -> int:
 
 @entry
 def run_steps(
-    rows: Records,
-    chosen: Records,
+    rows: Array[Row],
+    chosen: Array[int],
     position: int,
     done: int,
-    routines: Records,
-    steps: Records,
-    code_values: Records,
-    bases: Records,
-    buffers: Records,
+    routines: Array[Routine],
+    steps: Array[StepRecord],
+    code_values: Array[float],
+    bases: Array[Array[Array[int]]],
+    buffers: Array[Buffer],
     scratch: int,
 ) -> tuple[int, int, int]:
     """Runs rows[chosen[position:]], from the step after `done`, up to a step that needs Python.

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.issue.bytecode import CODE, Op
+from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op
 from ascdsl_backends.interpreter.native.elements import element_code
-from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
 from ascdsl_backends.interpreter.stream.catalog import as_word
 from ascdsl_backends.interpreter.stream.records import LOOP_DEPTH
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -28,10 +28,10 @@ _SIGN_BIT = Const(ex.INT_MIN)
 
 @attrs.frozen(eq=False)
 class Code:
-    operations: Records
+    operations: Array[Bytecode]
     places: list[Site]
     """The statement that each operation belongs to."""
-    registers: Records
+    registers: Array[int]
     """What the registers hold when a block starts, apart from parameters and specials."""
     parameters: list[tuple[ir.Parameter, int]]
     sites: list[IssueSite]
@@ -82,8 +82,8 @@ class _Assembler:
         self.function(self.program.body)
         self.statement(ir.Issue(EndBlock, (), self.program.site))
         self.emit(Op.END, cost=0)
-        operations = np.array([tuple(each) for each in self.code], CODE)
-        registers = np.array(self.initial, np.int64)
+        operations = typed(np.array([tuple(each) for each in self.code], dtype_of(Bytecode)))
+        registers = typed(np.array(self.initial, np.int64))
         loops = sorted(self.extents)
         return Code(
             operations, self.places, registers, parameters, self.sites, self.assertions, loops

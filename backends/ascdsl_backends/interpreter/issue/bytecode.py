@@ -7,11 +7,16 @@ from __future__ import annotations
 
 import enum
 
-import numpy as np
+from ascdsl_backends.interpreter.native.tables import Record, i16, i32
 
-from ascdsl_backends.interpreter.native.tables import record
 
-CODE = record(op=np.int16, cost=np.int16, d=np.int32, a=np.int32, b=np.int32, c=np.int32)
+class Bytecode(Record):
+    op: i16
+    cost: i16
+    d: i32
+    a: i32
+    b: i32
+    c: i32
 
 
 class Op(enum.IntEnum):

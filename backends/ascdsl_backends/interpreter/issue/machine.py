@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ascdsl_backends.interpreter.issue import arithmetic, bytecode
-from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
+from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add, wrapping_sub
 from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Record, Records, record
+from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
-from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET
+from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET, Core
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.program.scalar import INT_MAX
@@ -22,36 +22,37 @@ _AIC = int(Unit.AIC)
 _STEPS_PER_TURN = 1 << 17
 STEPS_PER_ROUND = 1 << 23
 
-THREAD = record(
-    pc=np.int64,
-    started=np.bool_,
-    reading_clock=np.bool_,
-    last_serial=np.int64,  # its quota for this round ends here
-)
-CONTROL = record(
-    core=np.int64,  # whose turn it is
-    in_turn=np.bool_,  # the turn was interrupted for Python, and goes on
-    turn_ends=np.int64,  # at this step
-    turn_serial=np.int64,  # or at this serial
-    idle_turns=np.int64,
-    round_ends=np.int64,
-    steps=np.int64,
-    max_steps=np.int64,
-    while_trips=np.int64,
-    max_while_trips=np.int64,
-    origin=np.int64,  # the taint that stopped the launch
-    taint_seen=np.bool_,
-)
+
+class Thread(Record):
+    pc: i64
+    started: bool
+    reading_clock: bool
+    last_serial: i64  # its quota for this round ends here
+
+
+class Control(Record):
+    core: i64  # whose turn it is
+    in_turn: bool  # the turn was interrupted for Python, and goes on
+    turn_ends: i64  # at this step
+    turn_serial: i64  # or at this serial
+    idle_turns: i64
+    round_ends: i64
+    steps: i64
+    max_steps: i64
+    while_trips: i64
+    max_while_trips: i64
+    origin: i64  # the taint that stopped the launch
+    taint_seen: bool
 
 
 class Machine(NamedTuple):
-    code: Records
-    initial: Records
-    registers: Records
-    taints: Records
+    code: Array[Bytecode]
+    initial: Array[int]
+    registers: Array[Array[int]]
+    taints: Array[Array[int]]
     """Per register: 1 + the operation that read the undefined data it derives from, or 0."""
-    threads: Records
-    control: Records
+    threads: Array[Thread]
+    control: Array[Control]
 
 
 @entry
@@ -123,7 +124,7 @@ def _trips(start: int, stop: int, step: int) -> int:
 
 
 @inlined
-def _undefined(control: Record, taints: Records, first: int, count: int) -> bool:
+def _undefined(control: Control, taints: Array[int], first: int, count: int) -> bool:
     if control.taint_seen:
         for register in range(first, first + count):
             if taints[register]:
@@ -218,7 +219,7 @@ def _take_turn(machine: Machine, order: Order, lookup: Lookup, index: int) -> in
 
 @inlined
 def _bookkeep(
-    control: Record, core: Record, registers: Records, taints: Records, now: Record
+    control: Control, core: Core, registers: Array[int], taints: Array[int], now: Bytecode
 ) -> int:
     """Loop entries, arrays and assertions."""
     a = now.a

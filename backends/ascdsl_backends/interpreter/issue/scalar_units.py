@@ -11,7 +11,9 @@ import numpy as np
 from ascdsl_backends.interpreter.issue import machine
 from ascdsl_backends.interpreter.issue.assembler import Code, assemble
 from ascdsl_backends.interpreter.issue.bytecode import Stop
+from ascdsl_backends.interpreter.issue.machine import Control, Thread
 from ascdsl_backends.interpreter.issue.stops import describe
+from ascdsl_backends.interpreter.native.tables import empty, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
@@ -60,14 +62,15 @@ class ScalarUnits:
         self.machine = machine.Machine(
             code.operations,
             initial,
-            np.empty(shape, np.int64),
-            np.empty(shape, np.int32),
-            np.zeros(shape[0], machine.THREAD),
-            np.zeros(1, machine.CONTROL),
+            empty(np.int64, *shape),
+            empty(np.int32, *shape),
+            zeros(Thread, shape[0]),
+            zeros(Control, 1),
         )
         self.control = self.machine.control[0]
-        for limit in ("max_steps", "max_while_trips"):
-            self.control[limit] = min(getattr(stream.launch.settings, limit), INT_MAX)
+        settings = stream.launch.settings
+        self.control.max_steps = min(settings.max_steps, INT_MAX)
+        self.control.max_while_trips = min(settings.max_while_trips, INT_MAX)
 
     def issue(self, quotas: NDArray) -> bool:
         stream, control = self.stream, self.control
@@ -80,7 +83,7 @@ class ScalarUnits:
                 stream.serve(status)
             except Fault as fault:
                 raise KernelError([self._locate(fault, status)]) from None
-        return bool(control["steps"] != before)
+        return bool(control.steps != before)
 
     def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
         """Only the compiled loop runs ahead. Whatever stops it stops it again in `issue`."""
@@ -96,9 +99,9 @@ class ScalarUnits:
         return [run_ahead]
 
     def _begin_round(self, quotas: NDArray) -> int:
-        steps = int(self.control["steps"])
+        steps = self.control.steps
         self.machine.threads["last_serial"] = self.stream.launch.cores["serial"] + quotas
-        self.control["idle_turns"], self.control["round_ends"] = 0, steps + machine.STEPS_PER_ROUND
+        self.control.idle_turns, self.control.round_ends = 0, steps + machine.STEPS_PER_ROUND
         return steps
 
     def clock_readers(self) -> list[int]:
@@ -107,28 +110,28 @@ class ScalarUnits:
 
     def give_cycle(self, core: int, cycle: int) -> None:
         thread = self.machine.threads[core]
-        register = self.code.operations[thread["pc"] - 1]["d"]
+        register = self.code.operations[thread.pc - 1].d
         self.machine.registers[core, register], self.machine.taints[core, register] = cycle, 0
-        thread["reading_clock"] = False
+        thread.reading_clock = False
 
     def _stopped(self, stop: Stop) -> Fault:
-        core = self.control["core"]
-        now = self.code.operations[self.machine.threads[core]["pc"]]
+        core = self.control.core
+        now = self.code.operations[self.machine.threads[core].pc]
         settings = self.stream.launch.settings
         return describe(stop, self.code, now, self.machine.registers[core], settings)
 
     def _locate(self, fault: Fault, status: int) -> Diagnostic:
-        launch, index = self.stream.launch, int(self.control["core"])
-        core, pc = launch.cores[index], int(self.machine.threads[index]["pc"])
+        launch, index = self.stream.launch, self.control.core
+        core, pc = launch.cores[index], self.machine.threads[index].pc
         loops = self._loops_around(pc)
         if status == Stop.TOO_MANY_STEPS and loops:
             pc = next(reversed(loops))
-        counters = zip(loops.values(), core["loops"], strict=False)
+        counters = zip(loops.values(), core.loops, strict=False)
         iteration = [f"{name} = {value}" for name, value in counters][-records.LOOPS_KEPT :]
-        note = ", ".join([f"on {launch.core_name(index, int(core['block']))}", *iteration])
+        note = ", ".join([f"on {launch.core_name(index, core.block)}", *iteration])
         locations = [self.code.places[pc].locate(note)]
         if status == Stop.UNDEFINED:
-            locations.append(self.code.places[self.control["origin"] - 1].locate("read here"))
+            locations.append(self.code.places[self.control.origin - 1].locate("read here"))
         return Diagnostic(fault.kind, fault.message, tuple(locations))
 
     def _loops_around(self, pc: int) -> dict[int, str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.issue.assembler import Code
-from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.catalog import as_number
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -18,8 +18,10 @@ _UNDEFINED_USES = {
 }
 
 
-def describe(stop: Stop, code: Code, now: Record, registers: Records, settings: Settings) -> Fault:
-    first = int(registers[now["a"]])
+def describe(
+    stop: Stop, code: Code, now: Bytecode, registers: Array[int], settings: Settings
+) -> Fault:
+    first = int(registers[now.a])
     match stop:
         case Stop.OVERFLOW:
             return Fault(Kind.RANGE, f"{_formula(now, registers)} does not fit in 64 bits")
@@ -32,20 +34,20 @@ def describe(stop: Stop, code: Code, now: Record, registers: Records, settings: 
         case Stop.ZERO_STEP:
             return Fault(Kind.RANGE, "the step of this range is 0; give it another")
         case Stop.INDEX:
-            return Fault(Kind.BOUNDS, f"index {first} is outside a sequence of {now['c']} items")
+            return Fault(Kind.BOUNDS, f"index {first} is outside a sequence of {now.c} items")
         case Stop.ASSERTION:
-            assertion = code.assertions[now["c"]]
-            words = zip(registers[now["a"] :].tolist(), assertion.values, strict=False)
+            assertion = code.assertions[now.c]
+            words = zip(registers[now.a :].tolist(), assertion.values, strict=False)
             values = [bool(w) if e.type is Type.BOOL else as_number(w, e.type) for w, e in words]
             return Fault(assertion.kind, assertion.message.format(*values))
         case Stop.UNDEFINED:
-            use = _UNDEFINED_USES.get(Op(now["op"]), "a branch")
+            use = _UNDEFINED_USES.get(Op(now.op), "a branch")
             return Fault(
                 Kind.UNINITIALIZED,
                 f"{use} depends on on-chip data that nothing has written; write it first",
             )
         case Stop.LONG_FOR:
-            what = f"this loop would run {registers[now['a'] + 1]} times"
+            what = f"this loop would run {registers[now.a + 1]} times"
             return _limit(what, "max_steps", settings.max_steps)
         case Stop.LONG_WHILE:
             what = f"this loop has not ended after {first} trips on this core"
@@ -62,10 +64,10 @@ def _limit(what: str, option: str, value: int) -> Fault:
     )
 
 
-def _formula(now: Record, registers: Records) -> str:
-    op = Op(now["op"])
+def _formula(now: Bytecode, registers: Array[int]) -> str:
+    op = Op(now.op)
     kind = Type.FLOAT if op >= Op.FLOAT_ADD else Type.INT
-    left, right = (as_number(int(registers[now[side]]), kind) for side in "ab")
+    left, right = (as_number(int(registers[side]), kind) for side in (now.a, now.b))
     name = op.name.removeprefix("FLOAT_").removeprefix("TO_")
     if name in BinaryOp.__members__:
         return f"{left} {BinaryOp[name].value} {right}"

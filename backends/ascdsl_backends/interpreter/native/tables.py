@@ -1,34 +1,149 @@
-"""Arrays of records, which compiled code reads by field name."""
+"""Arrays of records, which Python and compiled code both read by field name.
+
+A record is declared once, as a class. mypy checks its fields, and its numpy dtype is derived.
+"""
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+import functools
+import typing
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Generic, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
-Record: TypeAlias = Any
-Records: TypeAlias = Any
-"""An array for compiled code. Static types say nothing useful about either."""
+i8: TypeAlias = Annotated[int, np.int8]
+i16: TypeAlias = Annotated[int, np.int16]
+i32: TypeAlias = Annotated[int, np.int32]
+i64: TypeAlias = Annotated[int, np.int64]
+u8: TypeAlias = Annotated[int, np.uint8]
+f32: TypeAlias = Annotated[float, np.float32]
+f64: TypeAlias = Annotated[float, np.float64]
+
+_Item = TypeVar("_Item")
+_Inner = TypeVar("_Inner")
+
+if TYPE_CHECKING:
+    _Index: TypeAlias = int | np.integer[Any]
+    _Plain: TypeAlias = np.ndarray[Any, Any]
+    _RecordBase = object
+
+    class Array(np.ndarray[Any, Any], Generic[_Item]):
+        """A numpy array of `_Item`. One with two axes is an `Array[Array[_Item]]`."""
+
+        @typing.overload  # type: ignore[override]
+        def __getitem__(self, key: _Index) -> _Item: ...
+        @typing.overload
+        def __getitem__(self, key: slice | list[int] | list[str] | _Plain) -> Array[_Item]: ...
+        @typing.overload
+        def __getitem__(self: Array[Array[_Inner]], key: tuple[_Index, _Index]) -> _Inner: ...
+        @typing.overload
+        def __getitem__(
+            self: Array[Array[Array[_Inner]]], key: tuple[_Index, _Index, _Index]
+        ) -> _Inner: ...
+        @typing.overload
+        def __getitem__(
+            self: Array[Array[Array[Array[_Inner]]]], key: tuple[_Index, _Index, _Index, _Index]
+        ) -> _Inner: ...
+        @typing.overload
+        def __getitem__(self, key: str | tuple[object, ...]) -> Any: ...
+        def __getitem__(self, key: object) -> Any: ...
+        def __iter__(self) -> Iterator[_Item]: ...  # type: ignore[override]
+
+else:
+    _RecordBase = np.void
+
+    class Array(Generic[_Item]):
+        """Only an annotation: the arrays are plain numpy arrays."""
 
 
-def record(**fields: Any) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
+_LAYOUTS: dict[type, np.dtype[Any]] = {}
 
 
-def grown(array: Records, length: int) -> Records:
+class Record(_RecordBase):
+    """An item of a structured array. Setting a field changes the array.
+
+    A field is a bool, a sized number such as `i32`, another record, or `Annotated[Array[i32], 4]`.
+    """
+
+    __slots__ = ()
+
+    def __init_subclass__(cls) -> None:
+        hints = typing.get_type_hints(cls, include_extras=True)
+        _LAYOUTS[cls] = np.dtype(
+            [(name, _layout(hint)) for name, hint in hints.items()], align=True
+        )
+        for name, hint in hints.items():
+            setattr(cls, name, _field(name, dtype_of(hint)))
+
+
+def _field(name: str, dtype: np.dtype[Any]) -> property:
+    def get(record: Any) -> Any:
+        return record[name].view(dtype.base) if dtype.kind == "V" else record[name].item()
+
+    def put(record: Any, value: object) -> None:
+        record[name] = value
+
+    return property(get, put)
+
+
+def _layout(kind: Any) -> np.dtype[Any]:
+    if typing.get_origin(kind) is not Annotated:
+        return _LAYOUTS[kind] if kind in _LAYOUTS else np.dtype(kind)
+    item, *details = typing.get_args(kind)
+    if typing.get_origin(item) is not Array:
+        return _layout(details[0])
+    while typing.get_origin(item) is Array:
+        (item,) = typing.get_args(item)
+    return np.dtype((_layout(item), tuple(details)))
+
+
+@functools.cache
+def dtype_of(kind: Any) -> np.dtype[Any]:
+    """The dtype of a record, of a field's annotation, or of a numpy scalar type."""
+    return np.dtype((kind, _LAYOUTS[kind]), align=True) if kind in _LAYOUTS else _layout(kind)
+
+
+_Record = TypeVar("_Record", bound=Record)
+
+
+@typing.overload
+def zeros(kind: type[_Record], length: SupportsIndex, /) -> Array[_Record]: ...
+@typing.overload
+def zeros(kind: type, /, *shape: SupportsIndex) -> Array[Any]: ...
+def zeros(kind: type, /, *shape: SupportsIndex) -> Any:
+    return np.zeros(shape, dtype_of(kind))
+
+
+def empty(kind: type, /, *shape: SupportsIndex) -> Array[Any]:
+    return typed(np.empty(shape, dtype_of(kind)))
+
+
+def typed(array: np.ndarray[Any, Any]) -> Array[Any]:
+    """The same array, for a place that says what it holds."""
+    return typing.cast("Array[Any]", array)
+
+
+def grown(array: Array[_Item], length: int) -> Array[_Item]:
     """The array if it has this length, or else a longer copy that ends in zeros."""
     if length <= len(array):
         return array
     longer = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
     longer.view(np.uint8)[: len(array.view(np.uint8))] = array.view(np.uint8)
-    return longer
+    return typed(longer)
 
 
-class Table:
+class Table(Generic[_Item]):
     """An array that grows at the end. Growing replaces `array`, so read it afresh."""
 
-    def __init__(self, dtype: Any, capacity: int = 64) -> None:
-        self.array: Records = np.zeros(capacity, dtype)
+    @typing.overload
+    def __init__(self: Table[_Record], kind: type[_Record], capacity: int = ...) -> None: ...
+    @typing.overload
+    def __init__(self: Table[int], kind: type[np.integer[Any]], capacity: int = ...) -> None: ...
+    @typing.overload
+    def __init__(self: Table[float], kind: type[np.floating[Any]], capacity: int = ...) -> None: ...
+    def __init__(self, kind: type, capacity: int = 64) -> None:
+        self.array: Array[_Item] = zeros(kind, capacity)
         self.count = 0
 
     def reserve(self, count: int) -> int:
@@ -40,7 +155,7 @@ class Table:
 
     def append(self, **fields: Any) -> int:
         index = self.reserve(1)
-        item = self.array[index]
+        item: Any = self.array[index]
         for name, value in fields.items():
             item[name] = value
         return index

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream import pipes
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
@@ -21,6 +21,9 @@ from ascdsl_backends.interpreter.stream.records import (
     READ_ONLY,
     SCALAR_PIPE,
     STATES,
+    Core,
+    Head,
+    IssuedOp,
 )
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_isa.machine.core import Space, Unit
@@ -31,7 +34,7 @@ POISON = 0xFF
 
 
 @inlined
-def _find(order: Order, lookup: Lookup, core: Record, site: int, words: Records) -> int:
+def _find(order: Order, lookup: Lookup, core: Core, site: int, words: Array[int]) -> int:
     """The operation with these words, or -1 after leaving its key and hash for Python."""
     layout, key = lookup.sites[site], lookup.key
     key[0] = site
@@ -68,7 +71,7 @@ def _buffer_of(address: int) -> int:
 
 
 @inlined
-def _check_dynamic(head: Record, lookup: Lookup, op: Record) -> int:
+def _check_dynamic(head: Head, lookup: Lookup, op: IssuedOp) -> int:
     low, high = head.address + op.dynamic_low, head.address + op.dynamic_high
     if head.size != -1 and (low < head.base or high - head.base > head.size):
         return OUT_OF_BOUNDS
@@ -87,7 +90,7 @@ def _check_dynamic(head: Record, lookup: Lookup, op: Record) -> int:
 
 
 @inlined
-def _prepare(head: Record, lookup: Lookup, index: int, space: int, side: int, high: int) -> None:
+def _prepare(head: Head, lookup: Lookup, index: int, space: int, side: int, high: int) -> None:
     """Poisons on-chip memory only as far as it is used, which keeps a small launch quick."""
     start = lookup.offsets[index, space, side]
     mark = start >> 9
@@ -112,7 +115,7 @@ def _word_mask(word: int, first: int, last: int) -> int:
 
 
 @inlined
-def _note_work(order: Order, lookup: Lookup, index: int, op: Record) -> None:
+def _note_work(order: Order, lookup: Lookup, index: int, op: IssuedOp) -> None:
     """Notes what a pipe is going to touch, for the scalar accesses that come after it."""
     head, core = order.head[0], order.cores[index]
     for each in range(op.first_extent, op.first_extent + op.extents):
@@ -139,7 +142,7 @@ def _note_work(order: Order, lookup: Lookup, index: int, op: Record) -> None:
 
 
 @inner
-def _auto_sync(head: Record, lookup: Lookup, core: Record, index: int, op: Record) -> int:
+def _auto_sync(head: Head, lookup: Lookup, core: Core, index: int, op: IssuedOp) -> int:
     """The pipes that the vendor's compiler would make this scalar access wait for.
 
     Like that compiler, it sees whole tensors.
@@ -161,7 +164,9 @@ def _auto_sync(head: Record, lookup: Lookup, core: Record, index: int, op: Recor
 
 
 @inner
-def _forget_work(activity: Records, core: Record, index: int, drains: int) -> None:
+def _forget_work(
+    activity: Array[Array[Array[Array[int]]]], core: Core, index: int, drains: int
+) -> None:
     for pipe in range(PIPES):
         if drains >> pipe & 1 and core.issued[pipe]:
             core.buffers_written[pipe] = 0
@@ -191,7 +196,9 @@ def _extend_run(order: Order, lookup: Lookup, index: int, number: int) -> bool:
 
 
 @inlined
-def issue(order: Order, lookup: Lookup, index: int, site: int, words: Records, taint: bool) -> int:
+def issue(
+    order: Order, lookup: Lookup, index: int, site: int, words: Array[int], taint: bool
+) -> int:
     """Issues one instruction on a core that is not blocked. Anything but DONE changes nothing.
 
     After a scalar access, the producer calls `access` once the core is no longer blocked.
@@ -240,7 +247,7 @@ def issue(order: Order, lookup: Lookup, index: int, site: int, words: Records, t
 
 
 @inlined
-def _is_early(head: Record, core: Record, worked_in: int) -> bool:
+def _is_early(head: Head, core: Core, worked_in: int) -> bool:
     """Only work released before the access counts, so busy neighbours cannot starve it."""
     if not core.access_after and worked_in == head.batch:
         core.access_after = head.batch

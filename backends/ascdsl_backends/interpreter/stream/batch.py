@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import attrs
-import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.memory import Memory
+from ascdsl_backends.interpreter.stream.records import Core, Edge, Row
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.machine.core import KernelKind, Unit
@@ -29,8 +29,8 @@ class Launch:
     settings: Settings
     catalog: Catalog
     memory: Memory
-    cores: Records
-    """CORE records. Only `unit`, `sub_block` and `group` hold still."""
+    cores: Array[Core]
+    """Only `unit`, `sub_block` and `group` hold still."""
 
     @property
     def target(self) -> Target:
@@ -42,8 +42,8 @@ class Launch:
 
     def core_name(self, core: int, block: int) -> str:
         """A core as its kernel knows it: by its kind and what `get_block_idx` returns."""
-        unit = Unit(self.cores[core]["unit"])
-        index = block * self.kind.cores.count(unit) + int(self.cores[core]["sub_block"])
+        unit = Unit(self.cores[core].unit)
+        index = block * self.kind.cores.count(unit) + self.cores[core].sub_block
         return f"{unit.name} {index}"
 
 
@@ -55,13 +55,13 @@ class Batch:
     order, except that those behind a wait come once it has passed, perhaps in a later batch.
     """
 
-    rows: Records
-    edges: Records
-    cuts: Records
+    rows: Array[Row]
+    edges: Array[Edge]
+    cuts: Array[int]
     """Row indices. Between two of them, no edge joins different groups."""
     tokens: int
     """Every token so far is below this."""
-    finished: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    finished: Array[bool]
     """Per core: it has no more rows."""
-    waiting: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    waiting: Array[bool]
     """Per core: its next row is its only held one, and waits for a row that is yet to come."""

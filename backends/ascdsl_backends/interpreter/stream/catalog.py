@@ -8,16 +8,17 @@ refers to it by index. A Catalog outlives a launch, but serves one at a time.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Table
+from ascdsl_backends.interpreter.native.tables import Table, zeros
 from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.digest import digest
+from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, SiteLayout
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.instructions.definition.operation import Operation, elaborate
@@ -43,7 +44,7 @@ class Entry:
         """The names of the counters in a row's `loops`."""
         return self.origin.loops[-records.LOOPS_KEPT :]
 
-    def iteration(self, counters: Sequence[int]) -> str:
+    def iteration(self, counters: Iterable[int]) -> str:
         """Such as "i = 2, k = 0"."""
         return ", ".join(f"{name} = {n}" for name, n in zip(self.loops, counters, strict=False))
 
@@ -78,14 +79,14 @@ class Catalog:
         self.kind = kind
         self.sites: list[IssueSite] = []
         self.entries: list[Entry] = []
-        self.site_records = Table(records.SITE)
-        self.ops = Table(records.OP)
-        self.extents = Table(records.EXTENT)
+        self.site_records = Table(SiteLayout)
+        self.ops = Table(IssuedOp)
+        self.extents = Table(Extent)
         self.keys = Table(np.int64, 1024)
         """Each operation's key: its site, then the site's key words and captured state."""
-        self.slots = np.zeros((256, 2), np.int64)
+        self.slots = zeros(np.int64, 256, 2)
         """An open-addressed hash table of (hash, operation + 1)."""
-        self.key = np.zeros(1, np.int64)
+        self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
         self._derived: dict[object, tuple[Any, int]] = {}
 
@@ -93,7 +94,7 @@ class Catalog:
         definition = site.issue.instruction
         self.sites.append(site)
         if len(self.key) < (length := 1 + len(site.keys) + records.STATES):
-            self.key = np.zeros(length, np.int64)
+            self.key = zeros(np.int64, length)
         return self.site_records.append(
             units=sum(1 << unit for unit in sketch(site.issue, checked=False).units(self.target)),
             dynamic=site.dynamic is not None,
@@ -106,7 +107,7 @@ class Catalog:
     def define(self, hashed: int, key: Sequence[int]) -> None:
         """Adds the operation with this key. Raises a Fault if it is illegal."""
         site = self.sites[key[0]]
-        captures = int(self.site_records.array[key[0]]["captures"])
+        captures = int(self.site_records.array[key[0]].captures)
         states = [state for state in State if captures >> state & 1]
         key = key[: 1 + len(site.keys) + len(states)]
         known = {e: as_number(word, e.type) for e, word in zip(site.keys, key[1:], strict=False)}
@@ -141,7 +142,7 @@ class Catalog:
 
     def _insert(self, hashed: int, number: int) -> None:
         if 2 * number > len(self.slots):
-            old, self.slots = self.slots, np.zeros((4 * len(self.slots), 2), np.int64)
+            old, self.slots = self.slots, zeros(np.int64, 4 * len(self.slots), 2)
             for each in old[old[:, 1] > 0].tolist():
                 self._insert(*each)
         slot = hashed % len(self.slots)

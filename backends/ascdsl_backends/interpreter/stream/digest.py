@@ -28,7 +28,7 @@ def has_dynamic_address(region: Region) -> bool:
 
 
 def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
-    """The fields of its OP record, and its EXTENT records."""
+    """The fields of its IssuedOp record, and its Extent records."""
     watched = [view for step in operation.steps if isinstance(step, Show) for view in step.views]
     accesses = [*operation.footprint, *(Access(view, writes=False) for view in watched)]
     extents: list[tuple[int, ...]] = [

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ascdsl_backends.interpreter.stream.records import BUFFER, BUFFER_SHIFT
+from ascdsl_backends.interpreter.native.tables import typed, zeros
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space, Unit
 from ascdsl_isa.machine.granules import round_up
@@ -42,15 +43,15 @@ class Memory:
         self, target: Target, kind: KernelKind, groups: int, arrays: Mapping[str, NDArray]
     ) -> None:
         self.gm, self.addresses = _place_arguments(arrays)
-        self.buffers = np.zeros(len(self.gm), BUFFER)
+        self.buffers = zeros(Buffer, len(self.gm))
         for buffer, entry in zip(self.gm, self.buffers, strict=True):
-            entry["host"], entry["size"] = buffer.data.ctypes.data, buffer.data.size
-            entry["writable"] = buffer.data.flags.writeable
+            entry.host, entry.size = buffer.data.ctypes.data, buffer.data.size
+            entry.writable = buffer.data.flags.writeable
         one_group, stride = _lay_out_group(target, kind)
         starts = np.arange(groups).reshape(-1, 1, 1, 1) * stride
-        self.offsets = (starts + one_group).reshape(-1, len(Space), 2)
+        self.offsets = typed((starts + one_group).reshape(-1, len(Space), 2))
         self.local = _aligned(groups * stride)
-        self.defined = np.zeros(groups * stride // 64 + 1, np.uint64).view(np.uint8)
+        self.defined = typed(np.zeros(groups * stride // 64 + 1, np.uint64).view(np.uint8))
 
     def buffer_at(self, address: int) -> tuple[int, int]:
         """The index of the buffer nearest to a GM address, and the offset from its start."""
@@ -60,7 +61,7 @@ class Memory:
     def make_private(self, index: int) -> None:
         """From now on, writes to this buffer go to a copy."""
         data = self.gm[index].data = self.gm[index].data.copy()
-        self.buffers[index]["host"], self.buffers[index]["borrowed"] = data.ctypes.data, False
+        self.buffers[index].host, self.buffers[index].borrowed = data.ctypes.data, False
 
 
 def _aligned(size: int) -> NDArray:

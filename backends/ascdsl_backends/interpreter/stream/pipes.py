@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record
 from ascdsl_backends.interpreter.stream import signals
 from ascdsl_backends.interpreter.stream.records import (
     AWAIT,
@@ -18,6 +17,9 @@ from ascdsl_backends.interpreter.stream.records import (
     SCALAR_PIPE,
     SIGNAL,
     UNIT_FLAG,
+    Core,
+    Head,
+    Row,
 )
 from ascdsl_backends.interpreter.stream.wiring import Order
 
@@ -31,7 +33,7 @@ def has_room(order: Order) -> bool:
 
 
 @inlined
-def chance(head: Record) -> int:
+def chance(head: Head) -> int:
     """A pseudo-random number below 256 (xorshift)."""
     state = head.random
     state ^= state << np.uint64(13)
@@ -42,11 +44,11 @@ def chance(head: Record) -> int:
 
 
 @inlined
-def enqueue(order: Order, index: int, number: int) -> Record:
+def enqueue(order: Order, index: int, number: int) -> Row:
     """Starts the row of an operation that core `index` issues. The caller fills in the rest."""
     core, op = order.cores[index], order.ops[number]
     core.issued[op.pipe] += 1
-    row = order.queues[index, op.pipe, core.issued[op.pipe] & (order.queues.shape[2] - 1)]
+    row: Row = order.queues[index, op.pipe, core.issued[op.pipe] & (order.queues.shape[2] - 1)]
     row.op, row.core, row.pipe, row.block = number, index, op.pipe, core.block
     row.serial, row.rank, row.scalar_work = core.serial, core.issued[op.pipe], core.scalar_work
     row.drains, row.token, row.repeat, row.pitch = op.drains, NO_TOKEN, 1, 0
@@ -65,7 +67,7 @@ def enqueue(order: Order, index: int, number: int) -> Record:
 
 
 @inlined
-def _may_pass(order: Order, row: Record) -> bool:
+def _may_pass(order: Order, row: Row) -> bool:
     core, op = order.cores[row.core], order.ops[row.op]
     if row.drains & core.holding:
         return False
@@ -78,7 +80,7 @@ def _may_pass(order: Order, row: Record) -> bool:
 
 
 @inlined
-def _release(order: Order, row: Record) -> None:
+def _release(order: Order, row: Row) -> None:
     head, core, op = order.head[0], order.cores[row.core], order.ops[row.op]
     row.first_edge = head.edges
     if row.drains:
@@ -112,7 +114,7 @@ def _release(order: Order, row: Record) -> None:
 
 
 @inlined
-def _is_blocked(order: Order, core: Record) -> bool:
+def _is_blocked(order: Order, core: Core) -> bool:
     if not core.holding:
         return False
     longest = 0
@@ -166,7 +168,7 @@ def group_has_moved_on(order: Order, index: int) -> bool:
 
 
 @inlined
-def end_block(head: Record, core: Record) -> None:
+def end_block(head: Head, core: Core) -> None:
     """Moves a core on to its next block, if it has one, with its sticky state reset."""
     core.finished = core.block + head.groups >= head.blocks
     core.block += 0 if core.finished else head.groups

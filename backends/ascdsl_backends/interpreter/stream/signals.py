@@ -5,12 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import (
     BY_UNIT_FLAG,
     COUNTER_CHANNELS,
     PAIR_CHANNELS,
     UNIT_FLAG_WORDS,
+    Channel,
+    Core,
+    Edge,
+    Head,
+    IssuedOp,
+    Link,
+    Row,
+    Token,
 )
 from ascdsl_backends.interpreter.stream.wiring import Order
 from ascdsl_isa.machine.core import Pipe, Unit
@@ -20,7 +28,7 @@ _ONE = np.uint64(1)
 
 
 @inlined
-def new_token(head: Record, tokens: Records, row: Record) -> int:
+def new_token(head: Head, tokens: Array[Token], row: Row) -> int:
     index: int = head.free_token
     if index >= 0:
         head.free_token = tokens[index].next
@@ -35,7 +43,7 @@ def new_token(head: Record, tokens: Records, row: Record) -> int:
 
 
 @inlined
-def _let_go(head: Record, tokens: Records, index: int) -> None:
+def _let_go(head: Head, tokens: Array[Token], index: int) -> None:
     tokens[index].holders -= 1
     if tokens[index].holders == 0:
         tokens[index].next = head.free_token
@@ -44,7 +52,7 @@ def _let_go(head: Record, tokens: Records, index: int) -> None:
 
 @inner
 def deliver(
-    head: Record, nodes: Records, tokens: Records, channel: Record, token: int, last: bool
+    head: Head, nodes: Array[Link], tokens: Array[Token], channel: Channel, token: int, last: bool
 ) -> None:
     """Appends a token to a channel's latest delivery, which `last` completes."""
     if head.free_node > 0:
@@ -64,7 +72,7 @@ def deliver(
 
 
 @inlined
-def _take(head: Record, nodes: Records, channel: Record) -> int:
+def _take(head: Head, nodes: Array[Link], channel: Channel) -> int:
     """Removes a channel's oldest token. The caller now holds it."""
     index = channel.head
     channel.head = nodes[index].next
@@ -76,7 +84,7 @@ def _take(head: Record, nodes: Records, channel: Record) -> int:
 
 
 @inlined
-def _follow(head: Record, edges: Records, tokens: Records, token: int, cause: int) -> None:
+def _follow(head: Head, edges: Array[Edge], tokens: Array[Token], token: int, cause: int) -> None:
     edge, source = edges[head.edges], tokens[token]
     edge.core, edge.pipe, edge.rank, edge.op = source.core, source.pipe, source.rank, source.op
     edge.token, edge.cause = token, cause
@@ -84,7 +92,7 @@ def _follow(head: Record, edges: Records, tokens: Records, token: int, cause: in
 
 
 @inlined
-def consume(order: Order, channel: Record, ticket: int, cause: int) -> None:
+def consume(order: Order, channel: Channel, ticket: int, cause: int) -> None:
     head = order.head[0]
     while channel.consumed < ticket and head.edges < len(order.edges):
         token = _take(head, order.nodes, channel)
@@ -93,7 +101,7 @@ def consume(order: Order, channel: Record, ticket: int, cause: int) -> None:
 
 
 @inner
-def gather(order: Order, row: Record, op: Record) -> None:
+def gather(order: Order, row: Row, op: IssuedOp) -> None:
     """Records a cross-core set. Once every sender has made one, each receiver counts it."""
     head, core = order.head[0], order.cores[row.core]
     token = new_token(head, order.tokens, row)
@@ -122,7 +130,7 @@ def gather(order: Order, row: Record, op: Record) -> None:
 
 @inlined
 def _participants(
-    head: Record, cores: Records, index: int, mode: int, flag_id: int
+    head: Head, cores: Array[Core], index: int, mode: int, flag_id: int
 ) -> tuple[tuple[int, int], tuple[int, int], int]:
     """The range of cores whose kind must set, the range that is signalled, and their channel."""
     first = cores[index].group * head.cores_per_group
@@ -143,7 +151,7 @@ def _participants(
 
 
 @inlined
-def unit_flags_allow(full: Records, op: Record) -> bool:
+def unit_flags_allow(full: Array[np.uint64], op: IssuedOp) -> bool:
     wanted = ~np.uint64(0) if op.needs_full else np.uint64(0)
     wrong = np.uint64(0)
     for word in range(UNIT_FLAG_WORDS):
@@ -152,7 +160,7 @@ def unit_flags_allow(full: Records, op: Record) -> bool:
 
 
 @inner
-def pass_unit_flags(order: Order, row: Record, op: Record) -> None:
+def pass_unit_flags(order: Order, row: Row, op: IssuedOp) -> None:
     """Follows the latest row that flipped one of the blocks, and flips them if asked."""
     head, core = order.head[0], order.cores[row.core]
     other = _FIX if row.pipe == _M else _M

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records
+from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
 from ascdsl_backends.interpreter.stream.memory import Memory
+from ascdsl_backends.interpreter.stream.records import Channel, Core, Edge, Head, Link, Row, Token
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_backends.settings import Settings
@@ -49,7 +51,7 @@ def plan_launch(
         raise KernelError([Fault(kind, message).at(site)])
     units = catalog.kind.cores
     groups = min(blocks, catalog.target.parallel_blocks(catalog.kind))
-    cores = np.zeros(groups * len(units), records.CORE)
+    cores = zeros(Core, groups * len(units))
     cores["unit"] = units * groups
     cores["sub_block"] = [units[:at].count(unit) for at, unit in enumerate(units)] * groups
     cores["group"] = cores["block"] = np.arange(len(cores)) // len(units)
@@ -67,22 +69,22 @@ class InstructionStream:
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
-        self._spare: dict[str, Records] = {}
+        self._spare: dict[str, Array[Any]] = {}
         self._rewire()
 
     def take(self) -> Batch:
         """The rows released since the previous call."""
         head, cores = self.head, self.launch.cores
         batch = Batch(
-            self.order.rows[: head["rows"]],
-            self.order.edges[: head["edges"]],
-            self.order.cuts[: head["cuts"]],
-            int(head["tokens"]),
+            self.order.rows[: head.rows],
+            self.order.edges[: head.edges],
+            self.order.cuts[: head.cuts],
+            head.tokens,
             finished=cores["finished"] & (cores["holding"] == 0),
             waiting=cores["stuck"].copy(),
         )
-        head["rows"] = head["edges"] = head["cuts"] = 0
-        head["batch"] += 1
+        head.rows = head.edges = head.cuts = 0
+        head.batch += 1
         return batch
 
     def spare_the_batch(self) -> None:
@@ -91,14 +93,12 @@ class InstructionStream:
         spare = self._spare or {name: np.empty_like(array) for name, array in used.items()}
         self.order, self._spare = self.order._replace(**spare), used
 
-    def held(self, core: int) -> list[Records]:
+    def held(self, core: int) -> list[Array[Row]]:
         """For each pipe of a core, the rows that it has issued and that cannot move yet."""
         state, queues = self.launch.cores[core], self.order.queues[core]
         return [
             queue[np.arange(released + 1, issued + 1) % len(queue)]
-            for queue, released, issued in zip(
-                queues, state["released"], state["issued"], strict=True
-            )
+            for queue, released, issued in zip(queues, state.released, state.issued, strict=True)
         ]
 
     def serve(self, status: int) -> None:
@@ -112,11 +112,11 @@ class InstructionStream:
                     "differ in their on-chip addresses or sizes; raise the option max_operations",
                 )
             layout = launch.catalog.site_records.array[self.lookup.key[0]]
-            key = self.lookup.key[: 1 + layout["keys"] + records.STATES].tolist()
-            launch.catalog.define(int(self.head["hashed"]), key)
+            key = self.lookup.key[: 1 + layout.keys + records.STATES].tolist()
+            launch.catalog.define(self.head.hashed, key)
             self._rewire()
         elif status == records.NEEDS_COPY:
-            launch.memory.make_private(launch.memory.buffer_at(int(self.head["address"]))[0])
+            launch.memory.make_private(launch.memory.buffer_at(self.head.address)[0])
         elif status == records.NEEDS_NUMERICS:
             raise NumericsNeeded
         else:
@@ -140,10 +140,10 @@ class InstructionStream:
         )
 
     def _dynamic_fault(self, status: int) -> Fault:
-        operation = self.launch.catalog.entries[self.head["op"]].operation
+        operation = self.launch.catalog.entries[self.head.op].operation
         instruction, memory = operation.instruction, self.launch.memory
         tensor = next(tensor for tensor in instruction.tensors() if tensor.dynamic)
-        address, base, size = (int(self.head[name]) for name in ("address", "base", "size"))
+        address, base, size = self.head.address, self.head.base, self.head.size
         what = f"{instruction.mnemonic}: {tensor.operand} ({tensor.name})"
         if status == records.MISALIGNED:
             multiple = instruction.alignment(tensor, self.launch.target)
@@ -181,36 +181,36 @@ class InstructionStream:
 def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     cores, target, settings = launch.cores, launch.target, launch.settings
     groups = len(cores) // len(launch.kind.cores)
-    heads = np.zeros(1, records.HEAD)
+    heads = zeros(Head, 1)
     head = heads[0]
-    head["batch"], head["free_token"] = 1, -1
-    head["blocks"], head["groups"] = launch.blocks, groups
-    head["cores_per_group"], head["depth"] = len(launch.kind.cores), target.queue_depth
-    head["local"] = launch.memory.local.ctypes.data
-    head["computes"], head["checks"] = computes, settings.check
-    head["auto_sync"] = launch.auto_sync and scalar_accesses
+    head.batch, head.free_token = 1, -1
+    head.blocks, head.groups = launch.blocks, groups
+    head.cores_per_group, head.depth = len(launch.kind.cores), target.queue_depth
+    head.local = launch.memory.local.ctypes.data
+    head.computes, head.checks = computes, settings.check
+    head.auto_sync = launch.auto_sync and scalar_accesses
     if settings.schedule is not None:
         # Two consecutive seeds rank the pipes in opposite orders, so few seeds cover much.
         pair, reverse = divmod(abs(settings.schedule), 2)
         random = np.random.default_rng(pair)
-        head["random"] = random.integers(1, 1 << 63)
+        head.random = np.uint64(random.integers(1, 1 << 63))
         ranks = random.permutation(records.PIPES)
-        head["eagerness"] = _EAGERNESS[-1 - ranks if reverse else ranks]
+        head.eagerness[:] = _EAGERNESS[-1 - ranks if reverse else ranks]
     ring = 1 << (target.queue_depth + 1).bit_length()
     unit_flags = min(target.sizes[Space.L0C] // UNIT_FLAG_BYTES, 64 * records.UNIT_FLAG_WORDS)
     return Order(
         head=heads,
         cores=cores,
         ops=launch.catalog.ops.array,
-        queues=np.empty((len(cores), records.PIPES, ring), records.ROW),
-        channels=np.zeros((len(cores), records.CHANNELS), records.CHANNEL),
-        nodes=np.empty(_SIGNALS, records.NODE),
-        tokens=np.empty(_SIGNALS, records.TOKEN),
-        full_blocks=np.zeros((groups, records.UNIT_FLAG_WORDS), np.uint64),
-        block_tokens=np.zeros((groups, unit_flags), np.int32),
-        rows=np.empty(BATCH_ROWS, records.ROW),
-        edges=np.empty(BATCH_ROWS, records.EDGE),
-        cuts=np.empty(BATCH_ROWS, np.int64),
+        queues=empty(Row, len(cores), records.PIPES, ring),
+        channels=zeros(Channel, len(cores), records.CHANNELS),
+        nodes=empty(Link, _SIGNALS),
+        tokens=empty(Token, _SIGNALS),
+        full_blocks=zeros(np.uint64, groups, records.UNIT_FLAG_WORDS),
+        block_tokens=zeros(np.int32, groups, unit_flags),
+        rows=empty(Row, BATCH_ROWS),
+        edges=empty(Edge, BATCH_ROWS),
+        cuts=empty(np.int64, BATCH_ROWS),
     )
 
 
@@ -226,9 +226,9 @@ def _new_lookup(launch: Launch) -> Lookup:
         extents=catalog.extents.array,
         buffers=memory.buffers,
         offsets=memory.offsets,
-        sizes=sizes,
-        poisoned=np.zeros(len(memory.local) // 512 + 1, np.int32),
-        activity=np.zeros((cores, records.PIPES, 2, activity_words), np.int64),
+        sizes=typed(sizes),
+        poisoned=zeros(np.int32, len(memory.local) // 512 + 1),
+        activity=zeros(np.int64, cores, records.PIPES, 2, activity_words),
         defined=memory.defined,
-        runs=np.zeros((cores, _OPEN_RUNS), np.int64),
+        runs=zeros(np.int64, cores, _OPEN_RUNS),
     )

@@ -4,45 +4,60 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ascdsl_backends.interpreter.native.tables import Records
+import numpy as np
+
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import (
+    Buffer,
+    Channel,
+    Core,
+    Edge,
+    Extent,
+    Head,
+    IssuedOp,
+    Link,
+    Row,
+    SiteLayout,
+    Token,
+)
 
 
 class Order(NamedTuple):
     """The state of the pipes, flags and counters, and the batch that they release rows into."""
 
-    head: Records
-    cores: Records
-    ops: Records
-    queues: Records
+    head: Array[Head]
+    cores: Array[Core]
+    ops: Array[IssuedOp]
+    queues: Array[Array[Array[Row]]]
     """Rows that are issued but not released, by core, pipe and rank."""
-    channels: Records
-    nodes: Records
-    tokens: Records
-    full_blocks: Records
+    channels: Array[Array[Channel]]
+    nodes: Array[Link]
+    tokens: Array[Token]
+    full_blocks: Array[Array[np.uint64]]
     """Per group, a bit for each unit flag."""
-    block_tokens: Records
+    block_tokens: Array[Array[int]]
     """Per group and unit flag, 1 + the token of the row that last flipped it."""
-    rows: Records
-    edges: Records
-    cuts: Records
+    rows: Array[Row]
+    edges: Array[Edge]
+    cuts: Array[int]
 
 
 class Lookup(NamedTuple):
     """What turns a site's words into a row."""
 
-    sites: Records
-    keys: Records
-    slots: Records
-    key: Records
+    sites: Array[SiteLayout]
+    keys: Array[int]
+    slots: Array[Array[int]]
+    key: Array[int]
     """The key being looked up."""
-    extents: Records
-    buffers: Records
-    offsets: Records
-    sizes: Records
-    poisoned: Records
+    extents: Array[Extent]
+    buffers: Array[Buffer]
+    offsets: Array[Array[Array[int]]]
+    sizes: Array[int]
+    poisoned: Array[int]
     """For each on-chip buffer, by its offset / 512: the bytes below this have been prepared."""
-    activity: Records
+    activity: Array[Array[Array[Array[int]]]]
     """Per core, pipe and direction, the 32-byte blocks of UB touched since the pipe drained."""
-    defined: Records
-    runs: Records
+    defined: Array[int]
+    runs: Array[Array[int]]
     """Per core, a small cache of the rows that further scalar accesses may extend."""

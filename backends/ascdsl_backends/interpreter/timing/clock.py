@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records, grown
+from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import critical_path, records
@@ -12,7 +12,23 @@ from ascdsl_backends.interpreter.timing.costs import Costs
 from ascdsl_backends.interpreter.timing.engine import advance
 from ascdsl_backends.interpreter.timing.jobs import admit
 from ascdsl_backends.interpreter.timing.profile import Profile
-from ascdsl_backends.interpreter.timing.records import Pipes, Shared
+from ascdsl_backends.interpreter.timing.records import (
+    ClockHead,
+    Flight,
+    Job,
+    L2Epoch,
+    Node,
+    Pipes,
+    Server,
+    Shared,
+    Slot,
+    Span,
+    Tally,
+    TimedCore,
+    TimedLane,
+    Traffic,
+    Turn,
+)
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 TIMELINE_ROWS = 1 << 17
@@ -32,7 +48,7 @@ class Clock:
         self._pipes = _new_pipes(launch, costs)
         self._shared = _new_shared(launch, costs)
         self._head = self._pipes.head[0]
-        self._tokens = np.zeros(0, np.int32)
+        self._tokens = zeros(np.int32, 0)
 
     @property
     def backlog(self) -> NDArray:
@@ -50,12 +66,12 @@ class Clock:
         To insist is to say that no other core can issue first.
         """
         if self.backlog[core] and insist:
-            everyone = np.ones(len(self.backlog), np.bool_)
+            everyone = typed(np.ones(len(self.backlog), np.bool_))
             advance(self._pipes, self._shared, everyone, everyone)
         elif self.backlog[core]:
             return None
         target = self._launch.target
-        cycles = self._pipes.lanes[core, SCALAR_PIPE]["free"]
+        cycles = self._pipes.lanes[core, SCALAR_PIPE].free
         return int(cycles * target.rates.launch.system_counter_mhz / target.clock_mhz)
 
     def finish(self) -> Profile:
@@ -74,7 +90,7 @@ class Clock:
             cores=pipes.cores,
             ends=scalars["free"].copy(),
             busy=pipes.lanes["busy"].copy(),
-            touched_bytes=int(self._head["touched_lines"]) * records.LINE_BYTES,
+            touched_bytes=self._head.touched_lines * records.LINE_BYTES,
             spans=pipes.spans[: pipes.cores["serial"].max()].copy(),
             bins=pipes.activity,
             bin_shifts=pipes.lanes["bin_shift"].copy(),
@@ -84,7 +100,7 @@ class Clock:
         """Compiled code does not allocate, so this provides for the worst that it can need."""
         catalog, pipes, head = self._launch.catalog, self._pipes, self._head
         costs = catalog.derived(Costs)
-        jobs = int(head["live_jobs"]) + len(batch.rows) + len(batch.edges) + 1
+        jobs = head.live_jobs + len(batch.rows) + len(batch.edges) + 1
         self._tokens = grown(self._tokens, batch.tokens)
         self._shared = self._shared._replace(walks=costs.walks.array)
         self._pipes = pipes._replace(
@@ -96,8 +112,8 @@ class Clock:
             tallies=grown(pipes.tallies, len(catalog.entries)),
         )
 
-    def _nodes_with_room(self, wanted: int) -> Records:
-        pipes, used = self._pipes, int(self._head["nodes"])
+    def _nodes_with_room(self, wanted: int) -> Array[Node]:
+        pipes, used = self._pipes, self._head.nodes
         if used + wanted <= len(pipes.nodes):
             return pipes.nodes
         if used <= wanted:
@@ -107,19 +123,19 @@ class Clock:
         holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
         holders.append(pipes.lanes["done_node"])
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
-        self._head["nodes"] = used
+        self._head.nodes = used
         return grown(pipes.nodes, 2 * used + wanted)
 
 
 def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
     target, count = launch.target, len(launch.cores)
-    heads = np.zeros(1, records.HEAD)
+    heads = zeros(ClockHead, 1)
     head = heads[0]
-    head["nodes"] = head["epoch"] = head["oldest_epoch"] = 1
-    head["free_lines"] = costs.chip[0]["l2_lines"]
-    cores = np.zeros(count, records.CORE)
+    head.nodes = head.epoch = head.oldest_epoch = 1
+    head.free_lines = costs.chip[0].l2_lines
+    cores = zeros(TimedCore, count)
     cores["unit"] = launch.cores["unit"]
-    lanes = np.zeros((count, PIPES), records.LANE)
+    lanes = zeros(TimedLane, count, PIPES)
     lanes["bin_shift"] = _FIRST_BIN_SHIFT
     scalar = target.rates.scalar
     return Pipes(
@@ -128,17 +144,17 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
         costs=costs.costs.array,
         ops=launch.catalog.ops.array,
         extents=launch.catalog.extents.array,
-        jobs=np.zeros(1, records.JOB),
+        jobs=zeros(Job, 1),
         cores=cores,
         lanes=lanes,
-        slots=np.zeros((count, PIPES, 1 << (target.queue_depth - 1).bit_length()), records.SLOT),
-        events=np.zeros(count * PIPES, records.EVENT),
-        queued=np.zeros(count, np.int64),
-        nodes=np.zeros(1, records.NODE),
-        tallies=np.zeros(0, records.TALLY),
-        spans=np.empty((TIMELINE_ROWS // count, count), records.SPAN),
-        activity=np.zeros((count, PIPES, records.ACTIVITY_BINS), np.float32),
-        tags=np.zeros((count, scalar.cache_bytes // scalar.cache_line_bytes), np.int64),
+        slots=zeros(Slot, count, PIPES, 1 << (target.queue_depth - 1).bit_length()),
+        events=zeros(Turn, count * PIPES),
+        queued=zeros(np.int64, count),
+        nodes=zeros(Node, 1),
+        tallies=zeros(Tally, 0),
+        spans=empty(Span, TIMELINE_ROWS // count, count),
+        activity=zeros(np.float32, count, PIPES, records.ACTIVITY_BINS),
+        tags=zeros(np.int64, count, scalar.cache_bytes // scalar.cache_line_bytes),
     )
 
 
@@ -147,9 +163,9 @@ def _new_shared(launch: Launch, costs: Costs) -> Shared:
     return Shared(
         walks=costs.walks.array,
         first_lines=lines.cumsum() - lines,
-        lines=np.zeros(lines.sum(), np.uint32),
-        epochs=np.zeros(_EPOCHS, records.EPOCH),
-        servers=np.zeros(2, records.SERVER),
-        flights=np.zeros(len(launch.cores), records.FLIGHT),
-        traffic=np.zeros(1, records.TRAFFIC),
+        lines=zeros(np.uint32, lines.sum()),
+        epochs=zeros(L2Epoch, _EPOCHS),
+        servers=zeros(Server, 2),
+        flights=zeros(Flight, len(launch.cores)),
+        traffic=zeros(Traffic, 1),
     )

@@ -10,9 +10,24 @@ from __future__ import annotations
 import math
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.timing import l2
-from ascdsl_backends.interpreter.timing.records import GRAIN, LINE_BYTES, LINE_SHIFT, Pipes, Shared
+from ascdsl_backends.interpreter.timing.records import (
+    GRAIN,
+    LINE_BYTES,
+    LINE_SHIFT,
+    Chip,
+    Cost,
+    Flight,
+    Job,
+    Pipes,
+    Server,
+    Shared,
+    Tally,
+    TimedCore,
+    TimedLane,
+    Traffic,
+)
 from ascdsl_isa.machine.core import Space
 
 _GM, _L1 = int(Space.GM), int(Space.L1)
@@ -27,7 +42,7 @@ def on_grain(cycles: float) -> float:
 
 
 @inlined
-def share_l1(chip: Record, core: Record, cost: Record, now: float) -> float:
+def share_l1(chip: Chip, core: TimedCore, cost: Cost, now: float) -> float:
     """Starts a read of L1, whose port a copy from GM may be using. Returns the read's delay."""
     overlap = min(max(core.l1_written_until - now, 0.0), cost.cycles)
     core.l1_owed += overlap * chip.l1_write_delay
@@ -35,7 +50,7 @@ def share_l1(chip: Record, core: Record, cost: Record, now: float) -> float:
 
 
 @inner
-def _serve(server: Record, now: float, cycles: float) -> tuple[float, float]:
+def _serve(server: Server, now: float, cycles: float) -> tuple[float, float]:
     """Queues work. Returns when it is done, and how busy the server has lately been."""
     server.load *= math.exp(min(server.measured - now, 0.0) / _LOAD_MEMORY)
     load = min(server.load, 1.0)
@@ -46,7 +61,7 @@ def _serve(server: Record, now: float, cycles: float) -> tuple[float, float]:
 
 
 @inlined
-def _rivals(flights: Records, core: int, line: int, now: float) -> int:
+def _rivals(flights: Array[Flight], core: int, line: int, now: float) -> int:
     """The other cores that are copying from the same line on.
 
     A copy's end is settled when it starts, so its core's next copy pays for those that joined it.
@@ -63,7 +78,7 @@ def _rivals(flights: Records, core: int, line: int, now: float) -> int:
 
 
 @inlined
-def _count(core: Record, tally: Record, traffic: Record, stores: bool) -> None:
+def _count(core: TimedCore, tally: Tally, traffic: Traffic, stores: bool) -> None:
     hits = traffic.requests - traffic.misses
     core.l2_read_hits += 0 if stores else hits
     core.l2_read_misses += 0 if stores else traffic.misses
@@ -79,7 +94,7 @@ def _count(core: Record, tally: Record, traffic: Record, stores: bool) -> None:
 
 
 @inlined
-def _queue(chip: Record, shared: Shared, waste: float, now: float) -> tuple[float, float, float]:
+def _queue(chip: Chip, shared: Shared, waste: float, now: float) -> tuple[float, float, float]:
     """Books L2 and HBM. Returns when both have served the copy, and the latency that each adds."""
     traffic = shared.traffic[0]
     fetched = traffic.fetched + waste * min(traffic.fetched, traffic.bytes)
@@ -94,7 +109,7 @@ def _queue(chip: Record, shared: Shared, waste: float, now: float) -> tuple[floa
 
 
 @inlined
-def _path_cycles(chip: Record, core: Record, cost: Record, traffic: Record) -> tuple[float, float]:
+def _path_cycles(chip: Chip, core: TimedCore, cost: Cost, traffic: Traffic) -> tuple[float, float]:
     """The time on the core's own path, and the part of it that misalignment causes."""
     misaligned = cost.cycles * traffic.misaligned_bytes / traffic.bytes
     slower = misaligned * (1 / chip.misaligned_port_share - 1)
@@ -105,7 +120,7 @@ def _path_cycles(chip: Record, core: Record, cost: Record, traffic: Record) -> t
 
 @inner
 def transfer(
-    pipes: Pipes, shared: Shared, lane: Record, job: Record, now: float
+    pipes: Pipes, shared: Shared, lane: TimedLane, job: Job, now: float
 ) -> tuple[float, float]:
     """Starts a copy. Returns when its pipe can start another, and when it ends."""
     chip, core, cost = pipes.chip[0], pipes.cores[job.core], pipes.costs[job.op]

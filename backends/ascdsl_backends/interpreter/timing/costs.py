@@ -9,9 +9,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records, Table
+from ascdsl_backends.interpreter.native.tables import Array, Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.records import Chip, Cost, Walk
 from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Operation
@@ -29,13 +30,13 @@ _FLOAT_MANTISSA = 23
 
 
 class Costs:
-    """One COST record per entry of a Catalog."""
+    """One Cost record per entry of a Catalog."""
 
     def __init__(self, catalog: Catalog) -> None:
         self.target = catalog.target
         self.chip = _chip(catalog.target)
-        self.costs = Table(records.COST)
-        self.walks = Table(records.WALK)
+        self.costs = Table(Cost)
+        self.walks = Table(Walk)
 
     def add(self, entry: Entry) -> None:
         operation, rates = entry.operation, self.target.rates
@@ -197,10 +198,10 @@ def _rearranges(step: object) -> bool:
     )
 
 
-def _chip(target: Target) -> Records:
+def _chip(target: Target) -> Array[Chip]:
     rates, copies = target.rates, target.rates.copies
     per_cycle = 1e6 / target.clock_mhz
-    chip = Table(records.CHIP, 1)
+    chip = Table(Chip, 1)
     chip.append(
         depth=target.queue_depth,
         operation_cycles=_on_grain(rates.scalar.operation_cycles),

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.timing.records import ACTIVITY_BINS
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.timing.records import (
+    ACTIVITY_BINS,
+    Cost,
+    Job,
+    Span,
+    TimedCore,
+    TimedLane,
+)
 
 
 @inner
-def note_busy(lane: Record, bins: Records, start: float, end: float) -> None:
+def note_busy(lane: TimedLane, bins: Array[float], start: float, end: float) -> None:
     """Adds a stretch of work to a pipe. Its bins widen as the launch goes on."""
     lane.busy += end - start
     while int(end) >> lane.bin_shift >= ACTIVITY_BINS:
@@ -24,7 +31,7 @@ def note_busy(lane: Record, bins: Records, start: float, end: float) -> None:
 
 
 @inlined
-def note_work(core: Record, cost: Record) -> None:
+def note_work(core: TimedCore, cost: Cost) -> None:
     core.moved[cost.source, cost.destination] += cost.bytes
     core.macs += cost.macs
     core.vector_elements += cost.vector_elements
@@ -34,7 +41,9 @@ def note_work(core: Record, cost: Record) -> None:
 
 
 @inlined
-def note_span(spans: Records, jobs: Records, job: Record, start: float, source: int) -> None:
+def note_span(
+    spans: Array[Array[Span]], jobs: Array[Job], job: Job, start: float, source: int
+) -> None:
     if job.serial < len(spans):
         span = spans[job.serial, job.core]
         span.op, span.start, span.end = job.op, start, job.end

@@ -11,13 +11,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array, zeros
+from ascdsl_backends.interpreter.timing.records import ClockHead, Node, Tally
 
 _KEPT = 2
 
 
 @inlined
-def extend(head: Record, nodes: Records, parent: int, op: int, time: float, issuing: bool) -> int:
+def extend(
+    head: ClockHead, nodes: Array[Node], parent: int, op: int, time: float, issuing: bool
+) -> int:
     """Adds a moment, and charges the time since its parent to an operation or to issuing it."""
     index: int = head.nodes
     head.nodes += 1
@@ -30,7 +33,7 @@ def extend(head: Record, nodes: Records, parent: int, op: int, time: float, issu
 
 
 @entry
-def charge(nodes: Records, last: int, tallies: Records) -> None:
+def charge(nodes: Array[Node], last: int, tallies: Array[Tally]) -> None:
     """Adds the path that ends at a node to the tallies."""
     while last:
         node = nodes[last]
@@ -41,20 +44,22 @@ def charge(nodes: Records, last: int, tallies: Records) -> None:
         last = node.parent
 
 
-def compact(nodes: Records, holders: Sequence[Records], operations: int) -> int:
+def compact(nodes: Array[Node], holders: Sequence[Array[int]], operations: int) -> int:
     """Keeps what the holders' indices lead to, and renumbers them. Returns how many are left."""
-    uses = np.zeros(len(nodes), np.int32)
+    uses = zeros(np.int32, len(nodes))
     for holder in holders:
         uses[holder] = _KEPT
-    moved, out = np.zeros_like(uses), np.empty_like(nodes)
-    count = _shrink(nodes, uses, moved, np.zeros(operations, np.int32), out)
+    moved, out = zeros(np.int32, len(nodes)), np.empty_like(nodes)
+    count = _shrink(nodes, uses, moved, zeros(np.int32, operations), out)
     for holder in holders:
         holder[...] = moved[holder]
     return count
 
 
 @entry
-def _shrink(nodes: Records, uses: Records, moved: Records, places: Records, out: Records) -> int:
+def _shrink(
+    nodes: Array[Node], uses: Array[int], moved: Array[int], places: Array[int], out: Array[Node]
+) -> int:
     for index in range(len(nodes) - 1, 0, -1):
         uses[nodes[index].parent] += uses[index] > 0
     uses[0] = _KEPT

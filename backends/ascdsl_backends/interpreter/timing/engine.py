@@ -12,8 +12,8 @@ import math
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE, Extent, IssuedOp
 from ascdsl_backends.interpreter.timing import counters, events
 from ascdsl_backends.interpreter.timing.copies import share_l1, transfer
 from ascdsl_backends.interpreter.timing.critical_path import extend
@@ -24,8 +24,10 @@ from ascdsl_backends.interpreter.timing.records import (
     L1_READ,
     SIGNAL,
     WORK,
+    Job,
     Pipes,
     Shared,
+    TimedLane,
 )
 from ascdsl_backends.interpreter.timing.scalar_unit import issue
 from ascdsl_isa.machine.core import Pipe
@@ -34,7 +36,7 @@ _V, _MTE2, _FIX = int(Pipe.V), int(Pipe.MTE2), int(Pipe.FIX)
 
 
 @inner
-def _depends(ops: Records, extents: Records, one: int, other: int) -> bool:
+def _depends(ops: Array[IssuedOp], extents: Array[Extent], one: int, other: int) -> bool:
     """Whether one operation writes on-chip bytes that the other uses."""
     for a in extents[ops[one].first_extent :][: ops[one].extents]:
         for b in extents[ops[other].first_extent :][: ops[other].extents]:
@@ -44,9 +46,7 @@ def _depends(ops: Records, extents: Records, one: int, other: int) -> bool:
 
 
 @inlined
-def _work(
-    pipes: Pipes, shared: Shared, pipe: int, job: Record, reached: float, start: float
-) -> float:
+def _work(pipes: Pipes, shared: Shared, pipe: int, job: Job, reached: float, start: float) -> float:
     """Runs a job that keeps its pipe busy. Returns when it ends."""
     chip, core, lane = pipes.chip[0], pipes.cores[job.core], pipes.lanes[job.core, pipe]
     cost = pipes.costs[job.op]
@@ -115,14 +115,16 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
 
 
 @inlined
-def _may_start(jobs: Records, lane: Record) -> bool:
+def _may_start(jobs: Array[Job], lane: TimedLane) -> bool:
     return bool(lane.started < lane.issued and not lane.scheduled) and sources_known(
         jobs, lane.first
     )
 
 
 @entry
-def advance(all_pipes: Pipes, all_shared: Shared, finished: Records, waiting: Records) -> None:
+def advance(
+    all_pipes: Pipes, all_shared: Shared, finished: Array[bool], waiting: Array[bool]
+) -> None:
     """Times every job that no row still to come can affect."""
     pipes, shared = by_reference(all_pipes), by_reference(all_shared)
     head, cores, jobs = pipes.head[0], pipes.cores, pipes.jobs

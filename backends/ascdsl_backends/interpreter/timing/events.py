@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.timing.records import ClockHead, Turn
 
 
 @inlined
-def _before(time: float, lane: int, event: Record) -> bool:
+def _before(time: float, lane: int, event: Turn) -> bool:
     return bool(time < event.time or (time == event.time and lane < event.lane))
 
 
 @inner
-def push(head: Record, events: Records, time: float, lane: int) -> None:
+def push(head: ClockHead, events: Array[Turn], time: float, lane: int) -> None:
     place = head.events
     head.events += 1
     while place and _before(time, lane, events[(place - 1) >> 1]):
@@ -22,7 +23,7 @@ def push(head: Record, events: Records, time: float, lane: int) -> None:
 
 
 @inner
-def pop(head: Record, events: Records) -> int:
+def pop(head: ClockHead, events: Array[Turn]) -> int:
     earliest: int = events[0].lane
     head.events -= 1
     time, lane = events[head.events].time, events[head.events].lane

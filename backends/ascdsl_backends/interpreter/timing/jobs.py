@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.stream.records import BY_CROSS_CORE_FLAG, BY_UNIT_FLAG, NO_TOKEN
-from ascdsl_backends.interpreter.timing.records import Pipes
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import (
+    BY_CROSS_CORE_FLAG,
+    BY_UNIT_FLAG,
+    NO_TOKEN,
+    Edge,
+    Row,
+)
+from ascdsl_backends.interpreter.timing.records import Chip, ClockHead, Job, Pipes, TimedLane
 
 _NO_CORE = 1 << 14
 
 
 @inlined
-def _new_job(head: Record, jobs: Records) -> int:
+def _new_job(head: ClockHead, jobs: Array[Job]) -> int:
     """Takes the next free place, so that a core's jobs lie in order in the host's memory."""
     index: int = head.newest_job
     while index == 0 or jobs[index].holders:
@@ -26,7 +32,7 @@ def _new_job(head: Record, jobs: Records) -> int:
 
 
 @inlined
-def _let_go(head: Record, jobs: Records, index: int) -> None:
+def _let_go(head: ClockHead, jobs: Array[Job], index: int) -> None:
     job = jobs[index]
     job.holders -= 1
     if job.holders == 0:
@@ -35,7 +41,7 @@ def _let_go(head: Record, jobs: Records, index: int) -> None:
 
 
 @entry
-def admit(pipes: Pipes, rows: Records, edges: Records, tokens: Records) -> None:
+def admit(pipes: Pipes, rows: Array[Row], edges: Array[Edge], tokens: Array[int]) -> None:
     """`tokens` holds the job that last carried each token."""
     head, jobs = pipes.head[0], pipes.jobs
     for position in range(len(rows)):
@@ -76,7 +82,7 @@ def admit(pipes: Pipes, rows: Records, edges: Records, tokens: Records) -> None:
 
 
 @inlined
-def sources_known(jobs: Records, index: int) -> bool:
+def sources_known(jobs: Array[Job], index: int) -> bool:
     while index and jobs[index].source:
         if not jobs[jobs[index].source].passed:
             return False
@@ -85,7 +91,7 @@ def sources_known(jobs: Records, index: int) -> bool:
 
 
 @inlined
-def release_time(chip: Record, jobs: Records, job: Record) -> tuple[float, int]:
+def release_time(chip: Chip, jobs: Array[Job], job: Job) -> tuple[float, int]:
     """When the jobs that it waits for let it start, and the last of them to do so."""
     time, latest, link = 0.0, 0, job
     while link.source:
@@ -102,7 +108,7 @@ def release_time(chip: Record, jobs: Records, job: Record) -> tuple[float, int]:
 
 
 @inlined
-def retire(pipes: Pipes, lane: Record, index: int) -> None:
+def retire(pipes: Pipes, lane: TimedLane, index: int) -> None:
     """Takes a job whose times are known off its pipe, and wakes the cores that wait for it."""
     head, jobs = pipes.head[0], pipes.jobs
     job = jobs[index]

@@ -9,9 +9,19 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
-from ascdsl_backends.interpreter.timing.records import LINE_BYTES, LINE_SHIFT, SECTOR_SHIFT, Shared
+from ascdsl_backends.interpreter.timing.records import (
+    LINE_BYTES,
+    LINE_SHIFT,
+    SECTOR_SHIFT,
+    Chip,
+    ClockHead,
+    Cost,
+    L2Epoch,
+    Shared,
+    Walk,
+)
 from ascdsl_isa.machine.core import Space
 
 EPOCHS_PER_FILL = 512
@@ -26,7 +36,7 @@ _BITS_SET = 0x4332_3221_3221_2110  # one hex digit for each set of sectors
 
 @inner
 def _pass_bursts(
-    head: Record, chip: Record, shared: Shared, cost: Record, walk: Record, low: int
+    head: ClockHead, chip: Chip, shared: Shared, cost: Cost, walk: Walk, low: int
 ) -> None:
     """Visits the lines of the bursts along a walk's innermost axis."""
     lines, epochs, traffic = shared.lines, shared.epochs, shared.traffic[0]
@@ -73,7 +83,7 @@ def _pass_bursts(
 
 
 @inlined
-def _make_room(head: Record, chip: Record, epochs: Records, taken: int) -> int:
+def _make_room(head: ClockHead, chip: Chip, epochs: Array[L2Epoch], taken: int) -> int:
     """Evicts until the lines just taken fit. Returns the dirty bytes that they displaced."""
     mask = len(epochs) - 1
     head.epoch += epochs[head.epoch & mask].lines * EPOCHS_PER_FILL >= chip.l2_lines
@@ -89,7 +99,7 @@ def _make_room(head: Record, chip: Record, epochs: Records, taken: int) -> int:
 
 
 @inlined
-def visit(head: Record, chip: Record, shared: Shared, cost: Record, address: int) -> None:
+def visit(head: ClockHead, chip: Chip, shared: Shared, cost: Cost, address: int) -> None:
     """Passes each burst of a copy through L2, and leaves the totals in `shared.traffic`."""
     traffic = shared.traffic[0]
     traffic.bursts = traffic.misaligned = traffic.bytes = traffic.misaligned_bytes = 0

@@ -5,9 +5,10 @@ from __future__ import annotations
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Records, record
+from ascdsl_backends.interpreter.native.tables import Array, Record, f64, i8, i16, i32, zeros
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.records import Cost, Span, Tally, TimedCore
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Pipe, Unit
 from ascdsl_isa.machine.target import Target
@@ -22,26 +23,27 @@ PIPE_COLUMNS = {
     Pipe.FIX: "fixpipe_us",
 }
 
-TIMED_ROW = record(
-    core=np.int16,
-    pipe=np.int8,
-    kind=np.int8,  # one of MARK to GM_ACCESS
-    op=np.int32,
-    source=np.int32,  # the index of the row that it waited for last, or -1
-    start=np.float64,
-    end=np.float64,
-)
-"""A set is the instant at which it fires, and a wait lasts while its pipe stands idle.
 
-Work on one pipe overlaps by its latency, but starts and ends in order.
-"""
+class TimedRow(Record):
+    """A set is the instant at which it fires, and a wait lasts while its pipe stands idle.
+
+    Work on one pipe overlaps by its latency, but starts and ends in order.
+    """
+
+    core: i16
+    pipe: i8
+    kind: i8  # one of MARK to GM_ACCESS
+    op: i32
+    source: i32  # the index of the row that it waited for last, or -1
+    start: f64
+    end: f64
 
 
 @attrs.frozen(eq=False)
 class Timeline:
     """The first rows of each core, in program order."""
 
-    rows: Records
+    rows: Array[TimedRow]
     left_out: int
     """How many later rows the launch had."""
 
@@ -52,19 +54,19 @@ class Profile:
     kind: KernelKind
     entries: tuple[Entry, ...]
     """The distinct operations, each with its site. Some may belong to other launches."""
-    costs: Records
-    """A COST record per entry, for one execution."""
-    tallies: Records
-    """A TALLY record per entry. Its `critical_cycles` and `critical_issue` sum to `cycles`."""
-    cores: Records
-    """A CORE record per core, in the order of `Launch.cores`."""
+    costs: Array[Cost]
+    """Per entry, for one execution."""
+    tallies: Array[Tally]
+    """Per entry. Its `critical_cycles` and `critical_issue` sum to `cycles`."""
+    cores: Array[TimedCore]
+    """Per core, in the order of `Launch.cores`."""
     ends: NDArray
     """Per core, when it finished. All start at 0."""
     busy: NDArray
     """By core and pipe."""
     touched_bytes: int
     """The distinct lines of GM that passed through L2."""
-    _spans: Records
+    _spans: Array[Array[Span]]
     _bins: NDArray
     _bin_shifts: NDArray
 
@@ -121,7 +123,7 @@ class Profile:
         kept = np.minimum(issued, len(self._spans))
         core, serial = np.nonzero(np.arange(len(self._spans)) < kept[:, None])
         spans = self._spans[serial, core]
-        rows = np.zeros(len(spans), TIMED_ROW)
+        rows = zeros(TimedRow, len(spans))
         for name in ("op", "start", "end"):
             rows[name] = spans[name]
         rows["core"], rows["kind"] = core, self.costs["kind"][spans["op"]]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-import numpy as np
-
-from ascdsl_backends.interpreter.native.tables import Records, record
+from ascdsl_backends.interpreter.native.tables import Array, Record, f64, i8, i16, i32, i64, u8
+from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp
 from ascdsl_isa.instructions.definition.regions import MAX_AXES
 from ascdsl_isa.machine.core import Space
 
@@ -20,235 +19,264 @@ ACTIVITY_BINS = 256
 MARK, SIGNAL, WAIT, FENCE, WORK, L1_READ, GM_COPY, GM_ACCESS = range(8)
 """What an operation is to the clock. Those from WORK on keep their pipe busy."""
 
-COST = record(
-    kind=np.int8,
-    source=np.int8,  # the spaces that it moves `bytes` between
-    destination=np.int8,
-    bypass_l2=np.bool_,
-    atomic=np.bool_,
-    first_walk=np.int32,
-    walks=np.int32,
-    issue=np.float64,  # of the scalar unit
-    cycles=np.float64,  # until its pipe can start the next; for a GM copy, the bytes at path rate
-    latency=np.float64,  # from then until it has finished
-    bank_cycles=np.float64,  # the part of `cycles` that UB bank conflicts add
-    bytes=np.int64,
-    macs=np.int64,
-    vector_elements=np.int64,  # lanes of the repeats or register instructions that it runs
-    ub_read_bytes=np.int64,  # by the vector unit
-    ub_write_bytes=np.int64,
-)
-"""What one operation costs, as far as that is known before it runs."""
 
-WALK = record(
-    start=np.int64,
-    run=np.int64,
-    outer=np.int64,
-    counts=(np.int64, MAX_AXES),
-    pitches=(np.int64, MAX_AXES),
-)
-"""The bursts of a copy in GM, relative to a row's address. The innermost axis comes first,
-and `outer` is the product of the others' counts."""
+class Cost(Record):
+    """What one operation costs, as far as that is known before it runs."""
 
-CHIP = record(
-    depth=np.int64,
-    operation_cycles=np.float64,
-    flag_cycles=np.float64,
-    cross_core_flag_cycles=np.float64,
-    cache_line_bytes=np.int64,
-    l1_read_delay=np.float64,
-    l1_write_delay=np.float64,
-    issue_cycles=np.float64,
-    request_cycles=np.float64,
-    requests=(np.float64, 2),  # by Unit
-    store_latency_cycles=np.float64,
-    alignment_bytes=np.int64,
-    misaligned_extra_bytes=np.float64,
-    misaligned_port_share=np.float64,
-    same_address_cycles=np.float64,
-    l2_lines=np.int64,
-    fill_bytes=np.int64,
-    l2_bytes_per_cycle=np.float64,
-    write_back_lag=np.float64,
-    l2_latency=np.float64,
-    l2_loaded=np.float64,
-    hbm_read_bytes_per_cycle=np.float64,
-    hbm_write_bytes_per_cycle=np.float64,
-    hbm_latency=np.float64,
-    hbm_loaded=np.float64,
-)
-"""The target's rates that compiled code needs."""
+    kind: i8
+    source: i8  # the spaces that it moves `bytes` between
+    destination: i8
+    bypass_l2: bool
+    atomic: bool
+    first_walk: i32
+    walks: i32
+    issue: f64  # of the scalar unit
+    cycles: f64  # until its pipe can start the next; for a GM copy, the bytes at path rate
+    latency: f64  # from then until it has finished
+    bank_cycles: f64  # the part of `cycles` that UB bank conflicts add
+    bytes: i64
+    macs: i64
+    vector_elements: i64  # lanes of the repeats or register instructions that it runs
+    ub_read_bytes: i64  # by the vector unit
+    ub_write_bytes: i64
 
-JOB = record(
-    next=np.int32,  # on its pipe; job 0 stands for none
-    op=np.int32,
-    source=np.int32,  # a job that it waits for
-    more=np.int32,  # a job that only holds its next `source` and `cause`
-    holders=np.int32,
-    node=np.int32,
-    repeat=np.int32,
-    pitch=np.int32,
-    serial=np.int64,
-    address=np.int64,
-    time=np.float64,  # its scalar work; then when it was issued; then when it started
-    end=np.float64,
-    core=np.int16,
-    wake_low=np.int16,  # the range of other cores that wait for it
-    wake_high=np.int16,
-    drains=np.uint8,
-    cause=np.int8,
-    passed=np.bool_,
-)
-"""A row, from its arrival until no other can refer to it."""
 
-LANE = record(
-    first=np.int32,  # its oldest job that has not started
-    unissued=np.int32,
-    last=np.int32,
-    node=np.int32,  # the moments behind `free` and `done`
-    done_node=np.int32,
-    last_op=np.int32,  # its latest work
-    scheduled=np.bool_,  # its first job awaits its turn in global time
-    next_serial=np.int64,  # that of `unissued`, plus 1
-    issued=np.int64,
-    started=np.int64,
-    free=np.float64,  # when it can start another job
-    done=np.float64,  # when all that it has started has finished
-    busy=np.float64,
-    requests_free=np.float64,  # when its requests in flight have all been answered
-    bin_shift=np.int64,  # an activity bin is 2 ** bin_shift cycles wide
-)
-"""One pipe of one core. Pipe S holds the scalar unit's own time in `free`."""
+class Walk(Record):
+    """The bursts of a copy in GM, relative to a row's address. The innermost axis comes first,
+    and `outer` is the product of the others' counts."""
 
-CORE = record(
-    unit=np.int8,
-    queued=np.bool_,  # it is on the list of cores to run
-    serial=np.int64,  # rows issued
-    backlog=np.int64,
-    l1_written_until=np.float64,
-    l1_owed=np.float64,  # what reads of L1 took from the latest copy into it; the next one pays
-    moved=(np.int64, (len(Space), len(Space))),  # bytes, by source and destination
-    macs=np.int64,
-    vector_elements=np.int64,
-    ub_read_bytes=np.int64,
-    ub_write_bytes=np.int64,
-    bank_cycles=np.float64,
-    l2_read_hits=np.int64,  # requests, each for all or part of one line
-    l2_read_misses=np.int64,
-    l2_write_hits=np.int64,
-    l2_write_misses=np.int64,
-    hbm_read_bytes=np.int64,
-    hbm_write_bytes=np.int64,  # including the dirty lines that its requests evicted
-)
+    start: i64
+    run: i64
+    outer: i64
+    counts: Annotated[Array[i64], MAX_AXES]
+    pitches: Annotated[Array[i64], MAX_AXES]
 
-TALLY = record(
-    count=np.int64,
-    cycles=np.float64,  # what it added to its pipe's busy time
-    stalled=np.float64,  # how long its pipe stood idle while it waited
-    bursts=np.int64,  # in GM
-    misaligned_bursts=np.int64,
-    l2_hits=np.int64,
-    l2_misses=np.int64,
-    refetched_bytes=np.int64,  # misses on lines that L2 had held and evicted
-    short_burst_cycles=np.float64,  # the parts of `cycles` lost to each cause
-    misaligned_cycles=np.float64,
-    same_address_cycles=np.float64,
-    bandwidth_cycles=np.float64,  # queueing for L2 or HBM
-    critical_cycles=np.float64,  # of the critical path: its own work, or a flag's latency
-    critical_issue=np.float64,  # of the critical path: the scalar unit getting to it
-    critical_stalled=np.float64,  # `stalled`, where the critical path passes through this wait
-)
-"""What one operation added up to, over all cores."""
 
-NODE = record(
-    parent=np.int32,
-    op=np.int32,
-    time=np.float64,
-    cycles=np.float64,
-    issue=np.float64,
-    stalled=np.float64,
-)
-"""A moment, and the latest of the moments that it had to wait for. Node 0 is the launch."""
+class Chip(Record):
+    """The target's rates that compiled code needs."""
 
-SLOT = record(time=np.float64, node=np.int32)
-"""When a place in a pipe's queue came free."""
+    depth: i64
+    operation_cycles: f64
+    flag_cycles: f64
+    cross_core_flag_cycles: f64
+    cache_line_bytes: i64
+    l1_read_delay: f64
+    l1_write_delay: f64
+    issue_cycles: f64
+    request_cycles: f64
+    requests: Annotated[Array[f64], 2]  # by Unit
+    store_latency_cycles: f64
+    alignment_bytes: i64
+    misaligned_extra_bytes: f64
+    misaligned_port_share: f64
+    same_address_cycles: f64
+    l2_lines: i64
+    fill_bytes: i64
+    l2_bytes_per_cycle: f64
+    write_back_lag: f64
+    l2_latency: f64
+    l2_loaded: f64
+    hbm_read_bytes_per_cycle: f64
+    hbm_write_bytes_per_cycle: f64
+    hbm_latency: f64
+    hbm_loaded: f64
 
-SPAN = record(
-    op=np.int32,
-    source_serial=np.int32,  # the row that it waited for last, if source_core is not -1
-    source_core=np.int16,
-    start=np.float64,
-    end=np.float64,
-)
 
-EVENT = record(time=np.float64, lane=np.int64)
-FLIGHT = record(line=np.int64, until=np.float64, joined=np.int64)
-"""A core's latest GM copy: its first line, its end, and the copies that have joined it there."""
+class Job(Record):
+    """A row, from its arrival until no other can refer to it."""
 
-EPOCH = record(lines=np.int32, dirty=np.int32)
-SERVER = record(free=np.float64, load=np.float64, measured=np.float64)
+    next: i32  # on its pipe; job 0 stands for none
+    op: i32
+    source: i32  # a job that it waits for
+    more: i32  # a job that only holds its next `source` and `cause`
+    holders: i32
+    node: i32
+    repeat: i32
+    pitch: i32
+    serial: i64
+    address: i64
+    time: f64  # its scalar work; then when it was issued; then when it started
+    end: f64
+    core: i16
+    wake_low: i16  # the range of other cores that wait for it
+    wake_high: i16
+    drains: u8
+    cause: i8
+    passed: bool
 
-HEAD = record(
-    newest_job=np.int64,
-    live_jobs=np.int64,
-    nodes=np.int64,
-    events=np.int64,
-    queued=np.int64,
-    horizon=np.float64,  # the earliest time at which a row that is yet to come can matter
-    epoch=np.int64,
-    oldest_epoch=np.int64,
-    free_lines=np.int64,
-    unwritten=np.float64,  # dirty lines among the free ones
-    touched_lines=np.int64,
-)
 
-TRAFFIC = record(
-    bursts=np.int64,
-    misaligned=np.int64,
-    bytes=np.int64,
-    misaligned_bytes=np.int64,
-    requests=np.int64,
-    misses=np.int64,
-    fetched=np.int64,  # bytes from HBM
-    refetched=np.int64,
-    written=np.int64,  # bytes to HBM
-    waits_for_hbm=np.bool_,
-)
-"""What the present copy asks of L2 and HBM."""
+class TimedLane(Record):
+    """One pipe of one core. Pipe S holds the scalar unit's own time in `free`."""
+
+    first: i32  # its oldest job that has not started
+    unissued: i32
+    last: i32
+    node: i32  # the moments behind `free` and `done`
+    done_node: i32
+    last_op: i32  # its latest work
+    scheduled: bool  # its first job awaits its turn in global time
+    next_serial: i64  # that of `unissued`, plus 1
+    issued: i64
+    started: i64
+    free: f64  # when it can start another job
+    done: f64  # when all that it has started has finished
+    busy: f64
+    requests_free: f64  # when its requests in flight have all been answered
+    bin_shift: i64  # an activity bin is 2 ** bin_shift cycles wide
+
+
+class TimedCore(Record):
+    unit: i8
+    queued: bool  # it is on the list of cores to run
+    serial: i64  # rows issued
+    backlog: i64
+    l1_written_until: f64
+    l1_owed: f64  # what reads of L1 took from the latest copy into it; the next one pays
+    moved: Annotated[Array[Array[i64]], len(Space), len(Space)]  # bytes, by source and destination
+    macs: i64
+    vector_elements: i64
+    ub_read_bytes: i64
+    ub_write_bytes: i64
+    bank_cycles: f64
+    l2_read_hits: i64  # requests, each for all or part of one line
+    l2_read_misses: i64
+    l2_write_hits: i64
+    l2_write_misses: i64
+    hbm_read_bytes: i64
+    hbm_write_bytes: i64  # including the dirty lines that its requests evicted
+
+
+class Tally(Record):
+    """What one operation added up to, over all cores."""
+
+    count: i64
+    cycles: f64  # what it added to its pipe's busy time
+    stalled: f64  # how long its pipe stood idle while it waited
+    bursts: i64  # in GM
+    misaligned_bursts: i64
+    l2_hits: i64
+    l2_misses: i64
+    refetched_bytes: i64  # misses on lines that L2 had held and evicted
+    short_burst_cycles: f64  # the parts of `cycles` lost to each cause
+    misaligned_cycles: f64
+    same_address_cycles: f64
+    bandwidth_cycles: f64  # queueing for L2 or HBM
+    critical_cycles: f64  # of the critical path: its own work, or a flag's latency
+    critical_issue: f64  # of the critical path: the scalar unit getting to it
+    critical_stalled: f64  # `stalled`, where the critical path passes through this wait
+
+
+class Node(Record):
+    """A moment, and the latest of the moments that it had to wait for. Node 0 is the launch."""
+
+    parent: i32
+    op: i32
+    time: f64
+    cycles: f64
+    issue: f64
+    stalled: f64
+
+
+class Slot(Record):
+    """When a place in a pipe's queue came free."""
+
+    time: f64
+    node: i32
+
+
+class Span(Record):
+    op: i32
+    source_serial: i32  # the row that it waited for last, if source_core is not -1
+    source_core: i16
+    start: f64
+    end: f64
+
+
+class Turn(Record):
+    time: f64
+    lane: i64
+
+
+class Flight(Record):
+    """A core's latest GM copy: its first line, its end, and the copies that joined it there."""
+
+    line: i64
+    until: f64
+    joined: i64
+
+
+class L2Epoch(Record):
+    lines: i32
+    dirty: i32
+
+
+class Server(Record):
+    free: f64
+    load: f64
+    measured: f64
+
+
+class ClockHead(Record):
+    newest_job: i64
+    live_jobs: i64
+    nodes: i64
+    events: i64
+    queued: i64
+    horizon: f64  # the earliest time at which a row that is yet to come can matter
+    epoch: i64
+    oldest_epoch: i64
+    free_lines: i64
+    unwritten: f64  # dirty lines among the free ones
+    touched_lines: i64
+
+
+class Traffic(Record):
+    """What the present copy asks of L2 and HBM."""
+
+    bursts: i64
+    misaligned: i64
+    bytes: i64
+    misaligned_bytes: i64
+    requests: i64
+    misses: i64
+    fetched: i64  # bytes from HBM
+    refetched: i64
+    written: i64  # bytes to HBM
+    waits_for_hbm: bool
 
 
 class Pipes(NamedTuple):
     """The cores and their pipes."""
 
-    head: Records
-    chip: Records
-    costs: Records
-    ops: Records
-    extents: Records
-    jobs: Records
-    cores: Records
-    lanes: Records
-    slots: Records
-    events: Records
+    head: Array[ClockHead]
+    chip: Array[Chip]
+    costs: Array[Cost]
+    ops: Array[IssuedOp]
+    extents: Array[Extent]
+    jobs: Array[Job]
+    cores: Array[TimedCore]
+    lanes: Array[Array[TimedLane]]
+    slots: Array[Array[Array[Slot]]]
+    events: Array[Turn]
     """A heap of the jobs that must start in global time order."""
-    queued: Records
-    nodes: Records
-    tallies: Records
-    spans: Records
+    queued: Array[int]
+    nodes: Array[Node]
+    tallies: Array[Tally]
+    spans: Array[Array[Span]]
     """By serial and core."""
-    activity: Records
-    tags: Records
+    activity: Array[Array[Array[float]]]
+    tags: Array[Array[int]]
     """Per core, the lines in its scalar cache."""
 
 
 class Shared(NamedTuple):
     """L2 and HBM."""
 
-    walks: Records
-    first_lines: Records
+    walks: Array[Walk]
+    first_lines: Array[int]
     """Per GM buffer, its first entry in `lines`."""
-    lines: Records
-    epochs: Records
-    servers: Records
-    flights: Records
-    traffic: Records
+    lines: Array[int]
+    epochs: Array[L2Epoch]
+    servers: Array[Server]
+    flights: Array[Flight]
+    traffic: Array[Traffic]

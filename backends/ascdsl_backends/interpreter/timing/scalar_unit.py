@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import counters
 from ascdsl_backends.interpreter.timing.copies import on_grain
 from ascdsl_backends.interpreter.timing.critical_path import extend
 from ascdsl_backends.interpreter.timing.jobs import release_time, retire, sources_known
-from ascdsl_backends.interpreter.timing.records import GM_ACCESS, Pipes
+from ascdsl_backends.interpreter.timing.records import GM_ACCESS, Chip, Job, Pipes
 
 _BUFFER_SKEW = 97  # keeps equal offsets of different buffers apart in the cache
 
 
 @inlined
-def _cache_misses(chip: Record, tags: Records, job: Record) -> int:
+def _cache_misses(chip: Chip, tags: Array[int], job: Job) -> int:
     misses = 0
     for step in range(job.repeat):
         address = job.address + step * job.pitch

@@ -12,31 +12,32 @@ from ascdsl_backends.interpreter.check.loops.records import (
     RACE,
     WRITES,
     AccessLog,
+    CheckedBuffer,
+    Visit,
     discard,
     new_visit,
     report,
     word,
 )
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, PIPES
 
 WITHIN_BUFFER = (1 << BUFFER_SHIFT) - 1
 
 
 @inlined
-def buffer_at(log: AccessLog, address: int) -> Record:
+def buffer_at(log: AccessLog, address: int) -> CheckedBuffer:
     return log.buffers[(address >> BUFFER_SHIFT) - 1]
 
 
 @inlined
-def page_at(buffer: Record, address: int) -> int:
+def page_at(buffer: CheckedBuffer, address: int) -> int:
     cell: int = buffer.first_page + (address & WITHIN_BUFFER) // PAGE_BYTES
     return cell
 
 
 @inlined
-def line_at(buffer: Record, address: int) -> int:
+def line_at(buffer: CheckedBuffer, address: int) -> int:
     cell: int = buffer.first_line + (address & WITHIN_BUFFER) // LINE_BYTES
     return cell
 
@@ -47,12 +48,12 @@ def share_a_line(low: int, high: int, other_low: int, other_high: int) -> bool:
 
 
 @inlined
-def _covers(outer: Record, visit: Record) -> bool:
+def _covers(outer: Visit, visit: Visit) -> bool:
     return bool((outer.low <= visit.low) & (visit.high <= outer.high))
 
 
 @inner
-def is_ordered(log: AccessLog, other: Record, piece: Record) -> bool:
+def is_ordered(log: AccessLog, other: Visit, piece: Visit) -> bool:
     """Blocks that take turns on a core could as well have run side by side."""
     if log.head[0].in_turns and other.block != piece.block:
         return False
@@ -62,7 +63,7 @@ def is_ordered(log: AccessLog, other: Record, piece: Record) -> bool:
 
 
 @inner
-def push(log: AccessLog, visit: Record, following: int) -> int:
+def push(log: AccessLog, visit: Visit, following: int) -> int:
     index = new_visit(log.head[0], log.visits)
     log.visits[index] = visit
     log.visits[index].next = following
@@ -81,7 +82,7 @@ def _unlink(log: AccessLog, cell: int, which: int, kept: int, index: int) -> int
 
 
 @inner
-def _supersedes(log: AccessLog, piece: Record, other: Record) -> bool:
+def _supersedes(log: AccessLog, piece: Visit, other: Visit) -> bool:
     """Judges two pieces that share a line. Returns whether the older can now be forgotten."""
     part, other_part = log.parts[piece.part], log.parts[other.part]
     cached = other_part.writes & log.ops[other.op].cached
@@ -100,7 +101,7 @@ def _supersedes(log: AccessLog, piece: Record, other: Record) -> bool:
 
 
 @inner
-def compare(log: AccessLog, piece: Record, cell: int) -> None:
+def compare(log: AccessLog, piece: Visit, cell: int) -> None:
     """Checks a piece against the writes of a cell, and if it writes against the reads too."""
     for which in range(WRITES - log.parts[piece.part].writes, WRITES + 1):
         index, kept = word(log.cells[cell, which]), word(0)
@@ -114,13 +115,13 @@ def compare(log: AccessLog, piece: Record, cell: int) -> None:
 
 
 @inlined
-def _are_alike(log: AccessLog, a: Record, b: Record) -> bool:
+def _are_alike(log: AccessLog, a: Visit, b: Visit) -> bool:
     same_path = log.ops[a.op].cached == log.ops[b.op].cached
     return bool(same_path & (log.parts[a.part].atomic == log.parts[b.part].atomic))
 
 
 @inner
-def file(log: AccessLog, piece: Record, cell: int) -> None:
+def file(log: AccessLog, piece: Visit, cell: int) -> None:
     """Adds a piece to a cell, unless a visit by its lane says as much. It may replace such ones."""
     which = word(log.parts[piece.part].writes)
     index, kept = word(log.cells[cell, which]), word(0)

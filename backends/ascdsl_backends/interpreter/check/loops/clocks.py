@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from ascdsl_backends.interpreter.check.loops.records import AccessLog, word
+from ascdsl_backends.interpreter.check.loops.records import AccessLog, CheckedOp, Lane, word
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import copy_bytes
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import (
     BY_MUTEX,
     BY_UNIT_FLAG,
     NO_TOKEN,
     PIPES,
     SCALAR_PIPE,
+    Edge,
+    Row,
 )
 from ascdsl_isa.machine.core import Pipe
 
@@ -19,12 +21,14 @@ _FIX_TO_M = int(Pipe.M) - int(Pipe.FIX)
 
 
 @inlined
-def _copy(clock: Records, source: Records) -> None:
+def _copy(clock: Array[int], source: Array[int]) -> None:
     copy_bytes(clock.ctypes.data, source.ctypes.data, source.size * source.itemsize)
 
 
 @inner
-def _learn(lanes: Records, clock: Records, lane: int, news: Records, by: int, bit: int) -> None:
+def _learn(
+    lanes: Array[Lane], clock: Array[int], lane: int, news: Array[int], by: int, bit: int
+) -> None:
     """Joins `news` from lane `by` into a lane's clock, and notes which sites carried it."""
     first = lane - lane % PIPES
     if first <= by < first + PIPES:
@@ -36,7 +40,7 @@ def _learn(lanes: Records, clock: Records, lane: int, news: Records, by: int, bi
 
 
 @inner
-def _include_idle(lanes: Records, clock: Records, lane: int) -> None:
+def _include_idle(lanes: Array[Lane], clock: Array[int], lane: int) -> None:
     """Adds to a clock all the work that a lane has started."""
     clock[lane] = max(clock[lane], lanes[lane].last)
     if lanes[lane].trails:
@@ -52,7 +56,7 @@ def await_idle(log: AccessLog, lane: int, idle: int, bit: int) -> None:
 
 
 @inner
-def _begin_epoch(log: AccessLog, row: Record) -> None:
+def _begin_epoch(log: AccessLog, row: Row) -> None:
     """The scalar unit is about to learn something that its held rows must not."""
     core, stamp = log.cores[row.core], row.serial + 1
     missing = stamp - core.epoch - 1 - core.seen
@@ -69,7 +73,7 @@ def _begin_epoch(log: AccessLog, row: Record) -> None:
 
 
 @inlined
-def follow_issue(log: AccessLog, row: Record, lane: int) -> None:
+def follow_issue(log: AccessLog, row: Row, lane: int) -> None:
     """A row follows what its scalar unit had done, and knew, when it issued the row."""
     core, stamp = log.cores[row.core], row.serial + 1
     scalar = row.core * PIPES + SCALAR_PIPE
@@ -92,7 +96,7 @@ def follow_issue(log: AccessLog, row: Record, lane: int) -> None:
 
 
 @inner
-def follow_edge(log: AccessLog, edge: Record, lane: int, op: Record) -> None:
+def follow_edge(log: AccessLog, edge: Edge, lane: int, op: CheckedOp) -> None:
     source = edge.core * PIPES + edge.pipe
     if edge.cause == BY_MUTEX and source == lane:
         return  # locking again on the same pipe orders nothing
@@ -107,7 +111,7 @@ def follow_edge(log: AccessLog, edge: Record, lane: int, op: Record) -> None:
 
 
 @inlined
-def leave_token(log: AccessLog, row: Record, lane: int, op: Record) -> None:
+def leave_token(log: AccessLog, row: Row, lane: int, op: CheckedOp) -> None:
     """A set fires when its pipe is idle, but a unit flag flips while its row is still at work."""
     token = log.tokens[row.token]
     _copy(token, log.clocks[lane])

@@ -12,19 +12,20 @@ from ascdsl_backends.interpreter.check.loops.records import (
     LINE_BYTES,
     PAGE_BYTES,
     AccessLog,
+    CheckedOp,
+    Visit,
     discard,
     truth,
 )
 from ascdsl_backends.interpreter.check.loops.shapes import run_of
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
 
 _LONGEST_LOG = 1 << 20
 
 
 @inner
-def _visit_piece(log: AccessLog, piece: Record, checks: bool) -> None:
+def _visit_piece(log: AccessLog, piece: Visit, checks: bool) -> None:
     buffer, writes = cells.buffer_at(log, piece.low), log.parts[piece.part].writes
     page = cells.page_at(buffer, piece.low)
     first, last = cells.line_at(buffer, piece.low), cells.line_at(buffer, piece.high - 1)
@@ -42,7 +43,7 @@ def _visit_piece(log: AccessLog, piece: Record, checks: bool) -> None:
 
 
 @inner
-def _visit_pieces(log: AccessLog, visit: Record, checks: bool) -> None:
+def _visit_pieces(log: AccessLog, visit: Visit, checks: bool) -> None:
     """Checks a new visit and files it if it writes, or else files a logged read."""
     part, piece = log.parts[visit.part], log.visits[0]
     log.visits[0] = visit
@@ -57,7 +58,7 @@ def _visit_pieces(log: AccessLog, visit: Record, checks: bool) -> None:
 
 
 @inlined
-def has_room(log: AccessLog, op: Record, count: int, span: int) -> bool:
+def has_room(log: AccessLog, op: CheckedOp, count: int, span: int) -> bool:
     """Whether the visits can take a row whose scalar access has `count` runs over `span` bytes."""
     head = log.head[0]
     lines = count if count > 1 else span // LINE_BYTES + 2

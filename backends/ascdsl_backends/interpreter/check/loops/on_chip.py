@@ -10,6 +10,10 @@ from ascdsl_backends.interpreter.check.loops.records import (
     RACE,
     SMALL_MMAD,
     AccessLog,
+    CheckedCore,
+    History,
+    Part,
+    Visit,
     discard,
     report,
     word,
@@ -17,7 +21,6 @@ from ascdsl_backends.interpreter.check.loops.records import (
 from ascdsl_backends.interpreter.check.loops.shapes import MARK, paint, shared_byte
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
-from ascdsl_backends.interpreter.native.tables import Record
 from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_isa.machine.core import Pipe, Space
 
@@ -31,14 +34,14 @@ _FARTHEST_CREDIT = 256
 
 
 @inlined
-def _store_of(core: Record, part: Record) -> int:
+def _store_of(core: CheckedCore, part: Part) -> int:
     side = part.sub_block if core.is_cube else core.sub_block
     store: int = core.group * STORES + (0 if side and part.space == _UB else part.space)
     return store
 
 
 @inner
-def _look_back(log: AccessLog, visit: Record, part: Record, lane: int, newest: int) -> None:
+def _look_back(log: AccessLog, visit: Visit, part: Part, lane: int, newest: int) -> None:
     """Compares a visit with the latest one in a history that shares a byte with it."""
     head, pipe = log.head[0], lane % PIPES
     known = log.clocks[visit.lane, lane]
@@ -77,7 +80,7 @@ def _look_back(log: AccessLog, visit: Record, part: Record, lane: int, newest: i
 
 
 @inner
-def _prune(log: AccessLog, history: Record) -> None:
+def _prune(log: AccessLog, history: History) -> None:
     """Drops visits whose bytes newer ones repeat: what races with the old races with the new.
 
     Dropping those that repeat a part is quick. Only if that is not enough are bytes compared.
@@ -130,7 +133,7 @@ def visit_on_chip(log: AccessLog, index: int) -> None:
 
 
 @inner
-def forget_buffers(log: AccessLog, core: Record) -> None:
+def forget_buffers(log: AccessLog, core: CheckedCore) -> None:
     """What a core's block has left in its buffers is nothing to the next."""
     first, end = (_L1, _UB) if core.is_cube else (0, 1) if core.sub_block else (_UB, _UB + 1)
     for store in range(core.group * STORES + first, core.group * STORES + end):

@@ -20,23 +20,23 @@ from ascdsl_backends.interpreter.check.loops.records import (
     STALE,
     WRITES,
     AccessLog,
+    Visit,
     discard,
     report,
 )
 from ascdsl_backends.interpreter.check.loops.shapes import bit_range
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, PIPES
 
 
 @inlined
-def _bytes_in_line(visit: Record, line: int) -> int:
+def _bytes_in_line(visit: Visit, line: int) -> int:
     first, end = max(visit.low - line, 0), min(visit.high - line, LINE_BYTES)
     return bit_range(first, end) if first < end else 0
 
 
 @inlined
-def _is_own(log: AccessLog, write: Record, cached: Record) -> bool:
+def _is_own(log: AccessLog, write: Visit, cached: Visit) -> bool:
     return bool((write.lane == cached.lane) & log.ops[write.op].cached)
 
 
@@ -49,7 +49,7 @@ def _held_by(log: AccessLog, cell: int, lane: int) -> int:
 
 
 @inner
-def _meet_writes(log: AccessLog, piece: Record, cached: Record, cell: int, stale: int) -> None:
+def _meet_writes(log: AccessLog, piece: Visit, cached: Visit, cell: int, stale: int) -> None:
     """Reports who wrote the `stale` bytes. With none, notes the writes that a load may miss."""
     index = log.cells[cell, WRITES]
     while index:
@@ -63,7 +63,7 @@ def _meet_writes(log: AccessLog, piece: Record, cached: Record, cell: int, stale
 
 
 @inner
-def use_line(log: AccessLog, piece: Record, checks: bool) -> None:
+def use_line(log: AccessLog, piece: Visit, checks: bool) -> None:
     """A scalar access loads its line, unless that is cached already."""
     core, buffer = log.cores[piece.lane // PIPES], buffer_at(log, piece.low)
     if abs(piece.stamp) < core.flushed:
@@ -86,7 +86,7 @@ def use_line(log: AccessLog, piece: Record, checks: bool) -> None:
 
 
 @inner
-def outdate(log: AccessLog, piece: Record, cell: int) -> None:
+def outdate(log: AccessLog, piece: Visit, cell: int) -> None:
     """A write does not reach the copies that scalar units hold."""
     index = log.cells[cell, CACHED]
     while index:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ascdsl_backends.interpreter.check.loops.records import word
+from ascdsl_backends.interpreter.check.loops.records import Part, Visit, word
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import load64, store64
-from ascdsl_backends.interpreter.native.tables import Record, Records
+from ascdsl_backends.interpreter.native.tables import Array
 
 TEST, MARK, ERASE = map(word, range(3))
 
 
 @inlined
-def run_of(visit: Record, part: Record) -> int:
+def run_of(visit: Visit, part: Part) -> int:
     """A visit in one piece may be longer than its part: it can stand for a loop of accesses."""
     run: int = visit.high - visit.low if visit.count == 1 and part.offsets == 1 else part.run
     return run
@@ -25,7 +25,7 @@ def _gcd(a: int, b: int) -> int:
 
 
 @inner
-def shared_byte(offsets: Records, a: Record, a_part: Record, b: Record, b_part: Record) -> int:
+def shared_byte(offsets: Array[int], a: Visit, a_part: Part, b: Visit, b_part: Part) -> int:
     """A byte that two visits both touch, or -1."""
     if a.count > b.count:
         a, a_part, b, b_part = b, b_part, a, a_part
@@ -53,7 +53,7 @@ def bit_range(first: int, end: int) -> int:
 
 
 @inner
-def paint(bits: int, origin: int, offsets: Records, visit: Record, part: Record, how: int) -> bool:
+def paint(bits: int, origin: int, offsets: Array[int], visit: Visit, part: Part, how: int) -> bool:
     """Goes over a visit's bytes in the bitmap at host address `bits`, where byte 0 is `origin`.
 
     Returns whether any of them was clear, or for ERASE whether any was set.

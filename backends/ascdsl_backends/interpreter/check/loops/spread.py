@@ -4,58 +4,65 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ascdsl_backends.interpreter.check.loops.records import END_BLOCK
+from ascdsl_backends.interpreter.check.loops.records import END_BLOCK, CheckedOp, Part, Visit
 from ascdsl_backends.interpreter.check.loops.shapes import ERASE, TEST, paint
 from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.compiler import entry, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Record, Records, record
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_backends.interpreter.native.tables import Array, Record, i32, i64
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
 
-EFFECT = record(step=np.int32, part=np.int32, how=np.int64)
-"""What one step does to one region. A step's TESTs come first."""
 
-SETTLED = record(op=np.int64, version=np.int64)
-"""At this version, the operation changed no bit, so it would change none again."""
+class Effect(Record):
+    """What one step does to one region. A step's TESTs come first."""
 
-CURSOR = record(
-    row=np.int64,
-    step=np.int64,  # the first step of that row that is still to do
-    version=np.int64,  # of the row's group, before the row
-    bits=np.int64,  # the host address of Memory.defined
-    cores_per_group=np.int64,
-    in_turns=np.bool_,
-)
+    step: i32
+    part: i32
+    how: i64
+
+
+class Settled(Record):
+    """At this version, the operation changed no bit, so it would change none again."""
+
+    op: i64
+    version: i64
+
+
+class Cursor(Record):
+    row: i64
+    step: i64  # the first step of that row that is still to do
+    version: i64  # of the row's group, before the row
+    bits: i64  # the host address of Memory.defined
+    cores_per_group: i64
+    in_turns: bool
 
 
 class Shadow(NamedTuple):
-    cursor: Records
-    ops: Records
-    parts: Records
-    offsets: Records
-    effects: Records
-    versions: Records
+    cursor: Array[Cursor]
+    ops: Array[CheckedOp]
+    parts: Array[Part]
+    offsets: Array[int]
+    effects: Array[Effect]
+    versions: Array[int]
     """By group. It changes whenever one of the group's bits may have."""
-    starts: Records
+    starts: Array[int]
     """By core, where its bits begin, in bytes. Then comes the end of the last."""
-    settled: Records
+    settled: Array[Array[Settled]]
     """By core, a direct-mapped cache."""
-    places: Records
+    places: Array[Array[Array[int]]]
     """Memory.offsets."""
-    gm_bits: Records
+    gm_bits: Array[int]
     """By buffer, the host address of its bitmap, or 0 as long as all of it is defined."""
-    scratch: Records
+    scratch: Array[Visit]
     """One visit."""
 
 
 @inner
-def _apply(shadow: Shadow, row: Record, op: Record, group: int, gm_bits: int) -> bool:
+def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) -> bool:
     """Carries out a row's steps from the cursor's on. False if Python has to do the cursor's."""
     cursor, visit = shadow.cursor[0], shadow.scratch[0]
     for each in range(op.first_effect, op.first_effect + op.effects):
@@ -79,7 +86,7 @@ def _apply(shadow: Shadow, row: Record, op: Record, group: int, gm_bits: int) ->
 
 
 @entry
-def spread(arrays: Shadow, rows: Records) -> None:
+def spread(arrays: Shadow, rows: Array[Row]) -> None:
     """Moves the cursor to the next step that needs Python, or past the last row."""
     shadow = by_reference(arrays)
     cursor = shadow.cursor[0]

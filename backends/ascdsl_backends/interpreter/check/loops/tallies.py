@@ -13,21 +13,28 @@ from ascdsl_backends.interpreter.check.loops.records import (
     SET_TWICE,
     UNLOCK,
     AccessLog,
+    CheckedOp,
     describe,
     discard,
     new_visit,
     report,
 )
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.stream.records import COUNTER_CHANNELS, LOOPS_KEPT, PIPES
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import (
+    COUNTER_CHANNELS,
+    LOOPS_KEPT,
+    PIPES,
+    Edge,
+    Row,
+)
 from ascdsl_isa.instructions.definition.sync import CROSS_CORE_COUNTER_LIMIT
 
 REMEMBERED_WAITS = CROSS_CORE_COUNTER_LIMIT + 1
 
 
 @inlined
-def _may_overflow(log: AccessLog, row: Record, edges: Records, channel: int) -> bool:
+def _may_overflow(log: AccessLog, row: Row, edges: Array[Edge], channel: int) -> bool:
     """Whether this wait's signal can arrive before the wait 15 turns back has made room for it."""
     waits = log.counted[row.core, channel - COUNTER_CHANNELS]
     waits[row.ticket % REMEMBERED_WAITS] = (row.core * PIPES + row.pipe) << 32 | row.serial + 1
@@ -41,7 +48,7 @@ def _may_overflow(log: AccessLog, row: Record, edges: Records, channel: int) -> 
 
 
 @inlined
-def _misuse(log: AccessLog, row: Record, edges: Records, op: Record) -> int:
+def _misuse(log: AccessLog, row: Row, edges: Array[Edge], op: CheckedOp) -> int:
     tally = log.tallies[row.core, op.channel]
     if op.role == SET and row.surplus > 1:
         return SET_TWICE
@@ -58,7 +65,7 @@ def _misuse(log: AccessLog, row: Record, edges: Records, op: Record) -> int:
 
 
 @inner
-def count(log: AccessLog, row: Record, edges: Records, op: Record) -> None:
+def count(log: AccessLog, row: Row, edges: Array[Edge], op: CheckedOp) -> None:
     head, tally = log.head[0], log.tallies[row.core, op.channel]
     kind = _misuse(log, row, edges, op)
     if kind:

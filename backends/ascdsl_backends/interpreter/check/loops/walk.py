@@ -19,20 +19,23 @@ from ascdsl_backends.interpreter.check.loops.records import (
     SET,
     WAIT,
     AccessLog,
+    CheckedOp,
+    Part,
+    Visit,
     describe,
     new_visit,
 )
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Record, Records
-from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE
+from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE, Edge, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
 
 
 @inlined
-def place(visit: Record, row: Record, op: Record, part: Record) -> None:
+def place(visit: Visit, row: Row, op: CheckedOp, part: Part) -> None:
     """Gives a visit the bytes that a row touches through one part."""
     address = row.address if op.scalar or part.space == _GM else 0
     reach = (row.repeat - 1) * row.pitch
@@ -43,7 +46,7 @@ def place(visit: Record, row: Record, op: Record, part: Record) -> None:
 
 
 @inlined
-def _make_ready(log: AccessLog, row: Record, op: Record) -> bool:
+def _make_ready(log: AccessLog, row: Row, op: CheckedOp) -> bool:
     """Does all that may need more visits than there are. It can be done again."""
     reach = (row.repeat - 1) * row.pitch
     if op.in_gm or op.role == FLUSH_LINE:
@@ -56,7 +59,7 @@ def _make_ready(log: AccessLog, row: Record, op: Record) -> bool:
 
 
 @inner
-def _touch(log: AccessLog, row: Record, op: Record) -> None:
+def _touch(log: AccessLog, row: Row, op: CheckedOp) -> None:
     for number in range(op.first_part, op.first_part + op.parts):
         index = new_visit(log.head[0], log.visits)
         visit, part = log.visits[index], log.parts[number]
@@ -70,7 +73,7 @@ def _touch(log: AccessLog, row: Record, op: Record) -> None:
 
 
 @inner
-def _synchronise(log: AccessLog, row: Record, op: Record, lane: int) -> None:
+def _synchronise(log: AccessLog, row: Row, op: CheckedOp, lane: int) -> None:
     head, stamp = log.head[0], row.serial + 1
     if op.role == FENCE:
         clocks.await_idle(log, lane, lane, op.bit)
@@ -88,7 +91,7 @@ def _synchronise(log: AccessLog, row: Record, op: Record, lane: int) -> None:
 
 
 @entry
-def walk(arrays: AccessLog, rows: Records, edges: Records, start: int) -> int:
+def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) -> int:
     """Returns the index of the row at which it ran out of visits, or the number of rows."""
     log = by_reference(arrays)
     for index in range(start, len(rows)):
