@@ -1,9 +1,9 @@
 """A slow, plain judge of a Program's synchronisation, to hold the checker against.
 
-It shares only the instruction definitions with the interpreter. It runs the scalar code itself,
-pairs the flags itself, works out for every instruction the set of all those that must finish before
-it starts, and compares every two accesses byte by byte. Its cost is quadratic: keep to a few
-thousand instructions. It does not look for uninitialised data or stale scalar reads.
+It shares only the instruction definitions with the interpreter, and `check/test_footprints.py`
+measures their footprints. It runs the scalar code itself, pairs the flags itself, works out for
+every instruction the set of all those that must finish before it starts, and compares every two
+accesses byte by byte. Its cost is quadratic: keep to a few thousand instructions.
 
     verdict = judge(program, blocks, {"x": array, "n": 3})
 """
@@ -20,10 +20,23 @@ from oracle_cores import issue_block, place_arguments
 LINE = 64
 
 
+@dataclasses.dataclass(frozen=True)
+class Race:
+    """Two Events that nothing orders, and the memory in which they meet."""
+
+    events: frozenset
+    memory: tuple
+
+    @property
+    def lines(self):
+        return frozenset(event.line for event in self.events)
+
+
 @dataclasses.dataclass
 class Verdict:
     races: set
-    """Each is a frozenset of the Sites of two accesses (or of one, that races with itself)."""
+    stale: set
+    """Each is a write, and a later scalar access that finds an older copy of its line cached."""
     deadlock: bool
     misuses: list
     """Flags set twice or left set, mutexes out of turn and counters that can overflow."""
@@ -31,7 +44,8 @@ class Verdict:
     @property
     def kinds(self):
         """The kinds of error that the checker should report."""
-        found = {"race": self.races, "deadlock": self.deadlock, "flag": self.misuses}
+        races = self.races or self.stale
+        found = {"race": races, "deadlock": self.deadlock, "flag": self.misuses}
         return {kind for kind, present in found.items() if present}
 
     @property
@@ -45,7 +59,19 @@ def judge(program, blocks, arguments, target=None):
     chip.run()
     deadlock = any(core.pending or core.code for core in chip.cores)
     misuses = chip.misuses + ([] if deadlock else list(chip.left_over()))
-    return Verdict(set(chip.races()), deadlock, misuses)
+    return Verdict(set(chip.races()), set(chip.stale()), deadlock, misuses)
+
+
+def issued(program, blocks, arguments):
+    """Every Event of a launch."""
+    chip = _Chip(program, load_target(program.target), blocks, arguments)
+    chip.run()
+    return chip.events
+
+
+def precedes(a, b):
+    """Whether `a` is sure to be over when `b` starts."""
+    return bool(a.ends_with and b.before & a.ends_with.bit)
 
 
 def _is(event, kind, **fields):
@@ -67,6 +93,8 @@ class _Core:
         """By cross-core counter: for each signal, the sets that made it."""
         self.undrained = collections.defaultdict(list)
         self.dirty = []
+        self.loaded = {}
+        """By line of GM, the scalar access that brought it into the cache."""
         self.flipped = {}
         """By block of L0C, the instruction that last flipped its unit flag."""
 
@@ -159,10 +187,15 @@ class _Chip:
     def _cache(self, core, event):
         """A scalar store to GM is not over until a flush that covers it."""
         for access in event.accesses:
-            if event.cached and access.writes and access.memory[0] is Space.GM:
-                event.ends_with = None
-                core.dirty.append((access.low // LINE, event))
+            if event.cached and access.memory[0] is Space.GM:
+                event.loader = core.loaded.setdefault(access.low // LINE, event)
+                if access.writes:
+                    event.ends_with = None
+                    core.dirty.append((access.low // LINE, event))
         if _is(event, sync.Flush):
+            for line in list(core.loaded):
+                if event.operation.sync.everything or line == event.address // LINE:
+                    del core.loaded[line]
             for line, store in core.dirty:
                 if event.operation.sync.everything or line == event.address // LINE:
                     store.ends_with = store.ends_with or event
@@ -247,14 +280,26 @@ class _Chip:
         for event in self.events:
             for access in event.accesses if event.before is not None else ():
                 by_memory[access.memory].append((event, access))
-        for (space, *_), accesses in by_memory.items():
+        for memory, accesses in by_memory.items():
+            space = memory[0]
             for (a, x), (b, y) in itertools.combinations(accesses, 2):
                 if (x.writes or y.writes) and not self._ordered(a, b, space):
                     cached = space is Space.GM and (a.cached or b.cached)
                     if cached and x.writes and y.writes:
                         x, y = (x.line(LINE), y) if a.cached else (x, y.line(LINE))
                     if x.conflicts(y) and not (x.atomic and y.atomic):
-                        yield frozenset([a.site, b.site])
+                        yield Race(frozenset([a, b]), memory)
+
+    def stale(self):
+        fired = [event for event in self.events if event.before is not None]
+        for use in (event for event in fired if event.loader not in (None, event)):
+            (used,) = use.accesses
+            used = used.line(LINE) if used.writes else used
+            for write in fired:
+                own = write.cached and write.core is use.core
+                hits = any(each.writes and each.conflicts(used) for each in write.accesses)
+                if hits and not own and precedes(write, use) and not precedes(write, use.loader):
+                    yield write, use
 
     def _ordered(self, a, b, space):
         if a is b or space is Space.SPR:
@@ -265,4 +310,4 @@ class _Chip:
                 return True
         elif space is Space.L0C and _is(a, sync.UnitFlag) and _is(b, sync.UnitFlag):
             return True
-        return any(x.ends_with and y.before & x.ends_with.bit for x, y in ((a, b), (b, a)))
+        return precedes(a, b) or precedes(b, a)

@@ -8,6 +8,7 @@ import operator
 
 import numpy as np
 
+from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_isa.instructions.definition.operation import elaborate
 from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue
@@ -40,11 +41,18 @@ class Bytes:
     mask: int
     writes: bool
     atomic: bool = False
+    element: int = 1
+    """The size of one element."""
 
     def conflicts(self, other):
         first, second = sorted((self, other), key=lambda each: each.low)
         shared = first.mask >> (second.low - first.low) & second.mask
         return self.memory == other.memory and (self.writes or other.writes) and bool(shared)
+
+    def offsets(self):
+        """Each byte's distance from the start of its buffer or argument."""
+        packed = np.frombuffer(self.mask.to_bytes(self.mask.bit_length() // 8 + 1, "little"), "u1")
+        return self.low % _APART + np.flatnonzero(np.unpackbits(packed, bitorder="little"))
 
     def line(self, size):
         """The whole cache line of a scalar access."""
@@ -56,10 +64,13 @@ class Event:
 
     def __init__(self, operation, site, address, accesses):
         self.operation, self.pipe, self.site = operation, operation.pipe, site
+        self.mnemonic, self.line = operation.instruction.mnemonic, site.frames[0].line
         self.address, self.accesses = address, accesses
         scalar = isinstance(operation.instruction, ScalarAccess)
         self.cached = scalar and not isinstance(operation.instruction, Uncached)
         self.ends_with = self
+        self.loader = None
+        """For a cached access to GM, the one that loaded its line."""
         self.whole = None
         """For a scalar access, all of its tensor."""
         if isinstance(operation.sync, UnitFlag):
@@ -191,7 +202,7 @@ class _ScalarUnit:
         if self.core.unit not in self.units[id(issue)]:
             return
         instruction = bind(issue, self.value, self.state)
-        operation = _elaborated(instruction, self.target, self.kind)
+        operation = _elaborated(runnable(instruction), self.target, self.kind)
         self.state |= instruction.changes()
         scalar, base, size, address = isinstance(instruction, ScalarAccess), 0, 0, 0
         for _, ref in refs(issue):
@@ -219,7 +230,8 @@ class _ScalarUnit:
         if region.space is Space.GM:
             memory = (Space.GM,)
         low = region.hull[0] + (address if scalar or region.space is Space.GM else 0)
-        return Bytes(memory, low, _mask(region.run, region.axes), access.writes, access.atomic)
+        mask, element = _mask(region.run, region.axes), region.dtype.numpy.itemsize
+        return Bytes(memory, low, mask, access.writes, access.atomic, element)
 
     def _access(self, issue, instruction, place):
         dtype = next(instruction.tensors()).dtype.numpy

@@ -1,14 +1,17 @@
 """On generated kernels, sound and broken, the checker says what the oracle says."""
 
+import collections
 import itertools
 import random
 
 import numpy as np
 import pytest
 
+from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.target import TARGET_NAMES
 from checked_kernels import arguments, launch, program
-from oracle import judge
+from marked_memory import backdoor
+from oracle import issued, judge, precedes
 
 
 def _stages(stages, slots, trips):
@@ -134,6 +137,7 @@ def tangle(draw, target):
             f"data_copy_blocks({ub()} + 2048, {ub()}, {blocks()})",
             f"duplicate({ub()}, scalar=1, count={draw.randint(1, 80)})",
             f"v = get_value({ub()})",
+            f"v = get_value({gm()})",
             f"set_value({ub()}, 1)",
             f"set_value({gm()}, 1)",
             f"for j in range(4) {{; set_value({ub()} + j * {draw.choice([2, 64])}, 1); }}",
@@ -160,18 +164,93 @@ def tangle(draw, target):
     return [f"for i in range({draw.randint(1, 3)}) {{", *lines, "}"]
 
 
-def assert_agreement(parsed, blocks, schedule):
-    """Returns the oracle's verdict."""
+def unexplained(verdict, found):
+    """The oracle's races that no finding names, and that no documented rule leaves out."""
+    named = [{at.line for at in each.locations} for each in found if each.kind == "race"]
+    explained = {race for race in verdict.races if any(race.lines <= lines for lines in named)}
+    left = verdict.races - explained
+    while newly := {race for race in left if is_behind(race, explained)}:
+        explained, left = explained | newly, left - newly
+    return sorted({tuple(sorted(race.lines)) for race in left})
+
+
+def is_behind(race, explained):
+    """Whether another race, in the same buffer, stands for this one until it is fixed."""
+    in_gm = race.memory == (Space.GM,)
+    for a, b in itertools.permutations(race.events):
+        for other in explained:
+            if other.memory[0] is not race.memory[0]:
+                continue
+            if same_pipe(a, b) and b.line in other.lines and not same_pipe(*other.events):
+                return True  # a missing flag also breaks the round trip that ordered the pipe
+            if b in other.events and other.memory == race.memory:
+                (c,) = other.events - {b}
+                if (same_pipe(a, c) and a.bit < c.bit) or (in_gm and precedes(a, c)):
+                    return True  # only the latest access is compared with b
+    return False
+
+
+def same_pipe(a, b):
+    return a.core is b.core and a.pipe is b.pipe
+
+
+def depends_on_leftovers(lines, kind, blocks, target, auto_sync):
+    """Whether the results change with what an earlier kernel has left in the buffers."""
+    buffers = {"vector": ["ub"], "cube": ["l1", "a", "b", "c"]}
+    fills = [f"move_bytes({name}, left, 16384)" for name in buffers.get(kind, ["ub"])]
+    first = ["tensor left: half in GM at z_at + 98304", *fills, "pipe_barrier(PIPE_ALL)"]
+    with backdoor():
+        parsed = program("\n".join(first + lines), kind, target, auto_sync)
+    results = set()
+    for mark in (0x41, 0x46):
+        given = arguments()
+        leftovers = given["z_at"].view(np.uint8)[98304:]
+        leftovers[:] = mark
+        assert not launch(parsed, blocks, given, check=False)
+        leftovers[:] = 0
+        results.add(b"".join(array.tobytes() for array in given.values()))
+    return len(results) > 1
+
+
+def assert_agreement(draw, lines, kind, target, seed):
+    """Returns the kinds of fault that the kernel has."""
+    auto_sync, blocks, schedule = draw.random() < 0.5, draw.randint(1, 2), draw.choice([None, seed])
+    parsed = program("\n".join(lines), kind, target, auto_sync)
     verdict = judge(parsed, blocks, arguments())
-    found = launch(parsed, blocks, schedule=schedule)
-    found = [each for each in found if not each.warning and each.kind != "uninitialized"]
-    found = [each for each in found if not each.message.startswith("stale")]
-    assert {each.kind for each in found} == verdict.kinds, "\n".join(map(str, found))
-    racing = {frozenset(site.frames[0].line for site in pair) for pair in verdict.races}
+    found = [each for each in launch(parsed, blocks, schedule=schedule) if not each.warning]
+    story = "\n".join([*lines, *map(str, found)])
+    kinds = {each.kind for each in found}
+    assert kinds - {"uninitialized"} == verdict.kinds, story
+
+    racing = {race.lines for race in verdict.races}
+    stale = {frozenset(event.line for event in pair) for pair in verdict.stale}
     for each in found:
         if each.kind == "race":
-            assert frozenset(at.line for at in each.locations[:2]) in racing, str(each)
-    return verdict
+            pair = frozenset(at.line for at in each.locations[:2])
+            assert pair in racing | (stale if "stale" in each.message else set()), story
+            assert all(any(at.line in pair for pair in racing | stale) for at in each.locations)
+    assert not unexplained(verdict, found), story
+    blamed = {at.line for each in found for at in each.locations}
+    assert {use.line for _, use in verdict.stale} <= blamed, story
+
+    if verdict.races or verdict.stale or verdict.deadlock:
+        assert "uninitialized" not in kinds, story
+    elif depends_on_leftovers(lines, kind, blocks, target, auto_sync):
+        assert "uninitialized" in kinds or reads_back(parsed, blocks), story
+    else:
+        assert "uninitialized" not in kinds, story
+    return kinds
+
+
+def reads_back(parsed, blocks):
+    """What a kernel stores and reads back counts as its workspace, which may hold anything."""
+    in_gm = [
+        each
+        for event in issued(parsed, blocks, arguments())
+        for each in event.accesses
+        if each.memory == (Space.GM,)
+    ]
+    return any(a.writes > b.writes and a.conflicts(b) for a, b in itertools.combinations(in_gm, 2))
 
 
 @pytest.mark.parametrize("slots", [1, 2, 3])
@@ -183,21 +262,30 @@ def test_pipelines_and_their_mutants(pipeline, slots, cases=12):
         kind, lines = pipeline(draw, slots)
         if case % 5:
             lines = mutated(draw, lines)
-        parsed = program("\n".join(lines), kind, draw.choice(TARGET_NAMES), draw.random() < 0.5)
-        verdict = assert_agreement(parsed, draw.randint(1, 2), draw.choice([None, case]))
-        seen |= verdict.kinds or {"clean"}
+        seen |= assert_agreement(draw, lines, kind, draw.choice(TARGET_NAMES), case) or {"clean"}
     assert seen >= {"clean", "race"}
 
 
 @pytest.mark.parametrize("target", TARGET_NAMES)
 def test_tangles(target, cases=40):
-    verdicts = []
+    seen = collections.Counter()
     for case in range(cases):
         draw = random.Random(f"{case} {target}")
-        parsed = program("\n".join(tangle(draw, target)), "vector", target, draw.random() < 0.5)
-        verdicts.append(assert_agreement(parsed, draw.randint(1, 2), draw.choice([None, case])))
-    assert sum(verdict.harmless for verdict in verdicts) > cases / 10
-    assert sum(bool(verdict.races) for verdict in verdicts) > cases / 10
+        lines = tangle(draw, target)
+        if case % 3 == 0:  # in order, so that undefined data is the only fault
+            lines = [f"{line}; pipe_barrier(PIPE_ALL)" for line in lines if not _is_sync(line)]
+        seen.update(assert_agreement(draw, lines, "vector", target, case) or {"clean"})
+    assert min(seen["clean"], seen["race"], seen["uninitialized"]) >= cases / 20, seen
+
+
+def test_a_race_that_the_checker_left_out_is_noticed():
+    lines = (
+        "data_copy(ub, x, count=16); data_copy(y, ub, count=16); data_copy(ub + 64, y, count=16)"
+    )
+    parsed = program(lines)
+    verdict, found = judge(parsed, 1, arguments()), launch(parsed)
+    assert (len(found), unexplained(verdict, found)) == (2, [])
+    assert len(unexplained(verdict, found[:1])) == len(unexplained(verdict, found[1:])) == 1
 
 
 @pytest.mark.parametrize("slots", [1, 2, 3])

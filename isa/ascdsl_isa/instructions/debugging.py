@@ -61,7 +61,7 @@ class DumpTensor(OnScalarUnit):
             data = code_values(tensor.dtype)[np.stack([data & 15, data >> 4], axis=-1).ravel()]
         elif data.dtype.kind not in "iuf":
             data = data.astype(np.float32)
-        shape = self.shape or (self.dump_size,)
+        shape = self.shape or (max(self.dump_size, 1),)
         cells = [str(value) for value in data[: self.dump_size]]
         cells += ["-"] * min(math.prod(shape) - len(cells), len(cells))
         rows = (cells[start : start + shape[-1]] for start in range(0, len(cells), shape[-1]))

@@ -95,9 +95,9 @@ def _supersedes(log: AccessLog, piece: Visit, other: Visit) -> bool:
         report(log, RACE, other, piece, max(piece.low, other.low))
     elif other.lane // PIPES == piece.lane // PIPES:
         log.head[0].needed |= log.lanes[piece.lane].carriers[other.lane % PIPES]
-    if part.atomic or cached & ordered:  # a scalar store also stands for the rest of its line
+    if part.atomic or cached:  # a scalar store also stands for the rest of its line
         return False
-    return bool(part.writes & _covers(piece, other))
+    return bool(part.writes & ordered & _covers(piece, other))
 
 
 @inner
