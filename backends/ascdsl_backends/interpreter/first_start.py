@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from ascdsl_backends.interpreter.check.loops.walk import walk
 from ascdsl_backends.interpreter.check.ordering import Ordering
 from ascdsl_backends.interpreter.check.tables import Tables
-from ascdsl_backends.interpreter.native.compiler import is_compiled
+from ascdsl_backends.interpreter.native.compiler import is_worth_compiling_aside
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.stream import InstructionStream, plan_launch
@@ -24,11 +25,15 @@ from ascdsl_isa.machine.target import DEFAULT_TARGET, load_target
 @functools.cache
 def _compiler() -> subprocess.Popen[bytes] | None:
     """If it fails, nothing is lost: the checker is then compiled when it is first needed."""
-    if is_compiled(walk):
+    if not is_worth_compiling_aside(walk):
         return None
     quiet = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_compiler.cache_clear)  # only its parent can wait for it
 
 
 @contextlib.contextmanager

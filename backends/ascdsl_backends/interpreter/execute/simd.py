@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from ascdsl_backends.interpreter.native import halves, processor
 from ascdsl_backends.interpreter.native.intrinsics import (
-    F16,
     F32,
     I8,
     I16,
@@ -24,11 +24,10 @@ from ascdsl_backends.interpreter.native.intrinsics import (
 
 LANES = 16
 ROW_BYTES = 4 * LANES
-_FLOATS, _HALVES = (ir.VectorType(kind, LANES) for kind in (F32, F16))
-_INTS, _SHORTS, _BYTES = (ir.VectorType(kind, LANES) for kind in (I32, I16, I8))
+_FLOATS, _INTS, _SHORTS, _BYTES = (ir.VectorType(kind, LANES) for kind in (F32, I32, I16, I8))
 
 # A tile of accumulators has to fit the processor's vector registers.
-_HAS_512_BITS = binding.get_host_cpu_features().get("avx512f")
+_HAS_512_BITS = "avx512f" in processor.FEATURES
 WIDE_ROWS, WIDE_BLOCKS, NARROW_ROWS = (4, 4, 8) if _HAS_512_BITS else (4, 1, 4)
 
 
@@ -40,7 +39,7 @@ def copy_block(builder: Any, destination: Any, source: Any) -> None:
 
 @primitive(VOID, INT, INT)
 def widen_halves(builder: Any, destination: Any, source: Any) -> None:
-    write(builder, destination, builder.fpext(read(builder, source, _HALVES), _FLOATS))
+    write(builder, destination, halves.widen(builder, read(builder, source, _SHORTS)))
 
 
 @primitive(VOID, INT, INT)
@@ -63,7 +62,7 @@ def scale_floats(builder: Any, address: Any, factor: Any) -> None:
 
 @primitive(VOID, INT, INT)
 def narrow_to_halves(builder: Any, destination: Any, source: Any) -> None:
-    write(builder, destination, builder.fptrunc(read(builder, source, _FLOATS), _HALVES))
+    write(builder, destination, halves.narrow(builder, read(builder, source, _FLOATS)))
 
 
 def _interleave(width: int, high: bool) -> list[int]:

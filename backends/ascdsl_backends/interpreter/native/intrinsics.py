@@ -10,8 +10,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ascdsl_backends.interpreter.native import halves
+
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-F16, F32, F64 = ir.HalfType(), ir.FloatType(), ir.DoubleType()
+F32, F64 = ir.FloatType(), ir.DoubleType()
 INT, FLOAT, VOID = types.int64, types.float64, types.void
 
 
@@ -94,12 +96,12 @@ def bits_of_float(builder: Any, value: Any) -> Any:
 
 @primitive(types.float32, INT)
 def half_from_bits(builder: Any, bits: Any) -> Any:
-    return builder.fpext(builder.bitcast(builder.trunc(bits, I16), F16), F32)
+    return halves.widen(builder, builder.trunc(bits, I16))
 
 
 @primitive(INT, types.float32)
 def bits_of_half(builder: Any, value: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fptrunc(value, F16), I16), I64)
+    return builder.zext(halves.narrow(builder, value), I64)
 
 
 @primitive(types.boolean, INT, INT)

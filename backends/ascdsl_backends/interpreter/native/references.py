@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from numba import types
 from numba.core import cgutils
-from numba.core.datamodel import models
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, register_model
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 _Tuple = TypeVar("_Tuple")
 
@@ -44,7 +44,13 @@ class _Fields(AttributeTemplate):  # type: ignore[misc]
 
 def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, name: str) -> Any:
     index = kind.referent.fields.index(name)
-    return builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
+    field = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
+    field_type = kind.referent[index]
+    if not isinstance(field_type, types.Array):
+        return impl_ret_borrowed(context, builder, field_type, field)
+    # Without its owner, numba counts no references to the array.
+    owner = context.data_model_manager[field_type].get_field_position("meminfo")
+    return builder.insert_value(field, field.type.elements[owner](None), owner)
 
 
 lower_getattr_generic(_Reference)(_load_field)
