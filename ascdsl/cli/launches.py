@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ import click
 from ascdsl.cli.progress import Progress
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
+from ascdsl_backends.locks import Lock
 from ascdsl_backends.settings import LIMITS
 from ascdsl_isa.diagnostics import KernelError
 from ascdsl_isa.machine.target import Target
@@ -31,7 +31,7 @@ class Watcher:
     reports: list[Report] = attrs.Factory(list)
     faults: list[KernelError] = attrs.Factory(list)
     progress: Progress = attrs.Factory(Progress)
-    _lock: threading.Lock = attrs.Factory(threading.Lock)
+    _lock: Lock = attrs.Factory(Lock)
 
     def __call__(self, launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
         settings = attrs.evolve(

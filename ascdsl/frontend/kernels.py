@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -26,6 +25,7 @@ from ascdsl.language.context import (
     finish,
 )
 from ascdsl.language.scalars import Scalar, describe
+from ascdsl_backends.locks import lock_that_delays_fork
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
@@ -41,7 +41,7 @@ from ascdsl_isa.program.verify import verify
 NewParameter = Callable[[str, Type, DType | None], Scalar]
 
 # Lowering changes the host's objects and puts them back, so only one thread may do it at a time.
-COMPILING = threading.RLock()
+COMPILING = lock_that_delays_fork()
 
 
 def lower_kernel(

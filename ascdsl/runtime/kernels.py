@@ -252,7 +252,8 @@ def intercepting(interceptor: Interceptor, *, all_threads: bool = False) -> Iter
 
 def interpret(launch: KernelLaunch) -> Report:
     """Runs a launch, past every interceptor."""
-    from ascdsl_backends.interpreter import driver  # loading its compiled loops takes a moment
+    with COMPILING:  # a forked child could not finish an import that another thread began
+        from ascdsl_backends.interpreter import driver  # loading numba takes a moment
 
     return driver.run(*attrs.astuple(launch, recurse=False))
 

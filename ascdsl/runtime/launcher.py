@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ascdsl.runtime.records import TaskRecord
 from ascdsl.runtime.streams import CURRENT_STREAM, Stream
+from ascdsl_backends.locks import Lock
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -30,7 +30,7 @@ class TaskCache:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._entries: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -84,7 +84,7 @@ class Task(Generic[_Value]):
 
 _latest: ContextVar[TaskRecord | None] = ContextVar("ascdsl_task", default=None)
 _indices = itertools.count()
-_printing = threading.Lock()
+_printing = Lock()
 
 
 def last_task() -> TaskRecord | None:

@@ -8,6 +8,7 @@ from typing import Self
 
 from ascdsl.runtime.records import TaskRecord
 from ascdsl.runtime.timeline import StreamReport
+from ascdsl_backends.locks import Lock
 
 
 class Stream:
@@ -19,7 +20,7 @@ class Stream:
 
     def __init__(self) -> None:
         self.tasks: list[TaskRecord] = []
-        self.turn = threading.RLock()
+        self.turn = Lock()
         self._entered = threading.local()
 
     def __enter__(self) -> Self:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import gc
 import logging  # noqa: F401  Its fork hook must be older than ours, or it would run first.
 import os
+import sys
 import threading
 import weakref
 
@@ -41,7 +44,7 @@ _forking = threading.local()
 
 
 def _before_fork() -> None:
-    _forking.held = []
+    _forking.held, _forking.alone = [], threading.active_count() == 1
     for lock in _AWAITED:
         lock.acquire()
         _forking.held.append(lock)
@@ -56,6 +59,10 @@ def _in_child() -> None:
     _after_fork()
     for lock in _LOCKS:
         lock._free_if_abandoned()
+    if sys.version_info < (3, 12) and not _forking.alone:  # there each of these hides a lock
+        for each in gc.get_objects():
+            if type(each) is functools.cached_property:
+                vars(each)["lock"] = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
