@@ -19,6 +19,7 @@ from ascdsl.frontend.functions import Function
 from ascdsl.language.context import Untracked
 from ascdsl.language.scalars import Scalar
 from ascdsl.language.views import View
+from ascdsl_isa.instructions.definition.params import Params
 
 Contents: TypeAlias = dict[Any, Any]
 """An object's fields, or a container's items."""
@@ -93,7 +94,9 @@ def _cell(cell: types.CellType) -> Contents:
 def _is_foreign(cls: type) -> bool:
     """Whether it belongs to Python or to a package whose objects a kernel has no need to change."""
     made_by_exec = cls.__module__ in ("builtins", "types") and cls.__flags__ & _HEAP_TYPE
-    return cls.__module__.partition(".")[0] in _FOREIGN and not made_by_exec
+    return cls.__module__.partition(".")[0] in _FOREIGN and not (
+        made_by_exec or Params in cls.__mro__
+    )
 
 
 @functools.lru_cache(maxsize=4096)

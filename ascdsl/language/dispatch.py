@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import attrs
-
 from ascdsl.language.scalars import describe, expression
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.params import (
+    operands_in,
+)
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.scalar import Type
 
 _Choice = TypeVar("_Choice")
-
-# The vendor keeps these fields for older chips. They mean nothing on ours.
-_RESERVED = frozenset(["sid", "rsv", "fm_offset", "en_ssparse", "en_winograd_a", "en_winograd_b"])
 
 
 def chosen(function: str, params: object, choices: Mapping[type, _Choice]) -> _Choice:
@@ -30,8 +28,7 @@ def operands(function: str, params: Any, kind: type | None = None) -> dict[str, 
     """The fields of a params object, as an instruction's operands."""
     if kind is not None:
         chosen(function, params, {kind: None})
-    fields = attrs.asdict(params, recurse=False)
-    return {name: value for name, value in fields.items() if name not in _RESERVED}
+    return operands_in(params)
 
 
 def only(function: str, what: str, *given: object) -> Any:

@@ -1,4 +1,4 @@
-"""Parameter structs, such as DataCopyParams."""
+"""Parameter structs that only Python has. Those of instructions are declared in the ISA."""
 
 from __future__ import annotations
 

@@ -87,7 +87,7 @@ def _section(operations: list[Forms]) -> str:
     operands = dict.fromkeys(operand for form in forms for operand in form.operands)
     described = [
         f"{', '.join(dict.fromkeys(f'`{operand.name}`' for operand in alike))}: {description}."
-        for description, alike in _grouped(operands, _described).items()
+        for description, alike in _grouped(operands, Operand.described).items()
     ]
     lines = [line for operation in operations for line in _meanings(operation)]
     lines.append(f"  - {', '.join(signatures)}")
@@ -113,28 +113,6 @@ def _signature(definition: Definition) -> str:
         return f"{operand.name}={list(default) if isinstance(default, tuple) else word}"
 
     return f"({', '.join(map(shown, written_operands(definition)))})"
-
-
-def _described(operand: Operand) -> str:
-    return ("a list, each " if operand.many else "") + _described_once(operand)
-
-
-def _described_once(operand: Operand) -> str:
-    if operand.role is Role.TENSOR:
-        uses = " and ".join(["read"] * operand.reads + ["written"] * operand.writes)
-        spaces = ", ".join(space.name for space in operand.spaces)
-        return f"{uses or 'a tensor'} in {spaces}"
-    if operand.role is Role.STATE:
-        return "a setting"
-    if operand.role is Role.VALUE:
-        return "a value"
-    if operand.role is Role.CONSTANT:
-        return f"a constant {operand.type.__name__}"
-    if operand.type is not int:
-        return f"a {operand.type.__name__}" if operand.type else "an integer or a float"
-    if operand.unit == "bits":
-        return f"a pattern of {operand.high.bit_length()} bits"
-    return f"{operand.low} to {operand.high}" + (f" ({operand.unit})" if operand.unit else "")
 
 
 def _pipes(definition: Definition) -> str:

@@ -6,26 +6,24 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from ascdsl.language.builder import emit
-from ascdsl.language.copy.multidimensional import NdDmaParams, SliceInfo, copy_nd, copy_slices
-from ascdsl.language.copy.params import (
-    DataCopyExtParams,
-    DataCopyPadExtParams,
-    DataCopyPadParams,
-    DataCopyParams,
-    Dn2NzParams,
-    Nd2NzParams,
-    Nz2NdParamsFull,
-)
-from ascdsl.language.cube.fixpipe_params import DataCopyCO12DstParams
+from ascdsl.language.copy.multidimensional import SliceInfo, copy_nd, copy_slices
 from ascdsl.language.dispatch import chosen, dtype_for, only, operands
 from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import Int, Number, describe, is_number
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy import atomics, copies, padded_copies, relayouts
-from ascdsl_isa.instructions.copy.multidimensional import NdDmaConfig
-from ascdsl_isa.instructions.copy.padded_copies import PaddingMode
+from ascdsl_isa.instructions.copy.copies import DataCopyParams
+from ascdsl_isa.instructions.copy.multidimensional import NdDmaConfig, NdDmaParams
+from ascdsl_isa.instructions.copy.padded_copies import (
+    DataCopyExtParams,
+    DataCopyPadExtParams,
+    DataCopyPadParams,
+    PaddingMode,
+)
+from ascdsl_isa.instructions.copy.relayouts import Dn2NzParams, Nd2NzParams, Nz2NdParamsFull
 from ascdsl_isa.instructions.cube import staged
+from ascdsl_isa.instructions.cube.fixpipe_params import DataCopyCO12DstParams
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.machine.dtypes import DType
 
@@ -140,7 +138,7 @@ def data_copy_pad(
     else:
         copy, padding = chosen(name, data_copy_params, _PADDED_IN)
         fields = operands(name, pad_params or padding(), padding)
-        if (dtype := fields.pop("dtype", None)) not in (None, getattr(dst, "dtype", None)):
+        if (dtype := getattr(pad_params, "dtype", None)) not in (None, getattr(dst, "dtype", None)):
             raise Fault(
                 Kind.TYPE,
                 f"{name}: the first field of DataCopyPadExtParams is the dtype of the tensors, "

@@ -7,60 +7,18 @@ from collections.abc import Sequence
 from ascdsl.language.builder import emit, require
 from ascdsl.language.dispatch import operands
 from ascdsl.language.params import params
-from ascdsl.language.scalars import Int, Number, describe
+from ascdsl.language.scalars import Int, describe
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy import loop_mode, multidimensional, padded_copies
-from ascdsl_isa.instructions.copy.loop_mode import DataCopyMVType
-from ascdsl_isa.instructions.copy.multidimensional import NdDmaConfig
+from ascdsl_isa.instructions.copy.loop_mode import DataCopyMVType, LoopModeParams
+from ascdsl_isa.instructions.copy.multidimensional import NdDmaConfig, NdDmaLoopInfo, NdDmaParams
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
-__all__ = [
-    "LoopModeParams",
-    "NdDmaLoopInfo",
-    "NdDmaParams",
-    "SliceInfo",
-    "nd_dma_dci",
-    "reset_loop_mode_para",
-    "set_loop_mode_para",
-]
+__all__ = ["SliceInfo", "nd_dma_dci", "reset_loop_mode_para", "set_loop_mode_para"]
 
 _MOST_SLICES = 8
-
-
-@params
-class NdDmaLoopInfo:
-    """One number in each list for each of 1 to 5 dimensions, innermost first, in elements."""
-
-    loop_src_stride: Sequence[Int]
-    loop_dst_stride: Sequence[Int]
-    loop_size: Sequence[Int]
-    loop_lp_size: Sequence[Int]
-    """Padding before the data, 0 to 255."""
-    loop_rp_size: Sequence[Int]
-    """Padding after it."""
-
-
-@params
-class NdDmaParams:
-    """A multidimensional copy into UB, on dav-3510."""
-
-    loop_info: NdDmaLoopInfo
-    constant_value: Number = 0
-    """What padding holds, unless the config repeats the nearest element."""
-
-
-@params
-class LoopModeParams:
-    """Two loops around a copy, loop 1 inside loop 2. Strides are pitches in bytes."""
-
-    loop1_size: Int = 0
-    loop2_size: Int = 0
-    loop1_src_stride: Int = 0
-    loop1_dst_stride: Int = 0
-    loop2_src_stride: Int = 0
-    loop2_dst_stride: Int = 0
 
 
 @params

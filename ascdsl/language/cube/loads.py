@@ -7,29 +7,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascdsl.language.builder import emit, require
-from ascdsl.language.cube.load_params import (
+from ascdsl.language.dispatch import chosen, dtype_for, operands
+from ascdsl.language.params import params
+from ascdsl.language.scalars import Bool, Int, Number, describe
+from ascdsl.language.tensors import GlobalTensor, LocalTensor
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.cube import im2col, load_settings, loads
+from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig, LoadData3DParamsV2
+from ascdsl_isa.instructions.cube.load_settings import (
+    LoadDataRepeatParam,
+    LoadDataRepeatParamWithStride,
+)
+from ascdsl_isa.instructions.cube.loads import (
     InitConstValueParams,
     LoadData2DMxParams,
     LoadData2DParams,
     LoadData2DParamsV2,
     LoadData2dTransposeParams,
     LoadData2dTransposeParamsV2,
-    LoadData3DParamsV2,
-    LoadData3DParamsV2Pro,
-    LoadDataRepeatParam,
-    LoadDataRepeatParamWithStride,
 )
-from ascdsl.language.dispatch import chosen, dtype_for, operands
-from ascdsl.language.scalars import Int, Number, describe
-from ascdsl.language.tensors import GlobalTensor, LocalTensor
-from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.cube import im2col, load_settings, loads
-from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.machine.dtypes import DType
 
 __all__ = [
     "FmatrixMode",
+    "LoadData3DParamsV2Pro",
     "fill",
     "init_const_value",
     "load_data",
@@ -41,6 +43,29 @@ __all__ = [
     "set_load_data_repeat",
     "set_load_data_repeat_with_stride",
 ]
+
+
+@params
+class LoadData3DParamsV2Pro:
+    """A 3D load with packed fields. It uses the feature map and padding that are already set."""
+
+    channel_size: Int = 0
+    """Channels, 0 to 65535: whole 32-byte blocks, and perhaps 4, 8, 16 or 32 more."""
+    en_transpose: Bool = False
+    """True transposes the window on its way to L0A. To L0B it is always transposed."""
+    en_small_k: Bool = False
+    """Must be False: these chips have dropped it."""
+    filter_size_w: Bool = False
+    """True adds 256 to the filter's width."""
+    filter_size_h: Bool = False
+    """True adds 256 to the filter's height."""
+    f_matrix_ctrl: Bool = False
+    """Must be False: there is one feature map setting."""
+    ext_config: Int = 0
+    """16 bits each, from the lowest: k_extension, m_extension, k_start_pt, m_start_pt."""
+    filter_config: Int = 0x010101010101
+    """8 bits each, from the lowest: the stride, the filter and the dilation, each W then H."""
+
 
 _LOADS: dict[type, type[Instruction]] = {
     LoadData2DParams: loads.LoadData2D,
@@ -85,8 +110,6 @@ def load_data(
     if isinstance(params, LocalTensor):
         window = operands("load_data", load_data_params, LoadData2DParamsV2)
         scales = operands("load_data", load_mx_data_params, LoadData2DMxParams)
-        for stride in ("src_stride", "dst_stride"):
-            scales[f"mx_{stride}"] = scales.pop(stride)
         emit(loads.LoadDataMx, dst=dst, src=src, src_mx=params, **window, **scales)
         return
     if load_data_params is not None or load_mx_data_params is not None:
@@ -96,12 +119,15 @@ def load_data(
 
 
 def _load_operands(name: str, params: object, config: IsResetLoad3dConfig | None) -> dict[str, Any]:
-    fields = operands(name, params)
     for absent in ("f_matrix_ctrl", "en_small_k"):
-        require(fields.pop(absent, 0) == 0, Kind.RANGE, f"{name}: {absent} must be False")
-    if isinstance(params, LoadData3DParamsV2Pro):
+        require(getattr(params, absent, 0) == 0, Kind.RANGE, f"{name}: {absent} must be False")
+    if not isinstance(params, LoadData3DParamsV2Pro):
+        fields = operands(name, params)
+    else:
+        unpacked = ("channel_size", "en_transpose", "filter_size_w", "filter_size_h")
+        fields = {field: getattr(params, field) for field in unpacked}
         for packed, (width, names) in _PACKED.items():
-            word = fields.pop(packed)
+            word = getattr(params, packed)
             for place, field in enumerate(names.split()):
                 fields[field] = word >> place * width & (1 << width) - 1
         fields |= {"pad_list": (0, 0, 0, 0), "l1_h": 0, "l1_w": 0}
@@ -144,10 +170,9 @@ def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
     """Makes later 3D loads move several windows, which join into one matrix."""
     fields = operands("set_load_data_repeat", param, LoadDataRepeatParam)
     if param.dst_stride is None:
-        del fields["dst_stride"]
         emit(load_settings.SetLoadDataRepeat, **fields)
     else:
-        emit(load_settings.SetLoadDataRepeatWithStride, **fields)
+        emit(load_settings.SetLoadDataRepeatWithStride, **fields, dst_stride=param.dst_stride)
 
 
 def set_load_data_repeat_with_stride(repeat_params: LoadDataRepeatParamWithStride) -> None:

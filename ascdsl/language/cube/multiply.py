@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import enum
 
-import attrs
-
 from ascdsl.language.builder import emit
 from ascdsl.language.dispatch import operands
-from ascdsl.language.params import params
-from ascdsl.language.scalars import Bool, Int
+from ascdsl.language.scalars import Bool
 from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.instructions.cube import mmad as isa
+from ascdsl_isa.instructions.cube.mmad import MmadParams
 from ascdsl_isa.instructions.definition.instruction import Instruction
 
 __all__ = [
     "HF32Mode",
     "HF32TransMode",
-    "MmadParams",
     "mmad",
     "mmad_mx",
     "set_hf32_mode",
@@ -40,38 +37,6 @@ class HF32TransMode(enum.IntEnum):
 
     NEAREST_EVEN = 0
     NEAREST_ZERO = 1
-
-
-@params
-class MmadParams:
-    """The shape of a multiply, and what its sum starts from."""
-
-    m: Int = 0
-    """Rows of the left operand, 0 to 4095. With 1, it is read as k contiguous elements (GEMV)."""
-    n: Int = 0
-    """Columns of the right operand, 0 to 4095."""
-    k: Int = 0
-    """Elements in each sum, 0 to 4095."""
-    unit_flag: Int = 0
-    """0 off; 2 on, with more to add; 3 on, and hands the result to Fixpipe."""
-    cmatrix_source: Bool = False
-    """With `cmatrix_init_val` off: True starts from the bias table, False from L0C."""
-    cmatrix_init_val: Bool = True
-    """True starts from zero. It must be off to accumulate, and to add a bias."""
-    k_direction_align: Bool = attrs.field(default=False, kw_only=True)
-    """For float32 on dav-2201: True pads the left operand's K to 16 elements, not 8."""
-    disable_gemv: Bool = attrs.field(default=False, kw_only=True)
-    """On dav-3510: True reads a left operand of one row as fractals."""
-    is_bias: Bool = attrs.field(default=False, kw_only=True)
-    """Deprecated: True is the same as turning `cmatrix_init_val` off."""
-    fm_offset: Int = attrs.field(default=0, kw_only=True)
-    """Reserved; leave it 0."""
-    en_ssparse: Bool = attrs.field(default=False, kw_only=True)
-    """Reserved; leave it False."""
-    en_winograd_a: Bool = attrs.field(default=False, kw_only=True)
-    """Reserved; leave it False."""
-    en_winograd_b: Bool = attrs.field(default=False, kw_only=True)
-    """Reserved; leave it False."""
 
 
 def mmad(

@@ -6,12 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ascdsl.language.builder import emit, require
-from ascdsl.language.cube.fixpipe_params import (
-    FixpipeParamsArch3510,
-    FixpipeParamsV220,
-    Nz2DnParams,
-    Nz2NdParams,
-)
 from ascdsl.language.dispatch import chosen, only, operands
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
@@ -19,6 +13,12 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.cube import fixpipe as isa, staged
 from ascdsl_isa.instructions.cube.draining import CO2Layout
 from ascdsl_isa.instructions.cube.fixpipe import FixpipeConfig
+from ascdsl_isa.instructions.cube.fixpipe_params import (
+    FixpipeParamsArch3510,
+    FixpipeParamsV220,
+    Nz2DnParams,
+    Nz2NdParams,
+)
 from ascdsl_isa.instructions.definition.instruction import Instruction
 
 __all__ = [
@@ -72,7 +72,7 @@ def fixpipe(
     drain: type[Instruction] = isa.Fixpipe
     if isinstance(params, FixpipeParamsArch3510):
         drain, wanted = _ARCH3510[form.layout]
-        fields |= _matrices(fields.pop("params"), wanted, form.layout)
+        fields |= _matrices(params.params, wanted, form.layout)
     emit(drain, dst=dst, src=src, cbuf_workspace=cbuf_workspace, config=form, **fields)
 
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, get_overloads
-
-import attrs
+from typing import Any, TypeAlias, TypeVar, get_overloads
 
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int, Scalar, describe, is_number
 from ascdsl.language.tensors import BaseTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.params import Params, operands_in
 from ascdsl_isa.instructions.vector.forms import Forms
 
 __all__ = ["MASK_PLACEHOLDER"]
+
+_Result = TypeVar("_Result")
 
 Mask: TypeAlias = Int | Sequence[Int]
 """How many lanes of each repeat work, or their bits as `[low, high]`."""
@@ -27,13 +28,42 @@ _OPERAND_NAMES = {
     "repeat_time": "repeat_times",
     "dst_block_stride": "dst_blk_stride",
     "dst_repeat_stride": "dst_rep_stride",
-    "dst_stride": "dst_blk_stride",
-    "src_stride": "src_blk_stride",
-    "dst_repeat_size": "dst_rep_stride",
-    "src_repeat_size": "src_rep_stride",
     "first_value": "scalar",
 }
 """Calls spell one thing in several ways. Instructions have one name for it."""
+
+
+def overloaded(body: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Follows a function's overloads. `body` gets the arguments of the one that fits, by name."""
+
+    @functools.wraps(body)
+    def call(*args: Any, **kwargs: Any) -> _Result:
+        return body(**bind(body.__name__, body, args, kwargs))
+
+    _document(call, body)
+    return call
+
+
+def _document(call: Any, declared: Callable[..., Any]) -> None:
+    """Lists the forms for `help`. The signature is the first, and the others' keywords."""
+    first, *others = forms = _signatures(declared)
+    shown = {each.name: each for each in first.parameters.values()}
+    for each in (parameter for form in others for parameter in form.parameters.values()):
+        shown.setdefault(each.name, each.replace(kind=each.KEYWORD_ONLY))
+    optional = False
+    for name, each in shown.items():
+        optional |= any(name not in form.parameters for form in forms)
+        if optional and each.default is each.empty:
+            shown[name] = each.replace(default=...)
+    call.__signature__ = first.replace(parameters=list(shown.values()))
+    if others:
+        call.__doc__ = "\n    ".join(
+            [f"{inspect.getdoc(call)}\n", *_calls(call.__name__, declared)]
+        )
+
+
+def _calls(name: str, function: Callable[..., Any]) -> list[str]:
+    return [f"{name}({', '.join(signature.parameters)})" for signature in _signatures(function)]
 
 
 def bind(
@@ -55,9 +85,8 @@ def bind(
         if not wrong:
             return dict(bound.arguments)
         misfit = misfit or f"{wrong[0][0]} cannot be {describe(wrong[0][1])}"
-    forms = [f"{name}({', '.join(signature.parameters)})" for signature in _signatures(function)]
     problem = misfit or "these arguments fit none of its forms"
-    raise Fault(Kind.TYPE, f"{name}: {problem}; call {' or '.join(forms)}")
+    raise Fault(Kind.TYPE, f"{name}: {problem}; call {' or '.join(_calls(name, function))}")
 
 
 @functools.cache
@@ -84,7 +113,7 @@ def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments as operands: a params struct gives its fields."""
     flat = {}
     for key, value in arguments.items():
-        flat.update(attrs.asdict(value, recurse=False) if attrs.has(type(value)) else {key: value})
+        flat.update(operands_in(value) if isinstance(value, Params) else {key: value})
     return {_OPERAND_NAMES.get(key, key): value for key, value in flat.items()}
 
 
@@ -136,6 +165,7 @@ class VectorCall:
         self.forms = forms
         self.__name__ = forms.name
         self.__doc__ = forms.doc
+        _document(self, type(self).__call__)
 
     def __repr__(self) -> str:
         return f"asc.{self.__name__}"

@@ -7,16 +7,13 @@ from typing import Any, overload
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int, Number
 from ascdsl.language.tensors import BaseTensor, LocalTensor
-from ascdsl.language.vector.calls import Mask, bind, issue
-from ascdsl.language.vector.structs import (
-    BinaryRepeatParams,
-    UnaryRepeatParams,
-)
+from ascdsl.language.vector.calls import Mask, issue, overloaded
 from ascdsl.language.vector.tensor_scalars import ON_THE_RIGHT, issue_with_tensor
 from ascdsl_isa.instructions.vector import (
     comparisons,
 )
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE, SELMODE
+from ascdsl_isa.instructions.vector.elementwise import BinaryRepeatParams, UnaryRepeatParams
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
 __all__ = ["compare", "compare_scalar", "compares", "get_cmp_mask", "select", "set_cmp_mask"]
@@ -46,9 +43,9 @@ def compare(
     repeat_params: BinaryRepeatParams,
     is_set_mask: bool = True,
 ) -> None: ...
-def compare(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def compare(**operands: Any) -> None:
     """Sets one bit of dst, or without dst of the compare mask, for each pair so related."""
-    operands = bind("compare", compare, args, kwargs)
     issue(comparisons.COMPARE if "dst" in operands else comparisons.COMPARE_TO_REGISTER, operands)
 
 
@@ -76,9 +73,9 @@ def compare_scalar(
     count: Int,
     config: BinaryConfig = ON_THE_RIGHT,
 ) -> None: ...
-def compare_scalar(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def compare_scalar(**operands: Any) -> None:
     """Sets one bit of dst for each element so related to the scalar."""
-    operands = bind("compare_scalar", compare_scalar, args, kwargs)
     if "config" in operands:
         issue_with_tensor(comparisons.COMPARE_SCALAR, operands)
     else:
@@ -138,9 +135,9 @@ def select(
     repeat_params: BinaryRepeatParams,
     sel_mode: SELMODE,
 ) -> None: ...
-def select(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def select(**operands: Any) -> None:
     """Takes src0 where a bit of sel_mask, or of the compare mask, is set, and src1 elsewhere."""
-    operands = bind("select", select, args, kwargs)
     if "sel_mask" not in operands:
         issue(comparisons.SELECT_BY_REGISTER, {**operands, "is_set_mask": False})
     elif "config" in operands and operands["sel_mode"] is SELMODE.VSEL_TENSOR_SCALAR_MODE:

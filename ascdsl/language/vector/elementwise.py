@@ -7,17 +7,14 @@ from typing import Any, overload
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int, Number
 from ascdsl.language.tensors import LocalTensor
-from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue
-from ascdsl.language.vector.structs import (
-    BinaryRepeatParams,
-    UnaryRepeatParams,
-)
+from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue, overloaded
 from ascdsl.language.vector.tensor_scalars import ON_THE_RIGHT, issue_with_tensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector import (
     arithmetic,
     casts,
 )
+from ascdsl_isa.instructions.vector.elementwise import BinaryRepeatParams, UnaryRepeatParams
 from ascdsl_isa.instructions.vector.rounding import RoundMode
 from ascdsl_isa.instructions.vector.tensor_scalars import BinaryConfig
 
@@ -206,9 +203,10 @@ def cast(
     repeat_params: UnaryRepeatParams,
     is_set_mask: bool = True,
 ) -> None: ...
-def cast(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def cast(**operands: Any) -> None:
     """Converts src to the type of dst. The wider type sets the lanes of a repeat."""
-    issue(casts.CAST, bind("cast", cast, args, kwargs))
+    issue(casts.CAST, operands)
 
 
 def set_deq_scale(scale: Number, *more: object) -> None:

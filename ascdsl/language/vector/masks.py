@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Int
-from ascdsl.language.vector.calls import bind
+from ascdsl.language.vector.calls import overloaded
 from ascdsl_isa.instructions.vector import (
     masks,
 )
@@ -37,7 +37,7 @@ def set_vector_mask(length: Int, *, dtype: DType, mode: MaskMode = MaskMode.NORM
 def set_vector_mask(
     mask_high: Int, mask_low: Int, *, dtype: DType, mode: MaskMode = MaskMode.NORMAL
 ) -> None: ...
-def set_vector_mask(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def set_vector_mask(**operands: Any) -> None:
     """Enables the first `length` lanes, or those whose bits are set; or sets the count."""
-    operands = bind("set_vector_mask", set_vector_mask, args, kwargs)
     emit(masks.SetVectorMask if "length" in operands else masks.SetVectorMaskBits, **operands)

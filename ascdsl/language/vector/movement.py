@@ -9,16 +9,8 @@ from typing import Any, overload
 from ascdsl.language.builder import emit
 from ascdsl.language.scalars import Bool, Int, Number, Scalar, describe
 from ascdsl.language.tensors import BaseTensor, LocalTensor
-from ascdsl.language.vector.calls import Mask, bind, flattened, issue
+from ascdsl.language.vector.calls import Mask, bind, flattened, issue, overloaded
 from ascdsl.language.vector.reductions import read_result
-from ascdsl.language.vector.structs import (
-    BrcbRepeatParams,
-    CopyRepeatParams,
-    GatherMaskParams,
-    GatherRepeatParams,
-    TransDataTo5HDParams,
-    TransposeParamsExt,
-)
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.vector import (
     fills,
@@ -27,6 +19,9 @@ from ascdsl_isa.instructions.vector import (
     results,
     transposes,
 )
+from ascdsl_isa.instructions.vector.fills import BrcbRepeatParams, CopyRepeatParams
+from ascdsl_isa.instructions.vector.gathers import GatherMaskParams, GatherRepeatParams
+from ascdsl_isa.instructions.vector.transposes import TransDataTo5HDParams, TransposeParamsExt
 from ascdsl_isa.machine.dtypes import DType, half, uint64
 
 __all__ = [
@@ -60,9 +55,10 @@ def duplicate(
     dst_repeat_stride: Int,
     is_set_mask: bool = True,
 ) -> None: ...
-def duplicate(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def duplicate(**operands: Any) -> None:
     """Fills dst with the scalar."""
-    issue(fills.DUPLICATE, bind("duplicate", duplicate, args, kwargs))
+    issue(fills.DUPLICATE, operands)
 
 
 @overload
@@ -76,9 +72,10 @@ def create_vec_index(
     dst_blk_stride: Int,
     dst_rep_stride: Int,
 ) -> None: ...
-def create_vec_index(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def create_vec_index(**operands: Any) -> None:
     """Fills dst with first_value, first_value + 1 and so on."""
-    issue(fills.CREATE_VEC_INDEX, bind("create_vec_index", create_vec_index, args, kwargs))
+    issue(fills.CREATE_VEC_INDEX, operands)
 
 
 @overload
@@ -92,9 +89,10 @@ def copy(
     repeat_params: CopyRepeatParams,
     is_set_mask: bool = True,
 ) -> None: ...
-def copy(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def copy(**operands: Any) -> None:
     """Copies within UB, on the vector unit. The count form is for dav-3510."""
-    issue(fills.COPY, bind("copy", copy, args, kwargs))
+    issue(fills.COPY, operands)
 
 
 def brcb(
@@ -119,9 +117,10 @@ def gather(
     repeat_times: Int,
     dst_rep_stride: Int,
 ) -> None: ...
-def gather(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def gather(**operands: Any) -> None:
     """dst[i] is the element that lies src_base + src_offset[i] bytes into src."""
-    issue(gathers.GATHER, bind("gather", gather, args, kwargs))
+    issue(gathers.GATHER, operands)
 
 
 @overload
@@ -138,9 +137,10 @@ def scatter(
     repeat_times: Int,
     src_rep_stride: Int,
 ) -> None: ...
-def scatter(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def scatter(**operands: Any) -> None:
     """src[i] goes dst_base + dst_offset[i] bytes into dst, on dav-3510."""
-    issue(gathers.SCATTER, bind("scatter", scatter, args, kwargs))
+    issue(gathers.SCATTER, operands)
 
 
 def gatherb(
@@ -181,12 +181,13 @@ def gather_mask(
     params: GatherMaskParams,
     gather_mask_mode: GatherMaskMode = GatherMaskMode.DEFAULT,
 ) -> Scalar: ...
-def gather_mask(*args: Any, **kwargs: Any) -> Scalar:
+@overloaded
+def gather_mask(**operands: Any) -> Scalar:
     """Packs into dst the elements that a pattern of bits keeps, and returns how many.
 
     The fixed patterns are 1 (even lanes), 2 (odd), 3 to 6 (one of each four) and 7 (all).
     """
-    operands = flattened(bind("gather_mask", gather_mask, args, kwargs))
+    operands = flattened(operands)
     del operands["gather_mask_mode"]
     fixed = not isinstance(operands["src1_pattern"], BaseTensor)
     emit(gathers.GatherFixedMask if fixed else gathers.GatherMask, **operands)
@@ -204,9 +205,10 @@ def transpose(dst: LocalTensor, src: LocalTensor) -> None: ...
 def transpose(
     dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, params: TransposeParamsExt
 ) -> None: ...
-def transpose(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def transpose(**operands: Any) -> None:
     """Transposes 16 by 16 elements, or with params converts between NCHW and NHWC."""
-    operands = flattened(bind("transpose", transpose, args, kwargs))
+    operands = flattened(operands)
     emit(transposes.TransposeExt if "n_size" in operands else transposes.Transpose, **operands)
 
 

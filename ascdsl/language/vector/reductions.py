@@ -7,7 +7,7 @@ from typing import Any, overload
 from ascdsl.language.builder import emit_result
 from ascdsl.language.scalars import Bool, Int, Scalar
 from ascdsl.language.tensors import LocalTensor, checked_dtype
-from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue
+from ascdsl.language.vector.calls import Mask, VectorCall, bind, issue, overloaded
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.regions import Tensor
@@ -134,9 +134,10 @@ def reduce_sum(
     repeat_time: Int,
     src_rep_stride: Int,
 ) -> None: ...
-def reduce_sum(*args: Any, **kwargs: Any) -> None:
+@overloaded
+def reduce_sum(**operands: Any) -> None:
     """Sums every element into dst[0]."""
-    issue(reductions.REDUCE_SUM, bind("reduce_sum", reduce_sum, args, kwargs))
+    issue(reductions.REDUCE_SUM, operands)
 
 
 def whole_reduce_sum(

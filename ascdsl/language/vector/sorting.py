@@ -2,42 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ascdsl.language.builder import emit, require
-from ascdsl.language.params import params
-from ascdsl.language.scalars import Bool, Int, describe
+from ascdsl.language.scalars import Int, describe
 from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.params import operands_in
 from ascdsl_isa.instructions.vector import sorting
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.instructions.vector.sorting import MrgSort4Info, MrgSortSrcList
 
-__all__ = ["MrgSort4Info", "MrgSortSrcList", "mrg_sort", "sort32"]
-
-
-@params
-class MrgSortSrcList:
-    """Two to four sorted lists of records whose scores have this dtype."""
-
-    dtype: DType
-    src1: LocalTensor
-    src2: LocalTensor
-    src3: LocalTensor | None = None
-    src4: LocalTensor | None = None
-
-
-@params
-class MrgSort4Info:
-    """What `mrg_sort` merges."""
-
-    element_lengths: Sequence[Int]
-    """Records of 8 bytes in each of the four lists, 0 to 4095."""
-    if_exhausted_suspension: Bool = False
-    """Stopping at the end of the first list to run out is not modelled."""
-    valid_bit: Int = 15
-    """3, 7 or 15, for two, three or four lists."""
-    repeat_times: Int = 1
-    """0 to 255. More than 1 needs four lists of one length, back to back."""
+__all__ = ["mrg_sort", "sort32"]
 
 
 def sort32(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, repeat_time: Int) -> None:
@@ -58,11 +31,4 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
         Kind.TYPE,
         "mrg_sort: if_exhausted_suspension is not modelled; leave it off",
     )
-    emit(
-        sorting.MrgSort,
-        dst=dst,
-        **{name: getattr(sort_list, name) for name in ("src1", "src2", "src3", "src4")},
-        element_lengths=params.element_lengths,
-        valid_bit=params.valid_bit,
-        repeat_times=params.repeat_times,
-    )
+    emit(sorting.MrgSort, dst=dst, **operands_in(sort_list), **operands_in(params))

@@ -127,13 +127,13 @@ def _calls() -> Iterator[str]:
 def _struct(vocabulary: Vocabulary, layout: StructLayout) -> Iterator[str]:
     types = {field: vocabulary.cpp_type(kind) for field, kind in layout.types.items()}
     stem, specialised, _ = layout.cpp_type.partition("<")
-    if specialised and "template" in layout.facts:
-        yield f"template <{layout.facts['template']}> struct {stem};"
+    if specialised and layout.name == next(n for n in vocabulary.structs if f"{stem}<" in n):
+        yield f"template <{layout.template}> struct {stem};"
     yield f"{'template <> ' if specialised else ''}struct {layout.cpp_type} {{"
     for field, cpp_type in types.items():
-        default = layout.facts.get("defaults", {}).get(field, "")
+        default = f"{cpp_type}({number})" if (number := layout.defaults.get(field)) else ""
         declaration = f"{_declared(cpp_type, field)}{{{default}}};"
-        if alias := layout.facts.get("aliases", {}).get(field):
+        if alias := layout.aliases.get(field):
             declaration = f"union {{ {declaration} {_declared(cpp_type, alias)}; }};"
         yield f"    {declaration}"
     yield f"    constexpr {stem}() = default;"
@@ -143,7 +143,7 @@ def _struct(vocabulary: Vocabulary, layout: StructLayout) -> Iterator[str]:
         yield f"    constexpr {stem}({', '.join(parameters)}) : {', '.join(values)} {{}}"
     yield "};"
     if layout.generic:
-        yield f"template <{layout.facts['template']}> using {layout.name} = {layout.cpp_type};"
+        yield f"template <{layout.template}> using {layout.name} = {layout.cpp_type};"
 
 
 def _declared(cpp_type: str, name: str) -> str:

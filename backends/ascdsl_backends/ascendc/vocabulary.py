@@ -1,8 +1,9 @@
-"""The enums and params structs of the header: what spellings name, and what vendor.toml adds."""
+"""The enums and params structs of the header, as the spellings name them."""
 
 from __future__ import annotations
 
 import enum
+import itertools
 import tomllib
 from collections.abc import Iterator, Mapping
 from importlib import resources
@@ -11,6 +12,7 @@ from typing import Any
 import attrs
 
 from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.params import STRUCTS, cpp_default, fields_of, member_of
 from ascdsl_isa.instructions.definition.spelling import (
     StaticCast,
     StructLiteral,
@@ -35,22 +37,44 @@ def members(kind: enum.EnumType) -> dict[int, enum.Enum]:
 
 @attrs.define
 class StructLayout:
-    """A params struct."""
+    """A params struct or a configuration in C++.
+
+    Its integers have 64 bits, so a value that the chip's field would truncate is reported.
+    """
 
     name: str
-    facts: Mapping[str, Any]
-    """Its table in vendor.toml."""
+    template: str
     types: dict[str, str]
     """Each field's C++ type."""
+    defaults: Mapping[str, int]
+    aliases: Mapping[str, str]
+    orders: list[list[str]]
+    """Each constructor's parameters."""
 
-    @property
-    def orders(self) -> list[list[str]]:
-        return [order.split() for order in self.facts.get("orders", ())]
+    @classmethod
+    def of(cls, name: str, kind: type) -> StructLayout:
+        """Its fields are integers until a spelling shows otherwise."""
+        fields = {
+            member_of(field).cpp_name or camel_case(field.name): field
+            for field in fields_of(kind)
+            if member_of(field).in_cpp
+        }
+        every_length = range(1, len(fields) + 1)
+        orders = [
+            list(fields)[:each] if isinstance(each, int) else list(map(camel_case, each.split()))
+            for each in getattr(kind, "constructors", every_length) or [len(fields)]
+        ]
+        others = map(camel_case, getattr(kind, "cpp_only", "").split())
+        types = dict.fromkeys(itertools.chain(*orders, fields, others), INTEGER)
+        types |= {at: array for at, each in fields.items() if (array := member_of(each).cpp_type)}
+        defaults = {at: cpp_default(each) for at, each in fields.items()}
+        aliases = {at: member_of(each).cpp_alias for at, each in fields.items()}
+        return cls(name, getattr(kind, "template", ""), types, defaults, aliases, orders)
 
     @property
     def generic(self) -> bool:
         """Whether it takes template arguments that make no difference here."""
-        return "template" in self.facts and "<" not in self.name
+        return bool(self.template) and "<" not in self.name
 
     @property
     def cpp_type(self) -> str:
@@ -66,8 +90,6 @@ class Vocabulary:
             for name, listed in VENDOR["enums"].items()
         }
         self.structs: dict[str, StructLayout] = {}
-        for name in VENDOR["structs"]:
-            self._layout(name)
 
     def type_of(self, term: Term) -> str:
         """The C++ type of a parameter or a field that is given this term."""
@@ -102,8 +124,7 @@ class Vocabulary:
         layout = self.structs[cpp_type]
         for field, field_type in layout.types.items():
             for path, nested_default in self.leaves(field_type):
-                default = layout.facts.get("defaults", {}).get(field, nested_default)
-                yield f".{field}{path}", self.value_of(str(default))
+                yield f".{field}{path}", layout.defaults.get(field, nested_default)
 
     def value_of(self, text: str) -> int:
         """The number that a word of C++ stands for."""
@@ -117,35 +138,28 @@ class Vocabulary:
         self.enums[name] = {member.name: number for number, member in members(kind).items()}
         return name
 
-    def _layout(self, name: str) -> StructLayout:
+    def _layout(self, name: str, kind: type) -> StructLayout:
         if name not in self.structs:
-            facts = VENDOR["structs"].get(name, {})
-            fields = " ".join([*facts.get("orders", ()), facts.get("others", "")]).split()
-            types = dict.fromkeys(fields, INTEGER) | facts.get("types", {})
-            self.structs[name] = StructLayout(name, facts, types)
+            self.structs[name] = StructLayout.of(name, kind)
         return self.structs[name]
 
     def _struct(self, struct: StructLiteral) -> StructLayout:
+        # A nested struct enters the vocabulary first, and so is defined first.
+        given = [(field, term, self.type_of(term)) for field, term in struct.fields]
         fixed = [term.text for term in struct.template if isinstance(term, Verbatim)]
-        layout = self._layout(f"{struct.name}<{', '.join(fixed)}>" if fixed else struct.name)
-        for path, term in struct.fields:
-            owner = layout
-            *outer, field = path.split(".")
-            for each in outer:
-                owner = self.structs[owner.types[each]]
-            if field not in owner.facts.get("types", {}):
-                given = self.type_of(term)
-                whole = given == NUMBER and not (isinstance(term, Operand) and term.type is None)
-                owner.types[field] = INTEGER if whole else given
+        name = f"{struct.name}<{', '.join(fixed)}>" if fixed else struct.name
+        layout = self._layout(name, STRUCTS[struct.name])
+        for field, term, kind in given:
+            whole = kind == NUMBER and not (isinstance(term, Operand) and term.type is None)
+            if kind != LIST:
+                layout.types[field] = INTEGER if whole else kind
         return layout
 
     def _configuration(self, kind: Any) -> StructLayout:
         """The struct for an attrs class. Its fields are the class's, in the same order."""
-        layout = self._layout(kind.__name__)
-        fields = attrs.fields(attrs.resolve_types(kind))
-        for field in fields:
-            is_enum = isinstance(field.type, enum.EnumType)
-            field_type = self._enum(field.type) if is_enum else INTEGER
-            if not layout.facts:
-                layout.types[camel_case(field.name)] = field_type
+        layout = self._layout(kind.__name__, kind)
+        for name, field in zip(layout.types, fields_of(attrs.resolve_types(kind)), strict=True):
+            held: object = field.type
+            if isinstance(held, enum.EnumType):
+                layout.types[name] = self._enum(held)
         return layout

@@ -27,6 +27,12 @@ from ascdsl_isa.instructions.definition.operands import (
     number,
     source,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    member,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Step, VectorWork
 from ascdsl_isa.machine import dtypes
@@ -34,6 +40,8 @@ from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS, ceil_div
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["DataCopyParams"]
 
 BIAS_DTYPES = {
     dtypes.half: dtypes.float32,
@@ -46,7 +54,6 @@ BIAS_DTYPES = {
 # Copies to the two tables count their length in larger units than 32 bytes.
 _LENGTH_UNITS = {(Space.BT, 2201): 64, (Space.FB, 2201): 128, (Space.FB, 3510): 128}
 _TABLE_ROW_BYTES = {Space.BT: 64, Space.FB: 128}
-_PARAMS = "DataCopyParams{block_count, block_len, src_stride, dst_stride}"
 _TO_UB = "DataCopyL1ToUB<dst.dtype, sub_block_id>"
 
 
@@ -133,18 +140,28 @@ class DataCopy(_Copy):
             )
 
 
-@instruction("data_copy_blocks", f"DataCopy(dst, src, {_PARAMS})")
-class DataCopyBlocks(_Copy):
+@struct()
+class DataCopyParams(Params):
+    """Bursts for `data_copy`. In `data_copy_pad`, the units are those of DataCopyExtParams.
+
+    A stride is the gap from the end of one burst to the start of the next.
+    """
+
+    block_count: Int = number(0, U12, "bursts", default=1)
+    block_len: Int = number(0, U16, "32 bytes")
+    """To the bias table of dav-2201 the unit is 64 bytes, and to the Fixpipe buffer 128."""
+    src_stride: Int = member(number(0, U16, "32 bytes", default=0), cpp_alias="srcGap")
+    dst_stride: Int = member(number(0, U16, "32 bytes", default=0), cpp_alias="dstGap")
+    """It has the unit of `block_len`."""
+
+
+@instruction("data_copy_blocks", "DataCopy(dst, src, DataCopyParams{...})")
+class DataCopyBlocks(DataCopyParams, _Copy):
     """Copies `block_count` bursts. The two strides are gaps, from one burst's end to the next.
 
     To the bias table of dav-2201, `block_len` and `dst_stride` count 64 bytes, and to the Fixpipe
     buffer 128. The length is that of the source, before a bias is widened.
     """
-
-    block_count: int = number(0, U12, "bursts", default=1)
-    block_len: int = number(0, U16, "32 bytes")
-    src_stride: int = number(0, U16, "32 bytes", default=0)
-    dst_stride: int = number(0, U16, "32 bytes", default=0)
 
     def check(self, target: Target) -> None:
         super().check(target)
@@ -178,6 +195,8 @@ class DataCopyL1ToUB(_ToVectorCore, DataCopy):
     """Copies `count` elements from L1 to the UB of one of the two vector cores."""
 
 
-@instruction("data_copy_l1_to_ub_blocks", f"{_TO_UB}(dst, src, {_PARAMS})", archs=(3510,))
+@instruction(
+    "data_copy_l1_to_ub_blocks", f"{_TO_UB}(dst, src, DataCopyParams{{...}})", archs=(3510,)
+)
 class DataCopyL1ToUBBlocks(_ToVectorCore, DataCopyBlocks):
     """Copies bursts from L1 to the UB of one of the two vector cores."""

@@ -17,12 +17,19 @@ from ascdsl_isa.instructions.copy.rules import (
 )
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, choice, number
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["DataCopyMVType", "LoopModeParams"]
 
 
 class DataCopyMVType(enum.IntEnum):
@@ -40,21 +47,22 @@ _SETTINGS = {
 _LOW, _ON = U21 + 1, 1 << 42
 
 
-@instruction(
-    "set_loop_mode_para",
-    "SetLoopModePara(LoopModeParams{loop1_size, loop2_size, loop1_src_stride, loop1_dst_stride, "
-    "loop2_src_stride, loop2_dst_stride}, direction)",
-    archs=(3510,),
-)
-class SetLoopModePara(OnScalarUnit):
+@struct()
+class LoopModeParams(Params):
+    """Two loops around a copy, loop 1 inside loop 2. Strides are pitches."""
+
+    loop1_size: Int = number(0, U21, "trips")
+    loop2_size: Int = number(0, U21, "trips")
+    loop1_src_stride: Int = number(0, U40, "bytes")
+    loop1_dst_stride: Int = number(0, U40, "bytes")
+    loop2_src_stride: Int = number(0, U40, "bytes")
+    loop2_dst_stride: Int = number(0, U40, "bytes")
+
+
+@instruction("set_loop_mode_para", "SetLoopModePara(LoopModeParams{...}, direction)", archs=(3510,))
+class SetLoopModePara(LoopModeParams, OnScalarUnit):
     """Repeats later copies in this direction: loop 1 inside loop 2, each moving both operands."""
 
-    loop1_size: int = number(0, U21, "trips")
-    loop2_size: int = number(0, U21, "trips")
-    loop1_src_stride: int = number(0, U40, "bytes")
-    loop1_dst_stride: int = number(0, U40, "bytes")
-    loop2_src_stride: int = number(0, U40, "bytes")
-    loop2_dst_stride: int = number(0, U40, "bytes")
     direction: DataCopyMVType = choice(DataCopyMVType)
 
     def _strides(self) -> list[tuple[str, str]]:

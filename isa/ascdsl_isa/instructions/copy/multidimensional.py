@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -18,14 +18,53 @@ from ascdsl_isa.instructions.definition.operands import (
     scalar,
     source,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Ints,
+    Number,
+    Params,
+    fields_of,
+    member,
+    python_only,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Tensor
 from ascdsl_isa.instructions.definition.steps import Fill, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.target import Target
 
+__all__ = ["NdDmaConfig", "NdDmaLoopInfo", "NdDmaParams"]
+
 _U20 = (1 << 20) - 1
-_LOOP_FIELDS = ("loop_src_stride", "loop_dst_stride", "loop_size", "loop_lp_size", "loop_rp_size")
+
+
+def _per_dimension(high: int) -> Any:
+    return member(number(0, high, "elements", many=True), cpp_type=f"int64_t[{MAX_AXES}]")
+
+
+@struct(template="uint8_t dim")
+class NdDmaLoopInfo(Params):
+    """One number in each list for each of 1 to 5 dimensions, innermost first."""
+
+    loop_src_stride: Ints = _per_dimension(U40)
+    loop_dst_stride: Ints = _per_dimension(_U20)
+    loop_size: Ints = _per_dimension(_U20)
+    loop_lp_size: Ints = _per_dimension(U8)
+    """Padding before the data."""
+    loop_rp_size: Ints = _per_dimension(U8)
+    """Padding after it."""
+
+
+@struct("loop_info constant_value", template="typename T, uint8_t dim")
+class NdDmaParams(Params):
+    """A multidimensional copy into UB, on dav-3510."""
+
+    loop_info: NdDmaLoopInfo = python_only()
+    constant_value: Number = scalar(default=0)
+    """What padding holds, unless the config repeats the nearest element."""
+
+
+_LOOP_FIELDS = tuple(field.name for field in fields_of(NdDmaLoopInfo))
 
 
 @attrs.frozen
@@ -56,21 +95,15 @@ class NdDmaDci(OnScalarUnit):
 
 @instruction(
     "data_copy_nd_dma",
-    "DataCopy<dst.dtype, dim, config>(dst, src, NdDmaParams<dst.dtype, dim>{"
-    f"loopInfo=NdDmaLoopInfo<dim>{{{', '.join(_LOOP_FIELDS)}}}, constant_value}})",
+    "DataCopy<dst.dtype, dim, config>"
+    "(dst, src, NdDmaParams<dst.dtype, dim>{loopInfo=NdDmaLoopInfo<dim>{...}, ...})",
     archs=(3510,),
 )
-class DataCopyNdDma(DmaTransfer):
+class DataCopyNdDma(NdDmaParams, NdDmaLoopInfo, DmaTransfer):
     """Copies elements along `dim` dimensions, innermost first, with padding on either side."""
 
     dst: Tensor = destination(Space.UB)
     src: Tensor = source(Space.GM)
-    loop_src_stride: tuple[int, ...] = number(0, U40, "elements", many=True)
-    loop_dst_stride: tuple[int, ...] = number(0, _U20, "elements", many=True)
-    loop_size: tuple[int, ...] = number(0, _U20, "elements", many=True)
-    loop_lp_size: tuple[int, ...] = number(0, U8, "elements", many=True)
-    loop_rp_size: tuple[int, ...] = number(0, U8, "elements", many=True)
-    constant_value: int | float = scalar(default=0)
     dim: int = constant(int, default=0)
     """0 for as many as have a size."""
     config: NdDmaConfig = constant(NdDmaConfig, default=NdDmaConfig())

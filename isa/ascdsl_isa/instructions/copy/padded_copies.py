@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import enum
-import struct
 from collections.abc import Iterable, Mapping
+from struct import pack, unpack
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.copy import copies  # noqa: F401  # it declares DataCopyParams
 from ascdsl_isa.instructions.copy.atomics import GmStore
 from ascdsl_isa.instructions.copy.loop_mode import Looping
 from ascdsl_isa.instructions.copy.rules import (
@@ -31,6 +32,15 @@ from ascdsl_isa.instructions.definition.operands import (
     source,
     switch,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Number,
+    Params,
+    python_only,
+    reserved,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Fill, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
@@ -39,8 +49,10 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import round_up
 from ascdsl_isa.machine.target import Target
 
-_LENGTHS = "{block_count, block_len, src_stride, dst_stride}"
-_PADDING = "{is_pad, left_padding, right_padding, padding_value}"
+__all__ = ["DataCopyExtParams", "DataCopyPadExtParams", "DataCopyPadParams", "PaddingMode"]
+
+_IN = "(dst, src, DataCopyExtParams{...}, DataCopyPadExtParams<dst.dtype>{...})"
+_OUT = "(dst, src, DataCopyExtParams{...})"
 _INTEGER, _FLOAT = 1, 2
 
 
@@ -51,13 +63,54 @@ class PaddingMode(enum.IntEnum):
     Compact = 1
 
 
+@struct()
+class DataCopyExtParams(Params):
+    """Bursts of any length, for `data_copy_pad`. A stride is the gap between two bursts.
+
+    On dav-2201 a stride is 0 to 2**32 - 1. On dav-3510 it is at least -block_len in GM, and 0 to
+    65535 in UB.
+    """
+
+    block_count: Int = number(0, U12, "bursts", default=1)
+    block_len: Int = number(0, U21, "bytes")
+    """It must be a whole number of elements."""
+    src_stride: Int = number(-U21, U40, "bytes in GM, 32 bytes in UB", default=0)
+    dst_stride: Int = number(0, U40, "bytes in GM, 32 bytes in UB", default=0)
+    rsv: Int = reserved()
+
+
+@struct(template="typename T")
+class DataCopyPadExtParams(Params):
+    """What `data_copy_pad` writes beside each burst, at most 32 bytes on either side."""
+
+    dtype: DType | None = python_only(None)
+    """The tensors' element type. If it is given, it must be theirs."""
+    is_pad: Bool = switch()
+    """True pads with `padding_value`. False pads with `set_pad_value`'s, or with garbage."""
+    left_padding: Int = number(0, U8, "elements", default=0)
+    right_padding: Int = number(0, U8, "elements", default=0)
+    padding_value: Number = scalar(default=0)
+    """Any value of the element type; only 0 for a 64-bit one."""
+
+
+@struct()
+class DataCopyPadParams(Params):
+    """Like DataCopyPadExtParams, but it goes with DataCopyParams."""
+
+    is_pad: Bool = switch()
+    left_padding: Int = number(0, U8, "elements", default=0)
+    right_padding: Int = number(0, U8, "elements", default=0)
+    padding_value: Number = bits(default=0)
+    """The element's bit pattern, such as 0x3C00 for a half of 1.0; only 0 for a 64-bit one."""
+
+
 def float_bits(number: float) -> int:
     """A number as a setting of the core holds it."""
-    return int(struct.unpack("q", struct.pack("d", number))[0])
+    return int(unpack("q", pack("d", number))[0])
 
 
 def bits_float(held: int) -> float:
-    return float(struct.unpack("d", struct.pack("q", held))[0])
+    return float(unpack("d", pack("q", held))[0])
 
 
 @instruction("set_pad_value", "SetPadValue<dtype>(padding_value)")
@@ -74,13 +127,9 @@ class SetPadValue(OnScalarUnit):
 
 
 @shared_operands
-class _Unaligned(Looping):
+class _Unaligned(DataCopyExtParams, Looping):
     dst: Tensor = destination(Space.UB, Space.L1)
     src: Tensor = source(Space.GM)
-    block_count: int = number(0, U12, "bursts", default=1)
-    block_len: int = number(0, U21, "bytes")
-    src_stride: int = number(-U21, U40, "bytes in GM, 32 bytes in UB", default=0)
-    dst_stride: int = number(0, U40, "bytes in GM, 32 bytes in UB", default=0)
 
     def padding_mode(self) -> PaddingMode:
         return PaddingMode.Normal
@@ -118,21 +167,13 @@ class _Unaligned(Looping):
         return self.block_len if self.compact else round_up(row, BLOCK_BYTES) + gap * BLOCK_BYTES
 
 
-@instruction(
-    "data_copy_pad_in",
-    f"DataCopyPad(dst, src, DataCopyExtParams{_LENGTHS}, "
-    f"DataCopyPadExtParams<dst.dtype>{_PADDING})",
-)
-class DataCopyPadIn(_Unaligned):
+@instruction("data_copy_pad_in", f"DataCopyPad{_IN}")
+class DataCopyPadIn(DataCopyPadExtParams, _Unaligned):
     """Copies bursts from GM. Each gets its padding, then filler up to a 32-byte boundary.
 
     Without padding, the filler repeats the burst's first element, unless dav-3510 has `is_pad`.
     """
 
-    is_pad: bool = switch()
-    left_padding: int = number(0, U8, "elements", default=0)
-    right_padding: int = number(0, U8, "elements", default=0)
-    padding_value: int | float = scalar(default=0)
     sticky_value: int = captured(State.PAD_VALUE)
     sticky_kind: int = captured(State.PAD_VALUE_SET)
 
@@ -181,28 +222,20 @@ class DataCopyPadIn(_Unaligned):
 
 
 @instruction(
-    "data_copy_pad_in_short",
-    f"DataCopyPad(dst, src, DataCopyParams{_LENGTHS}, DataCopyPadParams{_PADDING})",
+    "data_copy_pad_in_short", "DataCopyPad(dst, src, DataCopyParams{...}, DataCopyPadParams{...})"
 )
-class DataCopyPadInShort(DataCopyPadIn):
+class DataCopyPadInShort(DataCopyPadParams, DataCopyPadIn):
     """The same with 16-bit fields, and a padding value that is the element's bit pattern."""
-
-    padding_value: int = bits(default=0)
 
     def check(self, target: Target) -> None:
         self.check_short_fields()
         super().check(target)
 
     def given_pattern(self) -> bytes:
-        return self.padding_value.to_bytes(8, "little")[: self.dst.dtype.sizeof()]
+        return int(self.padding_value).to_bytes(8, "little")[: self.dst.dtype.sizeof()]
 
 
-@instruction(
-    "data_copy_pad_in_mode",
-    f"DataCopyPad<dst.dtype, mode>(dst, src, DataCopyExtParams{_LENGTHS}, "
-    f"DataCopyPadExtParams<dst.dtype>{_PADDING})",
-    archs=(3510,),
-)
+@instruction("data_copy_pad_in_mode", f"DataCopyPad<dst.dtype, mode>{_IN}", archs=(3510,))
 class DataCopyPadInMode(DataCopyPadIn):
     """The same with a mode. Compact packs the bursts, and pads once after the last."""
 
@@ -212,7 +245,7 @@ class DataCopyPadInMode(DataCopyPadIn):
         return self.mode
 
 
-@instruction("data_copy_pad_out", f"DataCopyPad(dst, src, DataCopyExtParams{_LENGTHS})")
+@instruction("data_copy_pad_out", f"DataCopyPad{_OUT}")
 class DataCopyPadOut(_Unaligned, GmStore):
     """Copies exactly `block_len` bytes per burst to GM. In UB each burst takes whole blocks."""
 
@@ -232,7 +265,7 @@ class DataCopyPadOut(_Unaligned, GmStore):
         yield self.stored(move(at(self.dst), at(self.src), length, bursts))
 
 
-@instruction("data_copy_pad_out_short", f"DataCopyPad(dst, src, DataCopyParams{_LENGTHS})")
+@instruction("data_copy_pad_out_short", "DataCopyPad(dst, src, DataCopyParams{...})")
 class DataCopyPadOutShort(DataCopyPadOut):
     """The same with 16-bit fields."""
 
@@ -241,11 +274,7 @@ class DataCopyPadOutShort(DataCopyPadOut):
         super().check(target)
 
 
-@instruction(
-    "data_copy_pad_out_mode",
-    f"DataCopyPad<dst.dtype, mode>(dst, src, DataCopyExtParams{_LENGTHS})",
-    archs=(3510,),
-)
+@instruction("data_copy_pad_out_mode", f"DataCopyPad<dst.dtype, mode>{_OUT}", archs=(3510,))
 class DataCopyPadOutMode(DataCopyPadOut):
     """The same with a mode. Compact reads the bursts back to back."""
 

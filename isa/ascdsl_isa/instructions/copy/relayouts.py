@@ -19,6 +19,12 @@ from ascdsl_isa.instructions.copy.rules import (
 from ascdsl_isa.instructions.copy.strides import Stride, at, move, with_slack
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, destination, number, source
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    member,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import Fill, Step
 from ascdsl_isa.machine.core import Space, State
@@ -26,7 +32,61 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import FRACTAL
 from ascdsl_isa.machine.target import Target
 
-_NZ_STRIDES = "src_d_value, dst_nz_c0_stride, dst_nz_n_stride, dst_nz_matrix_stride"
+__all__ = ["Dn2NzParams", "Nd2NzParams", "Nz2NdParamsFull"]
+
+
+@struct()
+class Nd2NzParams(Params):
+    """Row-major matrices that become Nz. For 4-bit data, an element here is a byte.
+
+    A stride is a pitch, from one start to the next.
+    """
+
+    nd_num: Int = member(number(0, U12, "matrices", default=1), cpp=0)
+    n_value: Int = number(0, 16384, "rows")
+    d_value: Int = number(0, U16, "elements")
+    """Columns of a matrix."""
+    src_nd_matrix_stride: Int = number(0, U16, "elements", default=0)
+    src_d_value: Int = number(1, U16, "elements")
+    """Pitch of the source's rows."""
+    dst_nz_c0_stride: Int = number(1, 16384, "32 bytes")
+    """Pitch of the destination's 32-byte columns: its padded height."""
+    dst_nz_n_stride: Int = member(number(1, 16384, "32 bytes", default=1), cpp=0)
+    """Pitch of the destination's rows."""
+    dst_nz_matrix_stride: Int = number(0, U16, "elements", default=0)
+
+
+@struct()
+class Dn2NzParams(Params):
+    """Column-major matrices that become Nz, on dav-3510. The strides are as in Nd2NzParams."""
+
+    dn_num: Int = member(number(0, U12, "matrices", default=1), cpp=0)
+    n_value: Int = number(0, 16384, "rows")
+    """This is also the length of a stored line."""
+    d_value: Int = number(0, U21, "elements")
+    """Columns of a matrix, which is the number of stored lines."""
+    src_dn_matrix_stride: Int = number(0, U40, "elements", default=0)
+    src_d_value: Int = number(1, U40, "elements")
+    """Pitch of the stored lines."""
+    dst_nz_c0_stride: Int = number(1, 16384, "32 bytes")
+    dst_nz_n_stride: Int = member(number(1, 16384, "32 bytes", default=1), cpp=0)
+    dst_nz_matrix_stride: Int = number(0, U32, "elements", default=0)
+
+
+@struct()
+class Nz2NdParamsFull(Params):
+    """Nz matrices in UB, in columns 16 elements wide, that become row-major in GM."""
+
+    nd_num: Int = number(0, U12, "matrices", default=1)
+    n_value: Int = number(1, 8192, "rows")
+    d_value: Int = number(1, 8192, "elements")
+    """Columns of a matrix: a multiple of 16."""
+    src_nd_matrix_stride: Int = number(1, 512, "256 elements", default=1)
+    src_n_stride: Int = number(0, 4096, "16 elements")
+    """Pitch of the source's 16-element columns."""
+    dst_d_stride: Int = number(1, U16, "elements")
+    """Pitch of the destination's rows."""
+    dst_nd_matrix_stride: Int = number(1, U16, "elements", default=1)
 
 
 @shared_operands
@@ -35,12 +95,11 @@ class _ToNz(DmaTransfer):
 
     dst: Tensor = destination(Space.L1, Space.UB)
     src: Tensor = source(Space.GM, Space.UB)
-    n_value: int = number(0, 16384, "rows")
-    d_value: int = number(0, U16, "elements")
-    src_d_value: int = number(1, U16, "elements")
-    dst_nz_c0_stride: int = number(1, 16384, "32 bytes")
-    dst_nz_n_stride: int = number(1, 16384, "32 bytes", default=1)
-    dst_nz_matrix_stride: int = number(0, U16, "elements", default=0)
+    n_value: Int
+    d_value: Int
+    dst_nz_c0_stride: Int
+    dst_nz_n_stride: Int
+    dst_nz_matrix_stride: Int
 
     def source_pitches(self) -> tuple[int, int, int, int]:
         """How many matrices, and the pitches of matrices, rows and columns in elements."""
@@ -75,16 +134,11 @@ class _ToNz(DmaTransfer):
             yield Fill(with_slack(self.dst, BLOCK_BYTES).region(zeros, *rows, offset=after))
 
 
-@instruction(
-    "data_copy_nd2nz",
-    "DataCopy(dst, src, Nd2NzParams{nd_num, n_value, d_value, src_nd_matrix_stride, "
-    f"{_NZ_STRIDES}}})",
-)
-class DataCopyNd2Nz(_ToNz):
+@instruction("data_copy_nd2nz", "DataCopy(dst, src, Nd2NzParams{...})")
+class DataCopyNd2Nz(Nd2NzParams, _ToNz):
     """Copies row-major matrices to Nz. Zeros fill each row's last block; no rows are added."""
 
-    nd_num: int = number(0, U12, "matrices", default=1)
-    src_nd_matrix_stride: int = number(0, U16, "elements", default=0)
+    listed_last = "nd_num src_nd_matrix_stride"
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
@@ -105,44 +159,24 @@ class DataCopyNd2Nz(_ToNz):
         return self.nd_num, self.src_nd_matrix_stride, self.src_d_value, 1
 
 
-@instruction(
-    "data_copy_dn2nz",
-    "DataCopy(dst, src, Dn2NzParams{dn_num, n_value, d_value, src_dn_matrix_stride, "
-    f"{_NZ_STRIDES}}})",
-    archs=(3510,),
-)
-class DataCopyDn2Nz(_ToNz):
+@instruction("data_copy_dn2nz", "DataCopy(dst, src, Dn2NzParams{...})", archs=(3510,))
+class DataCopyDn2Nz(Dn2NzParams, _ToNz):
     """Copies column-major matrices to Nz: a stored line of `n_value` elements is one column."""
 
+    listed_last = "dn_num d_value src_dn_matrix_stride src_d_value dst_nz_matrix_stride"
     dst: Tensor = destination(Space.L1)
     src: Tensor = source(Space.GM)
-    dn_num: int = number(0, U12, "matrices", default=1)
-    d_value: int = number(0, U21, "elements")
-    src_dn_matrix_stride: int = number(0, U40, "elements", default=0)
-    src_d_value: int = number(1, U40, "elements")
-    dst_nz_matrix_stride: int = number(0, U32, "elements", default=0)
 
     def source_pitches(self) -> tuple[int, int, int, int]:
         return self.dn_num, self.src_dn_matrix_stride, 1, self.src_d_value
 
 
-@instruction(
-    "data_copy_nz2nd",
-    "DataCopy(dst, src, Nz2NdParamsFull{nd_num, n_value, d_value, src_nd_matrix_stride, "
-    "src_n_stride, dst_d_stride, dst_nd_matrix_stride})",
-)
-class DataCopyNz2Nd(GmStore):
+@instruction("data_copy_nz2nd", "DataCopy(dst, src, Nz2NdParamsFull{...})")
+class DataCopyNz2Nd(Nz2NdParamsFull, GmStore):
     """Copies Nz matrices from UB to row-major. A column of blocks is 16 elements wide."""
 
     dst: Tensor = destination(Space.GM)
     src: Tensor = source(Space.UB)
-    nd_num: int = number(0, U12, "matrices", default=1)
-    n_value: int = number(1, 8192, "rows")
-    d_value: int = number(1, 8192, "elements")
-    src_nd_matrix_stride: int = number(1, 512, "256 elements", default=1)
-    src_n_stride: int = number(0, 4096, "16 elements")
-    dst_d_stride: int = number(1, U16, "elements")
-    dst_nd_matrix_stride: int = number(1, U16, "elements", default=1)
     atomic_op: int = captured(State.ATOMIC_OP)
     atomic_dtype: int = captured(State.ATOMIC_DTYPE)
 

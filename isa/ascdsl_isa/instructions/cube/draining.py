@@ -13,9 +13,6 @@ import numpy as np
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.atomics import GmStore
 from ascdsl_isa.instructions.copy.rules import (
-    U12,
-    U16,
-    U32,
     require_dtype,
     require_multiple,
     require_unit_flag,
@@ -32,10 +29,11 @@ from ascdsl_isa.instructions.cube.quantisation import (
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import (
     captured,
-    choice,
     destination,
-    number,
     source,
+)
+from ascdsl_isa.instructions.definition.params import (
+    Int,
 )
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Move, Step
@@ -44,6 +42,8 @@ from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.granules import FRACTAL, ceil_div
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["CO2Layout"]
 
 LINE_BYTES = 64
 """One row of a fractal in L0C."""
@@ -102,12 +102,12 @@ class L0cOutput(GmStore):
 
     dst: Tensor = destination(Space.GM, Space.L1, Space.UB)
     src: Tensor = source(Space.L0C)
-    n_size: int = number(0, U12, "columns")
-    m_size: int = number(0, U16, "rows")
-    src_stride: int = number(0, U16, "rows")
-    dst_stride: int = number(1, U32, "elements, or 32 bytes for Nz in the older structs")
-    quant_pre: QuantModes = choice(QuantModes, default=QuantModes.NoQuant)
-    unit_flag: int = number(0, 3, "0 off, 2 keep, 3 hand over", default=0)
+    n_size: Int
+    m_size: Int
+    src_stride: Int
+    dst_stride: Int
+    unit_flag: Int
+    quant_pre: QuantModes
     atomic_op: int = captured(State.ATOMIC_OP)
     atomic_dtype: int = captured(State.ATOMIC_DTYPE)
 

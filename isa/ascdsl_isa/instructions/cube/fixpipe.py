@@ -9,8 +9,6 @@ import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.rules import (
-    U16,
-    U32,
     require_dtype,
     require_multiple,
     require_range,
@@ -24,9 +22,20 @@ from ascdsl_isa.instructions.cube.draining import (
     Part,
     matrix_stride_unit,
 )
+from ascdsl_isa.instructions.cube.fixpipe_params import (
+    FixpipeParamsArch3510,
+    FixpipeParamsV220,
+    Nz2DnParams,
+    Nz2NdParams,
+)
 from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
-from ascdsl_isa.instructions.definition.operands import bits, constant, number, source, switch
+from ascdsl_isa.instructions.definition.operands import constant, source
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Member,
+)
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
@@ -34,11 +43,10 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import FRACTAL
 from ascdsl_isa.machine.target import Target
 
+__all__ = ["FixpipeConfig"]
+
 _CALL = "Fixpipe<dst.dtype, src.dtype, config>(dst, src, cbuf_workspace, "
-_FIELDS = (
-    "n_size, m_size, src_stride, dst_stride, quant_pre, deq_scalar, relu_en, unit_flag, "
-    "is_channel_split"
-)
+_LAST = "unit_flag config deq_scalar relu_en is_channel_split"
 _BY_ROWS, _BY_COLUMNS = 1, 2
 
 
@@ -46,8 +54,10 @@ _BY_ROWS, _BY_COLUMNS = 1, 2
 class FixpipeConfig:
     """The layout of a Fixpipe's result, and whether a local destination lies in UB."""
 
-    layout: CO2Layout = CO2Layout.ROW_MAJOR
-    is_to_ub: bool = False
+    layout: CO2Layout = attrs.field(
+        default=CO2Layout.ROW_MAJOR, metadata={Member: Member(cpp_name="format", cpp=0)}
+    )
+    is_to_ub: bool = attrs.field(default=False, metadata={Member: Member(cpp_name="isToUB")})
 
     @classmethod
     def cfg_nz(cls) -> FixpipeConfig:
@@ -68,9 +78,9 @@ class _Fixpipe(L0cOutput):
 
     cbuf_workspace: Tensor | None = source(Space.L1, optional=True)
     config: FixpipeConfig = constant(FixpipeConfig, default=FixpipeConfig())
-    deq_scalar: int = bits(default=0)
-    relu_en: bool = switch()
-    is_channel_split: bool = switch()
+    deq_scalar: Int
+    relu_en: Bool
+    is_channel_split: Bool
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
@@ -109,20 +119,15 @@ class _Fixpipe(L0cOutput):
         )
 
 
-@instruction(
-    "fixpipe", f"{_CALL}FixpipeParamsV220{{{_FIELDS}, nd_num, src_nd_stride, dst_nd_stride}})"
-)
-class Fixpipe(_Fixpipe):
+@instruction("fixpipe", f"{_CALL}FixpipeParamsV220{{..., nd_num, src_nd_stride, dst_nd_stride}})")
+class Fixpipe(FixpipeParamsV220, _Fixpipe):
     """Converts results and writes them row-major or as Nz, whose `dst_stride` counts 32 bytes.
 
     On dav-2201 a result in L1 is always Nz.
     """
 
     layouts = (CO2Layout.ROW_MAJOR, CO2Layout.NZ)
-
-    nd_num: int = number(0, U16, "matrices", default=1)
-    src_nd_stride: int = number(0, U16, "1024 bytes on dav-2201, 64 on dav-3510", default=0)
-    dst_nd_stride: int = number(0, U16, "elements", default=0)
+    listed_last = f"{_LAST} nd_num src_nd_stride dst_nd_stride"
 
     def check(self, target: Target) -> None:
         super().check(target)
@@ -142,20 +147,18 @@ class Fixpipe(_Fixpipe):
 
 def _arch3510(layout: CO2Layout, nested: str = "") -> str:
     struct = f"FixpipeParamsArch3510<CO2Layout::{layout.name}>"
-    return f"{_CALL}{struct}{{{_FIELDS}, dual_dst_ctl, sub_block_id{nested}}})"
+    return f"{_CALL}{struct}{{...{nested}}})"
 
 
 @instruction("fixpipe_nz", _arch3510(CO2Layout.NZ), archs=(3510,))
-class FixpipeNz(_Fixpipe):
+class FixpipeNz(FixpipeParamsArch3510, _Fixpipe):
     """Converts results and writes them as Nz, with `dst_stride` in elements.
 
     To UB, `dual_dst_ctl` 1 gives each vector core half of the rows, and 2 half of the columns.
     """
 
     layouts: ClassVar[tuple[CO2Layout, ...]] = (CO2Layout.NZ,)
-
-    dual_dst_ctl: int = number(0, 2, "0 one core, 1 split rows, 2 split columns", default=0)
-    sub_block_id: int = number(0, 1, "vector core", default=0)
+    listed_last = f"{_LAST} dual_dst_ctl sub_block_id"
 
     def check(self, target: Target) -> None:
         super().check(target)
@@ -180,18 +183,12 @@ class FixpipeNz(_Fixpipe):
 
 
 @instruction(
-    "fixpipe_nd",
-    _arch3510(CO2Layout.ROW_MAJOR, ", params=Nz2NdParams{nd_num, src_nd_stride, dst_nd_stride}"),
-    archs=(3510,),
+    "fixpipe_nd", _arch3510(CO2Layout.ROW_MAJOR, ", params=Nz2NdParams{...}"), archs=(3510,)
 )
-class FixpipeNd(FixpipeNz):
+class FixpipeNd(Nz2NdParams, FixpipeNz):
     """The same with row-major output, for one matrix or several."""
 
     layouts = (CO2Layout.ROW_MAJOR,)
-
-    nd_num: int = number(0, U16, "matrices", default=1)
-    src_nd_stride: int = number(0, U16, "64 bytes", default=0)
-    dst_nd_stride: int = number(0, U32, "elements", default=0)
 
     def plan(self, target: Target) -> FixpipePlan:
         matrices = OutputStrides(self.nd_num, self.dst_nd_stride, self.src_nd_stride * FRACTAL)
@@ -199,23 +196,12 @@ class FixpipeNd(FixpipeNz):
 
 
 @instruction(
-    "fixpipe_dn",
-    _arch3510(
-        CO2Layout.COLUMN_MAJOR,
-        ", params=Nz2DnParams{dn_num, src_nz_matrix_stride, dst_dn_matrix_stride, "
-        "src_nz_c0_stride}",
-    ),
-    archs=(3510,),
+    "fixpipe_dn", _arch3510(CO2Layout.COLUMN_MAJOR, ", params=Nz2DnParams{...}"), archs=(3510,)
 )
-class FixpipeDn(FixpipeNz):
+class FixpipeDn(Nz2DnParams, FixpipeNz):
     """The same with column-major output, for one matrix or several."""
 
     layouts = (CO2Layout.COLUMN_MAJOR,)
-
-    dn_num: int = number(0, U16, "matrices", default=1)
-    src_nz_matrix_stride: int = number(0, U16, "64 bytes", default=0)
-    dst_dn_matrix_stride: int = number(0, U32, "elements", default=0)
-    src_nz_c0_stride: int = number(1, U16, "64 bytes", default=1)
 
     def check(self, target: Target) -> None:
         require_range(self, "dual_dst_ctl", 0, 0, "for column-major output")

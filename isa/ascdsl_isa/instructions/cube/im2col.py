@@ -26,6 +26,16 @@ from ascdsl_isa.instructions.definition.operands import (
     source,
     switch,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Ints,
+    Number,
+    Params,
+    member,
+    reserved,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, NDArray, Step
 from ascdsl_isa.machine.core import Space, State
@@ -33,11 +43,13 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
 from ascdsl_isa.machine.target import Target
 
-_CALL = (
-    "<dst.dtype, config>(dst, src, LoadData3DParamsV2<dst.dtype>{pad_list, l1_h, l1_w, "
-    "channel_size, k_extension, m_extension, k_start_pt, m_start_pt, stride_w, stride_h, "
-    "filter_w, filter_h, dilation_filter_w, dilation_filter_h, en_transpose, pad_value, "
-    "filter_size_w, filter_size_h})"
+__all__ = ["IsResetLoad3dConfig", "LoadData3DParamsV2"]
+
+_CALL = "<dst.dtype, config>(dst, src, LoadData3DParamsV2<dst.dtype>{...})"
+_CONSTRUCTOR = (
+    "pad_list l1_h l1_w channel_size k_extension m_extension k_start_pt m_start_pt stride_w "
+    "stride_h filter_w filter_h dilation_filter_w dilation_filter_h en_transpose en_small_k "
+    "pad_value"
 )
 _PADDING = -1
 
@@ -71,8 +83,50 @@ class _Side(NamedTuple):
         return where, (where >= 0) & (where < self.size)
 
 
+@struct(
+    _CONSTRUCTOR, f"{_CONSTRUCTOR} filter_size_w filter_size_h f_matrix_ctrl", template="typename T"
+)
+class LoadData3DParamsV2(Params):
+    """A window of the matrix that a filter unfolds an NC1HWC0 feature map to.
+
+    With the default 1 x 1 filter the map is an Nz matrix of `l1_h * l1_w` rows.
+    """
+
+    pad_list: Ints = member(
+        number(0, U8, "left, right, top, bottom", many=True),
+        python=attrs.Factory(lambda: [0, 0, 0, 0]),
+        cpp_type="uint8_t[4]",
+    )
+    l1_h: Int = member(number(0, 32767, "pixels"), python=1, cpp=0)
+    l1_w: Int = member(number(0, 32767, "pixels"), python=1, cpp=0)
+    channel_size: Int = member(number(0, U16, "elements"), python=1, cpp=0)
+    """Whole 32-byte blocks, and perhaps 4, 8, 16 or 32 more."""
+    k_extension: Int = member(number(0, U16, "columns"), python=1, cpp=0)
+    """The window's width: whole 32-byte blocks, unless it reaches the last."""
+    m_extension: Int = member(number(0, U16, "rows"), python=1, cpp=0)
+    """Its height: a multiple of 16, unless it reaches the last fractal."""
+    k_start_pt: Int = number(0, U16, "columns", default=0)
+    """The window's first column, on a 32-byte boundary."""
+    m_start_pt: Int = number(0, 32767, "rows", default=0)
+    stride_w: Int = number(0, 63, "pixels", default=1)
+    stride_h: Int = number(0, 63, "pixels", default=1)
+    filter_w: Int = number(0, U8, "taps", default=1)
+    filter_h: Int = number(0, U8, "taps", default=1)
+    dilation_filter_w: Int = number(0, U8, "pixels", default=1)
+    dilation_filter_h: Int = number(0, U8, "pixels", default=1)
+    en_transpose: Bool = switch()
+    """True transposes the window on its way to L0A. To L0B it is always transposed."""
+    pad_value: Number = scalar(default=0)
+    filter_size_w: Bool = switch()
+    """True adds 256 to `filter_w`."""
+    filter_size_h: Bool = switch()
+    """True adds 256 to `filter_h`."""
+    f_matrix_ctrl: Bool = reserved(False)
+    """Must be False: there is one feature map setting."""
+
+
 @instruction("load_data_3d", f"LoadData{_CALL}")
-class LoadData3D(Load):
+class LoadData3D(LoadData3DParamsV2, Load):
     """Unfolds an NC1HWC0 map into one row per filter position, and moves a window of that matrix.
 
     With a 1 x 1 filter the map is simply an Nz matrix. The window is transposed on its way to
@@ -81,24 +135,6 @@ class LoadData3D(Load):
 
     dst: Tensor = destination(Space.L0A, Space.L0B)
     src: Tensor = source(Space.L1)
-    pad_list: tuple[int, ...] = number(0, U8, "left, right, top, bottom", many=True)
-    l1_h: int = number(0, 32767, "pixels")
-    l1_w: int = number(0, 32767, "pixels")
-    channel_size: int = number(0, U16, "elements")
-    k_extension: int = number(0, U16, "columns")
-    m_extension: int = number(0, U16, "rows")
-    k_start_pt: int = number(0, U16, "columns", default=0)
-    m_start_pt: int = number(0, 32767, "rows", default=0)
-    stride_w: int = number(0, 63, "pixels", default=1)
-    stride_h: int = number(0, 63, "pixels", default=1)
-    filter_w: int = number(0, U8, "taps", default=1)
-    filter_h: int = number(0, U8, "taps", default=1)
-    dilation_filter_w: int = number(0, U8, "pixels", default=1)
-    dilation_filter_h: int = number(0, U8, "pixels", default=1)
-    en_transpose: bool = switch()
-    pad_value: int | float = scalar(default=0)
-    filter_size_w: bool = switch()
-    filter_size_h: bool = switch()
     config: IsResetLoad3dConfig = constant(IsResetLoad3dConfig, default=IsResetLoad3dConfig())
     sticky_repeat: int = captured(State.LOAD_REPEAT)
     sticky_map: int = captured(State.LOAD_FMATRIX)

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Mapping
-from typing import NamedTuple
+from struct import Struct
+from typing import Any, NamedTuple
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.padded_copies import float_bits
 from ascdsl_isa.instructions.copy.rules import U8, U16
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
 from ascdsl_isa.instructions.definition.operands import constant, number, scalar
+from ascdsl_isa.instructions.definition.params import (
+    Field,
+    Int,
+    Params,
+    RunTimeValue,
+    python_only,
+    struct,
+)
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 
-_REPEAT = "repeat_stride, repeat_time, repeat_mode"
-_MAP_BITS, _REPEAT_BITS, _SETTING = (struct.Struct(form) for form in ("<2H4B", "<H2BI", "<q"))
+__all__ = ["LoadDataRepeatParam", "LoadDataRepeatParamWithStride"]
+
+_MAP_BITS, _REPEAT_BITS, _SETTING = (Struct(form) for form in ("<2H4B", "<H2BI", "<q"))
 
 
 class FeatureMap(NamedTuple):
@@ -64,13 +73,23 @@ class Repeat(NamedTuple):
         return cls(stride, times ^ 1, along_k, dst_stride)
 
 
-@instruction("set_load_data_repeat", f"SetLoadDataRepeat(LoadDataRepeatParam{{{_REPEAT}}})")
-class SetLoadDataRepeat(OnScalarUnit):
+@struct("repeat_stride repeat_time repeat_mode")
+class LoadDataRepeatParam(Params):
+    """How later 3D loads repeat their window."""
+
+    repeat_time: Int = number(0, U8, "windows", default=1)
+    repeat_stride: Int = number(0, U16, "fractals", default=0)
+    """The windows' pitch: in 16 rows along M, or in 32 bytes along K."""
+    repeat_mode: Int = number(0, 1, "0 along M, 1 along K", default=0)
+    dst_stride: Field[Any, int | RunTimeValue | None] = python_only(None)
+    """On dav-3510, as in LoadDataRepeatParamWithStride."""
+
+
+@instruction("set_load_data_repeat", "SetLoadDataRepeat(LoadDataRepeatParam{repeat_stride, ...})")
+class SetLoadDataRepeat(LoadDataRepeatParam, OnScalarUnit):
     """Makes later 3D loads move several windows, which join into one matrix."""
 
-    repeat_stride: int = number(0, U16, "fractals", default=0)
-    repeat_time: int = number(0, U8, "windows", default=1)
-    repeat_mode: int = number(0, 1, "0 along M, 1 along K", default=0)
+    listed_last = "repeat_time repeat_mode"
 
     def repeat(self) -> Repeat:
         return Repeat(self.repeat_stride, self.repeat_time, self.repeat_mode, 0)
@@ -79,15 +98,24 @@ class SetLoadDataRepeat(OnScalarUnit):
         return {State.LOAD_REPEAT: self.repeat().pack()}
 
 
+@struct()
+class LoadDataRepeatParamWithStride(Params):
+    """How later 3D loads repeat their window and lay out their result, on dav-3510."""
+
+    repeat_stride: Int = number(0, U16, "fractals", default=0)
+    repeat_time: Int = number(0, U8, "windows", default=1)
+    repeat_mode: Int = number(0, 1, "0 along M, 1 along K", default=0)
+    dst_stride: Field[Any, int | RunTimeValue | None] = number(0, U16, "fractals")
+    """Pitch of the result's columns of fractals."""
+
+
 @instruction(
     "set_load_data_repeat_with_stride",
-    f"SetLoadDataRepeatWithStride(LoadDataRepeatParamWithStride{{{_REPEAT}, dst_stride}})",
+    "SetLoadDataRepeatWithStride(LoadDataRepeatParamWithStride{...})",
     archs=(3510,),
 )
-class SetLoadDataRepeatWithStride(SetLoadDataRepeat):
+class SetLoadDataRepeatWithStride(LoadDataRepeatParamWithStride, SetLoadDataRepeat):
     """The same, and sets the pitch between the result's columns of fractals."""
-
-    dst_stride: int = number(0, U16, "fractals")
 
     def repeat(self) -> Repeat:
         return super().repeat()._replace(dst_stride=self.dst_stride)

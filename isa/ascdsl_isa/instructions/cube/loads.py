@@ -19,6 +19,15 @@ from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, scale_store
 from ascdsl_isa.instructions.cube.transposes import flip_squares, flip_window, square_fractals
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import destination, number, scalar, source, switch
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Number,
+    Params,
+    member,
+    reserved,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import Fill, Step
 from ascdsl_isa.machine import dtypes
@@ -27,11 +36,14 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import FRACTAL_BYTES
 from ascdsl_isa.machine.target import Target
 
-_WINDOW = (
-    "LoadData2DParamsV2{m_start_position, k_start_position, m_step, k_step, src_stride, "
-    "dst_stride, if_transpose}"
-)
-_SQUARES = "start_index, repeat_times, src_stride, dst_gap, dst_frac_gap"
+__all__ = [
+    "InitConstValueParams",
+    "LoadData2DMxParams",
+    "LoadData2DParams",
+    "LoadData2DParamsV2",
+    "LoadData2dTransposeParams",
+    "LoadData2dTransposeParamsV2",
+]
 
 
 @shared_operands
@@ -53,20 +65,25 @@ class Load(DmaTransfer):
             )
 
 
-@instruction(
-    "load_data_2d",
-    "LoadData(dst, src, LoadData2DParams{start_index, repeat_times, src_stride, dst_gap, "
-    "if_transpose, addr_mode})",
-)
-class LoadData2D(Load):
-    """Repeat t moves fractal `start_index + t * src_stride` to fractal `t * (1 + dst_gap)`."""
+@struct()
+class LoadData2DParams(Params):
+    """A row of fractals. A fractal is 16 rows of 32 bytes: 512 bytes."""
 
-    start_index: int = number(0, U16, "fractals", default=0)
-    repeat_times: int = number(0, U8, "fractals", default=1)
-    src_stride: int = number(0, U16, "fractals", default=0)
-    dst_gap: int = number(0, U16, "fractals", default=0)
-    if_transpose: bool = switch()
-    addr_mode: int = number(0, 1, "1 steps backwards", default=0)
+    start_index: Int = number(0, U16, "fractals", default=0)
+    repeat_times: Int = member(number(0, U8, "fractals", default=1), cpp=0)
+    src_stride: Int = number(0, U16, "fractals", default=0)
+    """A pitch, from one start to the next."""
+    sid: Int = reserved()
+    dst_gap: Int = number(0, U16, "fractals", default=0)
+    if_transpose: Bool = switch()
+    """True transposes each fractal. Only for 16-bit types, and only from L1."""
+    addr_mode: Int = number(0, 1, "1 steps backwards", default=0)
+    """It can be 1 only from GM to L1."""
+
+
+@instruction("load_data_2d", "LoadData(dst, src, LoadData2DParams{...})")
+class LoadData2D(LoadData2DParams, Load):
+    """Repeat t moves fractal `start_index + t * src_stride` to fractal `t * (1 + dst_gap)`."""
 
     def check(self, target: Target) -> None:
         self.require_transposable(self.if_transpose)
@@ -105,17 +122,27 @@ class LoadData2D(Load):
             yield move(dst, src, FRACTAL_BYTES, repeats)
 
 
-@instruction("load_data_2dv2", f"LoadData(dst, src, {_WINDOW})", archs=(3510,))
-class LoadData2DV2(Load):
-    """Moves a window of an Nz matrix, or its transpose. M and K mean stored rows and columns."""
+@struct()
+class LoadData2DParamsV2(Params):
+    """A window of an Nz matrix, on dav-3510. M and K mean the stored rows and columns."""
 
-    m_start_position: int = number(0, U32, "16 rows", default=0)
-    k_start_position: int = number(0, U32, "32 bytes", default=0)
-    m_step: int = number(0, U8, "16 rows")
-    k_step: int = number(0, U8, "32 bytes")
-    src_stride: int = number(-(1 << 31), (1 << 31) - 1, "fractals")
-    dst_stride: int = number(0, U16, "fractals")
-    if_transpose: bool = switch()
+    m_start_position: Int = number(0, U32, "16 rows", default=0)
+    k_start_position: Int = number(0, U32, "32 bytes", default=0)
+    m_step: Int = number(0, U8, "16 rows")
+    """The window's height. To transpose, even for 8 bits and a multiple of 4 for 4."""
+    k_step: Int = number(0, U8, "32 bytes")
+    """Its width. To transpose, even for 32-bit types."""
+    src_stride: Int = number(-(1 << 31), (1 << 31) - 1, "fractals")
+    """Pitch of the source's columns of fractals. `dst_stride` is the destination's."""
+    dst_stride: Int = number(0, U16, "fractals")
+    if_transpose: Bool = switch()
+    """True transposes the whole window. Only from L1."""
+    sid: Int = reserved()
+
+
+@instruction("load_data_2dv2", "LoadData(dst, src, LoadData2DParamsV2{...})", archs=(3510,))
+class LoadData2DV2(LoadData2DParamsV2, Load):
+    """Moves a window of an Nz matrix, or its transpose. M and K mean stored rows and columns."""
 
     def check(self, target: Target) -> None:
         self.require_transposable(self.if_transpose)
@@ -137,24 +164,34 @@ class LoadData2DV2(Load):
             yield move(dst, src, FRACTAL_BYTES, across, down)
 
 
+@struct()
+class LoadData2DMxParams(Params):
+    """The scales of an MX window. A block is 32 bytes: 16 rows by 64 elements of K.
+
+    A stride is the pitch of the rows of blocks.
+    """
+
+    x_start_position: Int = number(0, U16, "16 rows", default=0)
+    y_start_position: Int = number(0, U16, "64 elements of K", default=0)
+    x_step: Int = number(0, U8, "16 rows")
+    y_step: Int = number(0, U8, "64 elements of K")
+    src_stride: Int = member(number(0, U16, "32 bytes"), operand="mx_src_stride")
+    dst_stride: Int = member(number(0, U16, "32 bytes"), operand="mx_dst_stride")
+
+
 @instruction(
     "load_data_mx",
-    f"LoadData(dst, src, src_mx, {_WINDOW}, LoadData2DMxParams{{x_start_position, "
-    "y_start_position, x_step, y_step, srcStride=mx_src_stride, dstStride=mx_dst_stride})",
+    "LoadData(dst, src, src_mx, LoadData2DParamsV2{...}, LoadData2DMxParams{...})",
     archs=(3510,),
 )
-class LoadDataMx(LoadData2DV2):
+class LoadDataMx(LoadData2DMxParams, LoadData2DV2):
     """The same, and moves the window's scales, in blocks of 16 rows by 2, to the scale store."""
 
     dst: Tensor = destination(Space.L0A, Space.L0B)
     src: Tensor = source(Space.L1)
     src_mx: Tensor = source(Space.L1)
-    x_start_position: int = number(0, U16, "16 rows", default=0)
-    y_start_position: int = number(0, U16, "64 elements of K", default=0)
-    x_step: int = number(0, U8, "16 rows")
-    y_step: int = number(0, U8, "64 elements of K")
-    mx_src_stride: int = number(0, U16, "32 bytes")
-    mx_dst_stride: int = number(0, U16, "32 bytes")
+    mx_src_stride: int
+    mx_dst_stride: int
 
     def check_dtypes(self, target: Target) -> None:
         super().check_dtypes(target)
@@ -171,11 +208,24 @@ class LoadDataMx(LoadData2DV2):
         yield move(scale_store(self.dst), scales, self.y_step * BLOCK_BYTES, rows)
 
 
+@struct(5, 6)
+class LoadData2dTransposeParams(Params):
+    """A row of squares. One is 1 fractal of 16-bit data, 2 of 8- or 32-bit, or 4 of 4-bit."""
+
+    start_index: Int = number(0, U16, "squares", default=0)
+    repeat_times: Int = member(number(0, U8, "squares", default=1), cpp=0)
+    src_stride: Int = number(0, U16, "squares", default=0)
+    dst_gap: Int = number(0, U16, "fractals", default=0)
+    """Gap between the first fractals of two results."""
+    dst_frac_gap: Int = number(0, U16, "fractals", default=0)
+    """Gap between the fractals of one result."""
+    addr_mode: Int = number(0, 1, "1 steps backwards", default=0)
+
+
 @instruction(
-    "load_data_with_transpose",
-    f"LoadDataWithTranspose(dst, src, LoadData2dTransposeParams{{{_SQUARES}, addr_mode}})",
+    "load_data_with_transpose", "LoadDataWithTranspose(dst, src, LoadData2dTransposeParams{...})"
 )
-class LoadDataWithTranspose(Load):
+class LoadDataWithTranspose(LoadData2dTransposeParams, Load):
     """Transposes one square of neighbouring fractals per repeat.
 
     Piece f of repeat t goes to fractal `t * (1 + dst_gap) + f * (1 + dst_frac_gap)`.
@@ -183,12 +233,6 @@ class LoadDataWithTranspose(Load):
 
     dst: Tensor = destination(Space.L0A, Space.L0B)
     src: Tensor = source(Space.L1)
-    start_index: int = number(0, U16, "squares", default=0)
-    repeat_times: int = number(0, U8, "squares", default=1)
-    src_stride: int = number(0, U16, "squares", default=0)
-    dst_gap: int = number(0, U16, "fractals", default=0)
-    dst_frac_gap: int = number(0, U16, "fractals", default=0)
-    addr_mode: int = number(0, 1, "1 steps backwards", default=0)
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
@@ -216,35 +260,49 @@ class LoadDataWithTranspose(Load):
         )
 
 
+@struct(6, 7)
+class LoadData2dTransposeParamsV2(Params):
+    """A row of squares whose fractals need not be neighbours, on dav-3510."""
+
+    start_index: Int = number(0, U16, "fractals", default=0)
+    repeat_times: Int = member(number(0, U8, "squares", default=1), python=0)
+    src_stride: Int = number(0, U16, "fractals", default=0)
+    dst_gap: Int = number(0, U16, "fractals", default=0)
+    dst_frac_gap: Int = number(0, U16, "fractals", default=0)
+    src_frac_gap: Int = number(0, U16, "fractals", default=0)
+    """Gap between the fractals of one square in the source."""
+    addr_mode: Int = number(0, 1, "1 steps backwards", default=0)
+
+
 @instruction(
     "load_data_with_transpose_v2",
-    "LoadDataWithTranspose(dst, src, "
-    f"LoadData2dTransposeParamsV2{{{_SQUARES}, src_frac_gap, addr_mode}})",
+    "LoadDataWithTranspose(dst, src, LoadData2dTransposeParamsV2{...})",
     archs=(3510,),
 )
-class LoadDataWithTransposeV2(LoadDataWithTranspose):
+class LoadDataWithTransposeV2(LoadData2dTransposeParamsV2, LoadDataWithTranspose):
     """The same, with the source counted in fractals, which need not be neighbours."""
 
-    start_index: int = number(0, U16, "fractals", default=0)
-    src_stride: int = number(0, U16, "fractals", default=0)
-    src_frac_gap: int = number(0, U16, "fractals", default=0)
+    listed_last = "start_index src_stride src_frac_gap"
 
     def source_pitches(self) -> tuple[int, int]:
         return 1, 1 + self.src_frac_gap
 
 
-@instruction(
-    "fill",
-    "Fill(dst, InitConstValueParams<dst.dtype>{repeat_times, block_num, dst_gap, init_value})",
-)
-class FillBlocks(Instruction):
+@struct(4, "repeat_times init_value", template="typename T")
+class InitConstValueParams(Params):
+    """Runs of blocks to fill. A block is 32 bytes in L1, and a fractal in L0A and L0B."""
+
+    repeat_times: Int = number(0, 32767, "repeats")
+    block_num: Int = number(0, 32767, "blocks")
+    dst_gap: Int = number(0, 32767, "blocks", default=0)
+    init_value: Number = scalar(default=0)
+
+
+@instruction("fill", "Fill(dst, InitConstValueParams<dst.dtype>{...})")
+class FillBlocks(InitConstValueParams, Instruction):
     """Sets blocks to one value. A block is 32 bytes in L1, and a fractal in L0A and L0B."""
 
     dst: Tensor = destination(Space.L1, Space.L0A, Space.L0B)
-    repeat_times: int = number(0, 32767, "repeats")
-    block_num: int = number(0, 32767, "blocks")
-    dst_gap: int = number(0, 32767, "blocks", default=0)
-    init_value: int | float = scalar(default=0)
 
     def pipe(self, target: Target) -> Pipe:
         return Pipe.MTE2 if self.dst.space is Space.L1 else Pipe.MTE1

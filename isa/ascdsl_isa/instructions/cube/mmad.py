@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY
 
 import attrs
 
@@ -21,6 +22,13 @@ from ascdsl_isa.instructions.definition.operands import (
     source,
     switch,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Params,
+    reserved,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Multiply, Step
 from ascdsl_isa.instructions.definition.sync import Sync, UnitFlag
@@ -30,6 +38,8 @@ from ascdsl_isa.machine.core import Pipe, Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import FRACTAL, FRACTAL_BYTES, ceil_div, round_up
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["MmadParams"]
 
 RESULT_FRACTAL_BYTES = 1024
 MX_K = 64
@@ -41,10 +51,7 @@ MX_DTYPES = _FP8 + _FP4
 _EVERYWHERE = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
 _INPUTS = {2201: (*_EVERYWHERE, dtypes.int4), 3510: _EVERYWHERE + _FP8}
 _HF32_MANTISSA_BITS = {2201: 11, 3510: 10}
-_OPERANDS = (
-    "(dst, fm, filter, bias, MmadParams{m, n, k, unit_flag, cmatrix_source, cmatrix_init_val, "
-    "is_bias, k_direction_align, disable_gemv})"
-)
+_OPERANDS = "(dst, fm, filter, bias, MmadParams{...})"
 
 
 def scale_store(operand: Tensor) -> Region:
@@ -53,27 +60,46 @@ def scale_store(operand: Tensor) -> Region:
     return Region(space, dtypes.fp8_e8m0, operand.address // 16, 0)
 
 
+@struct(6, "m n k is_bias fm_offset en_ssparse en_winograd_a en_winograd_b")
+class MmadParams(Params):
+    """The shape of a multiply, and what its sum starts from."""
+
+    m: Int = number(0, U12, "rows")
+    """With 1, the left operand is read as k contiguous elements (GEMV)."""
+    n: Int = number(0, U12, "columns")
+    k: Int = number(0, U12, "elements")
+    unit_flag: Int = number(0, 3, "0 off, 2 keep, 3 hand over", default=0)
+    """2 means that more is to be added, and 3 hands the result to Fixpipe."""
+    cmatrix_source: Bool = switch()
+    """With `cmatrix_init_val` off: True starts from the bias table, False from L0C."""
+    cmatrix_init_val: Bool = switch(default=True)
+    """True starts from zero. It must be off to accumulate, and to add a bias."""
+    _: KW_ONLY
+    k_direction_align: Bool = switch()
+    """For float32 on dav-2201: True pads the left operand's K to 16 elements, not 8."""
+    disable_gemv: Bool = switch()
+    """On dav-3510: True reads a left operand of one row as fractals."""
+    is_bias: Bool = switch()
+    """Deprecated: True is the same as turning `cmatrix_init_val` off."""
+    fm_offset: Int = reserved()
+    en_ssparse: Bool = reserved(False)
+    en_winograd_a: Bool = reserved(False)
+    en_winograd_b: Bool = reserved(False)
+
+
 @instruction("mmad", f"Mmad{_OPERANDS}")
-class Mmad(Instruction):
+class Mmad(MmadParams, Instruction):
     """dst = fm @ filter, on top of zero, of dst itself, or of a row of the bias table.
 
     `fm` is Zz on dav-2201 and Nz on dav-3510, or k contiguous elements if m is 1. `filter` is Zn
     and `dst` is Nz. There are no strides: m, n and k fix the pitches.
     """
 
+    listed_last = "k_direction_align disable_gemv"
     dst: Tensor = destination(Space.L0C, also_read=True)
     fm: Tensor = source(Space.L0A)
     filter: Tensor = source(Space.L0B)
     bias: Tensor | None = source(Space.BT, optional=True)
-    m: int = number(0, U12, "rows")
-    n: int = number(0, U12, "columns")
-    k: int = number(0, U12, "elements")
-    unit_flag: int = number(0, 3, "0 off, 2 keep, 3 hand over", default=0)
-    cmatrix_source: bool = switch()
-    cmatrix_init_val: bool = switch(default=True)
-    is_bias: bool = switch()
-    k_direction_align: bool = switch()
-    disable_gemv: bool = switch()
     hf32: int = captured(State.HF32)
     hf32_ties_away: int = captured(State.HF32_TIES_AWAY)
 

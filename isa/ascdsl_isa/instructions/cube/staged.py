@@ -13,6 +13,9 @@ from ascdsl_isa.instructions.cube.draining import (
     OutputStrides,
     matrix_stride_unit,
 )
+from ascdsl_isa.instructions.cube.fixpipe_params import (
+    DataCopyCO12DstParams,
+)
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import (
     bits,
@@ -84,18 +87,12 @@ class SetFixPipeConfig(OnScalarUnit):
         return {State.FIX_SCALES: self.pre_data.address + 1} if in_table else {}
 
 
-@instruction(
-    "data_copy_co1",
-    "DataCopy(dst, src, DataCopyCO12DstParams{n_size, m_size, dst_stride, src_stride, quant_pre, "
-    "relu_pre, channel_split, nz2nd_en, unit_flag})",
-)
-class DataCopyCO1(L0cOutput):
+@instruction("data_copy_co1", "DataCopy(dst, src, DataCopyCO12DstParams{...})")
+class DataCopyCO1(DataCopyCO12DstParams, L0cOutput):
     """A Fixpipe whose scales and matrix count are sticky settings. Nz strides count 32 bytes."""
 
+    listed_last = "dst_stride quant_pre unit_flag relu_pre channel_split nz2nd_en"
     dst: Tensor = destination(Space.GM, Space.L1)
-    relu_pre: int = number(0, 1, "1 is ReLU", default=0)
-    channel_split: bool = switch()
-    nz2nd_en: bool = switch()
     sticky_matrices: int = captured(State.FIX_MATRICES)
     sticky_scale: int = captured(State.FIX_QUANT)
     sticky_scales: int = captured(State.FIX_SCALES)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import attrs
 
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.params import member_of
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step, VectorWork
 from ascdsl_isa.instructions.definition.sync import Sync
@@ -28,12 +29,11 @@ class Instruction:
 
     mnemonic: ClassVar[str]
     ascendc: ClassVar[str]
-    """The call in C++, in terms of the operands: `Name<a>(b, Struct{c, vendorField=d})`.
-
-    A struct's field is the operand's name in camelCase, unless another is given.
-    """
+    """The call in C++, in terms of the operands: `Name<a>(b, Struct{...})`. See `spelling`."""
     archs: ClassVar[tuple[int, ...]]
     operands: ClassVar[tuple[Operand, ...]]
+    listed_last: ClassVar[str] = ""
+    """Operands to move to the end. The text form is released, so their order cannot change."""
 
     def __repr__(self) -> str:
         held = (f"{operand.name}={getattr(self, operand.name)!r}" for operand in self.operands)
@@ -95,7 +95,7 @@ _Definition = TypeVar("_Definition", bound=type[Instruction])
 _Class = TypeVar("_Class", bound=type)
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass_transform(kw_only_default=True)
 def instruction(
     mnemonic: str, ascendc: str, *, archs: tuple[int, ...] = (2201, 3510)
 ) -> Callable[[_Definition], _Definition]:
@@ -107,7 +107,7 @@ def instruction(
     return define
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass_transform(kw_only_default=True)
 def shared_operands(base: _Class) -> _Class:
     """Lets a base class declare operands. It has no instances, so no methods are made for it."""
     return attrs.frozen(kw_only=True, slots=False, init=False, repr=False, eq=False)(base)
@@ -115,12 +115,36 @@ def shared_operands(base: _Class) -> _Class:
 
 def completed(plain: _Definition) -> _Definition:
     """Makes a frozen attrs class whose fields are its operands."""
-    definition: _Definition = attrs.frozen(kw_only=True, slots=False, repr=False)(plain)
+    complete = attrs.frozen(kw_only=True, slots=False, repr=False, field_transformer=_operands_only)
+    definition: _Definition = complete(plain)
+    definition.__repr__ = Instruction.__repr__  # type: ignore[method-assign]  # not a struct's
     definition.operands = tuple(
         attrs.evolve(field.metadata[Operand], name=field.name)
         for field in attrs.fields(definition)  # type: ignore[arg-type]
     )
     return definition
+
+
+def _operands_only(cls: type, fields: list[attrs.Attribute[Any]]) -> list[attrs.Attribute[Any]]:
+    """The operands of the bases, params structs among them, and then the class's own."""
+    found: dict[str, attrs.Attribute[Any]] = {}
+    for base in reversed(cls.__mro__):
+        for field in _own(fields) if base is cls else _inherited_from(base):
+            found.pop(field.name, None)
+            found[field.name] = field
+        for name in vars(base).get("listed_last", "").split():
+            found[name] = found.pop(name)
+    return list(found.values())
+
+
+def _own(fields: Iterable[Any]) -> list[attrs.Attribute[Any]]:
+    return [each for each in fields if not each.inherited and Operand in each.metadata]
+
+
+def _inherited_from(base: type) -> Iterator[attrs.Attribute[Any]]:
+    for field in _own(vars(base).get("__attrs_attrs__", ())):
+        name, default = member_of(field).operand or field.name, field.metadata[Operand].default
+        yield field.evolve(name=name, alias=name, default=default, kw_only=True, inherited=True)
 
 
 def enrol(

@@ -1,8 +1,9 @@
 """The parsed form of an instruction's `ascendc` spelling.
 
-`Name<a, dst.dtype>(b, Struct{c, vendorField=d, other=true})` is a call. In it, the name of an
-operand stands for that operand, and any other word or number for itself. Also:
+`Name<a, dst.dtype>(b, Struct{...})` is a call. In it, the name of an operand stands for that
+operand, and any other word or number for itself. Also:
 
+    S{..., a, b=c}  a params struct; `...` is each of its declared operands that is not named
     dst.dtype       the tensor's element type
     half(scale)     an operand converted to a C++ type, which may be `src.dtype`; for a tensor,
                     the same bytes as elements of that type
@@ -16,7 +17,7 @@ An optional tensor that is absent is left out of the call.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TypeAlias
 
 import attrs
@@ -24,6 +25,7 @@ import lark
 
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Operand
+from ascdsl_isa.instructions.definition.params import STRUCTS, operand_fields
 
 _GRAMMAR = r"""
 call: WORD ["<" terms ">"] "(" [terms] ")"
@@ -34,7 +36,7 @@ conversion: WORD "(" word ")"
 scratch: WORD "&"
 pointer: "&" WORD
 struct: WORD ["<" terms ">"] "{" [field ("," field)*] "}"
-field: [WORD "="] _term
+field: [WORD "="] _term | "..." -> declared
 WORD: /[A-Za-z_]\w*((::|\.)\w+)*/
 NUMBER: /-?\d+/
 %ignore " "
@@ -80,6 +82,8 @@ class StructLiteral:
 
 
 Term: TypeAlias = Operand | Verbatim | ElementType | StaticCast | Scratch | Pointer | StructLiteral
+_Field: TypeAlias = tuple[str, Term]
+_DECLARED = Verbatim("...")
 
 
 @attrs.frozen
@@ -155,12 +159,22 @@ class _Reader(lark.Transformer[lark.Token, Call]):
     def pointer(self, name: str) -> Term:
         return Pointer(self._operands[name])
 
-    def struct(
-        self, name: str, template: tuple[Term, ...] | None, *fields: tuple[str, Term] | None
-    ) -> Term:
-        return StructLiteral(str(name), template or (), tuple(filter(None, fields)))
+    def struct(self, name: str, template: tuple[Term, ...] | None, *fields: _Field | None) -> Term:
+        named = dict(filter(None, fields))
+        expanded: list[_Field] = []
+        for field, term in named.items():
+            expanded += self._declared(name, named) if term == _DECLARED else [(field, term)]
+        return StructLiteral(str(name), template or (), tuple(expanded))
 
-    def field(self, name: str | None, term: Term) -> tuple[str, Term]:
+    def _declared(self, struct: str, named: Container[str]) -> Iterator[_Field]:
+        for field, operand in operand_fields(STRUCTS[struct]):
+            if camel_case(field.name) not in named:
+                yield camel_case(field.name), self._operands[operand.name]
+
+    def declared(self) -> _Field:
+        return "", _DECLARED
+
+    def field(self, name: str | None, term: Term) -> _Field:
         if name is not None:
             return str(name), term
         operand = term.operand if isinstance(term, StaticCast) else term

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
-from ascdsl_isa.instructions.definition.operands import destination, number, source
+from ascdsl_isa.instructions.definition.operands import as_field, destination, number, source
+from ascdsl_isa.instructions.definition.params import Params, operand_fields
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine.core import Pipe, Space
@@ -32,6 +33,11 @@ def stride(default: int, high: int = 255) -> Any:
 
 def repeats(high: int = 255) -> Any:
     return number(0, high, "repeats")
+
+
+def strides_in(params: type[Params]) -> dict[str, Any]:
+    """The fields that this struct adds to the masked forms of a family."""
+    return {operand.name: as_field(operand) for _, operand in operand_fields(params)}
 
 
 class VectorInstruction(Instruction):

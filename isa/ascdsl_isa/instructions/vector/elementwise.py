@@ -9,30 +9,55 @@ from typing import Any, ClassVar
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import number, value
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step
 from ascdsl_isa.instructions.vector import overlap
-from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
+from ascdsl_isa.instructions.vector.base import (
+    read_from_ub,
+    repeats,
+    stride,
+    strides_in,
+    written_to_ub,
+)
 from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid
 from ascdsl_isa.machine.dtypes import float32, half, int32
 from ascdsl_isa.machine.target import Target
 
-UNARY_STRIDES = {
-    "repeat_times": repeats(),
-    "dst_blk_stride": stride(1, 65535),
-    "src_blk_stride": stride(1, 65535),
-    "dst_rep_stride": stride(8),
-    "src_rep_stride": stride(8),
-}
-BINARY_STRIDES = {
-    "repeat_times": repeats(),
-    **{f"{name}_blk_stride": stride(1) for name in ("dst", "src0", "src1")},
-    **{f"{name}_rep_stride": stride(8) for name in ("dst", "src0", "src1")},
-}
-UNARY_PARAMS = f"UnaryRepeatParams{{{', '.join(list(UNARY_STRIDES)[1:])}}}"
-BINARY_PARAMS = f"BinaryRepeatParams{{{', '.join(list(BINARY_STRIDES)[1:])}}}"
+__all__ = ["BinaryRepeatParams", "UnaryRepeatParams"]
+
+
+@struct(4, "dst_blk_stride src_blk_stride dst_rep_stride src_rep_stride half_block")
+class UnaryRepeatParams(Params):
+    """Strides, from the start of one block or repeat to the start of the next."""
+
+    dst_blk_stride: Int = stride(1, 65535)
+    src_blk_stride: Int = stride(1, 65535)
+    dst_rep_stride: Int = stride(8)
+    src_rep_stride: Int = stride(8)
+
+
+@struct()
+class BinaryRepeatParams(Params):
+    """Strides as in UnaryRepeatParams. A source stride of 0 reads the same data again."""
+
+    dst_blk_stride: Int = stride(1)
+    src0_blk_stride: Int = stride(1)
+    src1_blk_stride: Int = stride(1)
+    dst_rep_stride: Int = stride(8)
+    src0_rep_stride: Int = stride(8)
+    src1_rep_stride: Int = stride(8)
+
+
+UNARY_STRIDES = {"repeat_times": repeats(), **strides_in(UnaryRepeatParams)}
+BINARY_STRIDES = {"repeat_times": repeats(), **strides_in(BinaryRepeatParams)}
+UNARY_PARAMS, BINARY_PARAMS = "UnaryRepeatParams{...}", "BinaryRepeatParams{...}"
 
 
 @shared_operands

@@ -11,6 +11,12 @@ import numpy as np
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import value
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    member,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import formulas, overlap
@@ -19,6 +25,7 @@ from ascdsl_isa.instructions.vector.base import (
     read_from_ub,
     repeats,
     stride,
+    strides_in,
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
@@ -28,6 +35,8 @@ from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["BrcbRepeatParams", "CopyRepeatParams"]
 
 WORDS = "int16 uint16 half bfloat16 int32 uint32 float32"
 OTHER_WIDTHS = "int8 uint8 int64 uint64"
@@ -70,13 +79,20 @@ class CreateVecIndex(_Generating):
         yield Compute(count_up, grid.regions)
 
 
+@struct()
+class CopyRepeatParams(Params):
+    """The strides of `copy`: from one block of a repeat to the next, and between repeats."""
+
+    dst_stride: Int = member(stride(1, 65535), python=0, operand="dst_blk_stride")
+    src_stride: Int = member(stride(1, 65535), python=0, operand="src_blk_stride")
+    dst_repeat_size: Int = member(stride(8, 4095), python=0, cpp=8, operand="dst_rep_stride")
+    src_repeat_size: Int = member(stride(8, 4095), python=0, cpp=8, operand="src_rep_stride")
+
+
 @shared_operands
 class Copy(Unary):
-    strided_call = (
-        "dst, src, $mask, repeat_times, CopyRepeatParams{dstStride=dst_blk_stride, "
-        "srcStride=src_blk_stride, dstRepeatSize=dst_rep_stride, srcRepeatSize=src_rep_stride}"
-    )
-    strides = Unary.strides | {"dst_rep_stride": stride(8, 4095), "src_rep_stride": stride(8, 4095)}
+    strided_call = "dst, src, $mask, repeat_times, CopyRepeatParams{...}"
+    strides = Unary.strides | strides_in(CopyRepeatParams)
     formula = formulas.copy
 
     def check_form(self, target: Target) -> None:
@@ -96,19 +112,24 @@ class Copy(Unary):
         return super().step(dst, sources) if overlap.meet(dst, src) else Move(dst, src)
 
 
-@instruction(
-    "brcb", "Brcb(dst, src, repeat_times, BrcbRepeatParams{dst_blk_stride, dst_rep_stride})"
-)
-class Brcb(VectorInstruction):
+@struct()
+class BrcbRepeatParams(Params):
+    """Where `brcb` writes."""
+
+    dst_blk_stride: Int = stride(1, 65535)
+    dst_rep_stride: Int = stride(8, 65535)
+
+
+@instruction("brcb", "Brcb(dst, src, repeat_times, BrcbRepeatParams{...})")
+class Brcb(BrcbRepeatParams, VectorInstruction):
     """Each repeat takes the next eight elements of src, and fills one block of dst with each."""
 
+    listed_last = "dst_blk_stride dst_rep_stride"
     types = Types(WORDS, OTHER_WIDTHS)
 
     dst: Tensor = written_to_ub()
     src: Tensor = read_from_ub()
     repeat_times: int = repeats()
-    dst_blk_stride: int = stride(1, 65535)
-    dst_rep_stride: int = stride(8, 65535)
 
     def blocks(self) -> Region:
         pitches = self.dst_blk_stride * BLOCK_BYTES, self.dst_rep_stride * BLOCK_BYTES

@@ -13,6 +13,12 @@ import numpy as np
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import number, switch
+from ascdsl_isa.instructions.definition.params import (
+    Int,
+    Params,
+    member,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
@@ -34,6 +40,8 @@ from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS, REPEAT_BYTES, ceil_div, round_up
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["GatherMaskParams", "GatherRepeatParams"]
 
 _OFFSETS = dict.fromkeys(("src_offset", "dst_offset", "offset"), (dtypes.uint32, dtypes.int32))
 
@@ -158,14 +166,21 @@ class Scatter(_Indexed):
             yield Compute(scatter, (dst,), (*src.regions, *offsets.regions), defined)
 
 
+@struct()
+class GatherRepeatParams(Params):
+    """Where `gatherb` writes."""
+
+    dst_blk_stride: Int = stride(1)
+    dst_rep_stride: Int = stride(8)
+
+
 @instruction(
-    "gatherb",
-    "Gatherb(dst, src, uint32_t(offset), repeat_times, "
-    "GatherRepeatParams{dst_blk_stride, dst_rep_stride})",
+    "gatherb", "Gatherb(dst, src, uint32_t(offset), repeat_times, GatherRepeatParams{...})"
 )
-class Gatherb(VectorInstruction):
+class Gatherb(GatherRepeatParams, VectorInstruction):
     """Each repeat takes the next eight byte offsets, and copies the block of src at each."""
 
+    listed_last = "dst_blk_stride dst_rep_stride"
     types = Types("uint16 uint32", f"int16 half bfloat16 int32 float32 {OTHER_WIDTHS}")
     auxiliary = _OFFSETS
     rate = "gatherb"
@@ -174,8 +189,6 @@ class Gatherb(VectorInstruction):
     src: Tensor = read_from_ub()
     offset: Tensor = read_from_ub()
     repeat_times: int = repeats()
-    dst_blk_stride: int = stride(1)
-    dst_rep_stride: int = stride(8)
 
     def check_overlap(self, target: Target) -> None:
         refuse_in_place(self.mnemonic, self.dst, self.src)
@@ -209,13 +222,23 @@ _FIXED_PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3,
 """The first lane that each keeps, and the distance to the next."""
 _PATTERN = {"src1_pattern": (dtypes.uint8, dtypes.uint16, dtypes.uint32)}
 _GATHER_MASK = (
-    "GatherMask(dst, src0, src1_pattern, reduce_mode, mask, GatherMaskParams{src0_block_stride, "
-    "repeat_times, src0_repeat_stride, src1_repeat_stride}, uint64_t&)"
+    "GatherMask(dst, src0, src1_pattern, reduce_mode, mask, GatherMaskParams{...}, uint64_t&)"
 )
 
 
+@struct()
+class GatherMaskParams(Params):
+    """How `gather_mask` steps through src0, and through the pattern, which is src1."""
+
+    src0_block_stride: Int = stride(1)
+    repeat_times: Int = member(repeats(65535), python=1, cpp=0)
+    src0_repeat_stride: Int = member(stride(0, 65535), cpp=8)
+    src1_repeat_stride: Int = member(stride(0), cpp=8)
+
+
 @shared_operands
-class _Compacting(VectorInstruction):
+class _Compacting(GatherMaskParams, VectorInstruction):
+    listed_last = "src0_block_stride repeat_times src0_repeat_stride src1_repeat_stride"
     types = Types(WORDS, "int8 uint8")
     rate = "gather_mask"
 
@@ -223,10 +246,6 @@ class _Compacting(VectorInstruction):
     src0: Tensor = read_from_ub()
     reduce_mode: bool = switch()
     mask: int = number(0, 1 << 18, "elements of each repeat, with reduce_mode")
-    src0_block_stride: int = stride(1)
-    repeat_times: int = repeats(65535)
-    src0_repeat_stride: int = stride(0, 65535)
-    src1_repeat_stride: int = stride(0)
 
     def source(self) -> Grid:
         per_repeat = REPEAT_BYTES * 8 // self.bits

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import number, source
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Field,
+    Int,
+    Ints,
+    Params,
+    member,
+    python_only,
+    reserved,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
@@ -21,8 +33,11 @@ from ascdsl_isa.instructions.vector.base import (
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import ceil_div
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["MrgSort4Info", "MrgSortSrcList"]
 
 RECORD_BYTES = 8
 GROUP = 32
@@ -74,27 +89,41 @@ class Sort32(VectorInstruction):
         yield VectorWork(self.rate, self.bits, self.repeat_times * GROUP // _RECORDS_PER_CYCLE)
 
 
-@instruction(
-    "mrg_sort",
-    "MrgSort(dst, MrgSortSrcList<dst.dtype>{src1, src2, src3, src4}, "
-    "MrgSort4Info{element_lengths, valid_bit, repeat_times})",
-)
-class MrgSort(VectorInstruction):
+@struct(template="typename T")
+class MrgSortSrcList(Params):
+    """Two to four sorted lists of records whose scores have this dtype."""
+
+    dtype: DType = python_only()
+    src1: Field[Tensor, Any] = read_from_ub()
+    src2: Field[Tensor, Any] = read_from_ub()
+    src3: Field[Tensor | None, Any] = source(Space.UB, optional=True)
+    src4: Field[Tensor | None, Any] = source(Space.UB, optional=True)
+
+
+@struct()
+class MrgSort4Info(Params):
+    """What `mrg_sort` merges. A record has 8 bytes."""
+
+    element_lengths: Ints = member(number(0, 4095, "records", many=True), cpp_type="uint16_t[4]")
+    if_exhausted_suspension: Bool = reserved(False)
+    """Stopping at the end of the first list to run out is not modelled."""
+    valid_bit: Int = member(number(3, 15, "a bit for each list", default=15), cpp=0)
+    """3, 7 or 15, for two, three or four lists."""
+    repeat_times: Int = number(0, 255, "repeats", default=1)
+    """More than 1 needs four lists of one length, back to back."""
+
+
+@instruction("mrg_sort", "MrgSort(dst, MrgSortSrcList<dst.dtype>{...}, MrgSort4Info{...})")
+class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
     """Merges two to four sorted lists of records. On a tie, the earlier list comes first.
 
     Repeats take four lists of one length that lie back to back, and move past all four.
     """
 
+    listed_last = "src1 src2 src3 src4 element_lengths valid_bit repeat_times"
     types = Types("half float32")
 
     dst: Tensor = written_to_ub()
-    src1: Tensor = read_from_ub()
-    src2: Tensor = read_from_ub()
-    src3: Tensor | None = source(Space.UB, optional=True)
-    src4: Tensor | None = source(Space.UB, optional=True)
-    element_lengths: tuple[int, ...] = number(0, 4095, "records", many=True)
-    valid_bit: int = number(3, 15, "a bit for each list", default=15)
-    repeat_times: int = number(0, 255, "repeats", default=1)
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
         return super().alignment(tensor, target) if tensor.operand == "dst" else RECORD_BYTES

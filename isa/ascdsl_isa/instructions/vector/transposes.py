@@ -18,6 +18,13 @@ from ascdsl_isa.instructions.definition.operands import (
     source,
     switch,
 )
+from ascdsl_isa.instructions.definition.params import (
+    Bool,
+    Int,
+    Params,
+    member,
+    struct,
+)
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
@@ -36,6 +43,8 @@ from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.machine.target import Target
+
+__all__ = ["TransDataTo5HDParams", "TransposeParamsExt", "TransposeType"]
 
 _ROWS = 16
 _UP_TO_WORDS = "int8 uint8 int16 uint16 half int32 uint32 float32"
@@ -108,23 +117,28 @@ class Transpose(_Rearranging):
         return [inputs[0].reshape(self.shape()).swapaxes(1, 2).flatten()]
 
 
+@struct()
+class TransposeParamsExt(Params):
+    """The shape that the extended `transpose` converts, in elements."""
+
+    n_size: Int = number(0, 65535, default=0)
+    c_size: Int = number(0, 4095, default=0)
+    h_size: Int = number(0, 4095, default=0)
+    """h_size * w_size is at most 4095, and fills whole 32-byte blocks."""
+    w_size: Int = number(0, 4095, default=0)
+    transpose_type: TransposeType = choice(TransposeType, default=TransposeType.TRANSPOSE_ND2ND_B16)
+
+
 @instruction(
-    "transpose.ext",
-    "Transpose(dst, src, uint8_t(shared_tmp_buffer), "
-    "TransposeParamsExt{n_size, c_size, h_size, w_size, transpose_type})",
+    "transpose.ext", "Transpose(dst, src, uint8_t(shared_tmp_buffer), TransposeParamsExt{...})"
 )
-class TransposeExt(Transpose):
+class TransposeExt(TransposeParamsExt, Transpose):
     """Converts between NCHW and NHWC, or transposes 16 by 16 elements."""
 
     types = Types(_UP_TO_WORDS, "bfloat16 fp8_e8m0 fp8_e5m2 fp8_e4m3fn")
     auxiliary = _SCRATCH
 
     shared_tmp_buffer: Tensor = written_to_ub()
-    n_size: int = number(0, 65535, default=0)
-    c_size: int = number(0, 4095, default=0)
-    h_size: int = number(0, 4095, default=0)
-    w_size: int = number(0, 4095, default=0)
-    transpose_type: TransposeType = choice(TransposeType, default=TransposeType.TRANSPOSE_ND2ND_B16)
 
     @property
     def square(self) -> bool:
@@ -162,21 +176,22 @@ class TransposeExt(Transpose):
             yield Fill(self.shared_tmp_buffer.region(size), b"\xff", defined=False)
 
 
-_5HD_PARAMS = (
-    "TransDataTo5HDParams{dst_high_half, src_high_half, repeat_times, dst_rep_stride, "
-    "src_rep_stride}"
-)
+@struct()
+class TransDataTo5HDParams(Params):
+    """How `trans_data_to_5hd` repeats. A stride is how far each address advances per repeat."""
+
+    dst_high_half: Bool = switch()
+    """For 8-bit elements, write the second half of each block."""
+    src_high_half: Bool = switch()
+    """For 8-bit elements, read the second half of each block."""
+    repeat_times: Int = member(repeats(), python=1)
+    dst_rep_stride: Int = stride(0, 65535)
+    src_rep_stride: Int = stride(0, 65535)
 
 
 @shared_operands
-class _SixteenBlocks(_Rearranging):
+class _SixteenBlocks(TransDataTo5HDParams, _Rearranging):
     types = Types(_UP_TO_WORDS, "bfloat16")
-
-    dst_high_half: bool = switch()
-    src_high_half: bool = switch()
-    repeat_times: int = repeats()
-    dst_rep_stride: int = stride(0, 65535)
-    src_rep_stride: int = stride(0, 65535)
 
     def starts(self) -> tuple[Sequence[Region], Sequence[Region]]:
         """The first block at each destination address, and at each source address."""
@@ -206,7 +221,7 @@ class _SixteenBlocks(_Rearranging):
         return list(columns.reshape(self.repeat_times, _ROWS, -1).swapaxes(0, 1))
 
 
-@instruction("trans_data_to_5hd", f"TransDataTo5HD(dst_list, src_list, {_5HD_PARAMS})")
+@instruction("trans_data_to_5hd", "TransDataTo5HD(dst_list, src_list, TransDataTo5HDParams{...})")
 class TransDataTo5HD(_SixteenBlocks):
     """Each repeat transposes the 16 blocks at src_list into the 16 blocks at dst_list."""
 
@@ -227,7 +242,8 @@ class TransDataTo5HD(_SixteenBlocks):
 
 
 @instruction(
-    "trans_data_to_5hd.addresses", f"TransDataTo5HD<dtype>(dst_list, src_list, {_5HD_PARAMS})"
+    "trans_data_to_5hd.addresses",
+    "TransDataTo5HD<dtype>(dst_list, src_list, TransDataTo5HDParams{...})",
 )
 class TransDataTo5HDAt(_SixteenBlocks):
     """The same, with byte addresses in UB for tensors."""
