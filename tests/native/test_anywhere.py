@@ -12,10 +12,10 @@ from pathlib import Path
 SCRIPT = """
 import runpy, sys, numba
 numba.__version__ = "99.0.0"
-sys.argv = sys.argv[1:]
-runpy.run_path(sys.argv[0], run_name="__main__")
 from ascdsl_backends.interpreter.native import processor, shortcuts
 print("shortcuts:", shortcuts.APPLY, "features:", len(processor.FEATURES))
+sys.argv = sys.argv[1:]
+runpy.run_path(sys.argv[0], run_name="__main__")
 """
 MATMUL = [Path(__file__).parents[2] / "samples/matmul.py", "--size", "256"]
 
@@ -29,4 +29,4 @@ def test_numbas_public_api_and_the_plainest_processor_give_the_same_run():
     name = "x86-64" if platform.machine() == "x86_64" else "generic"
     plain = output_of("-c", SCRIPT, *MATMUL, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES="")
     assert "matches numpy" in plain
-    assert plain == output_of(*MATMUL) + "shortcuts: False features: 0\n"
+    assert plain == "shortcuts: False features: 0\n" + output_of(*MATMUL)
