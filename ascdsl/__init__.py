@@ -12,6 +12,7 @@ from ascdsl.queues import *
 from ascdsl.reg import get_vec_len as get_vec_len, vf_call as vf_call
 from ascdsl.runtime import *
 from ascdsl.runtime import names as _names
+from ascdsl.tiles import *
 from ascdsl.tuning import *
 from ascdsl_isa.diagnostics import Diagnostic as Diagnostic, KernelError as KernelError
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from ascdsl.adv.matmul.block import BlockMatmul
 from ascdsl.adv.matmul.feed import Feed, Matrix
-from ascdsl.adv.matmul.shapes import BlockTiling, round_up, square
+from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.language import copy, cube
 from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.instructions.cube.mmad import MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType

@@ -6,7 +6,7 @@ import itertools
 import operator
 from typing import Generic, TypeVar
 
-from ascdsl.adv.matmul.shapes import BlockTiling, round_up
+from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.blaze.balance import LINE_BYTES, Schedules, TileCosts
 from ascdsl.blaze.grid import WINDOW_LEN, share
 from ascdsl.blaze.mx import AS_BYTES, scale_bytes
@@ -14,6 +14,7 @@ from ascdsl.blaze.schedulers import MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData
 from ascdsl.language.scalars import ceildiv
 from ascdsl.runtime import get_target
+from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space

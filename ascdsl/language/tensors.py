@@ -86,8 +86,7 @@ class GlobalAddress(Generic[_Element]):
     def as_operand(self) -> NoReturn:
         raise Fault(
             Kind.TYPE,
-            "this is a pointer, but a tensor is needed; make an asc.GlobalTensor() and give the "
-            "pointer to its set_global_buffer",
+            "this is a pointer, but a tensor is needed; write asc.GlobalTensor(pointer)",
         )
 
 
@@ -198,21 +197,32 @@ class BaseTensor:
 
 
 class GlobalTensor(BaseTensor):
-    """A tensor in GM. It takes its address and dtype from `set_global_buffer`."""
+    """A tensor in GM at the pointer `buffer`. With a size, accesses must stay inside it.
+
+    Without a pointer, it takes its address and dtype from a later `set_global_buffer`.
+    """
 
     __slots__ = ()
 
-    def __init__(self, *, name: str | None = None) -> None:
+    def __init__(
+        self,
+        buffer: GlobalAddress | None = None,
+        buffer_size: Int | None = None,
+        *,
+        name: str | None = None,
+    ) -> None:
         self.name = name or suggested_name("tensor")
         self.shape_info = _NO_SHAPE
         self.view = View()
+        if buffer is not None or buffer_size is not None:
+            self.set_global_buffer(buffer, buffer_size)  # type: ignore[arg-type]
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
         """Points it at `buffer`. With a size in elements, accesses must stay inside that."""
         if not isinstance(buffer, GlobalAddress):
             raise Fault(
                 Kind.TYPE,
-                f"set_global_buffer needs a pointer, but got {describe(buffer)}; pass an array "
+                f"{self.name} needs a pointer, but got {describe(buffer)}; pass an array "
                 "for that argument, or use another tensor's get_phy_addr()",
             )
         self.place(Space.GM, buffer.dtype, buffer.address, buffer_size)

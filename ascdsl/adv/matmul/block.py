@@ -6,7 +6,7 @@ from typing import Any
 
 from ascdsl.adv.matmul.feed import Feed, Matrix
 from ascdsl.adv.matmul.ring import Ring
-from ascdsl.adv.matmul.shapes import BlockTiling, conversion, round_up, square, sum_dtype
+from ascdsl.adv.matmul.shapes import BlockTiling, conversion, sum_dtype
 from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
 from ascdsl.language.core import (
@@ -21,6 +21,7 @@ from ascdsl.language.core import (
 )
 from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, select
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
 from ascdsl_isa.machine import dtypes

@@ -9,7 +9,6 @@ from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types, refu
 from ascdsl.adv.matmul.delivery import Delivery, Destination
 from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub, serve
 from ascdsl.adv.matmul.product import Product
-from ascdsl.adv.matmul.shapes import round_up
 from ascdsl.adv.matmul.worker import Option, Worker, tile_count, tile_origin
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language import builder
@@ -19,6 +18,7 @@ from ascdsl.language.core.synchronisation import before_sync_all
 from ascdsl.language.scalars import Bool, Int, Scalar, expression, select
 from ascdsl.queues import TPipe
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import KernelKind, Space
 

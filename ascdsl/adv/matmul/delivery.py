@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from ascdsl.adv.matmul.config import MatmulType
 from ascdsl.adv.matmul.mailbox import Mailbox
 from ascdsl.adv.matmul.product import extent, require_dtype, require_reach
-from ascdsl.adv.matmul.shapes import BlockTiling, round_up
+from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.adv.matmul.worker import Option, Request, Worker
 from ascdsl.language import copy
 from ascdsl.language.builder import at_exit, require
@@ -15,6 +15,7 @@ from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor
 from ascdsl.language.scalars import Bool, Int, describe
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 

@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ascdsl.adv.matmul.ring import Ring
-from ascdsl.adv.matmul.shapes import round_up, square
-from ascdsl.language import copy, cube
-from ascdsl.language.builder import get_target
+from ascdsl.language import copy
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
-from ascdsl.language.scalars import Bool, Int, ceildiv, select
+from ascdsl.language.scalars import Bool, Int, select
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import Window, load_window, round_up, square
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
-from ascdsl_isa.machine.granules import FRACTAL
 
 _MAX_PITCH = 65535
 
@@ -70,19 +67,10 @@ class Feed:
     @jit
     def load(self, dst: LocalTensor, transposed: Bool, lines: Int, first: Int, depth: Int) -> None:
         """Loads `depth` of K, from `first` within the packet, in the layout that Mmad reads."""
-        side = square(dst.dtype)
-        window = _Window(self._l1[self._start], self._height, round_up(lines, side), first, depth)
-        if get_target().arch == 3510:
-            if transposed:
-                _load_2d_transposed(dst, window)
-            else:
-                _load_2d(dst, window)
-        elif not transposed:
-            (_load_3d if dst.space is Space.L0A else _load_whole_columns)(dst, window)
-        elif dst.dtype.bits == 8:
-            _load_squares(dst, window)
-        else:
-            _load_3d_transposed(dst, window)
+        lines = round_up(lines, square(dst.dtype))
+        load_window(
+            dst, Window(self._l1[self._start], self._height, lines, first, depth), transposed
+        )
 
 
 @jit
@@ -94,78 +82,3 @@ def _copy_as_nz(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int, heigh
         one_row = copy.Nd2NzParams(1, 1, columns, 0, columns, height)
         for row in range(rows):
             copy.data_copy(dst[row * dst.dtype.c0], matrix.tensor[row * matrix.pitch], one_row)
-
-
-class _Window(NamedTuple):
-    """One step within an Nz packet. `lines` is padded to whole squares."""
-
-    packet: LocalTensor
-    height: Any
-    lines: Any
-    first: Any
-    depth: Any
-
-
-def _load_2d(dst: LocalTensor, window: _Window) -> None:
-    packet, height, lines, first, depth = window
-    c0, down = dst.dtype.c0, lines // FRACTAL
-    params = cube.LoadData2DParamsV2(
-        0, first // c0, down, ceildiv(depth, c0), height // FRACTAL, down
-    )
-    cube.load_data(dst, packet, params)
-
-
-def _load_2d_transposed(dst: LocalTensor, window: _Window) -> None:
-    packet, height, lines, first, depth = window
-    params = cube.LoadData2DParamsV2(
-        m_start_position=first // FRACTAL,
-        m_step=round_up(depth, square(dst.dtype)) // FRACTAL,
-        k_step=lines // dst.dtype.c0,
-        src_stride=height // FRACTAL,
-        dst_stride=lines // FRACTAL,
-        if_transpose=True,
-    )
-    cube.load_data(dst, packet, params)
-
-
-def _load_whole_columns(dst: LocalTensor, window: _Window) -> None:
-    """L0B is Nz like the packet, so a step is one run of fractals."""
-    packet, height, lines, first, depth = window
-    fractals = lines // FRACTAL * ceildiv(depth, dst.dtype.c0)
-    cube.load_data(dst, packet[first * height], cube.LoadData2DParams(0, fractals, 1))
-
-
-def _load_3d(dst: LocalTensor, window: _Window) -> None:
-    packet, height, lines, first, depth = window
-    columns = round_up(depth, dst.dtype.c0)
-    params = cube.LoadData3DParamsV2(
-        l1_w=height, channel_size=columns, k_extension=columns, m_extension=lines
-    )
-    cube.load_data(dst, packet[first * height], params)
-
-
-def _load_3d_transposed(dst: LocalTensor, window: _Window) -> None:
-    packet, height, lines, first, depth = window
-    params = cube.LoadData3DParamsV2(
-        l1_w=height,
-        channel_size=lines,
-        k_extension=lines,
-        m_extension=round_up(depth, FRACTAL),
-        m_start_pt=first,
-        en_transpose=dst.space is Space.L0A,  # a load to L0B always transposes
-    )
-    cube.load_data(dst, packet, params)
-
-
-@jit
-def _load_squares(dst: LocalTensor, window: _Window) -> None:
-    """Each load fills one column of fractals, two of which come from each square."""
-    packet, height, lines, first, depth = window
-    side = square(dst.dtype)
-    columns = ceildiv(depth, side)
-    down, across = (columns, 1) if dst.space is Space.L0A else (1, lines // FRACTAL)
-    for column in range(columns):
-        params = cube.LoadData2dTransposeParams(
-            first // side + column, lines // side, height // side, 2 * down - 1, down - 1
-        )
-        cube.load_data_with_transpose(dst[column * across * FRACTAL * side], packet, params)

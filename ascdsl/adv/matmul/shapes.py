@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ascdsl.language.builder import require
-from ascdsl.language.scalars import Bool, ceildiv
+from ascdsl.language.scalars import Bool
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.cube.quantisation import (
     QuantModes,
@@ -27,15 +28,6 @@ _SUM_BYTES, _SCALE_BYTES = 4, 8
 _FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
 _INPUTS = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
 _RESULTS = (*_INPUTS, dtypes.int32)
-
-
-def round_up(number: Any, multiple: Any) -> Any:
-    return ceildiv(number, multiple) * multiple
-
-
-def square(dtype: DType) -> int:
-    """The side of the smallest square of whole fractals, which is what a load can transpose."""
-    return max(FRACTAL, dtype.c0)
 
 
 def sum_dtype(dtype: DType) -> DType:

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import attrs
 
-from ascdsl.adv.matmul.shapes import BlockTiling, square
+from ascdsl.adv.matmul.shapes import BlockTiling
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType

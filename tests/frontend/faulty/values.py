@@ -149,7 +149,7 @@ def returning(n: int):
 
 @asc.jit
 def indexed_pointer(x: asc.GlobalAddress[asc.half]):
-    x[0] = 1  # expect type: give the pointer to its set_global_buffer
+    x[0] = 1  # expect type: write asc.GlobalTensor(pointer)
 
 
 @asc.jit

@@ -1,0 +1,164 @@
+"""Loads from L1 to L0A and L0B, in the layout that Mmad reads on each chip."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ascdsl.language import cube
+from ascdsl.language.builder import get_target, require
+from ascdsl.language.core import LocalTensor
+from ascdsl.language.scalars import Bool, Int, ceildiv, describe
+from ascdsl.runtime import jit
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
+
+
+def round_up(number: Any, multiple: Any) -> Any:
+    return ceildiv(number, multiple) * multiple
+
+
+def square(dtype: DType) -> int:
+    """The side of the smallest square of whole fractals, which is what a load can transpose."""
+    return max(FRACTAL, dtype.c0)
+
+
+@jit
+def load_matrix(
+    dst: LocalTensor,
+    src: LocalTensor,
+    rows: Int,
+    columns: Int,
+    *,
+    transpose: bool = False,
+    height: Int | None = None,
+) -> None:
+    """Loads an Nz matrix of `rows` by `columns` from L1 as an operand of `mmad` (MTE1).
+
+    In L0A it becomes A, of m by k. In L0B it becomes B, of k by n. With `transpose`, the operand
+    is the transpose of the matrix. `height` is the `dst_nz_c0_stride` that the matrix was copied
+    to L1 with; by default it is `rows` rounded up to 16. To load a part, start `src` at element
+    `left * height + top * dtype.c0`.
+
+    The chips transpose 8-bit data in squares of 32. So for a transposed A or a plain B of 8 bits,
+    `height` and the m or n of the `mmad` must be rounded up to 32, as the default height is.
+    """
+    _check_route(dst, src)
+    k_in_rows = transpose != (dst.space is Space.L0B)
+    side = square(dst.dtype) if k_in_rows else FRACTAL
+    pitch = round_up(rows, side) if height is None else height
+    require(
+        (pitch >= rows) & (pitch % side == 0),
+        Kind.RANGE,
+        f"load_matrix: height is {pitch}; give a multiple of {side} that is at least {rows}",
+    )
+    lines, depth = (columns, rows) if k_in_rows else (rows, columns)
+    window = Window(src, pitch, round_up(lines, side), 0, depth)
+    one_run = dst.space is Space.L0B and get_target().arch == 2201 and not k_in_rows
+    if one_run and window.lines != pitch:
+        c0 = dst.dtype.c0
+        for left in range(0, depth, c0):
+            load_window(
+                dst[left * window.lines :], Window(src, pitch, window.lines, left, c0), False
+            )
+    else:
+        load_window(dst, window, k_in_rows)
+
+
+def _check_route(dst: object, src: object) -> None:
+    for tensor, spaces in ((dst, (Space.L0A, Space.L0B)), (src, (Space.L1,))):
+        if not isinstance(tensor, LocalTensor) or tensor.space not in spaces:
+            place = " or ".join(space.name for space in spaces)
+            raise Fault(Kind.TYPE, f"load_matrix needs a tensor in {place}, not {describe(tensor)}")
+
+
+class Window(NamedTuple):
+    """`depth` of K, from `first`, in an Nz matrix. `lines` is M or N, padded to whole squares."""
+
+    matrix: LocalTensor
+    height: Any
+    lines: Any
+    first: Any
+    depth: Any
+
+
+@jit
+def load_window(dst: LocalTensor, window: Window, k_in_rows: Bool) -> None:
+    """On dav-2201, a window for L0B with K in its columns must be as high as its matrix."""
+    if get_target().arch == 3510:
+        if k_in_rows:
+            _load_2d_transposed(dst, window)
+        else:
+            _load_2d(dst, window)
+    elif not k_in_rows:
+        (_load_3d if dst.space is Space.L0A else _load_whole_columns)(dst, window)
+    elif dst.dtype.bits == 8:
+        _load_squares(dst, window)
+    else:
+        _load_3d_transposed(dst, window)
+
+
+def _load_2d(dst: LocalTensor, window: Window) -> None:
+    matrix, height, lines, first, depth = window
+    c0, down = dst.dtype.c0, lines // FRACTAL
+    params = cube.LoadData2DParamsV2(
+        0, first // c0, down, ceildiv(depth, c0), height // FRACTAL, down
+    )
+    cube.load_data(dst, matrix, params)
+
+
+def _load_2d_transposed(dst: LocalTensor, window: Window) -> None:
+    matrix, height, lines, first, depth = window
+    params = cube.LoadData2DParamsV2(
+        m_start_position=first // FRACTAL,
+        m_step=round_up(depth, square(dst.dtype)) // FRACTAL,
+        k_step=lines // dst.dtype.c0,
+        src_stride=height // FRACTAL,
+        dst_stride=lines // FRACTAL,
+        if_transpose=True,
+    )
+    cube.load_data(dst, matrix, params)
+
+
+def _load_whole_columns(dst: LocalTensor, window: Window) -> None:
+    """L0B is Nz like the matrix, so a window is one run of fractals."""
+    matrix, height, lines, first, depth = window
+    fractals = lines // FRACTAL * ceildiv(depth, dst.dtype.c0)
+    cube.load_data(dst, matrix[first * height], cube.LoadData2DParams(0, fractals, 1))
+
+
+def _load_3d(dst: LocalTensor, window: Window) -> None:
+    matrix, height, lines, first, depth = window
+    columns = round_up(depth, dst.dtype.c0)
+    params = cube.LoadData3DParamsV2(
+        l1_w=height, channel_size=columns, k_extension=columns, m_extension=lines
+    )
+    cube.load_data(dst, matrix[first * height], params)
+
+
+def _load_3d_transposed(dst: LocalTensor, window: Window) -> None:
+    matrix, height, lines, first, depth = window
+    params = cube.LoadData3DParamsV2(
+        l1_w=height,
+        channel_size=lines,
+        k_extension=lines,
+        m_extension=round_up(depth, FRACTAL),
+        m_start_pt=first,
+        en_transpose=dst.space is Space.L0A,  # a load to L0B always transposes
+    )
+    cube.load_data(dst, matrix, params)
+
+
+@jit
+def _load_squares(dst: LocalTensor, window: Window) -> None:
+    """Each load fills one column of fractals, two of which come from each square."""
+    matrix, height, lines, first, depth = window
+    side = square(dst.dtype)
+    columns = ceildiv(depth, side)
+    down, across = (columns, 1) if dst.space is Space.L0A else (1, lines // FRACTAL)
+    for column in range(columns):
+        params = cube.LoadData2dTransposeParams(
+            first // side + column, lines // side, height // side, 2 * down - 1, down - 1
+        )
+        cube.load_data_with_transpose(dst[column * across * FRACTAL * side], matrix, params)
