@@ -8,7 +8,7 @@ import click
 
 from ascdsl.cli.compare import compare
 from ascdsl.cli.compile import compile_command
-from ascdsl.cli.failures import FAULT, INTERRUPTED
+from ascdsl.cli.failures import FAULT, INTERRUPTED, standard_output
 from ascdsl.cli.run import check, run
 from ascdsl.cli.tune import tune_command
 from ascdsl_isa.diagnostics import KernelError
@@ -17,6 +17,10 @@ __all__ = ["main"]
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with standard_output():
+            return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

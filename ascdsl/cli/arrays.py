@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
@@ -36,11 +37,22 @@ def load_array(path: Path, name: str, dtype: DType) -> NDArray:
     return data.view(dtype.numpy)
 
 
-def _load_npy(path: Path, name: str, dtype: DType) -> NDArray:
+def _mapped(path: Path) -> NDArray:
     try:
-        mapped = np.lib.format.open_memmap(path, "r")  # checks the header against the file's size
-    except ValueError as error:
-        raise WrongCall(f"{path} is not a whole .npy file of numbers: {error}") from None
+        with warnings.catch_warnings(action="ignore"):
+            mapped: NDArray = np.lib.format.open_memmap(path, "r")  # checks the file's size too
+    except OSError:
+        raise
+    except Exception as error:  # numpy parses the header as Python, which fails in many ways
+        reason = error if isinstance(error, ValueError) else "its header is damaged"
+        raise WrongCall(
+            f"{path} is not a whole .npy file of numbers: {reason}; write it again with numpy.save"
+        ) from None
+    return mapped
+
+
+def _load_npy(path: Path, name: str, dtype: DType) -> NDArray:
+    mapped = _mapped(path)
     array = np.array(mapped, mapped.dtype.newbyteorder("="), order="C")
     # A .npy file has no name for bfloat16 or fp8, and keeps only their size.
     nameless = array.dtype == np.dtype(f"V{dtype.sizeof()}") and dtype.numpy.isbuiltin != 1
@@ -65,6 +77,6 @@ def likely_shape(count: int, path: Path, inputs: Iterable[NDArray]) -> Shape:
     shapes = {array.shape for array in inputs}
     candidates = list(shapes) if len(shapes) == 1 else []
     if _is_npy(path):
-        with contextlib.suppress(OSError, ValueError):
-            candidates.insert(0, np.lib.format.open_memmap(path, "r").shape)
+        with contextlib.suppress(OSError, WrongCall):
+            candidates.insert(0, _mapped(path).shape)
     return next((shape for shape in candidates if math.prod(shape) == count), (count,))

@@ -19,6 +19,7 @@ from ascdsl.cli.programs import load_program
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.kernels import Kernel
 from ascdsl.runtime.settings import options
+from ascdsl_backends.text_files import encodable
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Program
 
@@ -67,7 +68,7 @@ def compile_command(
         program = _compiled(path, name, definitions, target)
     text = format_program(program) if emit == "isa" else emit_ascendc(program, main=host)
     if output is None:
-        click.echo(text.encode(), nl=False)
+        click.echo(encodable(text).encode(), nl=False)
         return
     with staging() as files:
         files.write_text(output, text)

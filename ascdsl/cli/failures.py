@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import io
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,3 +30,22 @@ def accessing(path: Path, verb: str) -> Iterator[None]:
         raise WrongCall(f"cannot {verb} {path}: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
         raise WrongCall(f"{path} is not UTF-8 (see byte {error.start}); save it as that") from None
+
+
+@contextlib.contextmanager
+def standard_output() -> Iterator[None]:
+    """Escapes what the terminal cannot show, and turns a full disk into a message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            yield
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # or Python would try to write the rest again as it exits
+        what = f"use {error.filename}" if error.filename else "write the output"
+        click.echo(f"Error: cannot {what}: {error.strerror or error}", err=True)
+        sys.exit(WRONG_CALL)

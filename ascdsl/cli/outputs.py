@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from ascdsl.cli.failures import WrongCall, accessing
+from ascdsl_backends.text_files import write_text
 
 
 class OutputPath(click.Path):
@@ -47,7 +48,7 @@ class Staging:
             writer(self.drafts[real])
 
     def write_text(self, path: Path, text: str) -> None:
-        self.write(path, lambda draft: draft.write_text(text, encoding="utf-8", newline="\n"))
+        self.write(path, lambda draft: write_text(draft, text))
 
 
 @contextlib.contextmanager

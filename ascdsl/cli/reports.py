@@ -11,6 +11,7 @@ import click
 
 from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.outputs import OutputPath, Staging, staging
+from ascdsl_backends.text_files import write_text
 from ascdsl_isa.diagnostics import Diagnostic, KernelError
 
 if TYPE_CHECKING:
@@ -60,10 +61,10 @@ def write_reports(
     from ascdsl_backends.report import page, profiler_files, storage, trace
 
     writers = {
-        "json": lambda path: _write_text(path, storage.dump(each.summary for each in reports)),
+        "json": lambda path: write_text(path, storage.dump(each.summary for each in reports)),
         "csv": lambda path: profiler_files.write_csv(path, reports),
         "trace": lambda path: trace.write_trace(path, reports),
-        "html": lambda path: _write_text(path, page.page(reports, _findings(faults))),
+        "html": lambda path: write_text(path, page.page(reports, _findings(faults))),
     }
     for name, path in paths.items():
         files.write(path, writers[name])
@@ -86,7 +87,3 @@ def write_failure(path: Path, reports: Sequence[Report], faults: Iterable[Kernel
 
 def _findings(faults: Iterable[KernelError]) -> list[Diagnostic]:
     return list(dict.fromkeys(each for error in faults for each in error.diagnostics))
-
-
-def _write_text(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8", newline="\n")

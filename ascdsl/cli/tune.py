@@ -60,6 +60,8 @@ def tune_command(
     """
     if plot and plot.suffix.lower() not in _PICTURES:
         raise WrongCall(f"cannot draw {plot}; end its name in {', '.join(_PICTURES)}")
+    if file.suffix.lower() in (".isa", ".asc"):
+        raise WrongCall(f"{file} is not a Python file; see ascdsl tune --help for what it needs")
     result: TuningResult | TuningError
     with options(target=target), imported(file) as module:
         if not callable(getattr(module, "trial", None)):

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
+from ascdsl_backends.text_files import encodable
+
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
 
@@ -109,7 +111,10 @@ class TuningResult:
         fields = attrs.asdict(self, recurse=False, filter=lambda field, _: field.name != "report")
         fields["trials"] = [attrs.asdict(trial, recurse=False) for trial in self.trials]
         head = {"format": FORMAT, "version": VERSION, "best": self.best, "model_error": MODEL_ERROR}
-        return json.dumps(head | fields, indent=1, default=_plain, ensure_ascii=False) + "\n"
+        return (
+            encodable(json.dumps(head | fields, indent=1, default=_plain, ensure_ascii=False))
+            + "\n"
+        )
 
     @classmethod
     def from_json(cls, text: str) -> TuningResult:

@@ -287,3 +287,47 @@ def test_the_package_runs_as_a_module():
     command = [sys.executable, "-m", "ascdsl", "compile", "k.isa"]
     printed = subprocess.run(command, capture_output=True, check=True).stdout
     assert printed == Path("k.isa").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"{", b"("), (b"'<f2'", b"'''f2"), (b"(2, 64)", b"(2, -4)")]
+)
+def test_a_damaged_npy_header(old, new):
+    damaged = Path("x.npy").read_bytes().replace(old, new, 1)
+    Path("y.npy").write_bytes(damaged)
+    ascdsl(*RUN_ISA, "--in", "x=x.npy", "--out", "y=y.npy")
+    Path("x.npy").write_bytes(damaged)
+    output = ascdsl(*RUN_ISA, "--in", "x=x.npy", "--out", "y=y.npy", status=2).output
+    assert "x.npy is not a whole .npy file" in output
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["compile", "k.isa"], ["--help"]])
+def test_a_full_disk_behind_standard_output(arguments):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "ascdsl", *arguments]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Error: cannot write the output: No space left on device\n"
+
+
+def test_a_lone_surrogate_in_a_stored_report():
+    ascdsl("run", "k.py", "--json", "r.json")
+    Path("r.json").write_text(Path("r.json").read_text().replace('"scale"', '"a\\ud800b"'))
+    assert "a\\ud800b" in ascdsl("compare", "r.json", "r.json").stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf_8():
+    name = shutil.copy("k.py", "算子.py".encode("gbk").decode(errors="surrogateescape"))
+    ascdsl("run", name, "--json", "r.json", "--html", "r.html", "--csv", "csv", "--trace", "t.json")
+    ascdsl("compare", "r.json", "r.json")
+    ascdsl("compile", name, *COMPILE[2:], "-DTILE=64", "-o", "again.isa")
+    ascdsl("compile", "again.isa", "--emit", "ascendc")
+
+
+def test_the_case_of_an_extension_does_not_matter():
+    shutil.copy("k.isa", "K.ISA")
+    ascdsl("run", "K.ISA", *RUN_ISA[2:], "--in", "x=x.npy", "--out", "y=Y.NPY")
+    assert (np.load("Y.NPY") == 2 * X).all()
+    assert "is not a Python file" in ascdsl("tune", "K.ISA", status=2).output

@@ -38,6 +38,7 @@ def test_the_files_of_a_matmul(tmp_path, target):
     assert set(files) == set(FILES.split())
     (task,) = files["OpBasicInfo"]
     assert (task["Op Name"], task["Op Type"], task["Block Dim"]) == ("matmul", "cube", "4")
+    assert {"Device Id", "Pid"} <= task.keys()
     assert float(task["Task Duration(us)"]) == pytest.approx(report.task_us)
     pipes = files["PipeUtilization"]
     assert total(pipes, "aic_cube_time(us)") / 4 == pytest.approx(row["mac_us"], rel=0.05)
@@ -51,7 +52,7 @@ def test_the_files_of_an_addition(tmp_path):
     files = tables(added(1 << 16), tmp_path)
     (memory,), (l2,), (ub,) = files["Memory"], files["L2Cache"], files["MemoryUB"]
     assert (memory["GM_to_UB_datas(KB)"], memory["sub_block_id"]) == ("256.000000", "vector0")
-    speed = 4 * (1 << 16) / float(memory["aiv_time(us)"]) / 1000
+    speed = 4 * (1 << 16) / 2**30 / (float(memory["aiv_time(us)"]) / 1e6)
     assert float(memory["aiv_gm_to_ub_bw(GB/s)"]) == pytest.approx(speed, rel=1e-5)
     assert float(ub["aiv_ub_write_bw_vector(GB/s)"]) == pytest.approx(speed / 2, rel=1e-5)
     assert (float(l2["aiv_read_hit_rate(%)"]), l2["aiv_write_cache_miss_allocate"]) == (0, "256")

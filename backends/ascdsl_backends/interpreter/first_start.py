@@ -25,11 +25,13 @@ from ascdsl_isa.machine.target import DEFAULT_TARGET, load_target
 @functools.cache
 def _compiler() -> subprocess.Popen[bytes] | None:
     """If it fails, nothing is lost: the checker is then compiled when it is first needed."""
-    if not is_worth_compiling_aside(walk):
+    if not (sys.executable and is_worth_compiling_aside(walk)):
         return None
     quiet = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", __name__]
-    return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+    with contextlib.suppress(OSError):
+        return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+    return None
 
 
 if hasattr(os, "register_at_fork"):

@@ -12,10 +12,11 @@ from ascdsl_backends.interpreter.timing.records import TimedCore
 from ascdsl_backends.report.figures import Figures
 from ascdsl_isa.machine.core import Pipe, Space, Unit
 
-VERSION = 1
+VERSION = 2
+_GB = 2**30
 
 _BASIC_INFO = (
-    "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device ID,PID,Current Freq,"
+    "Op Name,Op Type,Task Duration(us),Block Dim,Mix Block Dim,Device Id,Pid,Current Freq,"
     "Rated Freq,ascdsl_version"
 )
 _EVERY_CORE = "block_id sub_block_id aic_time(us) aic_total_cycles aiv_time(us) aiv_total_cycles"
@@ -80,7 +81,7 @@ def write_csv(folder: Path, reports: Sequence[Figures]) -> None:
 
 
 def _write(path: Path, columns: list[str], rows: list[dict[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns := [*columns, "launch"])
         writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
@@ -171,7 +172,7 @@ def _rates(profile: Profile, index: int) -> dict[str, Any]:
     for pipe, count in active.items():
         flows[f"{_pipe_name(pipe)}_active_bw"] = count, profile.busy[index, pipe]
     return {
-        f"{name}(GB/s)": _ratio(count / 1000, profile.microseconds(cycles))
+        f"{name}(GB/s)": _ratio(count * 1e6 / _GB, profile.microseconds(cycles))
         for name, (count, cycles) in flows.items()
     }
 

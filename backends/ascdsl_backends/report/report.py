@@ -13,6 +13,7 @@ from ascdsl_backends.report.profiler_files import write_csv
 from ascdsl_backends.report.summary import Advice, Chip
 from ascdsl_backends.report.terminal import full_text
 from ascdsl_backends.report.trace import write_trace
+from ascdsl_backends.text_files import write_text
 
 
 class Report(Figures):
@@ -74,7 +75,7 @@ class Report(Figures):
         """Writes one page that works offline."""
         from ascdsl_backends.report.page import page  # jinja2 and pygments are slow to import
 
-        Path(path).write_text(page([self]), encoding="utf-8")
+        write_text(Path(path), page([self]))
 
     def _repr_html_(self) -> str:
         from ascdsl_backends.report.page import inline

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from ascdsl_backends.report.summary import Summary
+from ascdsl_backends.text_files import encodable
 
 if TYPE_CHECKING:
     from cattrs import Converter
@@ -22,7 +23,7 @@ _LARGEST_NUMBER = 2**80
 def dump(summaries: Iterable[Summary]) -> str:
     launches = [attrs.asdict(summary) for summary in summaries]
     document = {"format": FORMAT, "version": VERSION, "launches": launches}
-    return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
+    return encodable(json.dumps(document, indent=1, ensure_ascii=False)) + "\n"
 
 
 def load(text: str | bytes) -> list[Summary]:
@@ -50,6 +51,7 @@ def _converter() -> Converter:
     converter = cattrs.Converter()
     for kind in (int, float):
         converter.register_structure_hook(kind, _number)
+    converter.register_structure_hook(str, lambda value, _: encodable(str(value)))
     return converter
 
 

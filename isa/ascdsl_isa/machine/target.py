@@ -95,7 +95,7 @@ def load_target(name: str | os.PathLike[str]) -> Target:
     """
     if isinstance(name, str) and name in TARGET_NAMES:
         return _load_built_in(name)
-    if not isinstance(name, str | os.PathLike) or Path(name).suffix != ".toml":
+    if not isinstance(name, str | os.PathLike) or Path(name).suffix.lower() != ".toml":
         raise ValueError(
             f"unknown target {name!r}; choose {' or '.join(TARGET_NAMES)}, or name a .toml file"
         )
