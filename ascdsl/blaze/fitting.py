@@ -8,16 +8,18 @@ from ascdsl.blaze.schedulers import Core, MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData, TilingData
 from ascdsl.runtime import get_target
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.instructions.cube.mmad import MX_K
+from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.dtypes import DType
 
 _MAX_PIECES = 1024
 
 
-def check_tiling(tiling: TilingData, shape: tuple[int, int, int], dtype: DType, bias: bool) -> None:
+def check_tiling(
+    tiling: TilingData, shape: tuple[int, int, int], dtype: DType, bias: bool, nz: bool
+) -> None:
     """Raises TypeError or ValueError unless the kernels can run this product with it."""
-    scaled, target = dtype.bits <= 8, get_target()
+    scaled, target = dtype in MX_DTYPES, get_target()
     wanted = QuantMatmulTilingData if scaled else MatmulTilingData
     if not isinstance(tiling, wanted):
         raise TypeError(f"tiling is a {type(tiling).__name__}, but must be a {wanted.__name__}")
@@ -27,6 +29,9 @@ def check_tiling(tiling: TilingData, shape: tuple[int, int, int], dtype: DType, 
     room = {space: target.usable(space, KernelKind.CUBE) for space in target.sizes}
     if isinstance(tiling, MatmulTilingData):
         _check_plain(tiling)
+        for name in ("base_n", "n_tail_main") if nz else ():
+            if getattr(tiling, name):
+                _multiple(tiling, name, dtype.c0, "the width of an Nz fractal")
     else:
         _check_scaled(tiling)
         room[Space.L1] -= sum(scale_bytes(tiling.block_tiling(dtype), tiling.scale_k_l1))

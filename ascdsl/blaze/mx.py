@@ -28,6 +28,13 @@ _PAIR = dtypes.half
 _SLOTS = 2
 
 
+def check_mx_depth(k: int) -> None:
+    if k % MX_K:
+        raise ValueError(
+            f"K is {k}, but with MX scales it must be a multiple of {MX_K}; pad with zeros"
+        )
+
+
 def scale_bytes(tiling: BlockTiling, scale_k: Any) -> tuple[Any, Any]:
     """The room in L1 for A's scales and for B's, in packets that cover `scale_k` elements."""
     a, b = (round_up(base, square(AS_BYTES)) for base in (tiling.base_m, tiling.base_n))

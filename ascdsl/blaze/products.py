@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ascdsl.blaze import operands
-from ascdsl.blaze.fitting import check_tiling
-from ascdsl.blaze.kernels import Variant, blaze_grouped_matmul, blaze_matmul
-from ascdsl.blaze.operands import Factor
-from ascdsl.blaze.schedulers import Policy, block_scheduler_selector
-from ascdsl.blaze.tilers import PLAIN_DTYPES, MatmulTilingSwat, QuantMatmulTilingSwat
-from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData, TilingData
+from ascdsl.blaze.epilogues import Extent
+from ascdsl.blaze.launching import Product
+from ascdsl.blaze.schedulers import Policy
+from ascdsl.blaze.tilers import PLAIN_DTYPES
+from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData
 from ascdsl.blaze.walks import SWAT
+from ascdsl.language import vector
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
-
-_RESULTS = (dtypes.bfloat16, dtypes.half, dtypes.float32)
 
 
 def matmul(
@@ -33,14 +30,22 @@ def matmul(
     trans_b: bool = False,
     tiling: MatmulTilingData | None = None,
     policy: Policy = SWAT,
+    out_dtype: DType | None = None,
+    split_k: int | None = None,
+    epilogue: Callable[..., None] | None = None,
+    epilogue_inputs: Sequence[Any] = (),
 ) -> tuple[NDArray, Report]:
     """`a[M, K] @ b[K, N] + bias[N]` in half or bfloat16, summed in float32.
 
-    `trans_a` and `trans_b` say that the array is stored the other way round.
+    `trans_a` and `trans_b` say that the array is stored the other way round. Either operand may be
+    a batch of matrices, and `b` may be an `Nz`. `split_k` is the number of parts into which K is
+    cut; by default it is chosen for the shape. The vector cores call `epilogue(c, *inputs, count)`
+    on pieces of C in float32, with the matching pieces of `epilogue_inputs`.
     """
-    left = operands.factor("a", a, 2, trans_a, PLAIN_DTYPES)
-    right = operands.factor("b", b, 2, trans_b, PLAIN_DTYPES)
-    return _single(left, right, None, bias, left.dtype, tiling, policy)
+    left = operands.factor("a", a, None, trans_a, PLAIN_DTYPES)
+    right = operands.factor("b", b, None, trans_b, PLAIN_DTYPES)
+    product = Product(left, right, out_dtype or left.dtype, bias, (), epilogue, epilogue_inputs)
+    return product.run(tiling, policy, split_k)
 
 
 def grouped_matmul(
@@ -50,6 +55,9 @@ def grouped_matmul(
     *,
     trans_b: bool = False,
     tiling: MatmulTilingData | None = None,
+    out_dtype: DType | None = None,
+    epilogue: Callable[..., None] | None = None,
+    epilogue_inputs: Sequence[Any] = (),
 ) -> tuple[NDArray, Report]:
     """Multiplies the first `group_sizes[0]` rows of `a[M, K]` by `b[0]` of `b[G, K, N]`, and so on.
 
@@ -57,7 +65,65 @@ def grouped_matmul(
     """
     left = operands.factor("a", a, 2, False, PLAIN_DTYPES)
     right = operands.factor("b", b, 3, trans_b, PLAIN_DTYPES)
-    return _grouped(left, right, None, group_sizes, left.dtype, tiling)
+    product = Product(left, right, out_dtype or left.dtype, None, (), epilogue, epilogue_inputs)
+    return product.run_groups(group_sizes, tiling)
+
+
+def quant_matmul(
+    a: Any,
+    b: Any,
+    scale: Any,
+    *,
+    token_scale: Any = None,
+    bias: Any = None,
+    trans_b: bool = False,
+    out_dtype: DType = dtypes.bfloat16,
+    tiling: MatmulTilingData | None = None,
+    split_k: int | None = None,
+    epilogue: Callable[..., None] | None = None,
+    epilogue_inputs: Sequence[Any] = (),
+) -> tuple[NDArray, Report]:
+    """int8 `a[M, K] @ b[K, N]`, times float32 `scale[N]` and `token_scale[M]`.
+
+    An int32 `bias[N]` is added before the scales, and a floating one after them. The other
+    arguments are those of `matmul`.
+    """
+    left = operands.factor("a", a, None, False, [dtypes.int8])
+    right = operands.factor("b", b, None, trans_b, [dtypes.int8])
+    product = Product(left, right, out_dtype, bias, (), epilogue, epilogue_inputs)
+    _scale(product, scale, (), token_scale, left.stack)
+    return product.run(tiling, SWAT, split_k)
+
+
+def grouped_quant_matmul(
+    a: Any,
+    b: Any,
+    scale: Any,
+    group_sizes: Any,
+    *,
+    token_scale: Any = None,
+    trans_b: bool = False,
+    out_dtype: DType = dtypes.bfloat16,
+    tiling: MatmulTilingData | None = None,
+    epilogue: Callable[..., None] | None = None,
+    epilogue_inputs: Sequence[Any] = (),
+) -> tuple[NDArray, Report]:
+    """`grouped_matmul` with the types of `quant_matmul`, and `scale[G, N]`."""
+    left = operands.factor("a", a, 2, False, [dtypes.int8])
+    right = operands.factor("b", b, 3, trans_b, [dtypes.int8])
+    product = Product(left, right, out_dtype, None, (), epilogue, epilogue_inputs)
+    _scale(product, scale, right.stack, token_scale, ())
+    return product.run_groups(group_sizes, tiling)
+
+
+def _scale(
+    product: Product, scale: Any, groups: tuple[int, ...], token_scale: Any, batch: tuple[int, ...]
+) -> None:
+    m, n, _ = product.shape
+    product.then(vector.mul, Extent.COLUMN, operands.line("scale", scale, (*groups, n), "column"))
+    if token_scale is not None:
+        by_row = operands.line("token_scale", token_scale, (*batch, m), "row")
+        product.then(vector.mul, Extent.ROW, by_row)
 
 
 def mx_matmul(
@@ -80,7 +146,8 @@ def mx_matmul(
     """
     left = operands.mx_factor("a", a, 2, trans_a, packed)
     right = operands.mx_factor("b", b, 2, trans_b, packed)
-    return _single(left, right, (a_scale, b_scale), bias, out_dtype, tiling, policy)
+    scales = operands.mx_scales(left, a_scale, right, b_scale)
+    return Product(left, right, out_dtype, bias, scales).run(tiling, policy, None)
 
 
 def grouped_mx_matmul(
@@ -98,71 +165,5 @@ def grouped_mx_matmul(
     """`grouped_matmul` with the types of `mx_matmul`, and `b_scale[G, N, K / 32]`."""
     left = operands.mx_factor("a", a, 2, False, packed)
     right = operands.mx_factor("b", b, 3, trans_b, packed)
-    return _grouped(left, right, (a_scale, b_scale), group_sizes, out_dtype, tiling)
-
-
-def _single(
-    a: Factor,
-    b: Factor,
-    scales: tuple[Any, Any] | None,
-    bias: Any,
-    result: DType,
-    tiling: TilingData | None,
-    policy: Policy,
-) -> tuple[NDArray, Report]:
-    shape = operands.problem_size(a, b)
-    row, scheduler = operands.bias_row(bias, a.dtype, b.columns), block_scheduler_selector(policy)
-    chosen = _tile(a, b, shape, row is not None)
-    if tiling is not None:
-        check_tiling(chosen := tiling, shape, a.dtype, row is not None)
-    c = _result(a, b, result)
-    launch = blaze_matmul[chosen.used_core_num]
-    return c, launch(
-        a.array, b.array, c, row, *_scales(a, b, scales), chosen, _form(a, b), scheduler
-    )
-
-
-def _grouped(
-    a: Factor,
-    b: Factor,
-    scales: tuple[Any, Any] | None,
-    group_sizes: Any,
-    result: DType,
-    tiling: TilingData | None,
-) -> tuple[NDArray, Report]:
-    m, n, k = operands.problem_size(a, b)
-    sizes = operands.group_rows(group_sizes, len(b.array), m)
-    chosen = _tile(a, b, (max(m, 1), n, k, len(sizes)), False).replace(m=m)
-    if tiling is not None:
-        check_tiling(chosen := tiling, (m, n, k), a.dtype, False)
-    c = _result(a, b, result)
-    arrays = a.array, b.array, c, *_scales(a, b, scales), sizes
-    return c, blaze_grouped_matmul[chosen.used_core_num](*arrays, len(sizes), chosen, _form(a, b))
-
-
-def _tile(a: Factor, b: Factor, shape: tuple[int, ...], bias: bool) -> TilingData:
-    kind = MatmulTilingSwat if a.dtype in PLAIN_DTYPES else QuantMatmulTilingSwat
-    engine = kind(a.dtype, trans_a=a.transposed, trans_b=b.transposed, bias=bias)
-    engine.set_problem_size(*shape)
-    return engine.do_tiling()
-
-
-def _form(a: Factor, b: Factor) -> Variant:
-    return Variant(a.dtype, b.dtype, a.transposed, b.transposed)
-
-
-def _result(a: Factor, b: Factor, dtype: DType) -> NDArray:
-    if not any(dtype is legal for legal in _RESULTS):
-        raise TypeError(
-            f"out_dtype is {dtype!r}, but must be asc.bfloat16, asc.half or asc.float32"
-        )
-    return np.zeros((a.rows, b.columns), dtype.numpy)
-
-
-def _scales(a: Factor, b: Factor, scales: tuple[Any, Any] | None) -> tuple[Any, Any]:
-    if scales is None:
-        return None, None
-    return (
-        operands.scales("a_scale", scales[0], (a.rows,), a.columns),
-        operands.scales("b_scale", scales[1], (*b.array.shape[:-2], b.columns), b.rows),
-    )
+    scales = operands.mx_scales(left, a_scale, right, b_scale)
+    return Product(left, right, out_dtype, None, scales).run_groups(group_sizes, tiling)

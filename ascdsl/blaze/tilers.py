@@ -9,12 +9,12 @@ from typing import Generic, TypeVar
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.blaze.balance import LINE_BYTES, Schedules, TileCosts
 from ascdsl.blaze.grid import WINDOW_LEN, share
-from ascdsl.blaze.mx import AS_BYTES, scale_bytes
+from ascdsl.blaze.mx import AS_BYTES, check_mx_depth, scale_bytes
 from ascdsl.blaze.schedulers import MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData
 from ascdsl.language.scalars import ceildiv
 from ascdsl.runtime import get_target
-from ascdsl.tiles.matrices import round_up
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
@@ -86,22 +86,28 @@ class _TilingSwat(Generic[_Data]):
             setattr(tiling_data, name, value)
         return tiling_data
 
+    def rough_cycles(self) -> float:
+        """The time of the busiest core by the engine's own rough cost, if each group has M rows."""
+        base = self._formulate_load_balance_block()[:2]
+        rounds = ceildiv(self._tiles(*base) * self._groups, self._target.cube_cores)
+        return float(rounds * self._costs.tile(*base) * self._k)
+
     def _formulate_load_balance_block(self) -> _Params:
         """The largest block up to 256 x 256 that fits; a smaller one if cores would stay idle."""
         heights, widths = (
-            range(FRACTAL, min(round_up(size, FRACTAL), _LARGEST_BASE) + 1, FRACTAL)
-            for size in (self._m, self._n)
+            range(grain, min(round_up(size, grain), _LARGEST_BASE) + 1, grain)
+            for size, grain in ((self._m, FRACTAL), (self._n, self._n_grain))
         )
         # Each group has tiles of its own, so groups help to occupy the cores.
         costs, cores = self._costs, ceildiv(self._target.cube_cores, self._groups)
         base_m, base_n = heights[-1], widths[-1]
         while not self._fits(BlockTiling(base_m, base_n, self._least_depth)):
-            if base_m == base_n == FRACTAL:
+            if (base_m, base_n) == (heights[0], widths[0]):
                 raise ValueError(f"no block of {self._dtype} fits {self._target.name}'s buffers")
-            if base_m >= base_n:
+            if base_m >= base_n or base_n == widths[0]:
                 base_m = share(base_m, 2)
             else:
-                base_n = share(base_n, 2)
+                base_n = share(base_n, 2, self._n_grain)
         if self._tiles(base_m, base_n) >= cores:
             return _Params(base_m, base_n)
         in_one_round = [
@@ -117,7 +123,7 @@ class _TilingSwat(Generic[_Data]):
             candidates, blocks = [params], ceildiv(size, base)
             for merged in range(2, min(blocks, 2 * WINDOW_LEN) + 1):
                 total = size - (blocks - merged) * base
-                main = share(total, merged)
+                main = share(total, merged, self._n_grain if name == "n" else FRACTAL)
                 if main < base and main * (merged - 1) < total:
                     changes = {f"{name}_base_tail_split_cnt": merged, f"{name}_tail_main": main}
                     candidates.append(params._replace(**changes))
@@ -176,15 +182,19 @@ class _TilingSwat(Generic[_Data]):
     def _least_depth(self) -> int:
         return FRACTAL
 
+    @property
+    def _n_grain(self) -> int:
+        return FRACTAL
+
     def _fill(self, params: _Params, block: BlockTiling) -> _Data:
         """The members that only this engine's struct has."""
         raise NotImplementedError
 
 
 class MatmulTilingSwat(_TilingSwat[MatmulTilingData]):
-    """Tiles a product of half or bfloat16, plain or grouped."""
+    """Tiles a product of half, bfloat16 or int8, plain or grouped."""
 
-    _dtypes = PLAIN_DTYPES
+    _dtypes = (*PLAIN_DTYPES, dtypes.int8)
 
     def __init__(
         self,
@@ -195,6 +205,15 @@ class MatmulTilingSwat(_TilingSwat[MatmulTilingData]):
         bias: bool = False,
     ) -> None:
         super().__init__(dtype, trans_a, trans_b, bias)
+
+    @property
+    def _least_depth(self) -> int:
+        return square(self._dtype)
+
+    @property
+    def _n_grain(self) -> int:
+        """Tiles start on whole fractals of B, so that B may be in the Nz format."""
+        return square(self._dtype)
 
     def _fill(self, params: _Params, block: BlockTiling) -> MatmulTilingData:
         return MatmulTilingData(
@@ -225,10 +244,7 @@ class QuantMatmulTilingSwat(_TilingSwat[QuantMatmulTilingData]):
         super().__init__(dtype, trans_a, trans_b, bias)
 
     def set_problem_size(self, m: int, n: int, k: int, groups: int = 1) -> None:
-        if k % MX_K:
-            raise ValueError(
-                f"K is {k}, but with MX scales it must be a multiple of {MX_K}; pad with zeros"
-            )
+        check_mx_depth(k)
         super().set_problem_size(m, n, k, groups)
 
     def do_tiling(self, tiling_data: QuantMatmulTilingData | None = None) -> QuantMatmulTilingData:

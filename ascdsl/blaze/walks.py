@@ -22,6 +22,7 @@ from ascdsl.runtime import jit
 from ascdsl_isa.machine.granules import FRACTAL
 
 SWAT = MatmulSwatScheduler()
+_FRACTALS = (FRACTAL, FRACTAL)
 
 
 class Tile(NamedTuple):
@@ -37,9 +38,29 @@ class Tile(NamedTuple):
 Visit = Callable[[Tile], object]
 
 
-def walk(tiling: TilingData, policy: Policy, visit: Visit, core: Core | None = None) -> None:
+def walk(
+    tiling: TilingData,
+    policy: Policy,
+    visit: Visit,
+    core: Core | None = None,
+    alignment: tuple[int, int] = _FRACTALS,
+) -> None:
     shape, params = (tiling.m, tiling.n, tiling.k), tiling.scheduler_params()
-    _visit_tiles(block_scheduler_selector(policy)(shape, params, core=core), visit, 0, 0)
+    scheduler = block_scheduler_selector(policy)(shape, params, core=core)
+    if alignment != _FRACTALS:  # otherwise a policy's own choice stands
+        scheduler.set_tail_align(*alignment)
+    _visit_tiles(scheduler, visit, 0, 0)
+
+
+@jit
+def walk_batch(tiling: TilingData, count: Int, visit: Visit, alignment: tuple[int, int]) -> None:
+    scheduler = GroupMatmulBlockSchedulerSplitM(tiling.base_m, tiling.base_n)
+    scheduler.set_tail_align(*alignment)
+    for matrix in range(count):
+        scheduler.update_next_problem((tiling.m, tiling.n, tiling.k, 1))
+        if matrix == count - 1:
+            scheduler.update_tail_tile()
+        _visit_tiles(scheduler, visit, matrix, 0)
 
 
 @jit
@@ -49,9 +70,10 @@ def walk_groups(
     size_of: Callable[[Any], Any],
     visit: Visit,
     core: Core | None = None,
+    alignment: tuple[int, int] = _FRACTALS,
 ) -> None:
     scheduler = GroupMatmulBlockSchedulerSplitM(tiling.base_m, tiling.base_n, core=core)
-    scheduler.set_tail_align(FRACTAL, FRACTAL)
+    scheduler.set_tail_align(*alignment)
     prefix_m = 0
     for group in range(groups):
         group_m = size_of(group)

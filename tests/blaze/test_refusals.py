@@ -42,7 +42,7 @@ WRONG_TYPES = {
 }
 WRONG_VALUES = {
     "K is 6 in a.* 5 in b": lambda: blaze.matmul(A, B, trans_b=True),
-    r"b has shape \(2, 6, 5\), but must have 2": lambda: blaze.matmul(A, STACK),
+    r"b has shape \(6,\), but must have at least 2": lambda: blaze.matmul(A, B[:, 0]),
     "M is 0": lambda: blaze.matmul(A[:0], B),
     "but N is 5": lambda: blaze.matmul(A, B, bias=A[0]),
     "add up to 5, but a has 4 rows": lambda: blaze.grouped_matmul(A, STACK, [2, 3]),

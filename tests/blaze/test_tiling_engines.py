@@ -89,8 +89,8 @@ def test_an_engine_takes_a_platform_and_fills_the_struct_that_it_is_given():
 
 
 def test_an_engine_names_what_it_cannot_tile():
-    with pytest.raises(TypeError, match="int8"):
-        blaze.MatmulTilingSwat(asc.int8)
+    with pytest.raises(TypeError, match="float32"):
+        blaze.MatmulTilingSwat(asc.float32)
     with pytest.raises(ValueError, match="set_problem_size"):
         blaze.MatmulTilingSwat().do_tiling()
     with pytest.raises(ValueError, match="N is 4294967296"):

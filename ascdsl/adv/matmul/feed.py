@@ -8,31 +8,37 @@ from ascdsl.adv.matmul.ring import Ring
 from ascdsl.language import copy
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
-from ascdsl.language.scalars import Bool, Int, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import Window, load_window, round_up, square
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 _MAX_PITCH = 65535
 
 
 class Matrix(NamedTuple):
-    """A matrix in GM whose stored rows start `pitch` elements apart."""
+    """A matrix in GM whose stored rows start `pitch` elements apart.
+
+    In the Nz format, `pitch` is the number of rows in a column of fractals instead.
+    """
 
     tensor: GlobalTensor
     pitch: Int
     transposed: Bool = False
     """Whether the stored rows are its columns."""
+    nz: bool = False
 
     def at(self, row: Int, column: Int) -> Matrix:
         """The part that starts at this element."""
-        offset = select(self.transposed, column * self.pitch + row, row * self.pitch + column)
-        return Matrix(self.tensor[offset], self.pitch, self.transposed)
+        down, across = (self.tensor.dtype.c0, self.pitch) if self.nz else (self.pitch, 1)
+        offset = select(self.transposed, column * down + row * across, row * down + column * across)
+        return self._replace(tensor=self.tensor[offset])
 
     @property
     def flipped(self) -> Matrix:
-        return Matrix(self.tensor, self.pitch, select(self.transposed, False, True))
+        return self._replace(transposed=select(self.transposed, False, True))
 
 
 class Feed:
@@ -61,7 +67,8 @@ class Feed:
         shape = (matrix.pitch << 16 | rows) << 16 | columns
         if self._origins[slot] != origin or self._shapes[slot] != shape:
             self._origins[slot], self._shapes[slot] = origin, shape
-            _copy_as_nz(self._l1[start], matrix, rows, columns, self._height)
+            bring = _copy_fractals if matrix.nz else _copy_as_nz
+            bring(self._l1[start], matrix, rows, columns, self._height)
         self.ring.hand_over()
 
     @jit
@@ -71,6 +78,17 @@ class Feed:
         load_window(
             dst, Window(self._l1[self._start], self._height, lines, first, depth), transposed
         )
+
+
+@jit
+def _copy_fractals(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int, height: Int) -> None:
+    c0, length = dst.dtype.c0, round_up(rows, FRACTAL)
+    if matrix.pitch <= _MAX_PITCH:
+        gaps = matrix.pitch - length, height - length
+        copy.data_copy(dst, matrix.tensor, copy.DataCopyParams(ceildiv(columns, c0), length, *gaps))
+    else:
+        for left in range(0, columns, c0):
+            copy.data_copy(dst[left * height], matrix.tensor[left * matrix.pitch], length * c0)
 
 
 @jit
