@@ -30,7 +30,7 @@ class Settings:
     max_while_trips: int = attrs.field(default=1_000_000, validator=_positive)
     """Trips that issue an instruction, in the `while` loops that the cores are still inside."""
     max_operations: int = attrs.field(default=500_000, validator=_positive)
-    """Instructions that differ in more than their GM address and data values."""
+    """Instructions that differ in more than their addresses and data values."""
 
 
 LIMITS = tuple(field for field in attrs.fields(Settings) if field.name.startswith("max_"))

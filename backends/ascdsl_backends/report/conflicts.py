@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
+from ascdsl_backends.interpreter.stream.records import Shifts
 from ascdsl_backends.interpreter.timing.banks import bank_cycles
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
@@ -63,7 +64,26 @@ def _base(region: Region) -> int:
 
 
 def _work_of(profile: Profile, index: int) -> list[VectorWork | RegisterLoop]:
-    return list(profile.entries[index].operation.instruction.vector_work(profile.target))
+    """An entry's work, in the place where it conflicted most."""
+    shifts = profile.tallies[index].worst_shifts
+
+    def shifted(regions: Sequence[Region]) -> tuple[Region, ...]:
+        return tuple(_shifted(region, shifts) for region in regions)
+
+    return [
+        attrs.evolve(work, reads=shifted(work.reads), writes=shifted(work.writes))
+        if isinstance(work, VectorWork)
+        else work
+        for work in profile.entries[index].operation.instruction.vector_work(profile.target)
+    ]
+
+
+def _shifted(region: Region, shifts: Shifts) -> Region:
+    if not (tensor := region.tensor):
+        return region
+    by, base_by = int(shifts.address[tensor.relocation]), int(shifts.base[tensor.relocation])
+    tensor = attrs.evolve(tensor, address=tensor.address + by, base=tensor.base + base_by)
+    return attrs.evolve(region, start=region.start + by, tensor=tensor)
 
 
 def _culprits(banks: BankRates, work: VectorWork | RegisterLoop) -> tuple[Region, ...]:
@@ -76,7 +96,7 @@ def _culprits(banks: BankRates, work: VectorWork | RegisterLoop) -> tuple[Region
 
     def cycles(chosen: Sequence[tuple[Region, bool]]) -> float:
         reads, writes = ([r for r, written in chosen if written == side] for side in (False, True))
-        return float(bank_cycles(banks, repeats, reads, writes).mean())
+        return bank_cycles(banks, repeats, reads, writes) / repeats
 
     worst = max(itertools.combinations(operands, 1), key=cycles)
     if cycles(worst) <= 1 and len(operands) > 1:

@@ -6,9 +6,8 @@ import functools
 from collections.abc import Iterable
 from typing import Any, cast
 
-import numpy as np
-
 from ascdsl_backends.interpreter.stream.batch import Launch
+from ascdsl_backends.interpreter.stream.tensors import UsedTensors
 from ascdsl_backends.interpreter.timing.profile import PIPE_COLUMNS, Profile
 from ascdsl_backends.report.analysis import analyse
 from ascdsl_backends.report.memory_map import memory_map
@@ -30,8 +29,7 @@ class Figures:
         self.warnings = list(warnings)
         self.profile = profile
         """The clock's own records, whose form may change. A report read from JSON has none."""
-        entries, uses = launch.catalog.entries, launch.catalog.ops.array["uses"]
-        self._entries = [entries[index] for index in np.flatnonzero(uses).tolist()]
+        self._tensors = UsedTensors(launch)
         self._full_target = launch.target
         self._units = launch.cores["unit"].tolist()
 
@@ -42,7 +40,7 @@ class Figures:
     @functools.cached_property
     def summary(self) -> Summary:
         """Every figure of the full report, named as in its JSON."""
-        memory = memory_map(self._entries, self._full_target)
+        memory = memory_map(self._tensors, self._full_target)
         return Summary(
             kernel=self.name,
             target=self.target.name,

@@ -5,28 +5,20 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable
 
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.tensors import UsedTensor
 from ascdsl_backends.report.summary import BufferUse, Placed
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.target import Target
 
 
-def memory_map(entries: Iterable[Entry], target: Target) -> tuple[BufferUse, ...]:
+def memory_map(tensors: Iterable[UsedTensor], target: Target) -> tuple[BufferUse, ...]:
     """A tensor of no stated size reaches as far as its instructions do."""
     sizes: dict[Space, dict[tuple[int, str], int]] = collections.defaultdict(dict)
-    for entry in entries:
-        operation = entry.operation
-        for tensor in operation.instruction.tensors():
-            if tensor.dynamic or tensor.space in (Space.GM, Space.SPR):
-                continue
-            size = tensor.size
-            if size is None:
-                regions = [each.region for each in operation.footprint]
-                ends = [region.hull[1] for region in regions if region.tensor == tensor]
-                size = max(ends, default=0) - tensor.base
-            known, key = sizes[tensor.space], (tensor.base, tensor.name)
-            if size > known.get(key, 0):
-                known[key] = size
+    for tensor in tensors:
+        size = tensor.reach if tensor.size is None else tensor.size
+        known, key = sizes[tensor.space], (tensor.base, tensor.name)
+        if tensor.space is not Space.SPR and size > known.get(key, 0):
+            known[key] = size
     return tuple(_buffer(space, sizes[space], target) for space in Space if sizes[space])
 
 

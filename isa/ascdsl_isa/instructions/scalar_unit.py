@@ -41,6 +41,9 @@ class Declare(OnScalarUnit):
 
     tensor: Tensor = mention(*Space)
 
+    def relocatable(self, target: Target) -> bool:
+        return True
+
     def alignment(self, tensor: Tensor, target: Target) -> int:
         return 1
 

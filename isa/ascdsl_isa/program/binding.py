@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -22,15 +22,22 @@ def is_dynamic(issue: Issue, ref: Ref) -> bool:
     return ref.space is Space.GM or issubclass(issue.instruction, ScalarAccess)
 
 
-def bind(issue: Issue, evaluate: Evaluate, state: Mapping[State, int] | None = None) -> Instruction:
+def bind(
+    issue: Issue,
+    evaluate: Evaluate,
+    state: Mapping[State, int] | None = None,
+    relocated: Sequence[Ref] = (),
+) -> Instruction:
     """The instruction that `issue` sends. Raises a Fault if a number is out of its range.
 
-    Values, and the base, size and offset of a dynamic tensor, are never evaluated.
+    Values, and the base, size and offset of a dynamic tensor, are never evaluated. The tensors
+    in `relocated` get their places in it, from 1, as their `relocation`.
     """
 
     def concrete(operand: Operand, given: Any) -> Any:
         if operand.role is Role.TENSOR:
-            return given and _tensor(operand, given, evaluate, is_dynamic(issue, given))
+            relocation = relocated.index(given) + 1 if given in relocated else 0
+            return given and _tensor(operand, given, evaluate, is_dynamic(issue, given), relocation)
         if operand.role is Role.NUMBER:
             return checked_number(issue.instruction, operand, evaluate(given))
         return given if operand.role is Role.CONSTANT else None
@@ -97,7 +104,9 @@ def _build(
     return issue.instruction(**fields)
 
 
-def _tensor(operand: Operand, ref: Ref, evaluate: Evaluate, dynamic: bool) -> Tensor:
+def _tensor(
+    operand: Operand, ref: Ref, evaluate: Evaluate, dynamic: bool, relocation: int
+) -> Tensor:
     which, count = int(evaluate(ref.which)), len(ref.candidates)
     if not -count <= which < count:
         names = ", ".join(candidate.name for candidate in ref.candidates)
@@ -115,4 +124,13 @@ def _tensor(operand: Operand, ref: Ref, evaluate: Evaluate, dynamic: bool) -> Te
     base, size = int(evaluate(chosen.base)), int(evaluate(chosen.size))
     address = base + int(evaluate(ref.offset))
     extent = None if size == -1 else size
-    return Tensor(operand.name, chosen.name, ref.space, ref.dtype, address, base, extent)
+    return Tensor(
+        operand.name,
+        chosen.name,
+        ref.space,
+        ref.dtype,
+        address,
+        base,
+        extent,
+        relocation=relocation,
+    )

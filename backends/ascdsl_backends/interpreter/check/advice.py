@@ -9,6 +9,7 @@ from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.stream.sites import IssueSite
+from ascdsl_backends.interpreter.stream.tensors import UsedTensors
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.sync import Drain, Flag
@@ -86,22 +87,21 @@ def _plain_partner(
     return None
 
 
-def reserved_areas(launch: Launch, used: list[tuple[Entry, int]]) -> list[Diagnostic]:
+def reserved_areas(launch: Launch) -> list[Diagnostic]:
     """Tensors that reach into the top of a buffer, which the vendor's toolkit keeps."""
     target = launch.target
     limits = {space: target.usable(space, launch.kind) for space in (Space.UB, Space.L1)}
     found: dict[tuple[str, Space], Diagnostic] = {}
-    for entry, _ in used:
-        for tensor in entry.operation.instruction.tensors():
-            if tensor.size is None and entry.site.frames[0].library:
-                continue  # a library's use of that very area
-            space, end = tensor.space, tensor.base + (tensor.size or 0)
-            if end > limits.get(space, end) and (tensor.name, space) not in found:
-                message = (
-                    f"{tensor.name} ends at byte {end} of {space.name}, but the vendor's toolkit "
-                    f"keeps the bytes from {limits[space]} up on {target.name}, and some of its "
-                    "calls overwrite them; make the tensor smaller or move it"
-                )
-                location = entry.site.locate()
-                found[tensor.name, space] = Diagnostic(Kind.BOUNDS, message, (location,), True)
+    for tensor in UsedTensors(launch):
+        if tensor.size is None and tensor.entry.site.frames[0].library:
+            continue  # a library's use of that very area
+        space, end = tensor.space, tensor.base + (tensor.size or 0)
+        if end > limits.get(space, end) and (tensor.name, space) not in found:
+            message = (
+                f"{tensor.name} ends at byte {end} of {space.name}, but the vendor's toolkit "
+                f"keeps the bytes from {limits[space]} up on {target.name}, and some of its "
+                "calls overwrite them; make the tensor smaller or move it"
+            )
+            location = tensor.entry.site.locate()
+            found[tensor.name, space] = Diagnostic(Kind.BOUNDS, message, (location,), True)
     return list(found.values())

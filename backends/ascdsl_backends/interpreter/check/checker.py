@@ -41,4 +41,4 @@ class Checker:
                 found += self._definedness.findings()
             found += flags.left_over(launch, log.tallies)
             found += advice.needless_sync(launch, tables, used, log.head[0].needed)
-        return found + advice.reserved_areas(launch, used)
+        return found + advice.reserved_areas(launch)

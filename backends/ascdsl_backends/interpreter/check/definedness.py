@@ -16,7 +16,7 @@ from ascdsl_backends.interpreter.check.loops.spread import Cursor, Effect, Settl
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.native.tables import typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row, Shifts
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -130,11 +130,13 @@ class Definedness:
         excerpts = [self._excerpt(place) for place in reads + writes]
         results, culprit, gap = bitmaps.outcome(event.entry.operation, number, tainted, *excerpts)
         if culprit is not None:
-            origin = self._trace(event, reads[culprit], gap)
+            origin = self._trace(event, row.shifts, reads[culprit], gap)
         elif tainted:
-            origin = self._number(event, "is given a scalar made from bytes never written")
+            origin = self._number(
+                event, row.shifts, "is given a scalar made from bytes never written"
+            )
         else:
-            origin = self._number(event, "leaves arbitrary padding")
+            origin = self._number(event, row.shifts, "leaves arbitrary padding")
         for place in reads:
             if place.buffer in self._unread:  # what the kernel reads back is its workspace
                 self._unread[place.buffer][place.extent] &= ~coverage(place.region, place.skew)
@@ -160,6 +162,7 @@ class Definedness:
             buffer, base = memory.buffer_at(row.address)
         else:
             buffer, base = None, int(memory.offsets[row.core, region.space, region.sub_block])
+            base += int(row.shifts.address[region.relocation])
         return _Place(region, buffer, base, bitmaps.extent(region, base))
 
     def _excerpt(self, place: _Place) -> Excerpt:
@@ -178,7 +181,7 @@ class Definedness:
             self._planes[buffer] = _Plane(bits)
         return self._planes[buffer]
 
-    def _trace(self, event: Event, place: _Place, gap: range) -> int:
+    def _trace(self, event: Event, shifts: Shifts, place: _Place, gap: range) -> int:
         """The origin of some undefined bytes that a row reads. It may be the first to do so."""
         first, region = place.first_byte + gap.start, place.region
         number = int(self._plane(place.buffer).origins[first // GRAIN])
@@ -186,11 +189,13 @@ class Definedness:
         if number and (in_gm or self._origins[number - 1].event.block == event.block):
             return number
         low = first - place.base - (region.tensor.base if region.tensor else 0)
+        low += int(shifts.address[region.relocation] - shifts.base[region.relocation])
         where = f"bytes {low} to {low + len(gap)} of {name_of(region)} in {region.space.name}"
-        return self._number(event, f"reads {where}, which were never written")
+        return self._number(event, shifts, f"reads {where}, which were never written")
 
-    def _number(self, event: Event, what: str) -> int:
-        return self._intern((event.op, event.block, what), _Origin(event, what))
+    def _number(self, event: Event, shifts: Shifts, what: str) -> int:
+        key = event.op, shifts.address.tobytes(), event.block, what
+        return self._intern(key, _Origin(event, what))
 
     def _stored(self, number: int, store: Event) -> int:
         origin = attrs.evolve(self._origins[number - 1], store=store)

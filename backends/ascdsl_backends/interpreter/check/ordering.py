@@ -35,6 +35,7 @@ from ascdsl_backends.interpreter.stream.records import (
 from ascdsl_isa.machine.core import Unit
 
 _LINES_PER_PAGE = records.PAGE_BYTES // records.LINE_BYTES
+_VISITS_TOLD_APART = 1 << 12
 _MOST_TOKENS = 1 << 16
 """Far more sets than this are outstanding only if flags are misused, which is reported."""
 
@@ -119,6 +120,7 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
         epochs=empty(Epoch, count, held_rows),
         epoch_clocks=empty(np.int32, count, held_rows, lanes),
         histories=zeros(History, stores, 2 * per_group * PIPES),
+        latest=zeros(np.int32, _VISITS_TOLD_APART),
         visitors=zeros(np.int64, stores),
         buffers=buffers,
         cells=zeros(np.int32, pages.sum() * (1 + _LINES_PER_PAGE), 3),

@@ -137,7 +137,7 @@ def _end_of_run(side: _Side, byte: int) -> int:
     region = side.access.region
     if region.space is Space.GM or not region.axes:
         return side.high
-    within = byte - region.start
+    within = byte - side.low
     for count, pitch in region.axes:
         within -= min(within // pitch, count - 1) * pitch
     return byte + max(region.run - within, 1)

@@ -94,6 +94,7 @@ class Tables:
             sub_block=region.sub_block,
             writes=access.writes,
             atomic=access.atomic,
+            relocation=region.relocation,
             low=low,
             high=high,
             run=region.run,

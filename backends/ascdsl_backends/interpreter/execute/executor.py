@@ -15,6 +15,7 @@ from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
 from ascdsl_backends.interpreter.execute.runner import run_steps
 from ascdsl_backends.interpreter.native.tables import Array, typed
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.stream.records import Row
 from ascdsl_backends.interpreter.stream.stream import NumericsNeeded
 from ascdsl_isa.diagnostics import Fault, KernelError
@@ -40,7 +41,7 @@ class Executor:
         self.bases = typed(self.memory.offsets + self.memory.local.ctypes.data)
         self.offsets = self.memory.offsets.tolist()
         self.output: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
-        self.views: dict[tuple[int, int], list[NDArray]] = {}
+        self.views: dict[tuple[int, int, bytes], list[NDArray]] = {}
         self.scratch = threading.local()
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
@@ -107,7 +108,7 @@ class Executor:
         step, entry = plan.in_python[index]
         try:
             if isinstance(step, Compute):
-                views = self.views.get((index, core)) or self._views(step, index, core, row)
+                views = self._views(step, entry, index, core, row)
                 values = entry.values(row.values.tolist()) if entry.origin.values else ()
                 step.function(*views, *values)
             elif self.shows:
@@ -120,11 +121,14 @@ class Executor:
             note = ", ".join(filter(None, [*where, entry.iteration(row.loops)]))
             raise KernelError([fault.at(entry.site, note)]) from None
 
-    def _views(self, step: Compute, index: int, core: int, row: Row) -> list[NDArray]:
+    def _views(self, step: Compute, entry: Entry, index: int, core: int, row: Row) -> list[NDArray]:
+        key = index, core, row.shifts.address.tobytes() if entry.origin.relocated else b""
+        if key in self.views:
+            return self.views[key]
         regions = step.writes + step.reads
         views = [self._view(region, core, row) for region in regions]
         if len(self.views) < _VIEWS_KEPT and all(each.space is not Space.GM for each in regions):
-            self.views[index, core] = views
+            self.views[key] = views
         return views
 
     def _view(self, region: Region, core: int, row: Row) -> NDArray:
@@ -133,5 +137,6 @@ class Executor:
             data = self.memory.gm[index].data
         else:
             start = self.offsets[core][region.space][region.sub_block] + region.start
+            start += int(row.shifts.address[region.relocation]) if region.relocation else 0
             data = self.memory.local
         return np.ndarray(region.shape, region.dtype.numpy, data, start, region.strides)

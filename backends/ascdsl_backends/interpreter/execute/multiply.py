@@ -21,6 +21,7 @@ from ascdsl_backends.interpreter.native import intrinsics as raw
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import HALF
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import Shifts
 
 _SQUARE_BYTES = LANES * ROW_BYTES
 _EXACT_CHUNKS = 64
@@ -28,14 +29,17 @@ _EXACT_CHUNKS = 64
 
 
 @inlined
-def _address(bases: Array[Array[int]], place: Place) -> int:
-    address: int = bases[place.space, place.sub_block] + place.start
-    return address
+def _address(bases: Array[Array[int]], shifts: Shifts, place: Place) -> int:
+    return bases[place.space, place.sub_block] + shifts.address[place.relocation] + place.start
 
 
 @inner
 def multiply(
-    step: StepRecord, bases: Array[Array[int]], code_values: Array[float], scratch: int
+    step: StepRecord,
+    bases: Array[Array[int]],
+    shifts: Shifts,
+    code_values: Array[float],
+    scratch: int,
 ) -> None:
     row_blocks, column_blocks = -(-step.m // LANES), -(-step.n // LANES)
     chunks = -(-step.k // LANES)
@@ -47,11 +51,13 @@ def multiply(
         for block in range(blocks):
             for chunk in range(chunks):
                 square = (b if side else a) + block * panel + chunk * _SQUARE_BYTES
-                _widen(step, matrix, bases, code_values, block, chunk, square, side, scratch)
+                _widen(
+                    step, matrix, bases, shifts, code_values, block, chunk, square, side, scratch
+                )
 
-    c, c_pitch = _address(bases, step.dst), row_blocks * _SQUARE_BYTES
+    c, c_pitch = _address(bases, shifts, step.dst), row_blocks * _SQUARE_BYTES
     if not step.accumulate:
-        _start(step, c, c_pitch, column_blocks, _address(bases, step.src))
+        _start(step, c, c_pitch, column_blocks, _address(bases, shifts, step.src))
     for first in range(0, chunks, _EXACT_CHUNKS):
         count, skip = min(chunks - first, _EXACT_CHUNKS), first * _SQUARE_BYTES
         block = 0
@@ -81,6 +87,7 @@ def _widen(
     step: StepRecord,
     matrix: Matrix,
     bases: Array[Array[int]],
+    shifts: Shifts,
     code_values: Array[float],
     block: int,
     chunk: int,
@@ -89,7 +96,7 @@ def _widen(
     spare: int,
 ) -> None:
     """16 rows by 16 values of K, as floats. What lies beyond k or the rows counts as zero."""
-    start = _address(bases, matrix.place) + block * matrix.row_pitch
+    start = _address(bases, shifts, matrix.place) + block * matrix.row_pitch
     rows, depth = min(matrix.rows - block * LANES, LANES), min(step.k - chunk * LANES, LANES)
     bit = chunk * LANES * matrix.bits
     source = start + (bit >> 8) * matrix.depth_pitch + (bit >> 3 & 31)
@@ -104,7 +111,7 @@ def _widen(
         for row in range(rows):
             _widen_row(step, matrix, code_values, out + row * ROW_BYTES, source + 32 * row, depth)
     if matrix.scaled:
-        scales = _address(bases, matrix.scales) + block * matrix.scale_row_pitch
+        scales = _address(bases, shifts, matrix.scales) + block * matrix.scale_row_pitch
         scales += (chunk >> 2) * matrix.scale_depth_pitch + (chunk >> 1 & 1)
         for row in range(rows):
             scale = code_values[step.scale_table + raw.load8(scales + 2 * row)]

@@ -22,6 +22,7 @@ COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, IN_PYTHON = range(6)
 class Place(Record):
     space: i8
     sub_block: i8
+    relocation: i8
     start: i64
 
 
@@ -150,8 +151,10 @@ class StepTables:
         return self._tables[dtype]
 
 
-def _place(region: Region | None) -> tuple[int, int, int]:
-    return (region.space, region.sub_block, region.start) if region else (0, 0, 0)
+def _place(region: Region | None) -> tuple[int, int, int, int]:
+    if region is None:
+        return 0, 0, 0, 0
+    return region.space, region.sub_block, region.relocation, region.start
 
 
 def _fill(step: Fill) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _ROWS_PER_CALL = 512
 @inlined
 def _host(bases: Array[Array[Array[int]]], buffers: Array[Buffer], row: Row, place: Place) -> int:
     address: int = bases[row.core, place.space, place.sub_block] + place.start
+    address += row.shifts.address[place.relocation]
     if place.space == _GM:
         at = row.address + place.start
         address = buffers[(at >> BUFFER_SHIFT) - 1].host + (at & (1 << BUFFER_SHIFT) - 1)
@@ -57,7 +58,7 @@ def run_steps(
             if step.kind == IN_PYTHON:
                 return now, index, row.core
             if step.kind == MULTIPLY:
-                multiply(step, bases[row.core], code_values, scratch)
+                multiply(step, bases[row.core], row.shifts, code_values, scratch)
             else:
                 source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)
                 move(step, _host(bases, buffers, row, step.dst), source)

@@ -197,7 +197,7 @@ class _Assembler:
             guard = ex.Special.IS_AIC if Unit.AIC in acting else ex.Special.IS_AIV
             skips.append(self.emit(Op.JUMP_UNLESS, a=self.value(guard), cost=0))
         site = IssueSite.of(issue, tuple(loop.counter for loop in self.loops))
-        words = [*site.keys, *_dynamic_words(site.dynamic), *site.values]
+        words = site.words
         self.emit(Op.ISSUE, a=self.words(words), b=len(words), c=len(self.sites), cost=0)
         self.sites.append(site)
         result = self.value(issue.result) if issue.result else self.fresh()
@@ -323,9 +323,3 @@ class _Assembler:
         bits = self.apply(Op.ENCODE, value, self.value(Const(element_code(source))))
         self.code[-1][1] = 0  # the pair is one conversion
         return self.apply(Op.DECODE, bits, self.value(Const(element_code(dtype))))
-
-
-def _dynamic_words(ref: ir.Ref | None) -> list[Expr]:
-    if ref is None:
-        return []
-    return [ref.chosen(lambda each: each.base), ref.chosen(lambda each: each.size), ref.offset]

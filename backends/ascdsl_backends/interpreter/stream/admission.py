@@ -6,7 +6,7 @@ from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream import pipes
+from ascdsl_backends.interpreter.stream import pipes, relocation
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
     DONE,
@@ -14,11 +14,13 @@ from ascdsl_backends.interpreter.stream.records import (
     MISALIGNED,
     NEEDS_COPY,
     NEEDS_NUMERICS,
+    NEEDS_ROOM,
     NEW_OPERATION,
     NOT_YET,
     OUT_OF_BOUNDS,
     PIPES,
     READ_ONLY,
+    RELOCATIONS,
     SCALAR_PIPE,
     STATES,
     Core,
@@ -31,38 +33,6 @@ from ascdsl_isa.machine.core import Space, Unit
 _UB, _SPR, _AIV = int(Space.UB), int(Space.SPR), int(Unit.AIV)
 POISON = 0xFF
 """Fresh on-chip memory holds this byte, which makes a NaN of every float type."""
-
-
-@inlined
-def _find(order: Order, lookup: Lookup, core: Core, site: int, words: Array[int]) -> int:
-    """The operation with these words, or -1 after leaving its key and hash for Python."""
-    layout, key = lookup.sites[site], lookup.key
-    key[0] = site
-    length = 1 + layout.keys
-    for word in range(layout.keys):
-        key[1 + word] = words[word]
-    if layout.captures:
-        for state in range(STATES):
-            if layout.captures >> state & 1:
-                key[length] = core.state[state]
-                length += 1
-    hashed = 0
-    for word in range(length):
-        hashed = (hashed ^ key[word]) * 0x2545F4914F6CDD1D
-        hashed ^= hashed >> 31
-    mask = len(lookup.slots) - 1
-    slot = hashed & mask
-    while lookup.slots[slot, 1]:
-        if lookup.slots[slot, 0] == hashed:
-            number: int = lookup.slots[slot, 1] - 1
-            first, same = order.ops[number].first_key, 0
-            while same < length and lookup.keys[first + same] == key[same]:
-                same += 1
-            if same == length:
-                return number
-        slot = (slot + 1) & mask
-    order.head[0].hashed = hashed
-    return -1
 
 
 @inlined
@@ -120,12 +90,15 @@ def _note_work(order: Order, lookup: Lookup, index: int, op: IssuedOp) -> None:
     head, core = order.head[0], order.cores[index]
     for each in range(op.first_extent, op.first_extent + op.extents):
         extent = lookup.extents[each]
+        shift = head.shifts.address[extent.relocation]
         if head.computes:
-            _prepare(head, lookup, index, extent.space, extent.sub_block, extent.high)
+            _prepare(head, lookup, index, extent.space, extent.sub_block, extent.high + shift)
         if extent.space >= _UB:
             order.cores[core.group * head.cores_per_group].piped_ub |= extent.writes
             if head.auto_sync and core.unit == _AIV and op.pipe != SCALAR_PIPE:
-                first, last = _block_bits(lookup, extent.space, extent.low, extent.high)
+                first, last = _block_bits(
+                    lookup, extent.space, extent.low + shift, extent.high + shift
+                )
                 for word in range(first >> 6, (last >> 6) + 1):
                     mask = _word_mask(word, first, last)
                     lookup.activity[index, op.pipe, int(extent.writes), word] |= mask
@@ -204,18 +177,22 @@ def issue(
     After a scalar access, the producer calls `access` once the core is no longer blocked.
     """
     head, core, layout = order.head[0], order.cores[index], lookup.sites[site]
-    number = _find(order, lookup, core, site, words)
+    if head.placements + RELOCATIONS >= len(lookup.placements):
+        return NEEDS_ROOM
+    number = relocation.find(order, lookup, core, site, words)
     if number < 0:
         return NEW_OPERATION
-    op = order.ops[number]
+    op, first = order.ops[number], layout.keys + layout.places
     head.op, head.address = number, 0
     if layout.dynamic:
-        head.base, head.size = words[layout.keys], words[layout.keys + 1]
-        head.address = head.base + words[layout.keys + 2]
+        head.base, head.size = words[first], words[first + 1]
+        head.address = head.base + words[first + 2]
         status = _check_dynamic(head, lookup, op) if op.dynamic_alignment else DONE
         if status != DONE:
             return status
 
+    if layout.places:
+        relocation.note_placements(order, lookup, number, words)
     drains = op.drains
     if op.element:
         core.access_op, core.access_address, core.access_after = number, head.address, 0
@@ -233,8 +210,9 @@ def issue(
 
     row = pipes.enqueue(order, index, number)
     row.address, row.drains, row.tainted = head.address, drains, taint
+    row.shifts = head.shifts
     for value in range(layout.values):
-        row.values[value] = words[layout.keys + 3 * layout.dynamic + value]
+        row.values[value] = words[first + 3 * layout.dynamic + value]
     outermost = max(layout.depth - LOOPS_KEPT, 0)
     for loop in range(LOOPS_KEPT):
         row.loops[loop] = core.loops[outermost + loop]

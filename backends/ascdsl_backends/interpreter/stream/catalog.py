@@ -1,12 +1,13 @@
 """The distinct operations that a kernel has issued.
 
-A large kernel issues millions of instructions, but once GM addresses and data values are set
-aside it has only hundreds of distinct ones. Each is elaborated once, in plain Python, and a row
+A large kernel issues millions of instructions, but once addresses and data values are set aside
+it has only hundreds of distinct ones. Each is elaborated once, in plain Python, and a row
 refers to it by index. A Catalog outlives a launch, but serves one at a time.
 """
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
@@ -14,18 +15,19 @@ from typing import Any, Protocol, TypeVar
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Table, zeros
+from ascdsl_backends.interpreter.native.tables import Table, grown, zeros
 from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
-from ascdsl_backends.interpreter.stream.digest import digest
-from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, SiteLayout
+from ascdsl_backends.interpreter.stream.digest import digest, on_chip_operands
+from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Relocation, SiteLayout
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.instructions.definition.operation import Operation, elaborate
-from ascdsl_isa.machine.core import KernelKind, State
+from ascdsl_isa.machine.core import KernelKind, Space, State
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.binding import bind, sketch
+from ascdsl_isa.program.binding import Evaluate, bind, sketch
 from ascdsl_isa.program.scalar import Const, Expr, Type
+from ascdsl_isa.program.traversal import refs
 
 
 @attrs.frozen(eq=False)
@@ -82,50 +84,99 @@ class Catalog:
         self.site_records = Table(SiteLayout)
         self.ops = Table(IssuedOp)
         self.extents = Table(Extent)
+        self.relocations = Table(Relocation)
+        self.names: dict[tuple[int, str, Space], int] = {}
+        """A number for each site, name and space of a tensor that a row places."""
         self.keys = Table(np.int64, 1024)
         """Each operation's key: its site, then the site's key words and captured state."""
         self.slots = zeros(np.int64, 256, 2)
         """An open-addressed hash table of (hash, operation + 1)."""
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
+        self.words = zeros(np.int64, 1)
         self._derived: dict[object, tuple[Any, int]] = {}
 
     def add_site(self, site: IssueSite) -> int:
         definition = site.issue.instruction
         self.sites.append(site)
-        if len(self.key) < (length := 1 + len(site.keys) + records.STATES):
-            self.key = zeros(np.int64, length)
+        distances = len(site.relocated) * len(list(refs(site.issue)))
+        length = 2 + len(site.keys) + records.STATES + max(len(site.places), distances)
+        self.key = grown(self.key, length)
+        self.words = grown(self.words, len(site.keys) + len(site.places))
         return self.site_records.append(
             units=sum(1 << unit for unit in sketch(site.issue, checked=False).units(self.target)),
             dynamic=site.dynamic is not None,
             keys=len(site.keys),
+            places=len(site.places),
+            relocations=len(site.relocated),
             values=len(site.values),
             depth=min(len(site.loops), records.LOOP_DEPTH),
             captures=sum({1 << o.state for o in definition.operands if o.state is not None}),
         )
 
-    def define(self, hashed: int, key: Sequence[int]) -> None:
-        """Adds the operation with this key. Raises a Fault if it is illegal."""
+    def define(self, hashed: int, length: int) -> None:
+        """Adds the operation whose `key` and `words` were left here. Raises a Fault if illegal."""
+        key, words = self.key[:length].tolist(), self.words.tolist()
         site = self.sites[key[0]]
-        captures = int(self.site_records.array[key[0]].captures)
+        captures = self.site_records.array[key[0]].captures
         states = [state for state in State if captures >> state & 1]
-        key = key[: 1 + len(site.keys) + len(states)]
-        known = {e: as_number(word, e.type) for e, word in zip(site.keys, key[1:], strict=False)}
+        state = dict(zip(states, key[1 + len(site.keys) :], strict=False))
 
         def evaluate(expr: Expr) -> int | float:
-            return expr.value if isinstance(expr, Const) else known[expr]
+            if isinstance(expr, Const):
+                return expr.value
+            return as_number(words[site.positions[expr]], expr.type)
 
-        state = dict(zip(states, key[1 + len(site.keys) :], strict=True))
-        operation = elaborate(runnable(bind(site.issue, evaluate, state)), self.target, self.kind)
+        instruction = bind(site.issue, evaluate, state, site.relocated)
+        operation = elaborate(runnable(instruction), self.target, self.kind)
         fields, extents = digest(operation, self.target)
+        first_relocation = self.relocations.count
+        if site.relocated:
+            self._add_relocations(key[0], operation, evaluate)
         self.entries.append(Entry(operation, site))
         self.ops.append(
             **fields,
             first_key=self.keys.extend(key),
+            key_length=length,
             first_extent=self.extents.extend(extents),
             extents=len(extents),
+            first_relocation=first_relocation,
+            relocations=self.relocations.count - first_relocation,
         )
         self._insert(hashed, len(self.entries))
+
+    def _add_relocations(self, index: int, operation: Operation, evaluate: Evaluate) -> None:
+        site, instruction = self.sites[index], operation.instruction
+        alignments: dict[int, int] = {}
+        for tensor in instruction.tensors():
+            alignment = instruction.alignment(tensor, self.target)
+            alignments[tensor.relocation] = math.lcm(
+                alignments.get(tensor.relocation, 1), alignment
+            )
+        for tensor, low, high in on_chip_operands(operation):
+            placing = {}
+            if tensor.relocation:
+                ref = site.relocated[tensor.relocation - 1]
+                chosen = ref.candidates[int(evaluate(ref.which))]
+                placing = {
+                    "name": self.names.setdefault(
+                        (index, tensor.name, tensor.space), len(self.names)
+                    ),
+                    "base_word": site.positions[chosen.base],
+                    "size_word": site.positions[chosen.size],
+                    "offset_word": site.positions[ref.offset],
+                    "alignment": alignments[tensor.relocation],
+                }
+            self.relocations.append(
+                **placing,
+                number=tensor.relocation,
+                space=tensor.space,
+                base=tensor.base,
+                size=-1 if tensor.size is None else tensor.size,
+                address=tensor.address,
+                low=low,
+                high=high,
+            )
 
     def used(self) -> list[tuple[Entry, int]]:
         """The operations that the present launch has issued, and how often."""

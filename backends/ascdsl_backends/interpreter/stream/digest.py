@@ -12,7 +12,7 @@ from ascdsl_backends.interpreter.stream import records
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Access, Operation
-from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Show
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine.core import Pipe, Space, State
@@ -32,9 +32,9 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
     watched = [view for step in operation.steps if isinstance(step, Show) for view in step.views]
     accesses = [*operation.footprint, *(Access(view, writes=False) for view in watched)]
     extents: list[tuple[int, ...]] = [
-        (access.region.space, access.region.sub_block, access.writes, *access.region.hull)
+        (region.space, region.sub_block, access.writes, region.relocation, *region.hull)
         for access in accesses
-        if not has_dynamic_address(access.region)
+        if not has_dynamic_address(region := access.region)
     ]
     dynamic = [access for access in accesses if has_dynamic_address(access.region)]
     changes = operation.instruction.changes()
@@ -42,6 +42,9 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         "pipe": operation.pipe,
         "works": operation.sync == sync.Drain(ends_block=True)
         or (bool(accesses) and not isinstance(operation.instruction, ScalarAccess)),
+        # Unit flags belong to fixed blocks of L0C.
+        "relocatable": operation.instruction.relocatable(target)
+        and not isinstance(operation.sync, sync.UnitFlag),
         "changed": sum(1 << state for state in changes),
         "state": np.array([changes.get(state, 0) % (1 << 64) for state in State], np.uint64),
         **_dynamic(operation, dynamic, target),
@@ -69,6 +72,30 @@ def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> di
         # The vendor's compiler does not cover a scalar store to GM.
         "auto_synced": scalar and not (writes and tensor.space is Space.GM),
     }
+
+
+def on_chip_operands(operation: Operation) -> list[tuple[Tensor, int, int]]:
+    """Each with the hull of what is touched, counted from its address.
+
+    Operands that share a relocation count as one. They come first, in its order.
+    """
+
+    def identity(tensor: Tensor) -> object:
+        return tensor.relocation or (tensor.operand, tensor.address)
+
+    tensors = [tensor for tensor in operation.instruction.tensors() if not tensor.dynamic]
+    hulls: dict[object, tuple[int, int]] = {}
+    for access in operation.footprint:
+        if tensor := access.region.tensor:
+            low, high = access.region.hull
+            known = hulls.get(identity(tensor), (low, high))
+            hulls[identity(tensor)] = min(low, known[0]), max(high, known[1])
+    distinct = {identity(tensor): tensor for tensor in tensors}
+    found = []
+    for key, tensor in sorted(distinct.items(), key=lambda item: not item[1].relocation):
+        low, high = hulls.get(key, (tensor.address, tensor.address))
+        found.append((tensor, low - tensor.address, high - tensor.address))
+    return found
 
 
 def channel_of(waited: sync.Flag | sync.Mutex | sync.CrossCore) -> int:

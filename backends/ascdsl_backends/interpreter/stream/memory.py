@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ascdsl_backends.interpreter.native.tables import typed, zeros
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Placement
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space, Unit
 from ascdsl_isa.machine.granules import round_up
@@ -52,6 +52,8 @@ class Memory:
         self.offsets = typed((starts + one_group).reshape(-1, len(Space), 2))
         self.local = _aligned(groups * stride)
         self.defined = typed(np.zeros(groups * stride // 64 + 1, np.uint64).view(np.uint8))
+        self.placements = zeros(Placement, 64)
+        """The tensors that rows have placed, among unused items."""
 
     def buffer_at(self, address: int) -> tuple[int, int]:
         """The index of the buffer nearest to a GM address, and the offset from its start."""

@@ -21,6 +21,19 @@ BUFFER_SHIFT = 40
 """Buffer i of GM starts at modelled address (i + 1) << BUFFER_SHIFT, so no overrun hits another."""
 
 
+RELOCATIONS = 6
+
+
+class Shifts(Record):
+    """By `Tensor.relocation`, how many bytes further on an operand lies than in its Operation.
+
+    Item 0 is always 0. A site's sixth and later operands are never shifted.
+    """
+
+    address: Annotated[Array[i32], RELOCATIONS]
+    base: Annotated[Array[i32], RELOCATIONS]  # of its tensor
+
+
 class Row(Record):
     """One issued instruction."""
 
@@ -43,6 +56,7 @@ class Row(Record):
     surplus: i32  # for a flag or mutex: signals less waits in program order, after this row
     loops: Annotated[Array[i32], LOOPS_KEPT]  # the counters of the loops in Entry.loops
     values: Annotated[Array[i64], MAX_VALUES]  # floats as their bits
+    shifts: Shifts
 
 
 BY_FLAG, BY_CROSS_CORE_FLAG, BY_MUTEX, BY_UNIT_FLAG, BY_BARRIER, BY_AUTO_SYNC = range(6)
@@ -95,11 +109,13 @@ class Core(Record):
 
 
 class SiteLayout(Record):
-    """The layout of a site's words: keys; a dynamic base, size and offset; values."""
+    """The layout of a site's words: keys; places; a dynamic base, size and offset; values."""
 
     units: u8  # a bit for each Unit that does not skip it
     dynamic: bool
     keys: i32
+    places: i32
+    relocations: i32
     values: i32
     depth: i32
     captures: i64  # a bit for each State
@@ -133,6 +149,10 @@ class IssuedOp(Record):
     dynamic_high: i64
     first_extent: i32
     extents: i32
+    first_relocation: i32
+    relocations: i32
+    relocatable: bool
+    key_length: i32
     first_key: i64
     changed: i64  # a bit for each State that it sets
     uses: i64  # in the present launch
@@ -146,8 +166,38 @@ class Extent(Record):
     space: i8
     sub_block: i8
     writes: bool
+    relocation: i8
     low: i32
     high: i32
+
+
+class Relocation(Record):
+    """Where an on-chip operand lies in an Operation. Those that a row can shift come first."""
+
+    number: i8  # its `Tensor.relocation`
+    space: i8
+    name: i32  # stands for its site and its tensor's name
+    base_word: i32  # which of a site's words place it
+    size_word: i32
+    offset_word: i32
+    alignment: i64
+    base: i64
+    size: i64
+    address: i64
+    low: i64  # the hull of what is touched, from its address
+    high: i64
+
+
+class Placement(Record):
+    """A tensor that a relocated operand has lain in during a launch."""
+
+    next: i32  # in its hash bucket; 0 ends the list
+    name: i32
+    op: i32  # that first used it
+    used: bool
+    base: i64
+    size: i64
+    reach: i64  # the offset after the last byte touched
 
 
 class Buffer(Record):
@@ -220,6 +270,9 @@ class Head(Record):
     eagerness: Annotated[Array[np.uint64], PIPES]
     worked_in: i64  # the latest batch with work for any memory
     hashed: i64  # the hash of the key that was not found
+    key_length: i64
+    shifts: Shifts  # of the latest issue
+    placements: i64
     op: i64  # the operation, and its dynamic tensor, of the latest issue
     base: i64
     size: i64
@@ -231,10 +284,11 @@ class Head(Record):
 (
     DONE,
     NEW_OPERATION,  # Python must define it; then issue again
+    NEEDS_ROOM,  # Python must lengthen the list of placements; then issue again
     MISALIGNED,
     OUT_OF_BOUNDS,
     READ_ONLY,
     NEEDS_COPY,  # Python must make the buffer private; then access it again
     NEEDS_NUMERICS,  # a scalar read wants data that was not computed
     NOT_YET,  # access it again in a later batch
-) = range(8)
+) = range(9)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
+from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
@@ -26,6 +26,7 @@ from ascdsl_isa.machine.core import Space
 BATCH_ROWS = 1 << 16
 _SIGNALS = 1 << 19
 _OPEN_RUNS = 16
+_PLACEMENT_BUCKETS = 1 << 13
 _EAGERNESS = np.array([0, 1, 4, 12, 32, 96, 255])
 """Under an arbitrary schedule, how often in 256 tries a pipe moves when it could."""
 
@@ -109,11 +110,14 @@ class InstructionStream:
                 raise Fault(
                     Kind.LIMIT,
                     f"the kernel has issued {launch.settings.max_operations} instructions that "
-                    "differ in their on-chip addresses or sizes; raise the option max_operations",
+                    "differ in their sizes or strides; raise the option max_operations",
                 )
-            layout = launch.catalog.site_records.array[self.lookup.key[0]]
-            key = self.lookup.key[: 1 + layout.keys + records.STATES].tolist()
-            launch.catalog.define(self.head.hashed, key)
+            launch.catalog.define(self.head.hashed, self.head.key_length)
+            self._rewire()
+        elif status == records.NEEDS_ROOM:
+            launch.memory.placements = grown(
+                launch.memory.placements, 2 * self.head.placements + 64
+            )
             self._rewire()
         elif status == records.NEEDS_COPY:
             launch.memory.make_private(launch.memory.buffer_at(self.head.address)[0])
@@ -136,7 +140,10 @@ class InstructionStream:
             keys=catalog.keys.array,
             slots=catalog.slots,
             key=catalog.key,
+            words=catalog.words,
             extents=catalog.extents.array,
+            relocations=catalog.relocations.array,
+            placements=self.launch.memory.placements,
         )
 
     def _dynamic_fault(self, status: int) -> Fault:
@@ -223,7 +230,11 @@ def _new_lookup(launch: Launch) -> Lookup:
         keys=catalog.keys.array,
         slots=catalog.slots,
         key=catalog.key,
+        words=catalog.words,
         extents=catalog.extents.array,
+        relocations=catalog.relocations.array,
+        placements=memory.placements,
+        buckets=zeros(np.int32, _PLACEMENT_BUCKETS),
         buffers=memory.buffers,
         offsets=memory.offsets,
         sizes=typed(sizes),

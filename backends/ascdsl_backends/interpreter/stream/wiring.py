@@ -16,6 +16,8 @@ from ascdsl_backends.interpreter.stream.records import (
     Head,
     IssuedOp,
     Link,
+    Placement,
+    Relocation,
     Row,
     SiteLayout,
     Token,
@@ -50,7 +52,13 @@ class Lookup(NamedTuple):
     slots: Array[Array[int]]
     key: Array[int]
     """The key being looked up."""
+    words: Array[int]
+    """The keys and places of the operation that was not found."""
     extents: Array[Extent]
+    relocations: Array[Relocation]
+    placements: Array[Placement]
+    buckets: Array[int]
+    """A hash table of the placements."""
     buffers: Array[Buffer]
     offsets: Array[Array[Array[int]]]
     sizes: Array[int]

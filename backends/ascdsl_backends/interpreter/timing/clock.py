@@ -14,6 +14,7 @@ from ascdsl_backends.interpreter.timing.jobs import admit
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.records import (
     ClockHead,
+    Cost,
     Flight,
     Job,
     L2Epoch,
@@ -44,7 +45,7 @@ class Clock:
 
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        costs = launch.catalog.derived(Costs)
+        self._costs = costs = launch.catalog.derived(Costs)
         self._pipes = _new_pipes(launch, costs)
         self._shared = _new_shared(launch, costs)
         self._head = self._pipes.head[0]
@@ -57,7 +58,7 @@ class Clock:
 
     def feed(self, batch: Batch) -> None:
         self._make_room(batch)
-        admit(self._pipes, batch.rows, batch.edges, self._tokens)
+        admit(self._pipes, self._costs.banks.arrays(), batch.rows, batch.edges, self._tokens)
         advance(self._pipes, self._shared, batch.finished, batch.waiting)
 
     def system_cycle(self, core: int, insist: bool) -> int | None:
@@ -85,7 +86,7 @@ class Clock:
             target=launch.target,
             kind=launch.kind,
             entries=tuple(launch.catalog.entries),
-            costs=pipes.costs[:operations],
+            costs=_mean_costs(pipes.costs[:operations], pipes.tallies[:operations]),
             tallies=pipes.tallies[:operations],
             cores=pipes.cores,
             ends=scalars["free"].copy(),
@@ -125,6 +126,13 @@ class Clock:
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
         self._head.nodes = used
         return grown(pipes.nodes, 2 * used + wanted)
+
+
+def _mean_costs(costs: Array[Cost], tallies: Array[Tally]) -> Array[Cost]:
+    means, banked = costs.copy(), np.flatnonzero(costs["works"] * tallies["count"])
+    means["cycles"][banked] = tallies["vector_cycles"][banked] / tallies["count"][banked]
+    means["bank_cycles"][banked] = tallies["bank_cycles"][banked] / tallies["count"][banked]
+    return means
 
 
 def _new_pipes(launch: Launch, costs: Costs) -> Pipes:

@@ -12,12 +12,13 @@ import numpy as np
 from ascdsl_backends.interpreter.native.tables import Array, Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_backends.interpreter.timing import records
+from ascdsl_backends.interpreter.timing.banks import BankTables
 from ascdsl_backends.interpreter.timing.records import Chip, Cost, Walk
-from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
+from ascdsl_backends.interpreter.timing.vector_unit import least_cycles, vector_cost, volume_of
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Operation
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
-from ascdsl_isa.instructions.definition.steps import Move, Multiply
+from ascdsl_isa.instructions.definition.steps import Move, Multiply, VectorWork
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
@@ -37,6 +38,7 @@ class Costs:
         self.chip = _chip(catalog.target)
         self.costs = Table(Cost)
         self.walks = Table(Walk)
+        self.banks = BankTables(catalog.target.rates.banks)
 
     def add(self, entry: Entry) -> None:
         operation, rates = entry.operation, self.target.rates
@@ -45,15 +47,40 @@ class Costs:
             fields |= _on_scalar_unit(operation, rates)
         elif operation.pipe is Pipe.M and operation.steps:
             fields |= _multiply(operation, rates)
-        elif work := _vector(operation, self.target):
+        elif work := self._vector(operation):
             fields |= work
         elif bursts := _bursts(operation):
             fields |= _copy(operation, rates) | self._add_walks(bursts)
         elif operation.footprint:
             fields |= _copy(operation, rates)
-        for time in fields.keys() & {"issue", "cycles", "latency", "bank_cycles"}:
+        # The cycles of BankWork are rounded row by row.
+        times = {"issue", "latency", *(() if fields.get("works") else ("cycles", "bank_cycles"))}
+        for time in fields.keys() & times:
             fields[time] = _on_grain(fields[time])
         self.costs.append(**fields)
+
+    def _vector(self, operation: Operation) -> _Fields:
+        rates, first = self.target.rates, self.banks.works.count
+        parts = []
+        for work in operation.instruction.vector_work(self.target):
+            if isinstance(work, VectorWork) and work.repeats > 0:
+                self.banks.add(work.repeats, least_cycles(work, rates), work.reads, work.writes)
+                parts.append(volume_of(work))
+            else:
+                parts.append(vector_cost(work, rates))
+        if not parts:
+            return {}
+        return {
+            "kind": records.WORK,
+            "first_work": first,
+            "works": self.banks.works.count - first,
+            "cycles": rates.vector.issue_cycles + sum(part.cycles for part in parts),
+            "latency": rates.vector.startup_cycles,
+            "bank_cycles": sum(part.bank_cycles for part in parts),
+            "vector_elements": sum(part.elements for part in parts),
+            "ub_read_bytes": sum(part.read_bytes for part in parts),
+            "ub_write_bytes": sum(part.write_bytes for part in parts),
+        }
 
     def _add_walks(self, bursts: list[Region]) -> _Fields:
         first = self.walks.count
@@ -114,21 +141,6 @@ def _multiply(operation: Operation, rates: Rates) -> _Fields:
             macs += step.m * step.n * step.k
     latency = rates.cube.startup_cycles
     return {"kind": records.WORK, "cycles": cycles, "latency": latency, "macs": macs}
-
-
-def _vector(operation: Operation, target: Target) -> _Fields:
-    parts = [vector_cost(work, target.rates) for work in operation.instruction.vector_work(target)]
-    if not parts:
-        return {}
-    return {
-        "kind": records.WORK,
-        "cycles": target.rates.vector.issue_cycles + sum(part.cycles for part in parts),
-        "latency": target.rates.vector.startup_cycles,
-        "bank_cycles": sum(part.bank_cycles for part in parts),
-        "vector_elements": sum(part.elements for part in parts),
-        "ub_read_bytes": sum(part.read_bytes for part in parts),
-        "ub_write_bytes": sum(part.write_bytes for part in parts),
-    }
 
 
 def _bursts(operation: Operation) -> list[Region]:

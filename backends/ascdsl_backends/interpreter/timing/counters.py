@@ -37,7 +37,6 @@ def note_work(core: TimedCore, cost: Cost) -> None:
     core.vector_elements += cost.vector_elements
     core.ub_read_bytes += cost.ub_read_bytes
     core.ub_write_bytes += cost.ub_write_bytes
-    core.bank_cycles += cost.bank_cycles
 
 
 @inlined

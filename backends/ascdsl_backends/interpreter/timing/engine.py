@@ -13,7 +13,7 @@ import math
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE, Extent, IssuedOp
+from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import counters, events
 from ascdsl_backends.interpreter.timing.copies import share_l1, transfer
 from ascdsl_backends.interpreter.timing.critical_path import extend
@@ -32,17 +32,7 @@ from ascdsl_backends.interpreter.timing.records import (
 from ascdsl_backends.interpreter.timing.scalar_unit import issue
 from ascdsl_isa.machine.core import Pipe
 
-_V, _MTE2, _FIX = int(Pipe.V), int(Pipe.MTE2), int(Pipe.FIX)
-
-
-@inner
-def _depends(ops: Array[IssuedOp], extents: Array[Extent], one: int, other: int) -> bool:
-    """Whether one operation writes on-chip bytes that the other uses."""
-    for a in extents[ops[one].first_extent :][: ops[one].extents]:
-        for b in extents[ops[other].first_extent :][: ops[other].extents]:
-            if (a.writes or b.writes) and a.space == b.space and a.low < b.high and b.low < a.high:
-                return True
-    return False
+_MTE2, _FIX = int(Pipe.MTE2), int(Pipe.FIX)
 
 
 @inlined
@@ -54,7 +44,7 @@ def _work(pipes: Pipes, shared: Shared, pipe: int, job: Job, reached: float, sta
         free, end = transfer(pipes, shared, lane, job, start)
     else:
         delay = share_l1(chip, core, cost, start) if cost.kind == L1_READ else 0.0
-        free = start + cost.cycles + delay
+        free = start + job.cycles + delay
         end = max(free + cost.latency, lane.done)
     if job.source:  # a unit flag: it trails the other pipe, and cannot overtake it
         free = max(free, pipes.jobs[job.source].end)
@@ -64,7 +54,7 @@ def _work(pipes: Pipes, shared: Shared, pipe: int, job: Job, reached: float, sta
     since = max(reached if pipe == _FIX else start, lane.done)
     counters.note_busy(lane, pipes.activity[job.core, pipe], since, end)
     counters.note_work(core, cost)
-    lane.free, lane.last_op = free, job.op
+    lane.free = free
     return end
 
 
@@ -74,10 +64,7 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     head, jobs, nodes, lane = pipes.head[0], pipes.jobs, pipes.nodes, pipes.lanes[core, pipe]
     job = jobs[lane.first]
     kind = pipes.costs[job.op].kind
-    chained = (
-        pipe == _V and kind == WORK and _depends(pipes.ops, pipes.extents, job.op, lane.last_op)
-    )
-    follows_all = chained or kind in (FENCE, SIGNAL)
+    follows_all = job.chained or kind in (FENCE, SIGNAL)
     ready, node = (lane.done, lane.done_node) if follows_all else (lane.free, lane.node)
     reached = max(ready, job.time)
     released, source = release_time(pipes.chip[0], jobs, job)

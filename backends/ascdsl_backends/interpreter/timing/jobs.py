@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import (
     BY_CROSS_CORE_FLAG,
@@ -11,8 +12,12 @@ from ascdsl_backends.interpreter.stream.records import (
     Edge,
     Row,
 )
-from ascdsl_backends.interpreter.timing.records import Chip, ClockHead, Job, Pipes, TimedLane
+from ascdsl_backends.interpreter.timing.banks import Banks
+from ascdsl_backends.interpreter.timing.records import WORK, Chip, ClockHead, Job, Pipes, TimedLane
+from ascdsl_backends.interpreter.timing.vector_rows import place_vector_work
+from ascdsl_isa.machine.core import Pipe
 
+_V = int(Pipe.V)
 _NO_CORE = 1 << 14
 
 
@@ -41,8 +46,11 @@ def _let_go(head: ClockHead, jobs: Array[Job], index: int) -> None:
 
 
 @entry
-def admit(pipes: Pipes, rows: Array[Row], edges: Array[Edge], tokens: Array[int]) -> None:
+def admit(
+    all_pipes: Pipes, all_banks: Banks, rows: Array[Row], edges: Array[Edge], tokens: Array[int]
+) -> None:
     """`tokens` holds the job that last carried each token."""
+    pipes, banks = by_reference(all_pipes), by_reference(all_banks)
     head, jobs = pipes.head[0], pipes.jobs
     for position in range(len(rows)):
         row = rows[position]
@@ -50,7 +58,9 @@ def admit(pipes: Pipes, rows: Array[Row], edges: Array[Edge], tokens: Array[int]
         job = link = jobs[index]
         job.op, job.core, job.serial, job.drains = row.op, row.core, row.serial, row.drains
         job.address, job.repeat, job.pitch = row.address, row.repeat, row.pitch
-        job.time = row.scalar_work
+        job.time, job.cycles, job.chained = row.scalar_work, pipes.costs[row.op].cycles, False
+        if row.pipe == _V and pipes.costs[row.op].kind == WORK:
+            place_vector_work(pipes, banks, row, job)
         for each in range(row.first_edge, row.first_edge + row.edges):
             edge = edges[each]
             if edge.token == NO_TOKEN:

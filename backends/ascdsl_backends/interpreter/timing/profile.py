@@ -55,7 +55,7 @@ class Profile:
     entries: tuple[Entry, ...]
     """The distinct operations, each with its site. Some may belong to other launches."""
     costs: Array[Cost]
-    """Per entry, for one execution."""
+    """Per entry, for one execution on average."""
     tallies: Array[Tally]
     """Per entry. Its `critical_cycles` and `critical_issue` sum to `cycles`."""
     cores: Array[TimedCore]

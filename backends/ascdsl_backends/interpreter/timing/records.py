@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated, NamedTuple
 
 from ascdsl_backends.interpreter.native.tables import Array, Record, f64, i8, i16, i32, i64, u8
-from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp
+from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Shifts
 from ascdsl_isa.instructions.definition.regions import MAX_AXES
 from ascdsl_isa.machine.core import Space
 
@@ -30,6 +30,8 @@ class Cost(Record):
     atomic: bool
     first_walk: i32
     walks: i32
+    first_work: i32  # its BankWork, whose cycles each row adds to `cycles`
+    works: i32
     issue: f64  # of the scalar unit
     cycles: f64  # until its pipe can start the next; for a GM copy, the bytes at path rate
     latency: f64  # from then until it has finished
@@ -95,6 +97,7 @@ class Job(Record):
     pitch: i32
     serial: i64
     address: i64
+    cycles: f64  # those of its Cost, where its operands lie
     time: f64  # its scalar work; then when it was issued; then when it started
     end: f64
     core: i16
@@ -103,6 +106,7 @@ class Job(Record):
     drains: u8
     cause: i8
     passed: bool
+    chained: bool  # on pipe V: it uses what the work before it writes, or the reverse
 
 
 class TimedLane(Record):
@@ -113,7 +117,8 @@ class TimedLane(Record):
     last: i32
     node: i32  # the moments behind `free` and `done`
     done_node: i32
-    last_op: i32  # its latest work
+    last_op: i32  # the latest work that has arrived for it
+    last_shifts: Shifts
     scheduled: bool  # its first job awaits its turn in global time
     next_serial: i64  # that of `unissued`, plus 1
     issued: i64
@@ -157,6 +162,10 @@ class Tally(Record):
     l2_hits: i64
     l2_misses: i64
     refetched_bytes: i64  # misses on lines that L2 had held and evicted
+    vector_cycles: f64  # the sum of its rows' `cycles`, if it has BankWork
+    bank_cycles: f64
+    worst_bank_cycles: f64  # of one row
+    worst_shifts: Shifts
     short_burst_cycles: f64  # the parts of `cycles` lost to each cause
     misaligned_cycles: f64
     same_address_cycles: f64

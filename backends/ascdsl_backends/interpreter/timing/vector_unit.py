@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 
 import attrs
-import numpy as np
 
 from ascdsl_backends.interpreter.timing.banks import bank_cycles
 from ascdsl_isa.instructions.definition.steps import RegisterLoop, RegisterOp, VectorWork
@@ -18,7 +17,6 @@ _STORES = frozenset({"store", "store_strided"})
 _SINGLE_ISSUE = frozenset({"reduce_repeat", "reduce_block", "gather_mask", "shuffle", "sort"})
 _FREE = frozenset({"mask", "barrier"})
 _SETTLING_TRIPS = 8
-_SAMPLED_REPEATS = 1024  # the pattern of banks comes round sooner than this
 
 
 @attrs.frozen
@@ -42,6 +40,13 @@ def _port_cycles(work: VectorWork | RegisterOp, rates: VectorRates) -> float:
 def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
     if work.repeats <= 0:
         return VectorCost(0, 0, 0, 0, 0)
+    least = least_cycles(work, rates)
+    cycles = bank_cycles(rates.banks, work.repeats, work.reads, work.writes, least)
+    return attrs.evolve(volume_of(work), cycles=cycles, bank_cycles=cycles - least * work.repeats)
+
+
+def least_cycles(work: VectorWork, rates: Rates) -> float:
+    """Those of one repeat, if its banks do not conflict."""
     ports = 1 if work.rate in _SINGLE_ISSUE | _LOADS else rates.vector.arithmetic_ports
     streams = len({region.start for region in work.reads}) + len(work.writes)
     banks = rates.banks
@@ -49,13 +54,14 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
     crowding = ceil_div(
         streams * REPEAT_BYTES, BLOCK_BYTES * banks.groups * banks.accesses_per_group
     )
-    least = max(_port_cycles(work, rates.vector) / ports, crowding, 1)
-    sampled = min(work.repeats, _SAMPLED_REPEATS)
-    each = np.maximum(bank_cycles(banks, sampled, work.reads, work.writes), least)
-    cycles = float(each.sum()) * work.repeats / sampled
+    return max(_port_cycles(work, rates.vector) / ports, crowding, 1)
+
+
+def volume_of(work: VectorWork) -> VectorCost:
+    """Its cost without its cycles."""
     return VectorCost(
-        cycles,
-        cycles - least * work.repeats,
+        0,
+        0,
         work.repeats * REPEAT_BYTES * 8 // work.bits,
         sum(region.size for region in work.reads),
         sum(region.size for region in work.writes),
@@ -110,7 +116,7 @@ def _port_bound(body: tuple[RegisterOp, ...], rates: Rates, *, conflicts: bool) 
         stores = op.rate in _STORES
         if conflicts and op.blocks is not None:
             sides = ((), [op.blocks]) if stores else ([op.blocks], ())
-            cycles = max(cycles, float(bank_cycles(rates.banks, 1, *sides)[0]))
+            cycles = max(cycles, bank_cycles(rates.banks, 1, *sides))
         if stores or op.rate in _LOADS:
             busy["stores" if stores else "loads"] += cycles / (
                 vector.load_ports if op.rate == "load" else 1

@@ -105,7 +105,7 @@ class _Copy(Looping, GmStore):
             width = min(blocks, REPEAT_BLOCKS)
             step = pitch if width == blocks else width * BLOCK_BYTES
             axes = ((repeats, step), (width, BLOCK_BYTES))
-            return (Region(Space.UB, tensor.dtype, tensor.address, BLOCK_BYTES, axes),)
+            return (tensor.region(BLOCK_BYTES, *axes),)
 
         if repeats and self.dst.space is self.src.space:
             reads, writes = banks(self.src, stride.src), banks(self.dst, stride.dst)

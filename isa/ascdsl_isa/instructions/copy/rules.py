@@ -56,6 +56,9 @@ class DmaTransfer(Instruction):
             )
         return pipe
 
+    def relocatable(self, target: Target) -> bool:
+        return True
+
     def check_form(self, target: Target) -> None:
         self.pipe(target)
         self.check_dtypes(target)

@@ -193,6 +193,10 @@ class LoadDataMx(LoadData2DMxParams, LoadData2DV2):
     mx_src_stride: int
     mx_dst_stride: int
 
+    def relocatable(self, target: Target) -> bool:
+        """The scales go to a sixteenth of the destination's address."""
+        return False
+
     def check_dtypes(self, target: Target) -> None:
         super().check_dtypes(target)
         require_dtype(self, self.src, MX_DTYPES, "with scales")
@@ -303,6 +307,9 @@ class FillBlocks(InitConstValueParams, Instruction):
     """Sets blocks to one value. A block is 32 bytes in L1, and a fractal in L0A and L0B."""
 
     dst: Tensor = destination(Space.L1, Space.L0A, Space.L0B)
+
+    def relocatable(self, target: Target) -> bool:
+        return True
 
     def pipe(self, target: Target) -> Pipe:
         return Pipe.MTE2 if self.dst.space is Space.L1 else Pipe.MTE1

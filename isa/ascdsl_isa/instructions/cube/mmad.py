@@ -106,6 +106,9 @@ class Mmad(MmadParams, Instruction):
     def pipe(self, target: Target) -> Pipe:
         return Pipe.M
 
+    def relocatable(self, target: Target) -> bool:
+        return True
+
     def inputs(self, target: Target) -> tuple[DType, ...]:
         return _INPUTS[target.arch]
 
@@ -210,6 +213,10 @@ class Mmad(MmadParams, Instruction):
 @instruction("mmad_mx", f"MmadMx{_OPERANDS}", archs=(3510,))
 class MmadMx(Mmad):
     """The same for fp8 or fp4, with each 32 elements along K multiplied by their e8m0 scale."""
+
+    def relocatable(self, target: Target) -> bool:
+        """The scales lie at a sixteenth of each operand's address."""
+        return False
 
     def inputs(self, target: Target) -> tuple[DType, ...]:
         return MX_DTYPES

@@ -67,6 +67,14 @@ class Instruction:
             return tensor.dtype.sizeof()
         return target.alignments.get(tensor.space, 1)
 
+    def relocatable(self, target: Target) -> bool:
+        """Whether one Operation may serve other on-chip addresses, by shifting its regions.
+
+        Each region must then come from `Tensor.region`. Its rules and steps may look at an address
+        only to check its alignment and bounds, and to see how two operands overlap.
+        """
+        return False
+
     def steps(self, target: Target) -> Iterable[Step]:
         """Its meaning, from which its footprint follows."""
         return ()

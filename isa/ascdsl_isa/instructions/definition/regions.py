@@ -35,6 +35,10 @@ class Region:
     """Which vector core's UB this is, when a cube core reaches into one."""
 
     @property
+    def relocation(self) -> int:
+        return self.tensor.relocation if self.tensor else 0
+
+    @property
     def size(self) -> int:
         """Bytes touched, counting repeats."""
         return self.run * math.prod(count for count, _ in self.axes)
@@ -90,6 +94,8 @@ class Tensor:
     size: int | None = None
     dynamic: bool = False
     bypass_l2: bool = False
+    relocation: int = 0
+    """Unless it is 0, a row may shift this on-chip operand, by its shift of this number."""
 
     def region(self, run: int, *axes: Axis, offset: int = 0) -> Region:
         return Region(self.space, self.dtype, self.address + offset, run, axes, self)

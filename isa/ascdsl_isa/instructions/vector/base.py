@@ -51,6 +51,9 @@ class VectorInstruction(Instruction):
     def pipe(self, target: Target) -> Pipe:
         return Pipe.V
 
+    def relocatable(self, target: Target) -> bool:
+        return True
+
     def data(self) -> list[Tensor]:
         return [tensor for tensor in self.tensors() if tensor.operand not in self.auxiliary]
 

@@ -90,6 +90,10 @@ class _Indexed(Lanewise):
     dst: Tensor = written_to_ub()
     src: Tensor = read_from_ub()
 
+    def relocatable(self, target: Target) -> bool:
+        """How far it may reach depends on where in its tensor an operand starts."""
+        return False
+
     def check_overlap(self, target: Target) -> None:
         refuse_in_place(self.mnemonic, self.dst, self.src)
 
@@ -189,6 +193,10 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
     src: Tensor = read_from_ub()
     offset: Tensor = read_from_ub()
     repeat_times: int = repeats()
+
+    def relocatable(self, target: Target) -> bool:
+        """How far it may reach depends on where in its tensor an operand starts."""
+        return False
 
     def check_overlap(self, target: Target) -> None:
         refuse_in_place(self.mnemonic, self.dst, self.src)
@@ -299,6 +307,10 @@ class GatherMask(_Compacting):
     auxiliary = _PATTERN
 
     src1_pattern: Tensor = read_from_ub()
+
+    def relocatable(self, target: Target) -> bool:
+        """How far it may reach depends on where in its tensor an operand starts."""
+        return False
 
     def steps(self, target: Target) -> Iterable[Step]:
         src = self.source()

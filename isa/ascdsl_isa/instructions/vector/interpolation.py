@@ -45,6 +45,10 @@ class Bilinear(Lanewise):
     repeat_mode: bool = switch()
     v_r_offset: int = number(128, 65534, "elements between rows of dst")
 
+    def relocatable(self, target: Target) -> bool:
+        """How far it may reach depends on where in its tensor an operand starts."""
+        return False
+
     def check(self, target: Target) -> None:
         super().check(target)
         if self.v_r_offset % self.dst.dtype.c0:

@@ -79,11 +79,17 @@ def _look_back(log: AccessLog, visit: Visit, part: Part, lane: int, newest: int)
         return
 
 
+@inlined
+def _slot_of(log: AccessLog, visit: Visit) -> int:
+    return (visit.part + (visit.low * 0x2545F4914F6CDD1D >> 40)) & (len(log.latest) - 1)
+
+
 @inner
 def _prune(log: AccessLog, history: History) -> None:
     """Drops visits whose bytes newer ones repeat: what races with the old races with the new.
 
-    Dropping those that repeat a part is quick. Only if that is not enough are bytes compared.
+    Dropping those that repeat a part in the same place is quick. Only if that is not enough are
+    bytes compared.
     """
     head, visits, parts = log.head[0], log.visits, log.parts
     by_bytes = history.kept > 2 * history.distinct + _SHORT_HISTORY
@@ -93,18 +99,20 @@ def _prune(log: AccessLog, history: History) -> None:
     while index:
         visit = visits[index]
         part = parts[visit.part]
-        repeated = part.marked
+        slot = _slot_of(log, visit)
+        twin = visits[log.latest[slot]]
+        repeated = log.latest[slot] != 0 and twin.part == visit.part and twin.low == visit.low
         if by_bytes and not repeated:
             repeated = not paint(head.scratch, word(0), log.offsets, visit, part, MARK)
         if repeated:
             index = visits[kept].next = discard(head, visits, index)
         else:
-            part.marked = not log.ops[visit.op].scalar
+            log.latest[slot] = 0 if log.ops[visit.op].scalar else index
             history.length += 1
             kept, index = index, visit.next
     index = history.newest
     while index:
-        parts[visits[index].part].marked = False
+        log.latest[_slot_of(log, visits[index])] = 0
         index = visits[index].next
     history.kept = history.length
     if by_bytes:

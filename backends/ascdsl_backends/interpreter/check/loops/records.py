@@ -67,7 +67,7 @@ class Part(Record):
     sub_block: i8
     writes: bool
     atomic: bool
-    marked: bool  # scratch
+    relocation: i8
     count: i32
     first_offset: i32
     offsets: i32
@@ -205,6 +205,8 @@ class AccessLog(NamedTuple):
     epoch_clocks: Array[Array[Array[int]]]
     histories: Array[Array[History]]
     """By on-chip buffer, then by `2 * lane in the group + writes`."""
+    latest: Array[int]
+    """While a history is pruned, a hash table of the visits kept, by their part and address."""
     visitors: Array[int]
     """By on-chip buffer, a bit for each of its histories that is in use."""
     buffers: Array[CheckedBuffer]

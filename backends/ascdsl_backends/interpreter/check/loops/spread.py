@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ascdsl_backends.interpreter.check.loops.records import END_BLOCK, CheckedOp, Part, Visit
 from ascdsl_backends.interpreter.check.loops.shapes import ERASE, TEST, paint
 from ascdsl_backends.interpreter.check.loops.walk import place
-from ascdsl_backends.interpreter.native.compiler import entry, inner
+from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i32, i64
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, RELOCATIONS, Row, Shifts
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -26,10 +26,11 @@ class Effect(Record):
 
 
 class Settled(Record):
-    """At this version, the operation changed no bit, so it would change none again."""
+    """At this version, the operation changed no bit here, so it would change none again."""
 
     op: i64
     version: i64
+    shifts: Shifts
 
 
 class Cursor(Record):
@@ -85,6 +86,14 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
     return True
 
 
+@inlined
+def _repeats(row: Row, settled: Settled) -> bool:
+    same = settled.op == row.op
+    for each in range(1, RELOCATIONS):
+        same &= settled.shifts.address[each] == row.shifts.address[each]
+    return same
+
+
 @entry
 def spread(arrays: Shadow, rows: Array[Row]) -> None:
     """Moves the cursor to the next step that needs Python, or past the last row."""
@@ -96,15 +105,19 @@ def spread(arrays: Shadow, rows: Array[Row]) -> None:
         group = row.core // cursor.cores_per_group
         if op.effects:
             gm_bits = shadow.gm_bits[(row.address >> BUFFER_SHIFT) - 1] if op.in_gm else 0
-            settled = shadow.settled[row.core, row.op & (shadow.settled.shape[1] - 1)]
+            slot = row.op
+            for each in range(1, RELOCATIONS):
+                slot += row.shifts.address[each] * each * 0x2545F4914F6CDD1D >> 40
+            settled = shadow.settled[row.core, slot & (shadow.settled.shape[1] - 1)]
             plain = not (gm_bits or row.tainted)
-            if not (plain and settled.op == row.op and settled.version == shadow.versions[group]):
+            if not (plain and settled.version == shadow.versions[group] and _repeats(row, settled)):
                 if not cursor.step:
                     cursor.version = shadow.versions[group]
                 if not _apply(shadow, row, op, group, gm_bits):
                     return
                 if plain and cursor.version == shadow.versions[group]:
                     settled.op, settled.version = row.op, shadow.versions[group]
+                    settled.shifts = row.shifts
         elif op.role == END_BLOCK and cursor.in_turns:
             start, end = shadow.starts[row.core], shadow.starts[row.core + 1]
             fill_bytes(cursor.bits + start, 0, end - start)

@@ -37,7 +37,7 @@ _GM = int(Space.GM)
 @inlined
 def place(visit: Visit, row: Row, op: CheckedOp, part: Part) -> None:
     """Gives a visit the bytes that a row touches through one part."""
-    address = row.address if op.scalar or part.space == _GM else 0
+    address = row.address if op.scalar or part.space == _GM else row.shifts.address[part.relocation]
     reach = (row.repeat - 1) * row.pitch
     visit.low, visit.high = address + part.low + min(reach, 0), address + part.high + max(reach, 0)
     visit.count, visit.pitch = part.count, part.pitch

@@ -1,0 +1,58 @@
+"""The on-chip tensors that a launch has used, for its memory map and for advice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ascdsl_backends.interpreter.stream.batch import Launch
+from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.records import Placement
+from ascdsl_isa.machine.core import Space
+
+
+class UsedTensor(NamedTuple):
+    entry: Entry
+    """An operation that used it."""
+    name: str
+    space: Space
+    base: int
+    size: int | None
+    reach: int
+    """If it has no size, the offset after the last byte that was touched."""
+
+
+class UsedTensors:
+    """It keeps what it needs of a finished launch, and works the rest out when asked."""
+
+    def __init__(self, launch: Launch) -> None:
+        catalog, placements = launch.catalog, launch.memory.placements
+        self._entries, self._names = catalog.entries, catalog.names
+        self._used = np.flatnonzero(catalog.ops.array["uses"]).tolist()
+        self._placements = placements[placements["used"]]
+
+    def __iter__(self) -> Iterator[UsedTensor]:
+        """In the order of the operations. A tensor may come more than once."""
+        names = list(self._names)
+        placed: dict[int, list[Placement]] = {}
+        for each in self._placements:
+            placed.setdefault(each.op, []).append(each)
+        for index in self._used:
+            entry = self._entries[index]
+            yield from _fixed(entry)
+            for each in placed.get(index, ()):
+                size = None if each.size == -1 else each.size
+                yield UsedTensor(entry, *names[each.name][1:], each.base, size, each.reach)
+
+
+def _fixed(entry: Entry) -> Iterator[UsedTensor]:
+    operation = entry.operation
+    for tensor in operation.instruction.tensors():
+        if not (tensor.dynamic or tensor.relocation):
+            regions = [each.region for each in operation.footprint if tensor.size is None]
+            end = max((region.hull[1] for region in regions if region.tensor == tensor), default=0)
+            yield UsedTensor(
+                entry, tensor.name, tensor.space, tensor.base, tensor.size, end - tensor.base
+            )
