@@ -79,7 +79,7 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
     if stalls.sum() > _SERIAL_SHARE * profile.cycles:
         blamed, remedy = stalls, _more_buffers(profile, stalls)
         saving = min(saving, stalls.sum())
-    elif tallies["count"][work > 0].max() <= len(profile.cores) and _is_long(profile, work):
+    elif tallies["in_one_place"][work > 0].max() <= len(profile.cores) and _is_long(profile, work):
         blamed, remedy = work, "Cut each core's work into several tiles, with two buffers for each"
     else:
         return

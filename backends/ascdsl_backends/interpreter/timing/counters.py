@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row, Shifts
 from ascdsl_backends.interpreter.timing.records import (
     ACTIVITY_BINS,
     Cost,
     Job,
     Span,
+    Tally,
     TimedCore,
     TimedLane,
 )
@@ -28,6 +30,23 @@ def note_busy(lane: TimedLane, bins: Array[float], start: float, end: float) -> 
         edge = min(float((index + 1) << lane.bin_shift), end)
         bins[index] += edge - start
         start, index = edge, index + 1
+
+
+@inlined
+def compare_places(one: Shifts, other: Shifts) -> int:
+    """Negative if the first has the lower addresses, and 0 if they are the same."""
+    for each in range(1, RELOCATIONS):
+        if one.address[each] != other.address[each]:
+            return one.address[each] - other.address[each]
+    return 0
+
+
+@inlined
+def note_place(tally: Tally, row: Row) -> None:
+    order = compare_places(row.shifts, tally.lowest_shifts) if tally.in_one_place else -1
+    if order < 0:
+        tally.in_one_place, tally.lowest_shifts = 0, row.shifts
+    tally.in_one_place += row.repeat if order <= 0 else 0
 
 
 @inlined

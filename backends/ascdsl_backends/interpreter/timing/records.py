@@ -155,6 +155,8 @@ class Tally(Record):
     """What one operation added up to, over all cores."""
 
     count: i64
+    in_one_place: i64  # its rows whose on-chip operands lie at the lowest addresses
+    lowest_shifts: Shifts
     cycles: f64  # what it added to its pipe's busy time
     stalled: f64  # how long its pipe stood idle while it waited
     bursts: i64  # in GM

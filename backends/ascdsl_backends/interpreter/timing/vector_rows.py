@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row, Shifts
+from ascdsl_backends.interpreter.stream.records import Row, Shifts
 from ascdsl_backends.interpreter.timing.banks import Banks, work_cycles
+from ascdsl_backends.interpreter.timing.counters import compare_places
 from ascdsl_backends.interpreter.timing.records import GRAIN, Job, Pipes, Tally, TimedLane
 
 
@@ -51,7 +52,6 @@ def _depends(pipes: Pipes, row: Row, lane: TimedLane) -> bool:
 @inlined
 def _is_worst(tally: Tally, conflicts: float, shifts: Shifts) -> bool:
     """The lowest addresses win a tie, so that the order of the rows does not matter."""
-    for each in range(1, RELOCATIONS if conflicts == tally.worst_bank_cycles else 0):
-        if shifts.address[each] != tally.worst_shifts.address[each]:
-            return conflicts > 0 and shifts.address[each] < tally.worst_shifts.address[each]
+    if conflicts == tally.worst_bank_cycles > 0:
+        return compare_places(shifts, tally.worst_shifts) < 0
     return conflicts > tally.worst_bank_cycles
