@@ -203,7 +203,7 @@ class _ScalarUnit:
             return
         instruction = bind(issue, self.value, self.state)
         operation = _elaborated(runnable(instruction), self.target, self.kind)
-        self.state |= instruction.changes()
+        self.state |= instruction.changes(self.target)
         scalar, base, size, address = isinstance(instruction, ScalarAccess), 0, 0, 0
         for _, ref in refs(issue):
             if scalar or ref.space is Space.GM:

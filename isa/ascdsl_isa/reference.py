@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import inspect
 import itertools
 import sys
@@ -16,6 +17,7 @@ from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.settings import SETTINGS
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.machine.target import TARGET_NAMES, load_target
@@ -39,6 +41,20 @@ instructions shares the operands below it, where `op` stands for any of them. An
 integer, known by the time of issue, unless it says otherwise. A *constant* is known at compile
 time, a *value* is any scalar that is only data, and a *setting* is taken from the core at issue.
 """
+_SIDE_EFFECTS = """\
+## What a call does besides its work
+
+The vendor's headers put flags and barriers inside some calls, and leave masks and modes behind.
+The model does the same, in Python and in C++. "V_S after it" means that the call sets that flag
+and waits for it, so the scalar unit goes on only when pipe V is idle.
+"""
+_SETTINGS = """\
+## Settings that outlive a kernel
+
+A kernel gets a warning if it relies on one of these without setting it, or exits with it changed.
+
+| Setting | Set it with | Do not exit with | Restore it with |
+|---|---|---|---|"""
 
 
 def reference() -> str:
@@ -48,7 +64,7 @@ def reference() -> str:
         sections.append(f"## {title}\n\n{_summary(sys.modules[module])}\n")
         operations = _grouped(definitions, _stem).values()
         sections += map(_section, _grouped(operations, _shape).values())
-    sections.append(_enums())
+    sections += [_side_effects(), _settings(), _enums()]
     return "\n".join(sections)
 
 
@@ -137,6 +153,30 @@ def _stand_ins(operand: Operand) -> list[Any]:
     else:
         each = [operand.low]
     return [(one,) for one in each] if operand.many else each
+
+
+def _side_effects() -> str:
+    """The docstrings of the methods that state them."""
+    lines = [_SIDE_EFFECTS]
+    for method in ("implied", "changes", "sync"):
+        groups = _grouped(INSTRUCTIONS.values(), functools.partial(_remark, method))
+        for remark, definitions in groups.items():
+            names = ", ".join(f"`{stem}`" for stem in sorted(set(map(_stem, definitions))))
+            lines += [f"- {names}: {remark}"] * bool(remark)
+    return "\n".join([lines[0], *sorted(lines[1:]), ""])
+
+
+def _remark(method: str, definition: Definition) -> str:
+    own = getattr(definition, method)
+    return "" if own is getattr(Instruction, method) else " ".join((own.__doc__ or "").split())
+
+
+def _settings() -> str:
+    rows = (
+        f"| {each.name} | `{each.setter}` | {each.left} | {each.resetter and f'`{each.resetter}`'} |"
+        for each in SETTINGS.values()
+    )
+    return "\n".join([_SETTINGS, *rows, ""])
 
 
 def _enums() -> str:

@@ -56,7 +56,7 @@ class AccessFinder:
         self.values = values
         self.named_spaces = {ref.space for i in ir.issues(program.body) for _, ref in refs(i)}
         self.arguments = pointer_roots(program)
-        self.unsettled = unsettled_states(program)
+        self.unsettled = unsettled_states(program, target)
 
     def accesses(self, node: Anchor) -> Iterator[MayAccess]:
         issue = node.statement

@@ -14,7 +14,9 @@ from ascdsl_backends.insert_sync.tree import Anchor
 from ascdsl_backends.insert_sync.writing import Writer, apply
 from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
 from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import ir
+from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.ranges import ValueAnalysis
 from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, Type
 
@@ -27,6 +29,7 @@ class Barriers:
     """The pipes that the chip or the vendor's compiler keeps in order."""
     values: ValueAnalysis
     name: Namer
+    target: Target
     needed: dict[tuple[Anchor, Pipe], list[Expr]] = attrs.Factory(dict)
     """Conditions under which a statement needs one first."""
 
@@ -99,6 +102,10 @@ class Barriers:
                 node.before += [writer.when(each, [writer.barrier(pipe)]) for each in conditions]
 
     def _need(self, node: Anchor, pipe: Pipe, condition: Expr) -> None:
+        issue = node.statement
+        form = sketch(issue, checked=False) if isinstance(issue, ir.Issue) else None
+        if form and (pipe, pipe) in form.implied(self.target).before:
+            return  # the vendor's call begins with this barrier
         conditions = self.needed.setdefault((node, pipe), [])
         conditions += [] if condition in conditions else [condition]
 

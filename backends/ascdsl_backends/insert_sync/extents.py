@@ -18,7 +18,7 @@ from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER
+from ascdsl_isa.instructions.definition.settings import MASK_COUNTER
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.binding import checked_number, sketch
@@ -36,7 +36,7 @@ Reach = tuple[int, int]
 """The bytes reached by the regions that must stay within the tensor, and by those that need not."""
 
 
-def unsettled_states(program: Program) -> frozenset[State]:
+def unsettled_states(program: Program, target: Target) -> frozenset[State]:
     """The settings that the Program changes so that an instruction may reach further."""
     setters = (
         sketch(issue, checked=False) for issue in issues(program.body) if not any(refs(issue))
@@ -44,8 +44,8 @@ def unsettled_states(program: Program) -> frozenset[State]:
     return frozenset(
         state
         for setter in setters
-        for state, value in setter.changes().items()
-        if state in _REPEATING or (state, value) == (State.MASK_MODE, MASK_COUNTER)
+        for state, value in setter.changes(target).items()
+        if (state in _REPEATING and value) or (state, value) == (State.MASK_MODE, MASK_COUNTER)
     )
 
 

@@ -51,7 +51,7 @@ class _Pass:
         self.buffers = list(find_buffers(accesses, self.values))
         self.windows = {each.buffer: each for each in map(Window.of, self.buffers) if each}
         ordered = {Pipe.S, Pipe.V} if program.auto_sync or target.arch == 3510 else {Pipe.S}
-        self.barriers = Barriers(frozenset(ordered), self.values, self._fresh_name)
+        self.barriers = Barriers(frozenset(ordered), self.values, self._fresh_name, target)
         self.free = self._free_ids()
 
     def run(self) -> ir.Program:

@@ -27,6 +27,7 @@ from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Site
+from ascdsl_isa.instructions.definition.settings import inherited
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Program
@@ -198,6 +199,8 @@ def _warnings(launch: Launch) -> list[Diagnostic]:
     for entry, _ in launch.catalog.used() if launch.settings.check else ():
         for position, fault in enumerate(entry.operation.warnings):
             found.setdefault((entry.site, fault.kind, position), (fault, entry.site))
+    for entry, states in launch.catalog.inherited() if launch.settings.check else ():
+        found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site
     return [fault.at(site, warning=True) for fault, site in found.values()]
 
 

@@ -15,13 +15,14 @@ from ascdsl_isa.instructions.definition.operands import (
     value,
 )
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.settings import MASK_NORMAL, left_changed
 from ascdsl_isa.instructions.definition.steps import Step, Touch
 from ascdsl_isa.instructions.definition.sync import Drain, Flush, Sync
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import BOTH_UNITS, Pipe, Space, State, Unit
 from ascdsl_isa.machine.target import Target
 
-MASK_NORMAL, MASK_COUNTER = 1, 2
+DEQ_SCALE_IS_SET, _HALF_ONE = 1 << 16, 0x3C00
 DEFAULT_MASK = {
     State.MASK_MODE: MASK_NORMAL,
     State.MASK_LOW: -1,
@@ -105,8 +106,15 @@ class GetSystemCycle(OnScalarUnit):
 class InitSocState(OnScalarUnit):
     """Resets the vector mask and the atomic mode, which the previous kernel may have changed."""
 
-    def changes(self) -> Mapping[State, int]:
-        return {**DEFAULT_MASK, State.ATOMIC_OP: 0}
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """It also zeroes the padding of 3D loads. On dav-3510 it also ends the loop mode, turns
+        HF32 off and sets the scale of `set_deq_scale` to 1.
+        """
+        both = {**DEFAULT_MASK, State.ATOMIC_OP: 0, State.LOAD_PADDING: 0}
+        if target.arch == 2201:
+            return both
+        cleared = (State.HF32, State.HF32_TIES_AWAY, State.LOOP_IN_SIZES, State.LOOP_OUT_SIZES)
+        return both | dict.fromkeys(cleared, 0) | {State.DEQ_SCALE: DEQ_SCALE_IS_SET | _HALF_ONE}
 
 
 @instruction("end_block", "")
@@ -114,7 +122,13 @@ class EndBlock(OnScalarUnit):
     """Waits for every pipe. The machine issues it when a block returns."""
 
     mask_mode: int = captured(State.MASK_MODE)
+    mask_set: int = captured(State.MASK_SET)
     atomic_op: int = captured(State.ATOMIC_OP)
+    hf32: int = captured(State.HF32)
+    hf32_ties_away: int = captured(State.HF32_TIES_AWAY)
+    loop_in_sizes: int = captured(State.LOOP_IN_SIZES)
+    loop_out_sizes: int = captured(State.LOOP_OUT_SIZES)
+    load_repeat: int = captured(State.LOAD_REPEAT)
 
     def units(self, target: Target) -> frozenset[Unit]:
         return BOTH_UNITS
@@ -123,14 +137,8 @@ class EndBlock(OnScalarUnit):
         return Drain(ends_block=True)
 
     def warnings(self, target: Target) -> Iterable[Fault]:
-        leftovers = (
-            (self.mask_mode == MASK_COUNTER, "the vector mask in counter mode", "set_mask_norm"),
-            (self.atomic_op != 0, "atomic stores on", "set_atomic_none"),
-        )
-        for left, setting, remedy in leftovers:
-            if left:
-                yield Fault(
-                    Kind.UNINITIALIZED,
-                    f"the kernel exits with {setting}, which the next kernel on this core "
-                    f"inherits; call {remedy}() before it returns",
-                )
+        for operand in self.operands:
+            if operand.state is not None and (
+                fault := left_changed(operand.state, getattr(self, operand.name))
+            ):
+                yield fault

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Iterable, Iterator
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
@@ -10,6 +11,7 @@ from ascdsl_isa.instructions.definition.operands import constant, number
 from ascdsl_isa.instructions.definition.sync import (
     CROSS_CORE_IDS,
     EVENT_IDS,
+    PRIVATE_ID,
     CrossCore,
     Drain,
     Fence,
@@ -161,6 +163,16 @@ class PipeBarrier(_OnNamedPipe):
 
     def sync(self, target: Target) -> Sync:
         return Drain() if self.on is PipeID.PIPE_ALL else Fence()
+
+
+def spelled_out(implied: Iterable[tuple[Pipe, Pipe]]) -> Iterator[Instruction]:
+    """The instructions that one side of an `Implied` stands for."""
+    for source, destination in implied:
+        if source is destination:
+            yield PipeBarrier(on=PipeID[f"PIPE_{source.name}"])
+        else:
+            event = HardEvent[f"{source.name}_{destination.name}"]
+            yield from (half(event=event, event_id=PRIVATE_ID) for half in (SetFlag, WaitFlag))
 
 
 class _CrossCoreInstruction(_OnNamedPipe):

@@ -80,6 +80,7 @@ class State(enum.IntEnum):
     MASK_LOW = enum.auto()
     MASK_HIGH = enum.auto()
     MASK_SET = enum.auto()
+    """0 as the previous kernel left it, 1 set, 2 set by set_vector_mask to fewer lanes."""
     ATOMIC_OP = enum.auto()
     """0 off, 1 add, 2 max, 3 min."""
     ATOMIC_DTYPE = enum.auto()

@@ -13,7 +13,7 @@ from ascdsl_backends.interpreter.stream.tensors import UsedTensors
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.sync import Drain, Flag
-from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.core import Pipe, Space
 
 
 def needless_sync(
@@ -24,7 +24,7 @@ def needless_sync(
     Code that did not run might have needed them, so nothing is said unless all of it ran.
     """
     idle = {e.origin: e for e, _ in used if tables.bits.get(e.origin, 0) & ~needed}
-    if not idle:
+    if not idle or any(_orders_vector_work(entry, launch) for entry, _ in used):
         return []
     uses: collections.Counter[IssueSite] = collections.Counter()
     for entry, count in used:
@@ -54,6 +54,12 @@ def needless_sync(
         )
         found.append(Diagnostic(Kind.FLAG, message, tuple(locations), warning=True))
     return found
+
+
+def _orders_vector_work(entry: Entry, launch: Launch) -> bool:
+    """The manual does not promise what a header does inside a call, so keep the sync around it."""
+    implied = entry.operation.instruction.implied(launch.target)
+    return any(source is Pipe.V for source, _ in (*implied.before, *implied.after))
 
 
 def _has_come_round(

@@ -108,7 +108,7 @@ class Tables:
     def _bit(self, entry: Entry) -> int:
         match entry.operation.sync:
             case sync.Flag(wait=True) | sync.Drain(ends_block=False):
-                judged = True
+                judged = not entry.operation.steps
             case sync.Fence():
                 judged = entry.operation.pipe is not Pipe.M  # whether it is needed hangs on sizes
             case _:
@@ -132,6 +132,8 @@ def _role(rule: sync.Sync | None) -> int:
             return records.END_BLOCK
         case sync.Flush():
             return records.FLUSH_ALL if rule.everything else records.FLUSH_LINE
+        case sync.Flag(id=sync.PRIVATE_ID):
+            return records.WORK  # it orders rows, but cannot be misused
         case sync.Flag():
             return records.WAIT if rule.wait else records.SET
         case sync.Mutex():

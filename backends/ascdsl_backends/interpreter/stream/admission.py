@@ -6,7 +6,7 @@ from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream import pipes, relocation
+from ascdsl_backends.interpreter.stream import implied, pipes, relocation
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
     DONE,
@@ -208,15 +208,22 @@ def issue(
     if drains and head.auto_sync:
         _forget_work(lookup.activity, core, index, drains)
 
+    outermost = max(layout.depth - LOOPS_KEPT, 0)
+    if op.implied_before:
+        implied.enqueue(order, index, op.first_implied, op.implied_before, outermost)
     row = pipes.enqueue(order, index, number)
     row.address, row.drains, row.tainted = head.address, drains, taint
     row.shifts = head.shifts
     for value in range(layout.values):
         row.values[value] = words[first + 3 * layout.dynamic + value]
-    outermost = max(layout.depth - LOOPS_KEPT, 0)
     for loop in range(LOOPS_KEPT):
         row.loops[loop] = core.loops[outermost + loop]
+    if op.implied_after:
+        after = op.first_implied + op.implied_before
+        implied.enqueue(order, index, after, op.implied_after, outermost)
+    op.inherited |= op.relied_on & ~core.settings
     if op.changed:
+        core.settings |= op.changed
         for state in range(STATES):
             if op.changed >> state & 1:
                 core.state[state] = op.state[state]

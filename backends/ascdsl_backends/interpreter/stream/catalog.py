@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 import attrs
@@ -19,10 +19,13 @@ from ascdsl_backends.interpreter.native.tables import Table, grown, zeros
 from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.digest import digest, on_chip_operands
+from ascdsl_backends.interpreter.stream.implied import sites_within
 from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Relocation, SiteLayout
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.instructions.definition.implied import Implied
 from ascdsl_isa.instructions.definition.operation import Operation, elaborate
+from ascdsl_isa.instructions.synchronisation import spelled_out
 from ascdsl_isa.machine.core import KernelKind, Space, State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.binding import Evaluate, bind, sketch
@@ -94,6 +97,7 @@ class Catalog:
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
         self.words = zeros(np.int64, 1)
+        self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
         self._derived: dict[object, tuple[Any, int]] = {}
 
     def add_site(self, site: IssueSite) -> int:
@@ -133,6 +137,7 @@ class Catalog:
         first_relocation = self.relocations.count
         if site.relocated:
             self._add_relocations(key[0], operation, evaluate)
+        fields |= self._add_implied(site, operation.instruction.implied(self.target))
         self.entries.append(Entry(operation, site))
         self.ops.append(
             **fields,
@@ -177,6 +182,30 @@ class Catalog:
                 low=low,
                 high=high,
             )
+
+    def _add_implied(self, call: IssueSite, implied: Implied) -> dict[str, int]:
+        """Adds the flags and barriers inside a call. They have no key: only the call finds them."""
+        if (call, implied) not in self._implied:
+            before, after = (list(spelled_out(side)) for side in (implied.before, implied.after))
+            self._implied[call, implied] = {
+                "first_implied": len(self.entries),
+                "implied_before": len(before),
+                "implied_after": len(after),
+            }
+            for each, site in zip(before + after, sites_within(call, before + after), strict=True):
+                self.add_site(site)
+                operation = elaborate(each, self.target, self.kind)
+                self.entries.append(Entry(operation, site))
+                self.ops.append(**digest(operation, self.target)[0])
+        return self._implied[call, implied]
+
+    def inherited(self) -> Iterator[tuple[Entry, list[State]]]:
+        """For the settings that this launch relied on and had not set, the first to do so."""
+        reported = 0
+        for number in np.flatnonzero(self.ops.array["inherited"][: len(self.entries)]).tolist():
+            if new := int(self.ops.array[number].inherited) & ~reported:
+                reported |= new
+                yield self.entries[number], [state for state in State if new >> state & 1]
 
     def used(self) -> list[tuple[Entry, int]]:
         """The operations that the present launch has issued, and how often."""

@@ -37,7 +37,7 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         if not has_dynamic_address(region := access.region)
     ]
     dynamic = [access for access in accesses if has_dynamic_address(access.region)]
-    changes = operation.instruction.changes()
+    changes = operation.instruction.changes(target)
     fields = {
         "pipe": operation.pipe,
         "works": operation.sync == sync.Drain(ends_block=True)
@@ -46,6 +46,7 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         "relocatable": operation.instruction.relocatable(target)
         and not isinstance(operation.sync, sync.UnitFlag),
         "changed": sum(1 << state for state in changes),
+        "relied_on": sum({1 << state for state in operation.instruction.relies_on(target)}),
         "state": np.array([changes.get(state, 0) % (1 << 64) for state in State], np.uint64),
         **_dynamic(operation, dynamic, target),
         **_sync(operation.sync),
@@ -103,6 +104,8 @@ def channel_of(waited: sync.Flag | sync.Mutex | sync.CrossCore) -> int:
     match waited:
         case sync.Flag():
             pair = waited.source * records.PIPES + waited.destination
+            if waited.id == sync.PRIVATE_ID:
+                return records.PRIVATE_CHANNELS + pair
             return records.FLAG_CHANNELS + pair * sync.EVENT_IDS + waited.id
         case sync.Mutex():
             return records.MUTEX_CHANNELS + waited.id

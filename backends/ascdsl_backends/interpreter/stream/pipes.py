@@ -172,5 +172,6 @@ def end_block(head: Head, core: Core) -> None:
     """Moves a core on to its next block, if it has one, with its sticky state reset."""
     core.finished = core.block + head.groups >= head.blocks
     core.block += 0 if core.finished else head.groups
+    core.settings = 0
     for state in range(len(core.state)):
         core.state[state] = 0

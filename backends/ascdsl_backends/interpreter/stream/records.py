@@ -104,6 +104,7 @@ class Core(Record):
     access_after: i64  # the batch that must be executed first, or 0 if not yet decided
     worked_in: i64  # on a group's first core: the latest batch with work for its memories
     piped_ub: bool  # on a group's first core: a pipe has written UB
+    settings: i64  # a bit for each State that its block has set
     state: Annotated[Array[i64], STATES]
     loops: Annotated[Array[i64], LOOP_DEPTH]
 
@@ -155,6 +156,11 @@ class IssuedOp(Record):
     key_length: i32
     first_key: i64
     changed: i64  # a bit for each State that it sets
+    relied_on: i64  # a bit for each State that should be set before it
+    inherited: i64  # those of them that were not, in the present launch
+    first_implied: i32  # the operations that are issued before it, and then those after it
+    implied_before: i8
+    implied_after: i8
     uses: i64  # in the present launch
     state: Annotated[Array[i64], STATES]
     blocks: Annotated[Array[np.uint64], UNIT_FLAG_WORDS]
@@ -228,7 +234,8 @@ MUTEX_CHANNELS = FLAG_CHANNELS + PIPES * PIPES * 8
 COUNTER_CHANNELS = MUTEX_CHANNELS + 32
 PAIR_CHANNELS = COUNTER_CHANNELS + 16  # the counters of mode 4
 GATHER_CHANNELS = PAIR_CHANNELS + 32  # a core's sets that wait for its peers', by mode
-CHANNELS = GATHER_CHANNELS + 5 * 32
+PRIVATE_CHANNELS = GATHER_CHANNELS + 5 * 32  # the flags inside calls, by pair of pipes
+CHANNELS = PRIVATE_CHANNELS + PIPES * PIPES
 
 
 class Link(Record):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
-from ascdsl_backends.interpreter.stream import records
+from ascdsl_backends.interpreter.stream import implied, records
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
@@ -66,7 +66,7 @@ class InstructionStream:
     def __init__(self, launch: Launch, *, computes: bool, scalar_accesses: bool) -> None:
         self.launch = launch
         self.computes = computes
-        launch.catalog.ops.array["uses"] = 0
+        launch.catalog.ops.array["uses"] = launch.catalog.ops.array["inherited"] = 0
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
@@ -203,7 +203,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         head.random = np.uint64(random.integers(1, 1 << 63))
         ranks = random.permutation(records.PIPES)
         head.eagerness[:] = _EAGERNESS[-1 - ranks if reverse else ranks]
-    ring = 1 << (target.queue_depth + 1).bit_length()
+    ring = 1 << (target.queue_depth + implied.MOST_ROWS).bit_length()
     unit_flags = min(target.sizes[Space.L0C] // UNIT_FLAG_BYTES, 64 * records.UNIT_FLAG_WORDS)
     return Order(
         head=heads,

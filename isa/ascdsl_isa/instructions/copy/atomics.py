@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import ClassVar
 
 import attrs
@@ -37,7 +37,7 @@ class _SetsAtomic(OnScalarUnit):
                 f"{', '.join(map(str, _DTYPES))}",
             )
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         mode = {} if self.operation is None else {State.ATOMIC_OP: self.operation}
         return {**mode, State.ATOMIC_DTYPE: _DTYPES.index(self.dtype)}
 
@@ -72,7 +72,7 @@ class SetAtomicType(_SetsAtomic):
 class DisableDmaAtomic(OnScalarUnit):
     """Later copies and Fixpipes to GM overwrite what is there."""
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.ATOMIC_OP: 0}
 
 
@@ -95,6 +95,11 @@ class GmStore(DmaTransfer):
                 f"{self.mnemonic}: atomic stores are on for {mode}, but {self.dst.name} holds "
                 f"{held}; set the mode for {held}, or call set_atomic_none() first",
             )
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        yield from super().relies_on(target)
+        if self.dst.space is Space.GM:
+            yield State.ATOMIC_OP
 
     def stored(self, step: Move | Compute) -> Step:
         """The step as the atomic mode leaves it."""

@@ -75,7 +75,7 @@ class SetLoopModePara(LoopModeParams, OnScalarUnit):
             require_range(self, in_ub, 0, U21, "in UB")
             require_multiple(self, in_ub, BLOCK_BYTES, "in UB")
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         sizes = _ON + self.loop2_size * _LOW + self.loop1_size
         strides = [getattr(self, gm) * _LOW + getattr(self, ub) for gm, ub in self._strides()]
         return dict(zip(_SETTINGS[self.direction], (sizes, *strides), strict=True))
@@ -87,7 +87,7 @@ class ResetLoopModePara(OnScalarUnit):
 
     direction: DataCopyMVType = choice(DataCopyMVType)
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return dict.fromkeys(_SETTINGS[self.direction], 0)
 
 
@@ -101,6 +101,11 @@ class Looping(DmaTransfer):
     loop_out_sizes: int = captured(State.LOOP_OUT_SIZES)
     loop_out_inner: int = captured(State.LOOP_OUT_INNER)
     loop_out_outer: int = captured(State.LOOP_OUT_OUTER)
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        yield from super().relies_on(target)
+        if target.arch == 3510 and {self.src.space, self.dst.space} == {Space.GM, Space.UB}:
+            yield State.LOOP_IN_SIZES if self.src.space is Space.GM else State.LOOP_OUT_SIZES
 
     def one_trip(self, target: Target) -> Iterable[Step]:
         raise NotImplementedError

@@ -53,7 +53,7 @@ __all__ = ["DataCopyExtParams", "DataCopyPadExtParams", "DataCopyPadParams", "Pa
 
 _IN = "(dst, src, DataCopyExtParams{...}, DataCopyPadExtParams<dst.dtype>{...})"
 _OUT = "(dst, src, DataCopyExtParams{...})"
-_INTEGER, _FLOAT = 1, 2
+_INTEGER, _FLOAT, _PATTERN = 1, 2, 3
 
 
 class PaddingMode(enum.IntEnum):
@@ -120,7 +120,7 @@ class SetPadValue(OnScalarUnit):
     padding_value: int | float = scalar()
     dtype: DType = constant(DType)
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         if isinstance(self.padding_value, float):
             return {State.PAD_VALUE: float_bits(self.padding_value), State.PAD_VALUE_SET: _FLOAT}
         return {State.PAD_VALUE: self.padding_value, State.PAD_VALUE_SET: _INTEGER}
@@ -188,9 +188,18 @@ class DataCopyPadIn(DataCopyPadExtParams, _Unaligned):
     def given_pattern(self) -> bytes:
         return element_bytes(self.padding_value, self.dst.dtype)
 
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """With `is_pad`, its padding value replaces that of set_pad_value."""
+        if not self.is_pad:
+            return {}
+        pattern = int.from_bytes(self.given_pattern(), "little")
+        return {State.PAD_VALUE: pattern, State.PAD_VALUE_SET: _PATTERN}
+
     def _padding(self, region: Region) -> Fill:
         if self.is_pad:
             return Fill(region, self.given_pattern())
+        if self.sticky_kind == _PATTERN:
+            return Fill(region, pack("<q", self.sticky_value)[: region.dtype.sizeof()])
         sticky = bits_float(self.sticky_value) if self.sticky_kind == _FLOAT else self.sticky_value
         return Fill(region, element_bytes(sticky, region.dtype), defined=self.sticky_kind != 0)
 

@@ -17,6 +17,10 @@ from ascdsl_isa.instructions.copy.rules import (
     require_range,
 )
 from ascdsl_isa.instructions.copy.strides import Stride, at, move, with_slack
+from ascdsl_isa.instructions.definition.implied import (
+    V_MTE3,
+    Implied,
+)
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, destination, number, source
 from ascdsl_isa.instructions.definition.params import (
@@ -157,6 +161,10 @@ class DataCopyNd2Nz(Nd2NzParams, _ToNz):
 
     def source_pitches(self) -> tuple[int, int, int, int]:
         return self.nd_num, self.src_nd_matrix_stride, self.src_d_value, 1
+
+    def implied(self, target: Target) -> Implied:
+        """From UB: V_MTE3 before it."""
+        return Implied((V_MTE3,)) if self.src.space is Space.UB else Implied()
 
 
 @instruction("data_copy_dn2nz", "DataCopy(dst, src, Dn2NzParams{...})", archs=(3510,))

@@ -74,6 +74,14 @@ def matrix_stride_unit(target: Target) -> int:
     return FRACTAL * FRACTAL if target.arch == 2201 else FRACTAL
 
 
+def matrices_setting(count: int, src_stride: int, dst_stride: int) -> dict[State, int]:
+    return {State.FIX_MATRICES: signed(count | src_stride << 16 | dst_stride << 32)}
+
+
+def signed(word: int) -> int:
+    return word - (word >> 63 << 64)
+
+
 @attrs.frozen
 class FixpipePlan:
     """A drain, whichever struct described it. Pitches are in elements."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import attrs
@@ -20,7 +20,9 @@ from ascdsl_isa.instructions.cube.draining import (
     L0cOutput,
     OutputStrides,
     Part,
+    matrices_setting,
     matrix_stride_unit,
+    signed,
 )
 from ascdsl_isa.instructions.cube.fixpipe_params import (
     FixpipeParamsArch3510,
@@ -28,7 +30,11 @@ from ascdsl_isa.instructions.cube.fixpipe_params import (
     Nz2DnParams,
     Nz2NdParams,
 )
-from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column
+from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column, is_scaled
+from ascdsl_isa.instructions.definition.implied import (
+    FIX_BARRIER,
+    Implied,
+)
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, source
 from ascdsl_isa.instructions.definition.params import (
@@ -38,7 +44,7 @@ from ascdsl_isa.instructions.definition.params import (
 )
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import FRACTAL
 from ascdsl_isa.machine.target import Target
@@ -117,6 +123,26 @@ class _Fixpipe(L0cOutput):
             scale=self.deq_scalar,
             column_scales=at(self.cbuf_workspace) if self.cbuf_workspace else None,
         )
+
+    def implied(self, target: Target) -> Implied:
+        """A FIX barrier before it, except on dav-2201 to L1 without scales per column."""
+        skipped = target.arch == 2201 and self.dst.space is Space.L1 and not self.cbuf_workspace
+        return Implied() if skipped else Implied((FIX_BARRIER,))
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """It leaves its scale, and its matrices unless the output is Nz, for `data_copy_co1`.
+        Scales per column take the place of those that set_fix_pipe_config named.
+        """
+        plan = self.plan(target)
+        left: dict[State, int] = {}
+        if plan.layout is not CO2Layout.NZ:
+            count, dst_pitch, src_pitch, _ = plan.matrices
+            left |= matrices_setting(count, src_pitch // matrix_stride_unit(target), dst_pitch)
+        if is_per_column(self.quant_pre):
+            left[State.FIX_SCALES] = 0
+        elif is_scaled(self.quant_pre):
+            left[State.FIX_QUANT] = signed(self.deq_scalar)
+        return left
 
 
 @instruction("fixpipe", f"{_CALL}FixpipeParamsV220{{..., nd_num, src_nd_stride, dst_nd_stride}})")

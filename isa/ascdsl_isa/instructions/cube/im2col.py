@@ -171,9 +171,18 @@ class LoadData3D(LoadData3DParamsV2, Load):
         sizes = (self.m_extension, self.k_extension, Repeat.unpack(self.sticky_repeat).times)
         return not all((*sizes, self._map.height, self._map.width, self._unfolded[1]))
 
-    def changes(self) -> Mapping[State, int]:
-        padding = float_bits(self.pad_value) if self.config.is_set_padding else self.sticky_padding
-        return {State.LOAD_FMATRIX: self._map.pack(), State.LOAD_PADDING: padding}
+    @property
+    def _padding(self) -> int:
+        return float_bits(self.pad_value) if self.config.is_set_padding else self.sticky_padding
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """It leaves its feature map and padding value for later 3D loads, as its config says."""
+        padding = {State.LOAD_PADDING: self._padding} if self.config.is_set_padding else {}
+        return {State.LOAD_FMATRIX: self._map.pack(), **padding}
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        pads = any(self._map[2:]) and not self.config.is_set_padding
+        return (State.LOAD_PADDING,) if pads else ()
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
@@ -277,7 +286,7 @@ class LoadData3D(LoadData3DParamsV2, Load):
         index = index.reshape(rows, columns, -1)
         down, across = self._pitches(target, rows, columns)
         dst = self.dst.region(FRACTAL_BYTES, (rows, down), (columns, across))
-        padding = element_bytes(bits_float(self.changes()[State.LOAD_PADDING]), dtype)
+        padding = element_bytes(bits_float(self._padding), dtype)
         real = index != _PADDING
         if not real.any():
             return [Fill(dst, padding)]

@@ -94,7 +94,7 @@ class SetLoadDataRepeat(LoadDataRepeatParam, OnScalarUnit):
     def repeat(self) -> Repeat:
         return Repeat(self.repeat_stride, self.repeat_time, self.repeat_mode, 0)
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.LOAD_REPEAT: self.repeat().pack()}
 
 
@@ -132,7 +132,7 @@ class SetFmatrix(OnScalarUnit):
     def check_form(self, target: Target) -> None:
         FeatureMap.check_pad_list(self, self.pad_list)
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.LOAD_FMATRIX: FeatureMap(self.l1_h, self.l1_w, *self.pad_list).pack()}
 
 
@@ -143,5 +143,5 @@ class SetLoadDataPaddingValue(OnScalarUnit):
     pad_value: int | float = scalar()
     dtype: DType = constant(DType)
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.LOAD_PADDING: float_bits(self.pad_value)}

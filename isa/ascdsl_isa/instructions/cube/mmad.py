@@ -204,6 +204,11 @@ class Mmad(MmadParams, Instruction):
     def steps(self, target: Target) -> Iterable[Step]:
         yield self.multiply(target)
 
+    def relies_on(self, target: Target) -> Iterable[State]:
+        # On dav-2201 nothing of the vendor's sets these, not even InitSocState.
+        if target.arch == 3510 and self.fm.dtype is dtypes.float32:
+            yield from (State.HF32, State.HF32_TIES_AWAY)[: 1 + self.hf32]
+
     def sync(self, target: Target) -> Sync | None:
         if not (self.unit_flag and self.m and self.n and self.k):
             return None
@@ -250,7 +255,7 @@ class SetHF32Mode(OnScalarUnit):
 
     enable: bool = switch()
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.HF32: int(self.enable)}
 
 
@@ -260,7 +265,7 @@ class SetHF32TransMode(OnScalarUnit):
 
     ties_away: bool = switch()
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.HF32_TIES_AWAY: int(self.ties_away)}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.rules import U16, U32, require_dtype, require_range
@@ -11,11 +11,14 @@ from ascdsl_isa.instructions.cube.draining import (
     FixpipePlan,
     L0cOutput,
     OutputStrides,
+    matrices_setting,
     matrix_stride_unit,
+    signed,
 )
 from ascdsl_isa.instructions.cube.fixpipe_params import (
     DataCopyCO12DstParams,
 )
+from ascdsl_isa.instructions.cube.quantisation import is_per_column, is_scaled
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import (
     bits,
@@ -35,10 +38,6 @@ from ascdsl_isa.machine.target import Target
 _U64 = (1 << 64) - 1
 
 
-def _signed(word: int) -> int:
-    return word - (word >> 63 << 64)
-
-
 @instruction("set_fixpipe_nz2nd_flag", "SetFixpipeNz2ndFlag(nd_num, src_nd_stride, dst_nd_stride)")
 class SetFixpipeNz2ndFlag(OnScalarUnit):
     """Sets how many matrices a later row-major `data_copy_co1` moves, and their pitches."""
@@ -52,9 +51,8 @@ class SetFixpipeNz2ndFlag(OnScalarUnit):
             require_range(self, "src_nd_stride", 0, 512, f"on {target.name}")
             require_range(self, "dst_nd_stride", 0, U16, f"on {target.name}")
 
-    def changes(self) -> Mapping[State, int]:
-        word = self.nd_num | self.src_nd_stride << 16 | self.dst_nd_stride << 32
-        return {State.FIX_MATRICES: _signed(word)}
+    def changes(self, target: Target) -> Mapping[State, int]:
+        return matrices_setting(self.nd_num, self.src_nd_stride, self.dst_nd_stride)
 
 
 @instruction("set_fix_pipe_pre_quant_flag", "SetFixpipePreQuantFlag(config)")
@@ -63,8 +61,8 @@ class SetFixpipePreQuantFlag(OnScalarUnit):
 
     config: int = bits()
 
-    def changes(self) -> Mapping[State, int]:
-        return {State.FIX_QUANT: _signed(self.config)}
+    def changes(self, target: Target) -> Mapping[State, int]:
+        return {State.FIX_QUANT: signed(self.config)}
 
 
 @instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data, is_unit_flag)")
@@ -82,7 +80,7 @@ class SetFixPipeConfig(OnScalarUnit):
         if self.pre_data.space is Space.FB:
             require_dtype(self, self.pre_data, [dtypes.uint64], "as the columns' scales")
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         in_table = self.pre_data.space is Space.FB
         return {State.FIX_SCALES: self.pre_data.address + 1} if in_table else {}
 
@@ -120,3 +118,8 @@ class DataCopyCO1(DataCopyCO12DstParams, L0cOutput):
             scale=self.sticky_scale & _U64,
             column_scales=scales if self.sticky_scales else None,
         )
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        yield from super().relies_on(target)
+        if is_scaled(self.quant_pre) and not is_per_column(self.quant_pre):
+            yield State.FIX_QUANT

@@ -8,6 +8,9 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 import attrs
 
 from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.instructions.definition.implied import (
+    Implied,
+)
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.params import member_of
 from ascdsl_isa.instructions.definition.regions import Tensor
@@ -82,9 +85,17 @@ class Instruction:
     def sync(self, target: Target) -> Sync | None:
         return None
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         """The settings that it leaves for later instructions."""
         return {}
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        """The settings that a previous kernel could have changed to its harm. See `settings`."""
+        return ()
+
+    def implied(self, target: Target) -> Implied:
+        """The flags and barriers inside the vendor's call."""
+        return Implied()
 
     def vector_work(self, target: Target) -> Iterable[VectorWork | RegisterLoop]:
         """For an instruction on pipe V, what it costs. Other pipes are timed by their steps."""

@@ -10,6 +10,8 @@ from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.machine.core import Pipe
 
 EVENT_IDS = 8
+PRIVATE_ID = EVENT_IDS
+"""That of a flag inside a vendor's call, which asks TPipe for a free id and so meets no other."""
 CROSS_CORE_IDS = 16
 CROSS_CORE_COUNTER_LIMIT = 15
 UNIT_FLAG_BYTES = 512
@@ -27,7 +29,8 @@ class Flag:
     wait: bool
 
     def __str__(self) -> str:
-        return f"{self.source.name}_{self.destination.name} id {self.id}"
+        which = "inside a call" if self.id == PRIVATE_ID else f"id {self.id}"
+        return f"{self.source.name}_{self.destination.name} {which}"
 
 
 @attrs.frozen

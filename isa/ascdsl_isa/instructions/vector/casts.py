@@ -12,6 +12,7 @@ from ascdsl_isa.instructions.definition.instruction import instruction, shared_o
 from ascdsl_isa.instructions.definition.operands import captured, choice, scalar
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import Move, NDArray, Step
+from ascdsl_isa.instructions.scalar_unit import DEQ_SCALE_IS_SET
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.elementwise import UNARY_PARAMS, Binary, Unary
 from ascdsl_isa.instructions.vector.forms import Lanewise
@@ -62,8 +63,6 @@ MODES = {
 }
 """The rounding modes of each cast on each target."""
 
-_SCALE_IS_SET = 1 << 16
-
 
 @instruction("set_deq_scale", "SetDeqScale(half(scale))")
 class SetDeqScale(VectorSetting):
@@ -71,10 +70,10 @@ class SetDeqScale(VectorSetting):
 
     scale: float = scalar()
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         with np.errstate(over="ignore"):
             pattern = int(np.float16(self.scale).view(np.uint16))
-        return {State.DEQ_SCALE: _SCALE_IS_SET | pattern}
+        return {State.DEQ_SCALE: DEQ_SCALE_IS_SET | pattern}
 
 
 @shared_operands

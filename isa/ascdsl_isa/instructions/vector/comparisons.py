@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.implied import (
+    S_V,
+    V_BARRIER,
+    V_S,
+    Implied,
+)
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, value
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step, VectorWork
+from ascdsl_isa.instructions.definition.steps import Compute, Fill, Move, NDArray, Step, VectorWork
+from ascdsl_isa.instructions.definition.sync import Drain, Sync
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
 from ascdsl_isa.instructions.vector.elementwise import (
@@ -21,13 +29,13 @@ from ascdsl_isa.instructions.vector.elementwise import (
     UNARY_PARAMS,
     UNARY_STRIDES,
 )
-from ascdsl_isa.instructions.vector.forms import Lanewise
+from ascdsl_isa.instructions.vector.forms import Lanewise, Preset
 from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, split
 from ascdsl_isa.instructions.vector.results import COMPARE_MASK
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import Pipe, Space
+from ascdsl_isa.machine.core import Pipe, Space, State, Unit
 from ascdsl_isa.machine.granules import ceil_div
 from ascdsl_isa.machine.target import Target
 
@@ -134,6 +142,11 @@ class _Comparing(Lanewise):
         reads = tuple(region for grid in grids for region in grid.regions)
         yield Compute(compare, (result,), reads, defined)
 
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201, a comparison into a tensor leaves the mask as it was."""
+        into_tensor = self.result(1).space is Space.UB
+        return {} if target.arch == 2201 and into_tensor else super().changes(target)
+
 
 @shared_operands
 class _Into(Lanewise):
@@ -181,10 +194,21 @@ class CompareToRegister(_Comparing, _OfTwo):
     def result(self, size: int) -> Region:
         return COMPARE_MASK.elements(size)
 
+    def implied(self, target: Target) -> Implied:
+        """On dav-3510: S_V before it, and V_S after it."""
+        return Implied((S_V,), (V_S,)) if target.arch == 3510 else Implied()
+
 
 class _MovingCompareMask(Instruction):
     def pipe(self, target: Target) -> Pipe:
-        return Pipe.V
+        return Pipe.V if target.arch == 2201 else Pipe.S
+
+    def units(self, target: Target) -> frozenset[Unit]:
+        return frozenset([Unit.AIV])
+
+    def sync(self, target: Target) -> Sync | None:
+        """On dav-3510 the scalar unit does the work, after a barrier on all pipes."""
+        return None if target.arch == 2201 else Drain()
 
     def in_ub(self) -> Region:
         return next(self.tensors()).region(16).view(dtypes.uint8)
@@ -265,6 +289,38 @@ class _Selecting(_Into):
 
         reads = tuple(region for grid in sources for region in grid.regions)
         yield Compute(select, dst.regions, (choices, *reads), defined)
+        if target.arch == 2201 and choices.space is Space.UB:
+            yield from self._through_compare_mask(choices)
+
+    def _through_compare_mask(self, choices: Region) -> Iterable[Step]:
+        """The other modes pass an address or their scalar in it, which is of no use afterwards."""
+        kept = choices.run if self.sel_mode is SELMODE.VSEL_CMPMASK_SPR else 0
+        yield Move(COMPARE_MASK.elements(kept), attrs.evolve(choices, run=kept))
+        yield Fill(COMPARE_MASK.region(16 - kept, offset=kept), defined=False)
+
+    def implied(self, target: Target) -> Implied:
+        """On dav-2201, with a tensor of bits: it overwrites the compare mask, and a V barrier
+        comes before it, and after it if it has a count and two tensors. On dav-3510, with the
+        compare mask: S_V before it.
+        """
+        if self.choices().space is not Space.UB:
+            return Implied((S_V,)) if target.arch == 3510 else Implied()
+        ends_with_one = self.has_count and self.sel_mode is not SELMODE.VSEL_TENSOR_SCALAR_MODE
+        return (
+            Implied((V_BARRIER,), (V_BARRIER,) * ends_with_one)
+            if target.arch == 2201
+            else Implied()
+        )
+
+    def warnings(self, target: Target) -> Iterable[Fault]:
+        yield from super().warnings(target)
+        if isinstance(self, Preset) and self.choices().space is Space.UB:
+            yield Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: is_set_mask is reserved, so the vendor's Select uses its mask "
+                "argument where this model uses the mask that is set; pass the mask, and leave "
+                "is_set_mask on",
+            )
 
 
 @shared_operands

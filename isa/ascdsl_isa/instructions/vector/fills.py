@@ -9,6 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition.implied import (
+    S_V,
+    V_BARRIER,
+    Implied,
+)
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import value
 from ascdsl_isa.instructions.definition.params import (
@@ -29,9 +34,10 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
-from ascdsl_isa.instructions.vector.forms import Lanewise
+from ascdsl_isa.instructions.vector.forms import Bits, Lanewise, mask_state
 from ascdsl_isa.instructions.vector.lanes import Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
 from ascdsl_isa.machine.target import Target
@@ -77,6 +83,30 @@ class CreateVecIndex(_Generating):
             grid.write(views, (numbers + first).astype(dtype.numpy))
 
         yield Compute(count_up, grid.regions)
+
+    def _last_adds(self) -> int:
+        """The lanes of the last Adds with which dav-2201 spreads its first block, or 0."""
+        block, count = self.dst.dtype.c0, self.lanes.count
+        if self.lanes.repeats > 1:
+            return first_bits(self.lanes.tail) if self.lanes.tail else self.lanes.mask
+        return 0 if isinstance(self, Bits) or count <= block else first_bits(count % block or block)
+
+    def implied(self, target: Target) -> Implied:
+        """On dav-2201: S_V before it, and a V barrier after it unless it ends with part of a
+        repeat or the scalar unit writes all of it.
+        """
+        ragged = self.has_count and self.lanes.repeats > 1 and self.lanes.tail
+        after = (V_BARRIER,) if self._last_adds() and not ragged else ()
+        return Implied((S_V,), after) if target.arch == 2201 else Implied()
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 every form leaves the mask of its last Adds, and the mode as it was."""
+        if target.arch == 3510:
+            return super().changes(target)
+        return mask_state(mask) if (mask := self._last_adds()) else {}
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        return (State.MASK_MODE,) if target.arch == 2201 and self._last_adds() else ()
 
 
 @struct()
@@ -153,6 +183,10 @@ class Brcb(BrcbRepeatParams, VectorInstruction):
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(self.rate, self.bits, self.repeat_times, writes=(self.blocks(),))
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 it turns every lane of the mask on."""
+        return mask_state(first_bits(128)) if target.arch == 2201 else {}
 
 
 # fmt: off

@@ -22,8 +22,9 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import completed, enrol, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, number
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.settings import MASK_COUNTER
 from ascdsl_isa.instructions.definition.steps import VectorWork
-from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK, MASK_COUNTER
+from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
 from ascdsl_isa.instructions.vector.base import MAX_COUNT, VectorInstruction
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
@@ -104,6 +105,15 @@ class Lanewise(VectorInstruction):
                 "that such a call does nothing; skip it",
             )
 
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201, a count form leaves every lane on in normal mode, and a masked form leaves
+        its mask. On dav-3510 only a bit mask is left.
+        """
+        return self.left_by_form(target)
+
+    def left_by_form(self, target: Target) -> Mapping[State, int]:
+        raise NotImplementedError
+
     def work_rate(self) -> str:
         return self.rate
 
@@ -177,8 +187,8 @@ class Counted(Lanewise):
     def chosen_lanes(self) -> Lanes:
         return Lanes.counted(self.width, self.count)
 
-    def changes(self) -> Mapping[State, int]:
-        return DEFAULT_MASK
+    def left_by_form(self, target: Target) -> Mapping[State, int]:
+        return DEFAULT_MASK if target.arch == 2201 else {}
 
 
 @shared_operands
@@ -189,8 +199,8 @@ class _UnderMask(Lanewise):
         """The mask register while it runs. In counter mode its low half is an element count."""
         raise NotImplementedError
 
-    def inherited(self) -> bool:
-        return not self.mask_mode
+    def relies_on(self, target: Target) -> Iterable[State]:
+        return (State.MASK_MODE,)
 
     def chosen_lanes(self) -> Lanes:
         if self.mask_mode != MASK_COUNTER:
@@ -204,17 +214,8 @@ class _UnderMask(Lanewise):
             )
         return self.counter_lanes(count)
 
-    def changes(self) -> Mapping[State, int]:
-        return mask_state(self.mask_bits())
-
-    def warnings(self, target: Target) -> Iterable[Fault]:
-        yield from super().warnings(target)
-        if self.inherited():
-            yield Fault(
-                Kind.UNINITIALIZED,
-                f"{self.mnemonic} relies on the vector mask state, which this kernel has not "
-                "set, so it runs as the previous kernel left it; call init_soc_state() first",
-            )
+    def left_by_form(self, target: Target) -> Mapping[State, int]:
+        return mask_state(self.mask_bits()) if target.arch == 2201 else {}
 
 
 @shared_operands
@@ -233,6 +234,10 @@ class Bits(_UnderMask):
     def mask_bits(self) -> int:
         return sum(word << 64 * place for place, word in enumerate(self.mask))
 
+    def left_by_form(self, target: Target) -> Mapping[State, int]:
+        kept = target.arch == 2201 or self.mask_mode != MASK_COUNTER
+        return mask_state(self.mask_bits()) if kept else {}
+
 
 @shared_operands
 class Preset(_UnderMask):
@@ -240,12 +245,12 @@ class Preset(_UnderMask):
     mask_high: int = captured(State.MASK_HIGH)
     mask_set: int = captured(State.MASK_SET)
 
-    def inherited(self) -> bool:
-        return not (self.mask_mode and self.mask_set)
+    def relies_on(self, target: Target) -> Iterable[State]:
+        return State.MASK_MODE, State.MASK_SET
 
     def mask_bits(self) -> int:
         mask = (self.mask_high & _WORD) << 64 | self.mask_low & _WORD
         return mask if self.mask_set else first_bits(128)
 
-    def changes(self) -> Mapping[State, int]:
+    def left_by_form(self, target: Target) -> Mapping[State, int]:
         return {}

@@ -20,8 +20,8 @@ from ascdsl_isa.instructions.definition.params import (
     struct,
 )
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.instructions.scalar_unit import DEFAULT_MASK
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
     VectorInstruction,
@@ -31,7 +31,7 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
-from ascdsl_isa.instructions.vector.forms import Lanewise
+from ascdsl_isa.instructions.vector.forms import Lanewise, mask_state
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REMAIN_COUNT
 from ascdsl_isa.instructions.vector.types import Types
@@ -138,6 +138,15 @@ class Gather(_Indexed):
         if self.lanes.count:
             yield Compute(gather, dst.regions, (src, *offsets.regions), defined)
 
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """It leaves the mask of its last repeat and keeps the mode, but for a count on dav-3510."""
+        if not self.lanes.count or (self.has_count and target.arch == 3510):
+            return {}
+        return mask_state(first_bits(self.lanes.tail) if self.lanes.tail else self.lanes.mask)
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        return (State.MASK_MODE,) if target.arch == 2201 else ()
+
 
 @shared_operands
 class Scatter(_Indexed):
@@ -218,6 +227,10 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(self.rate, self.bits, self.repeat_times)
 
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 it turns every lane of the mask on."""
+        return mask_state(first_bits(128)) if target.arch == 2201 else {}
+
 
 def take_blocks(mnemonic: str, table: NDArray, offsets: NDArray, region: Region) -> NDArray:
     """The blocks at these byte offsets, whose last axis has length 1."""
@@ -269,8 +282,11 @@ class _Compacting(GatherMaskParams, VectorInstruction):
         lanes = Lanes.masked(width, self.repeat_times, first_bits(count))
         return Grid(lanes, Walk(self.src0, width, *pitches))
 
-    def changes(self) -> Mapping[State, int]:
-        return DEFAULT_MASK
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 it leaves normal mode, with its `mask` argument as the mask's bits."""
+        if target.arch == 3510:
+            return {}
+        return {**mask_state(self.mask), State.MASK_MODE: MASK_NORMAL}
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         lanes = self.source().lanes
@@ -298,6 +314,16 @@ class GatherFixedMask(_Compacting):
 
         yield Compute(compact, (self.dst.elements(count),), src.regions, defined)
         yield Compute(lambda remain: remain.fill(count), (REMAIN_COUNT.elements(1),))
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 it does the same as gather_mask. On dav-3510, patterns 1 to 6 of elements
+        wider than a byte stay as the mask.
+        """
+        first, step = _FIXED_PATTERNS[self.src1_pattern]
+        if target.arch == 2201 or step == 1 or self.bits == 8:
+            return super().changes(target)
+        lanes = range(first, REPEAT_BYTES * 8 // self.bits, step)
+        return mask_state(sum(1 << lane for lane in lanes))
 
 
 @instruction("gather_mask", _GATHER_MASK)

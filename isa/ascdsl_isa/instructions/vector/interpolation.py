@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -11,6 +11,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import number, switch
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
@@ -18,6 +19,7 @@ from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
 from ascdsl_isa.instructions.vector.lanes import Grid, split
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
 from ascdsl_isa.machine.target import Target
@@ -84,6 +86,11 @@ class Bilinear(Lanewise):
         terms = self.lanes.repeats * self.h_repeat
         for rate in ("gatherb", "simple", "simple", "simple"):
             yield VectorWork(rate, self.bits, terms)
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 it also leaves normal mode."""
+        mode = {State.MASK_MODE: MASK_NORMAL} if target.arch == 2201 else {}
+        return {**super().changes(target), **mode}
 
 
 BILINEAR_INTERPOLATION = Bilinear.define(

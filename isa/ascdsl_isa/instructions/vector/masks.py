@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import bits, constant, number
-from ascdsl_isa.instructions.scalar_unit import MASK_COUNTER, MASK_NORMAL, OnScalarUnit
+from ascdsl_isa.instructions.definition.settings import MASK_CHOSEN, MASK_COUNTER, MASK_NORMAL
+from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.instructions.vector.base import MAX_COUNT
 from ascdsl_isa.instructions.vector.forms import mask_state
 from ascdsl_isa.instructions.vector.lanes import first_bits
@@ -33,7 +34,7 @@ class VectorSetting(OnScalarUnit):
 class SetMaskNorm(VectorSetting):
     """From here on, the mask chooses the lanes of each repeat."""
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.MASK_MODE: MASK_NORMAL}
 
 
@@ -41,7 +42,7 @@ class SetMaskNorm(VectorSetting):
 class SetMaskCount(VectorSetting):
     """From here on, the mask counts elements, and repeat_times is ignored."""
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return {State.MASK_MODE: MASK_COUNTER}
 
 
@@ -49,8 +50,16 @@ class SetMaskCount(VectorSetting):
 class ResetMask(VectorSetting):
     """Enables every lane. The mode stays as it is."""
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         return mask_state(first_bits(128))
+
+
+def _chosen(mask: int, dtype: DType) -> dict[State, int]:
+    """A mask that the kernel asked for, and so should not leave to the next unless it is full."""
+    every_lane = first_bits(min(REPEAT_BYTES // dtype.sizeof(), 128))
+    return mask_state(mask) | (
+        {} if mask & every_lane == every_lane else {State.MASK_SET: MASK_CHOSEN}
+    )
 
 
 @instruction("set_vector_mask", "SetVectorMask<dtype, mode>(length)")
@@ -61,10 +70,12 @@ class SetVectorMask(VectorSetting):
     mode: MaskMode = constant(MaskMode, default=MaskMode.NORMAL)
     length: int = number(0, MAX_COUNT, "elements")
 
-    def changes(self) -> Mapping[State, int]:
+    def changes(self, target: Target) -> Mapping[State, int]:
         if self.mode is MaskMode.COUNTER:
-            return mask_state(self.length)
-        return mask_state(first_bits(min(self.length, REPEAT_BYTES // self.dtype.sizeof())))
+            return _chosen(self.length, self.dtype)
+        return _chosen(
+            first_bits(min(self.length, REPEAT_BYTES // self.dtype.sizeof())), self.dtype
+        )
 
 
 @instruction("set_vector_mask.bits", "SetVectorMask<dtype, mode>(mask_high, mask_low)")
@@ -76,5 +87,5 @@ class SetVectorMaskBits(VectorSetting):
     mask_high: int = bits()
     mask_low: int = bits()
 
-    def changes(self) -> Mapping[State, int]:
-        return mask_state(self.mask_high << 64 | self.mask_low)
+    def changes(self, target: Target) -> Mapping[State, int]:
+        return _chosen(self.mask_high << 64 | self.mask_low, self.dtype)

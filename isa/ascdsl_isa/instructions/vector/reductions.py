@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from ascdsl_isa.instructions.definition.implied import (
+    S_MTE3,
+    S_V,
+    V_S,
+    Implied,
+)
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, number, switch
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.vector import overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
-from ascdsl_isa.instructions.vector.forms import Lanewise
+from ascdsl_isa.instructions.vector.forms import Lanewise, mask_state
 from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM
 from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.machine.target import Target
@@ -176,6 +184,7 @@ class RepeatExtreme(GroupReduction):
 
 
 _TOTAL_STRIDES = {"repeat_times": repeats(4095), "src_rep_stride": stride(8, 65535)}
+_THROUGH_THE_SCALAR_UNIT = Implied(after=(V_S, S_V, S_MTE3))
 _SCRATCH: dict[str, tuple[Any, ...]] = {"shared_tmp_buffer": ()}
 
 
@@ -256,6 +265,25 @@ class TotalSum(_Total):
         if self.lanes.count:
             yield self.step(target, scratch, results)
 
+    def implied(self, target: Target) -> Implied:
+        """On dav-2201: V_S, S_V and S_MTE3 after it, unless a masked form has more repeats than a
+        repeat has lanes. On dav-3510: V_S after the count form for floats.
+        """
+        if target.arch == 3510:
+            return Implied(after=(V_S,) * (self.has_count and self.dst.dtype.floating))
+        stays_on_v = not self.has_count and self.lanes.repeats > self.width
+        return _THROUGH_THE_SCALAR_UNIT if self.lanes.count and not stays_on_v else Implied()
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201, a masked form with several repeats leaves the mask of its last pass."""
+        if not self.lanes.count:
+            return {}
+        if target.arch == 3510 or self.has_count or self.lanes.repeats == 1:
+            return super().changes(target)
+        passes = ceil_div(self.lanes.repeats, self.width)
+        mask = self.lanes.repeats if passes == 1 else first_bits(passes)  # a count, or lanes
+        return {**mask_state(mask), State.MASK_MODE: MASK_NORMAL}
+
 
 @shared_operands
 class TotalExtreme(_Total):
@@ -279,6 +307,34 @@ class TotalExtreme(_Total):
         scratch = [self.scratch(*(2 * count for count in kept))] if target.arch == 2201 else []
         if self.lanes.count:
             yield self.step(target, scratch, [self.dst.elements(1 + self.cal_index)])
+
+    def implied(self, target: Target) -> Implied:
+        """On dav-2201: V_S, S_V and S_MTE3 after it, unless it finds the index in one repeat."""
+        stays_on_v = self.cal_index and self.lanes.repeats == 1
+        reads_back = target.arch == 2201 and self.lanes.count and not stays_on_v
+        return _THROUGH_THE_SCALAR_UNIT if reads_back else Implied()
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        """On dav-2201 every form leaves the mask of its last pass, and the mode as it was."""
+        if target.arch == 3510:
+            return super().changes(target)
+        if not self.lanes.count:
+            return {}
+        if self.lanes.repeats == 1:
+            return (
+                mask_state(first_bits(self.lanes.count))
+                if self.has_count
+                else super().changes(target)
+            )
+        if self.has_count and self.lanes.tail:
+            return mask_state(0b11)  # the last pass compares the body's result with the tail's
+        # A pass reads the even lanes, which hold the values of the pass before it.
+        *_, values, _ = levels = self.levels(2)
+        idle_pass = len(levels) == 2 and not self.cal_index
+        return mask_state(first_bits(2 * (1 if idle_pass else values)) // 3)
+
+    def relies_on(self, target: Target) -> Iterable[State]:
+        return (State.MASK_MODE,) if target.arch == 2201 else ()
 
 
 _FLOATS = Types("half float32")
