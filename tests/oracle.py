@@ -169,7 +169,7 @@ class _Chip:
             (core.waits if rule.wait else core.sets)[event.key].append(event)
             if not rule.wait and len(core.sets[event.key]) > len(core.waits[event.key]) + 1:
                 self.misuses.append(f"{rule} set twice")
-            if rule.id >= 6 and not event.site.frames[0].library:
+            if rule.id in (6, 7) and not event.site.frames[0].library:
                 self.misuses.append(f"{rule} is reserved")
         elif isinstance(rule, sync.Mutex):
             event.key = "mutex", rule.id

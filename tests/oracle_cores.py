@@ -12,6 +12,7 @@ from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_isa.instructions.definition.operation import elaborate
 from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue
+from ascdsl_isa.instructions.synchronisation import spelled_out
 from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine.core import Space, Unit
 from ascdsl_isa.program import ir, scalar as ex
@@ -196,6 +197,10 @@ class _ScalarUnit:
                 return source.view(expr.dtype.numpy).item()
         return self.registers.get(self._slot(expr), 0)
 
+    def _within(self, issue, implied):
+        for each in spelled_out(implied):
+            yield Event(_elaborated(each, self.target, self.kind), issue.site, 0, [])
+
     def _issue(self, issue):
         if id(issue) not in self.units:
             self.units[id(issue)] = sketch(issue, checked=False).units(self.target)
@@ -219,7 +224,10 @@ class _ScalarUnit:
             elif size == -1:
                 size = self.target.sizes[space] - base
             event.whole = dataclasses.replace(accesses[0], low=base, mask=(1 << size) - 1)
+        implied = instruction.implied(self.target)
+        yield from self._within(issue, implied.before)
         yield event
+        yield from self._within(issue, implied.after)
         if scalar:
             self._access(issue, instruction, accesses[0])
 

@@ -172,10 +172,8 @@ def _remark(method: str, definition: Definition) -> str:
 
 
 def _settings() -> str:
-    rows = (
-        f"| {each.name} | `{each.setter}` | {each.left} | {each.resetter and f'`{each.resetter}`'} |"
-        for each in SETTINGS.values()
-    )
+    cells = ((each.name, each.setter, each.left, each.resetter) for each in SETTINGS.values())
+    rows = (f"| {' | '.join(row)} |" for row in cells)
     return "\n".join([_SETTINGS, *rows, ""])
 
 

@@ -157,6 +157,14 @@ class Mmad(MmadParams, Instruction):
                 "cmatrix_init_val is on and starts the sum from zero; turn it off",
             )
 
+    def why_unwritten(self, region: Region) -> str:
+        if not (self._gemv and region.space is Space.L0A):
+            return ""
+        return (
+            f"m is 1, so it reads {self.fm.name} as k contiguous elements (GEMV), not as fractals; "
+            "give m = 2 and ignore the second row, or on dav-3510 turn on disable_gemv"
+        )
+
     def _result(self) -> Region:
         fractals = ceil_div(self.m, FRACTAL) * ceil_div(self.n, FRACTAL)
         return self.dst.region(fractals * RESULT_FRACTAL_BYTES)

@@ -13,7 +13,7 @@ from ascdsl_isa.instructions.definition.implied import (
 )
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.params import member_of
-from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step, VectorWork
 from ascdsl_isa.instructions.definition.sync import Sync
 from ascdsl_isa.machine.core import BOTH_UNITS, Pipe, Space, State, Unit
@@ -63,6 +63,10 @@ class Instruction:
 
     def warnings(self, target: Target) -> Iterable[Fault]:
         return ()
+
+    def why_unwritten(self, region: Region) -> str:
+        """A likely cause and its remedy, if this region that it reads was never written."""
+        return ""
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
         """The bytes that this operand's address must be a multiple of."""
