@@ -27,6 +27,7 @@ def in_ub(allocator, dtype, count):
 @asc.jit(insert_sync=True)
 def gather(x, tokens, rows, count: int, WIDTH: asc.ConstExpr[int]):
     """rows[i] = x[tokens[i]]"""
+    asc.init_soc_state()
     source, token_of, result = tensor_at(x), tensor_at(tokens), tensor_at(rows)
     allocator = asc.LocalMemAllocator()
     slots = [in_ub(allocator, x.dtype, WIDTH) for _ in range(2)]
@@ -44,6 +45,7 @@ def load_as_float(values, narrow, source, count):
 @asc.jit(insert_sync=True)
 def silu(x, y, length: int):
     """y = x / (1 + exp(-x)), in half precision."""
+    asc.init_soc_state()
     source, result = tensor_at(x), tensor_at(y)
     allocator = asc.LocalMemAllocator()
     values, divisor = in_ub(allocator, asc.float32, TILE), in_ub(allocator, asc.float32, TILE)
@@ -62,6 +64,7 @@ def silu(x, y, length: int):
 @asc.jit(insert_sync=True)
 def combine(y, rows, weights, out, tokens: int, top_k: int, WIDTH: asc.ConstExpr[int]):
     """out[token] = the weighted sum of that token's rows of y."""
+    asc.init_soc_state()
     source, row_of = tensor_at(y), tensor_at(rows)
     weight_of, result = tensor_at(weights), tensor_at(out)
     allocator = asc.LocalMemAllocator()

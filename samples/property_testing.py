@@ -17,6 +17,7 @@ TILE = 64
 
 @asc.jit
 def double(x: asc.GlobalAddress, y: asc.GlobalAddress, length: int, FAULTY: asc.ConstExpr[bool]):
+    asc.init_soc_state()
     x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
     x_gm.set_global_buffer(x, length)
     y_gm.set_global_buffer(y, length)

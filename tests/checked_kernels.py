@@ -40,6 +40,7 @@ def program(body, kind="vector", target="dav-2201", auto_sync=True):
         f"{'' if auto_sync else 'no_auto_sync'} {{\n{TENSORS}"
         + (VECTOR_TENSORS if kind != "cube" else "")
         + (CUBE_TENSORS if kind != "vector" else "")
+        + "init_soc_state()\n"
         + re.sub(r";\s*", "\n", body)
         + "\n}\n"
     )

@@ -14,6 +14,10 @@ TARGETS = ("dav-2201", "dav-3510")
 
 @asc.jit
 def on_image(image: asc.GlobalAddress, SIZE: asc.ConstExpr[int], BODY: asc.ConstExpr):
+    asc.set_atomic_none()
+    if asc.current_target().arch == 3510:
+        for direction in asc.DataCopyMVType:
+            asc.reset_loop_mode_para(direction)
     gm = asc.GlobalTensor()
     gm.set_global_buffer(image, SIZE)
     ub = asc.LocalTensor(asc.uint8, asc.TPosition.VECIN, 0, SIZE)

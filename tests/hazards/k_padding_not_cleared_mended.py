@@ -8,6 +8,7 @@ from ascdsl import HardEvent, TPosition
 
 @asc.jit
 def kernel(a: asc.GlobalAddress, b: asc.GlobalAddress, c: asc.GlobalAddress):
+    asc.init_soc_state()
     a_gm, b_gm, c_gm = asc.GlobalTensor(), asc.GlobalTensor(), asc.GlobalTensor()
     a_gm.set_global_buffer(a)
     b_gm.set_global_buffer(b)

@@ -5,6 +5,7 @@ import ascdsl as asc
 
 @asc.jit  # warning: uninitialized, counter mode
 def kernel():
+    asc.init_soc_state()
     asc.set_mask_count()
 
 

@@ -5,6 +5,7 @@ import ascdsl as asc
 
 @asc.jit
 def kernel():
+    asc.init_soc_state()
     asc.set_mask_count()
     asc.set_mask_norm()
     asc.reset_mask()

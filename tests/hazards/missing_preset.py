@@ -8,6 +8,7 @@ from ascdsl import HardEvent, PipeID, TPosition
 
 @asc.jit
 def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
+    asc.init_soc_state()
     x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
     x_gm.set_global_buffer(x)
     y_gm.set_global_buffer(y)

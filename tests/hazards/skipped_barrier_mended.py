@@ -8,6 +8,7 @@ from ascdsl import HardEvent, PipeID, TPosition
 
 @asc.jit(auto_sync=False)
 def kernel(y: asc.GlobalAddress, n: int):
+    asc.init_soc_state()
     y_gm = asc.GlobalTensor()
     y_gm.set_global_buffer(y)
     tile = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 64)

@@ -8,6 +8,7 @@ from ascdsl import HardEvent, TPosition
 
 @asc.jit
 def kernel(y: asc.GlobalAddress):
+    asc.init_soc_state()
     y_gm = asc.GlobalTensor()
     y_gm.set_global_buffer(y)
     tile = asc.LocalTensor(asc.float32, TPosition.VECOUT, 0, 64)

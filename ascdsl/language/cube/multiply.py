@@ -50,6 +50,10 @@ def mmad(
 
     `fm` is Zz on dav-2201 and Nz on dav-3510, `filter` is Zn and `dst` is Nz, each packed for
     this m, n and k.
+
+    m = 1 selects GEMV: `fm` is then k contiguous elements, and not fractals. To multiply one row
+    that is stored as fractals, give m = 2 and ignore the second row of `dst`. On dav-3510 you can
+    set `disable_gemv` instead.
     """
     _multiply(isa.Mmad, bias, params, dst=dst, fm=fm, filter=filter)
 

@@ -17,10 +17,7 @@ from ascdsl_isa.instructions.copy.rules import (
     require_range,
 )
 from ascdsl_isa.instructions.copy.strides import Stride, at, move, with_slack
-from ascdsl_isa.instructions.definition.implied import (
-    V_MTE3,
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import V_MTE3, Implied
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, destination, number, source
 from ascdsl_isa.instructions.definition.params import (

@@ -31,10 +31,7 @@ from ascdsl_isa.instructions.cube.fixpipe_params import (
     Nz2NdParams,
 )
 from ascdsl_isa.instructions.cube.quantisation import QuantModes, is_per_column, is_scaled
-from ascdsl_isa.instructions.definition.implied import (
-    FIX_BARRIER,
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import FIX_BARRIER, Implied
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, source
 from ascdsl_isa.instructions.definition.params import (

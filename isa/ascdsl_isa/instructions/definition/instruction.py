@@ -8,9 +8,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 import attrs
 
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.instructions.definition.implied import (
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import Implied
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.params import member_of
 from ascdsl_isa.instructions.definition.regions import Region, Tensor

@@ -10,12 +10,7 @@ import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.definition.implied import (
-    S_V,
-    V_BARRIER,
-    V_S,
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import S_V, V_BARRIER, V_S, Implied
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, value
 from ascdsl_isa.instructions.definition.regions import Region, Tensor

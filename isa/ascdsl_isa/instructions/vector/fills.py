@@ -9,11 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.definition.implied import (
-    S_V,
-    V_BARRIER,
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import S_V, V_BARRIER, Implied
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import value
 from ascdsl_isa.instructions.definition.params import (

@@ -8,12 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ascdsl_isa.instructions.definition.implied import (
-    S_MTE3,
-    S_V,
-    V_S,
-    Implied,
-)
+from ascdsl_isa.instructions.definition.implied import S_MTE3, S_V, V_S, Implied
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, number, switch
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
