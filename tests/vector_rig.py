@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
+from ascdsl.language.builder import get_target
 from ascdsl_isa.machine.dtypes import dtype_named, dtype_of
 
 TARGETS = ("dav-2201", "dav-3510")
@@ -15,7 +16,7 @@ TARGETS = ("dav-2201", "dav-3510")
 @asc.jit
 def on_image(image: asc.GlobalAddress, SIZE: asc.ConstExpr[int], BODY: asc.ConstExpr):
     asc.set_atomic_none()
-    if asc.current_target().arch == 3510:
+    if get_target().arch == 3510:
         for direction in asc.DataCopyMVType:
             asc.reset_loop_mode_para(direction)
     gm = asc.GlobalTensor()

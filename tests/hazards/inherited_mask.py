@@ -8,6 +8,7 @@ from ascdsl import HardEvent, TPosition
 
 @asc.jit
 def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
+    asc.set_atomic_none()
     x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
     x_gm.set_global_buffer(x)
     y_gm.set_global_buffer(y)
