@@ -9,19 +9,19 @@ from vector_rig import run
 import ascdsl as asc
 
 LOADED = "data_copy(ub, x, count=256); MTE2 > V"
-STORE = "data_copy_pad_out(y, ub[1024], block_count=1, block_len=2)"
+STORE = "data_copy_pad_out(y, ub + 2048, block_count=1, block_len=2)"
 DRAIN = "fixpipe(z, c, n_size=16, m_size=16, src_stride=16, dst_stride=16)"
 
 
 @pytest.mark.parametrize("name", ["reduce_sum", "reduce_max", "reduce_min"])
 def test_a_reduction_orders_the_store_of_its_result_on_dav_2201_only(name):
-    body = f"{LOADED}; {name}(ub[1024], ub, ub[2048], count=256); {STORE}"
+    body = f"{LOADED}; {name}(ub + 2048, ub, ub + 4096, count=256); {STORE}"
     assert not errors(body)
     assert [each.kind for each in errors(body, target=NEW)] == ["race"] * (name != "reduce_sum")
 
 
 def test_a_reduction_that_stays_on_pipe_v_orders_nothing():
-    body = f"{LOADED}; reduce_max(ub[1024], ub, ub[2048], count=64, cal_index=true); {STORE}"
+    body = f"{LOADED}; reduce_max(ub + 2048, ub, ub + 4096, count=64, cal_index=true); {STORE}"
     assert_one(errors(body), "race", "reduce_max")
 
 

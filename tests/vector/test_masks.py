@@ -61,7 +61,7 @@ def count_70(t):
     ],
 )
 def test_counter_mode_counts_elements_and_ignores_the_repeats(call):
-    lanes, warnings = filled(count_70, call, lambda t: asc.set_mask_norm())
+    lanes, warnings = filled(count_70, call, lambda t: (asc.set_mask_norm(), asc.reset_mask()))
     assert (lanes, warnings) == (first(64)[:70], ())
 
 
