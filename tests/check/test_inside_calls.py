@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+
+import ascdsl as asc
 from checked_kernels import OPERANDS, assert_one, errors, findings
 from cube_rig import NEW, OLD, both_targets, counting, launch, sync, warnings_of
 from vector_rig import run
-
-import ascdsl as asc
 
 LOADED = "data_copy(ub, x, count=256); MTE2 > V"
 STORE = "data_copy_pad_out(y, ub + 2048, block_count=1, block_len=2)"

@@ -127,7 +127,7 @@ def test_unit_flags_order_the_blocks_that_they_cover():
     "work",
     [
         [mmad(flag=3), fixpipe()],
-        [mmad(at=16384), mmad(flag=3), fixpipe(flag=3), fixpipe(at=16384, to=16384)],
+        [mmad(at=16384), mmad(flag=3), fixpipe(at=16384, to=16384), fixpipe(flag=3)],
         [mmad(flag=3), fixpipe(flag=3), mmad()],
     ],
 )
