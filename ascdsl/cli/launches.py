@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import click
 
+from ascdsl.cli.parameters import verdict_options
 from ascdsl.cli.progress import Progress
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
@@ -69,7 +70,7 @@ class Watcher:
 
 
 def settings_options() -> list[Callable[[Any], Any]]:
-    """One flag for each limit. A command gets them as keywords, None where not given."""
+    """The flags for limits and verdicts. A command gets them as keywords, None where not given."""
     limits = [
         click.option(
             f"--{field.name.replace('_', '-')}",
@@ -83,4 +84,4 @@ def settings_options() -> list[Callable[[Any], Any]]:
     threads = click.option(
         "--threads", type=click.IntRange(1, 1024), metavar="N", help="Host threads to use."
     )
-    return [threads, *limits]
+    return [verdict_options, threads, *limits]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ascdsl.cli.failures import WrongCall
-from ascdsl_isa.diagnostics import suggestion
+from ascdsl_isa.diagnostics import Kind, suggestion
 from ascdsl_isa.machine.target import Target, load_target
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -63,3 +63,18 @@ def check_names(flag: str, given: Iterable[str], known: Collection[str], what: s
         if name not in known:
             remedy = suggestion(name, known) or f"; it has {', '.join(known) or 'none'}"
             raise WrongCall(f"{flag} {name}: {what} of that name{remedy}")
+
+
+verdict_options = together(
+    [
+        click.option("--strict", flag_value=True, default=None, help="Treat warnings as errors."),
+        click.option(
+            "--allow",
+            type=click.Choice([kind.value for kind in Kind]),
+            multiple=True,
+            metavar="KIND",
+            callback=lambda _ctx, _param, kinds: kinds or None,
+            help="Treat findings of this kind as warnings. It may be repeated.",
+        ),
+    ]
+)

@@ -7,7 +7,7 @@ import copy
 import io
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import attrs
@@ -32,7 +32,9 @@ LARGEST_UNSTATED_OUTPUT = 1 << 31
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def load_program(path: Path, target: Target | None) -> tuple[Program, Target]:
+def load_program(
+    path: Path, target: Target | None, allow: Collection[str] = ()
+) -> tuple[Program, Target]:
     from ascdsl_isa.text import read_program
 
     with accessing(path, "read"):
@@ -43,7 +45,7 @@ def load_program(path: Path, target: Target | None) -> tuple[Program, Target]:
             "compile it again with that --target"
         )
     target = target or load_target(program.target)
-    verify(program, target)
+    verify(program, target, allow)
     return program, target
 
 

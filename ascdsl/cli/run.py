@@ -95,7 +95,9 @@ class RunRequest:
         }
         if len({path.resolve() for path in paths.values()}) < len(paths):
             raise WrongCall("two --out go to one file; give each a file of its own")
-        program, target = programs.load_program(self.file, self.target)
+        program, target = programs.load_program(
+            self.file, self.target, self.settings.get("allow", ())
+        )
         flags = programs.DataFlags(self.inputs, self.outputs, self.shapes, self.definitions)
         settings = Settings(progress=watcher.progress, **self.settings)
         launch = programs.plan(program, target, self.blocks, flags, settings)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from ascdsl.frontend.copy_propagation import propagate_copies
@@ -51,6 +51,7 @@ def lower_kernel(
     kind: KernelKind | None,
     auto_sync: bool,
     insert_sync: bool | None,
+    allow: Collection[str] = (),
 ) -> Program:
     """`arguments` gives the kernel's arguments, making a parameter for each run-time number."""
     context = Context(target, kind)
@@ -82,9 +83,9 @@ def lower_kernel(
     if context.wants_sync if insert_sync is None else insert_sync:
         from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it
 
-        verify(program, target)
+        verify(program, target, allow)
         program = with_sync(program, target)
-    verify(program, target)
+    verify(program, target, allow)
     return program
 
 

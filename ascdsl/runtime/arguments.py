@@ -18,6 +18,8 @@ from ascdsl.language.core.compile_time import Constant, unwrapped
 from ascdsl.language.core.structs import Struct, StructField
 from ascdsl.language.scalars import describe, is_number, plain
 from ascdsl.language.tensors import GlobalAddress
+from ascdsl.runtime.marks import Marked, use_of
+from ascdsl_backends.uses import Use
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.dtypes import DTYPES, DType, dtype_of
 from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Const, Type, type_holding
@@ -38,6 +40,8 @@ _TORCH_ONLY = {
 
 def as_array(name: str, value: object) -> NDArray | None:
     """A numpy array, or one that shares a torch tensor's memory. None for anything else."""
+    if isinstance(value, Marked):
+        value = value.array
     if isinstance(value, np.ndarray):
         return value
     torch = sys.modules.get("torch")
@@ -70,6 +74,7 @@ class Arguments:
     """The names and types of the run-time parameters."""
     constants: list[Any] = attrs.Factory(list)
     arrays: dict[str, NDArray] = attrs.Factory(dict)
+    uses: dict[str, Use] = attrs.Factory(dict)
     numbers: dict[str, int | float] = attrs.Factory(dict)
 
     def constant(self, name: str, value: Any) -> Build:
@@ -84,7 +89,7 @@ class Arguments:
                 f"argument {name} of {self.kernel} must be a number, but is {describe(value)}"
             )
         if (array := as_array(name, value)) is not None:
-            self.arrays[name] = array
+            self.arrays[name], self.uses[name] = array, use_of(value)
             return self._pointer(name, self._pointee(name, array, hint))
         if _is_pointer(hint) and value is not None:
             raise TypeError(

@@ -23,6 +23,7 @@ from ascdsl.runtime.fingerprints import fingerprint
 from ascdsl.runtime.settings import current_options
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_backends.settings import Settings
+from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, suggestion
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind
@@ -163,7 +164,8 @@ class Kernel(Function, Generic[_Params, _Result]):
             return {name: build(parameter) for name, build in builds.items()}
 
         def make() -> Program:
-            return lower_kernel(self, values, target, **attrs.asdict(self.options, recurse=False))
+            chosen = attrs.asdict(self.options, recurse=False)
+            return lower_kernel(self, values, target, **chosen, allow=current_options().allow)
 
         with COMPILING:  # another thread's lowering may have changed a captured object for now
             seen = fingerprint(self, *arguments.constants)
@@ -226,6 +228,8 @@ class KernelLaunch:
     blocks: int
     arguments: Mapping[str, NDArray | int | float]
     settings: Settings
+    uses: Mapping[str, Use] = attrs.Factory(dict)
+    """By array. One that is left out is plain."""
 
 
 Interceptor = Callable[[KernelLaunch, Callable[[KernelLaunch], "Report"]], "Report"]
@@ -287,7 +291,9 @@ class _KernelTask(launcher.Task["Report"]):
     def update_args(self) -> None:
         self._values |= self._arguments.arrays
         target, settings = self._options.target, self._options.settings
-        self._launch = KernelLaunch(self._program, target, self._blocks, self._values, settings)
+        self._launch = KernelLaunch(
+            self._program, target, self._blocks, self._values, settings, self._arguments.uses
+        )
 
     def launch(self) -> None:
         proceed = interpret

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -42,7 +42,8 @@ def _checked(target: TargetLike | None, settings: dict[str, Any]) -> dict[str, A
         remedy = suggestion(name, known) or f"; the options are {', '.join(known)}"
         raise TypeError(f"there is no option {name}{remedy}")
     given = {name: value for name, value in settings.items() if value is not None}
-    Settings(**given)
+    checked = Settings(**given)
+    given = {name: getattr(checked, name) for name in given}
     return given if target is None else given | {"target": _loaded(target)}
 
 
@@ -58,14 +59,19 @@ def options(
     numerics: bool | None = None,
     timing: bool | None = None,
     check: bool | None = None,
+    strict: bool | None = None,
+    allow: str | Iterable[str] | None = None,
     **limits: Any,
 ) -> Iterator[Options]:
     """Sets options for the launches inside, on this thread only. None keeps the outer value.
 
-    `target` is "dav-2201", "dav-3510" or the path of a target file. The other keywords are the
-    fields of `ascdsl_backends.settings.Settings`.
+    `target` is "dav-2201", "dav-3510" or the path of a target file. With `strict`, warnings fail a
+    launch as errors do. `allow` names kinds of finding, such as {"bounds"}, that are only warnings
+    wherever the launch can go on. The other keywords are the fields of
+    `ascdsl_backends.settings.Settings`.
     """
     settings = {"numerics": numerics, "timing": timing, "check": check, **limits}
+    settings |= {"strict": strict, "allow": allow}
     token = _chosen.set(_chosen.get({}) | _checked(target, settings))
     try:
         yield current_options()

@@ -12,7 +12,8 @@ from numpy.lib.array_utils import byte_bounds
 import ascdsl_backends
 import ascdsl_isa
 from ascdsl.runtime.kernels import KernelLaunch
-from ascdsl_backends.settings import limits_of
+from ascdsl_backends.settings import rules_of
+from ascdsl_isa.allowances import kinds_allowed_at
 from ascdsl_isa.instructions.scalar_unit import GetValue
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.program.ir import issues
@@ -22,7 +23,10 @@ from ascdsl_isa.program.traversal import pointer_roots, refs, storage_in
 def launch_key(launch: KernelLaunch) -> str:
     from ascdsl_isa.text import format_program
 
-    facts = [_simulator(), launch.target.fingerprint, launch.blocks, limits_of(launch.settings)]
+    facts = [_simulator(), launch.target.fingerprint, launch.blocks, rules_of(launch.settings)]
+    frames = dict.fromkeys(f for each in issues(launch.program.body) for f in each.site.user_frames)
+    facts += [sorted(kinds_allowed_at(frame)) for frame in (*launch.program.site.frames, *frames)]
+    facts += [launch.uses]
     digest = hashlib.sha256(f"{facts}\n{format_program(launch.program)}".encode())
     # Data can only steer a kernel through the scalar unit.
     reads_data = any(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -25,7 +25,7 @@ class TrialRequest:
 
     trial: Callable[..., Any]
     target: Target
-    limits: Mapping[str, Any]
+    rules: Mapping[str, Any]
 
 
 @attrs.frozen
@@ -53,7 +53,7 @@ def run_trial(job: TrialRequest, config: Config, known: Mapping[str, Any]) -> Ou
         if key in known:
             recalled.append(key)
         else:
-            fresh[key] = _stored_form(lambda: proceed(launch))
+            fresh[key] = _stored_form(lambda: proceed(launch), judged.allow)
         outcome = known.get(key) or fresh[key]
         if "report" not in outcome:
             raise _Rejected(outcome["kind"], outcome["reason"])
@@ -61,7 +61,7 @@ def run_trial(job: TrialRequest, config: Config, known: Mapping[str, Any]) -> Ou
 
     try:
         with (
-            options(target=job.target, numerics=False, **job.limits),
+            options(target=job.target, numerics=False, **job.rules),
             intercepting(launch_or_recall),
         ):
             trial = Trial(config, _task_us(job.trial(**config)))
@@ -85,7 +85,7 @@ def _task_us(report: Any) -> float:
     return task_us
 
 
-def _stored_form(launch: Callable[[], Report]) -> dict[str, Any]:
+def _stored_form(launch: Callable[[], Report], allow: Collection[str]) -> dict[str, Any]:
     try:
         report = launch()
     except KernelError as error:
@@ -93,7 +93,7 @@ def _stored_form(launch: Callable[[], Report]) -> dict[str, Any]:
     else:
         # A copy that is cut short would win by doing less.
         cut_short = [warning for warning in report.warnings if warning.kind == Kind.TRUNCATED]
-        if not cut_short:
+        if not cut_short or Kind.TRUNCATED in allow:
             return {"report": report.to_json()}
         fault = cut_short[0]
     return {"kind": str(fault.kind), "reason": _reason(fault)}

@@ -16,7 +16,7 @@ from ascdsl.runtime.settings import current_options, options
 from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
 from ascdsl.tuning.search import SearchSpace, search
 from ascdsl.tuning.trials import TrialRequest, rejected
-from ascdsl_backends.settings import limits_of
+from ascdsl_backends.settings import rules_of
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 if TYPE_CHECKING:
@@ -53,9 +53,7 @@ def tune(
     _check_call(trial, candidates, reference)
     with (
         stores.opened(store) as kept,
-        started(
-            TrialRequest(trial, now.target, limits_of(now.settings)), workers, scheduler
-        ) as run,
+        started(TrialRequest(trial, now.target, rules_of(now.settings)), workers, scheduler) as run,
         _progress(min(candidates.size, budget)) as show,
     ):
 

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import attrs
 
+from ascdsl_isa.diagnostics import Kind, suggestion
+
 _positive = [attrs.validators.instance_of(int), attrs.validators.gt(0)]
+
+
+def _kinds(given: str | Iterable[str]) -> frozenset[str]:
+    known = [kind.value for kind in Kind]
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in names:
+        if name not in known:
+            remedy = suggestion(str(name), known) or f"; the kinds are {', '.join(known)}"
+            raise ValueError(f"allow names {name!r}, which is not a kind of finding{remedy}")
+    return frozenset(map(str, names))
 
 
 @attrs.frozen(kw_only=True)
@@ -15,6 +28,10 @@ class Settings:
     """Compute results. If false, the arguments are left as they are."""
     timing: bool = True
     check: bool = True
+    strict: bool = False
+    """Warnings fail the launch as errors do, unless their kind is allowed."""
+    allow: frozenset[str] = attrs.field(default=frozenset(), converter=_kinds)
+    """Findings of these kinds are warnings, wherever the launch can go on."""
     schedule: int | None = None
     """Seeds an arbitrary legal order of execution, in place of the one nearest program order."""
     threads: int | None = attrs.field(default=None, validator=attrs.validators.optional(_positive))
@@ -36,5 +53,7 @@ class Settings:
 LIMITS = tuple(field for field in attrs.fields(Settings) if field.name.startswith("max_"))
 
 
-def limits_of(settings: Settings) -> dict[str, int]:
-    return {field.name: getattr(settings, field.name) for field in LIMITS}
+def rules_of(settings: Settings) -> dict[str, Any]:
+    """The settings that decide whether a checked launch passes."""
+    limits = {field.name: getattr(settings, field.name) for field in LIMITS}
+    return {**limits, "strict": settings.strict, "allow": sorted(settings.allow)}

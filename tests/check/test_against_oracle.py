@@ -11,7 +11,7 @@ from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.target import TARGET_NAMES
 from checked_kernels import arguments, launch, program
 from marked_memory import backdoor
-from oracle import issued, judge, precedes
+from oracle import judge, precedes
 
 
 def _stages(stages, slots, trips):
@@ -212,12 +212,19 @@ def depends_on_leftovers(lines, kind, blocks, target, auto_sync):
     return len(results) > 1
 
 
+def is_advice(finding):
+    """The warnings that are about no fault which the oracle knows."""
+    return any(words in finding.message for words in ("orders nothing", "accumulates onto"))
+
+
 def assert_agreement(draw, lines, kind, target, seed):
     """Returns the kinds of fault that the kernel has."""
     auto_sync, blocks, schedule = draw.random() < 0.5, draw.randint(1, 2), draw.choice([None, seed])
     parsed = program("\n".join(lines), kind, target, auto_sync)
     verdict = judge(parsed, blocks, arguments())
-    found = [each for each in launch(parsed, blocks, schedule=schedule) if not each.warning]
+    # Under `strict`, the warnings are listed beside the errors.
+    found = launch(parsed, blocks, schedule=schedule, strict=True)
+    found = [each for each in found if not is_advice(each)]
     story = "\n".join([*lines, *map(str, found)])
     kinds = {each.kind for each in found}
     assert kinds - {"uninitialized"} == verdict.kinds, story
@@ -233,24 +240,10 @@ def assert_agreement(draw, lines, kind, target, seed):
     blamed = {at.line for each in found for at in each.locations}
     assert {use.line for _, use in verdict.stale} <= blamed, story
 
-    if verdict.races or verdict.stale or verdict.deadlock:
-        assert "uninitialized" not in kinds, story
-    elif depends_on_leftovers(lines, kind, blocks, target, auto_sync):
-        assert "uninitialized" in kinds or reads_back(parsed, blocks), story
-    else:
-        assert "uninitialized" not in kinds, story
+    if not (verdict.races or verdict.stale or verdict.deadlock):
+        varies = depends_on_leftovers(lines, kind, blocks, target, auto_sync)
+        assert ("uninitialized" in kinds) == varies, story
     return kinds
-
-
-def reads_back(parsed, blocks):
-    """What a kernel stores and reads back counts as its workspace, which may hold anything."""
-    in_gm = [
-        each
-        for event in issued(parsed, blocks, arguments())
-        for each in event.accesses
-        if each.memory == (Space.GM,)
-    ]
-    return any(a.writes > b.writes and a.conflicts(b) for a, b in itertools.combinations(in_gm, 2))
 
 
 @pytest.mark.parametrize("slots", [1, 2, 3])

@@ -3,7 +3,7 @@
 import pytest
 
 import ascdsl as asc
-from checked_kernels import assert_one, errors
+from checked_kernels import assert_one, errors, findings
 
 
 def test_set_twice():
@@ -73,7 +73,7 @@ def signals(count, lead=None, mode=2, waiters="true", target="dav-2201"):
             }}
         }}
     }}"""
-    return errors(body, "mix_1_2", blocks=2, target=target)
+    return findings(body, "mix_1_2", blocks=2, target=target)
 
 
 @pytest.mark.parametrize("target", ["dav-2201", "dav-3510"])
@@ -95,4 +95,4 @@ def test_mode_4_reaches_one_vector_core():
 
 def test_a_set_that_the_other_vector_core_does_not_join():
     body = "if sub_block_idx == 1 {; cross_core_set_flag(mode=2, on=PIPE_V, flag_id=0); }"
-    assert_one(errors(body, "mix_1_2"), "flag", "by AIV 1", "by AIV 0")
+    assert_one(findings(body, "mix_1_2"), "flag", "by AIV 1", "by AIV 0")

@@ -13,6 +13,7 @@ from ascdsl_backends.ascendc.forms import CallSites
 from ascdsl_backends.interpreter.native.tables import dtype_of, typed, zeros
 from ascdsl_backends.interpreter.stream.records import NEW_OPERATION
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
+from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.program.scalar import INT_MAX
@@ -54,9 +55,13 @@ class CppCores:
             except Fault as fault:
                 core = self._state.core
                 name = stream.launch.core_name(core, stream.launch.cores[core].block)
-                raise KernelError(
-                    [fault.at(self._forms.site(self._form()), f"on {name}")]
-                ) from None
+                finding = fault.at(self._forms.site(self._form()), f"on {name}")
+                if status != rings.UNDEFINED or not is_allowed(
+                    finding, stream.launch.settings.allow
+                ):
+                    raise KernelError([finding]) from None
+                stream.launch.note(finding)
+                self._answer(core, stream.head.word)
         return self._state.moved
 
     def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
@@ -68,8 +73,11 @@ class CppCores:
         return readers
 
     def give_cycle(self, core: int, cycle: int) -> None:
+        self._answer(core, cycle)
+
+    def _answer(self, core: int, word: int) -> None:
         self._readers["reading_clock"][core] = self._readers["issued"][core] = False
-        self._rings["answer"][core] = cycle
+        self._rings["answer"][core] = word
         self._rings["read"][core] += 1
 
     def _feed(self) -> rings.RingTables:

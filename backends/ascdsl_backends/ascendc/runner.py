@@ -17,10 +17,12 @@ from ascdsl_backends.ascendc.places import places_in
 from ascdsl_backends.ascendc.producer import CppCores
 from ascdsl_backends.ascendc.source import KernelDeclaration, Source
 from ascdsl_backends.ascendc.toolchain import built
+from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.driver import drive
 from ascdsl_backends.interpreter.stream.stream import InstructionStream, NumericsNeeded, plan_launch
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
+from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space, Unit
@@ -94,12 +96,15 @@ class _Host:
     ) -> Report | None:
         kernel, settings = forms.kernel, self._settings
         arrays = _device_memory(self._child, request["allocations"])
+        uses = dict.fromkeys(arrays, Use.ALLOCATION)
         launch = plan_launch(
-            kernel.name, kernel.site, forms.catalog, request["blocks"], arrays, settings, True
+            kernel.name, kernel.site, forms.catalog, request["blocks"], arrays, settings, True, uses
         )
         stream = InstructionStream(launch, computes=computes, scalar_accesses=True)
         try:
             report = drive(stream, CppCores(self._child, forms, stream, request["reads_clock"] > 0))
+            if settings.check:
+                report.warnings += warnings_among(forms.warnings.values(), settings)
         except KernelError as error:
             # As on the chip, a race does not stop the host, whose own comparison may be of use.
             ended = launch.cores["finished"].all() and not launch.cores["holding"].any()
@@ -109,8 +114,6 @@ class _Host:
                 lines = tuple((at.file, at.line) for at in each.locations)
                 self.findings.setdefault((each.kind, lines), each)
             return None
-        if settings.check:
-            report.warnings += forms.warnings.values()
         return report
 
 

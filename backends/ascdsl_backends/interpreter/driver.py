@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from ascdsl_backends.interpreter.check import Checker, explain_deadlock
+from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.execute.executor import Executor, Job
 from ascdsl_backends.interpreter.first_start import checker_compiled_aside
 from ascdsl_backends.interpreter.issue.scalar_units import ScalarUnits, loaded
@@ -26,6 +27,7 @@ from ascdsl_backends.interpreter.stream.stream import (
 from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
+from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.settings import inherited
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -60,11 +62,12 @@ def run(
     blocks: int,
     arguments: Mapping[str, NDArray | int | float],
     settings: Settings,
+    uses: Mapping[str, Use] | None = None,
 ) -> Report:
     """Launches a verified Program. Arrays are written in place. Raises KernelError on a fault."""
     with contextlib.suppress(NumericsNeeded):
-        return _attempt(program, target, blocks, arguments, settings, settings.numerics)[0]
-    return _attempt(program, target, blocks, arguments, settings, computes=True)[0]
+        return _attempt(program, target, blocks, arguments, settings, settings.numerics, uses)[0]
+    return _attempt(program, target, blocks, arguments, settings, True, uses)[0]
 
 
 def bytes_reached(
@@ -87,11 +90,12 @@ def _attempt(
     arguments: Mapping[str, NDArray | int | float],
     settings: Settings,
     computes: bool,
+    uses: Mapping[str, Use] | None = None,
 ) -> tuple[Report, Memory]:
     arrays = {name: given for name, given in arguments.items() if isinstance(given, np.ndarray)}
     with loaded(program, target) as (code, catalog):
         launch = plan_launch(
-            program.name, program.site, catalog, blocks, arrays, settings, program.auto_sync
+            program.name, program.site, catalog, blocks, arrays, settings, program.auto_sync, uses
         )
         stream = InstructionStream(launch, computes=computes, scalar_accesses=code.accesses_memory)
         producer = ScalarUnits(code, stream, {**arguments, **launch.memory.addresses})
@@ -102,32 +106,39 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
     """Runs a Stream to its end, whatever produces it."""
     launch, settings = stream.launch, stream.launch.settings
     launch.memory.buffers["borrowed"] = not settings.numerics
-    checker = Checker(launch) if settings.check else None
+    checker = Checker(launch, stream.computes) if settings.check else None
     clock = Clock(launch) if settings.timing or producer.reads_clock else None
     executor = Executor(launch, stream.computes)
     observers = [each.feed for each in (checker, clock) if each]
     threads = settings.threads or _processors()
     faults: list[Diagnostic] = []
+    executed = True
     with ThreadPoolExecutor(threads, "ascdsl") as pool:
+
+        def execute(batch: Batch) -> None:
+            for phase in executor.phases(batch, threads):
+                _run_all(phase, pool if len(phase) > 1 else None)
+
         try:
             for batch, jobs in _batches(stream, producer, clock):
                 jobs += [functools.partial(feed, batch) for feed in observers]
-                first, *later = executor.phases(batch, threads)
-                worth_it = threads > 1 and (
-                    len(batch.rows) > _ROWS_WORTH_A_THREAD or len(first) > 1
-                )
-                for phase in (jobs + first, *later):
-                    _run_all(phase, pool if worth_it and len(phase) > 1 else None)
+                worth_it = threads > 1 and len(jobs) > 1 and len(batch.rows) > _ROWS_WORTH_A_THREAD
+                _run_all(jobs, pool if worth_it else None)
+                executed = False
+                if checker:
+                    checker.watch(batch, execute)
+                else:
+                    execute(batch)
+                executed = True
         except KernelError as error:
             faults += error.diagnostics
         finally:
             executor.stopped = True
+    launch.memory.write_back()
     executor.print_output()
-    findings = checker.finish(complete=not faults) if checker else []
-    findings = [*_ordered(faults, findings), *_warnings(launch)]
-    if errors := [finding for finding in findings if not finding.warning]:
-        raise KernelError(errors)
-    return Report(launch, clock.finish() if clock and settings.timing else None, findings)
+    findings = checker.finish(not faults, executed) if checker else []
+    warnings = warnings_among([*findings, *_warnings(launch)], settings, faults)
+    return Report(launch, clock.finish() if clock and settings.timing else None, warnings)
 
 
 def _batches(
@@ -186,22 +197,16 @@ def _run_all(jobs: list[Job], pool: ThreadPoolExecutor | None) -> None:
         finish()
 
 
-def _ordered(faults: list[Diagnostic], findings: list[Diagnostic]) -> list[Diagnostic]:
-    """What stopped the launch comes first, unless it is undefined data, which a race explains."""
-    if any(fault.kind == Kind.UNINITIALIZED for fault in faults):
-        return findings + faults
-    return faults + findings
-
-
 def _warnings(launch: Launch) -> list[Diagnostic]:
-    """One per site and kind, from the operations that this launch used."""
+    """One per site and kind, from the operations that this launch used and from its producer."""
     found: dict[object, tuple[Fault, Site]] = {}
     for entry, _ in launch.catalog.used() if launch.settings.check else ():
         for position, fault in enumerate(entry.operation.warnings):
             found.setdefault((entry.site, fault.kind, position), (fault, entry.site))
     for entry, states in launch.catalog.inherited() if launch.settings.check else ():
         found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site
-    return [fault.at(site, warning=True) for fault, site in found.values()]
+    warnings = [fault.at(site, warning=True) for fault, site in found.values()]
+    return [*warnings, *launch.findings.values()]
 
 
 def _processors() -> int:

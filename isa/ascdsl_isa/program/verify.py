@@ -7,8 +7,11 @@ a loop may skip is checked when it is issued.
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import attrs
 
+from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Role
@@ -45,15 +48,18 @@ _ROWS_SHOWN = 24
 _CORE_NAMES = {Unit.AIC: "cube", Unit.AIV: "vector"}
 
 
-def verify(program: Program, target: Target) -> None:
-    """Raises KernelError with the faults that can be found without running the program."""
+def verify(program: Program, target: Target, allow: Collection[str] = ()) -> None:
+    """Raises KernelError with the faults that can be found without running the program.
+
+    An overrun that `allow` or a comment allows is left for the launch to judge.
+    """
     if program.target not in TARGET_NAMES or load_target(program.target).arch != target.arch:
         message = (
             f"{program.name} is written for {program.target} and cannot run on {target.name}; "
             "compile it for that target"
         )
         raise KernelError([Fault(Kind.TYPE, message).at(program.site)])
-    findings = _Findings()
+    findings = _Findings(allow)
     cores = frozenset(program.kind.cores)
     _Verifier(program, target, findings).run(_Reach(cores, cores), depth=0)
     if findings.diagnostics:
@@ -63,11 +69,14 @@ def verify(program: Program, target: Target) -> None:
 class _Findings:
     """One diagnostic per site and per message, so that an unrolled loop is reported once."""
 
-    def __init__(self) -> None:
+    def __init__(self, allow: Collection[str]) -> None:
+        self._allow = allow
         self.diagnostics: list[Diagnostic] = []
         self._seen: set[Site | str] = set()
 
     def add(self, fault: Fault, site: Site) -> None:
+        if fault.kind == Kind.BOUNDS and is_allowed(fault.at(site), self._allow):
+            return
         keys = (site, fault.message)
         if self._seen.isdisjoint(keys):
             self.diagnostics.append(fault.at(site))

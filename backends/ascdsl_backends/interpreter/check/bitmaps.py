@@ -14,6 +14,7 @@ from ascdsl_backends.interpreter.check import flow
 from ascdsl_isa.instructions.definition.operation import Operation
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import round_up
 
 GRAIN = 32
@@ -36,12 +37,14 @@ class Result(NamedTuple):
     changed: bool
     spoilt: NDArray
     """The grains in which it leaves undefined bytes."""
+    tail: bool
+    """They lie only at the ends of runs of whole 32-byte blocks, and fill no block."""
 
 
 class Propagation(NamedTuple):
     results: list[Result]
     culprit: int | None
-    """Which of the regions that it reads is to blame, if one is."""
+    """Which excerpt is to blame, if one is. An atomic step also reads what it writes."""
     gap: range
     """The first undefined bytes that it reads there, counted from the start of the excerpt."""
 
@@ -67,23 +70,32 @@ def outcome(operation: Operation, number: int, tainted: bool, *excerpts: Excerpt
     windows = list(map(_Window, (*step.reads, *step.writes), excerpts))
     reads, writes = windows[: len(step.reads)], windows[len(step.reads) :]
     inputs = [window.mask for window in reads]
+    atomic = isinstance(step, Compute) and step.atomic
     culprit, gap = None, range(0)
     if tainted or all(mask.all() for mask in inputs):
-        outputs = [np.zeros((), np.bool_)] * len(writes)
+        outputs = [np.full((), atomic and not tainted)] * len(writes)
+        if atomic and not tainted:
+            culprit = next(n for n, window in enumerate(windows) if not window.mask.all())
     else:
         outputs, culprit = flow.pass_through(step, inputs), flow.culprit(step, inputs)
-        undefined = reads[culprit].undefined()
+    if culprit is not None:
+        undefined = windows[culprit].undefined()
         first = int(undefined.argmax())
         gap = range(first, first + int(np.append(undefined[first:], False).argmin()))
     results = []
     for window, output in zip(writes, outputs, strict=True):
         before = window.packed()
-        atomic = isinstance(step, Compute) and step.atomic
         window.mask[...] = output & window.mask if atomic else output
         after = window.packed()
         spoilt = np.flatnonzero(np.packbits(window.undefined()).view(f"u{GRAIN // 8}"))
-        results.append(Result(after, not np.array_equal(before, after), spoilt))
+        changed = not np.array_equal(before, after)
+        results.append(Result(after, changed, spoilt, _is_tail(window.mask)))
     return Propagation(results, culprit, gap)
+
+
+def _is_tail(mask: NDArray) -> bool:
+    whole = mask.shape[-1] % BLOCK_BYTES == 0 and mask[..., : 1 - BLOCK_BYTES].all()
+    return bool(whole and (mask[..., 1 - BLOCK_BYTES :] <= mask[..., -BLOCK_BYTES:-1]).all())
 
 
 class _Window:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ascdsl_backends.interpreter.check import advice, flags
 from ascdsl_backends.interpreter.check.definedness import Definedness
-from ascdsl_backends.interpreter.check.ordering import Ordering
+from ascdsl_backends.interpreter.check.loops.records import STORED_TWICE
+from ascdsl_backends.interpreter.check.ordering import Finding, Ordering
 from ascdsl_backends.interpreter.check.races import explain_conflicts
+from ascdsl_backends.interpreter.check.same_values import execute_and_compare
 from ascdsl_backends.interpreter.check.tables import Tables
+from ascdsl_backends.interpreter.check.verdict import is_error
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 
 
 class Checker:
-    """Judges a Stream by its ordering alone. It never reads the data."""
+    """Judges a Stream by its ordering. It reads data only to compare overlapping stores."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, computes: bool) -> None:
+        self._launch, self._computes = launch, computes
         self._ordering = Ordering(launch)
         self._definedness = Definedness(launch)
 
@@ -25,20 +30,39 @@ class Checker:
             self._ordering.feed(batch, tables)
             self._definedness.feed(batch, tables)
 
-    def finish(self, complete: bool) -> list[Diagnostic]:
-        """Errors and warnings. A launch that was cut short is not judged on how it ended."""
+    def watch(self, batch: Batch, execute: Callable[[Batch], None]) -> None:
+        """Has the latest batch executed, in parts if some of its stores must be compared."""
+        if self._computes and len(batch.rows) and self._ordering.log.head[0].overlaps:
+            execute_and_compare(self._launch, self._ordering.log, batch, execute)
+        else:
+            execute(batch)
+
+    def finish(self, complete: bool, executed: bool) -> list[Diagnostic]:
+        """Errors and warnings. A launch that was cut short is not judged on how it ended.
+
+        `executed` is false if the executor stopped inside a batch that the checker has seen.
+        """
         launch, log = self._launch, self._ordering.log
         tables, used = launch.catalog.derived(Tables), launch.catalog.used()
         findings = self._ordering.findings()
+        same_values = {each for each in findings if executed and self._stores_same_values(each)}
         found = [
-            *explain_conflicts(launch, tables, findings),
+            *explain_conflicts(launch, tables, findings, same_values),
             *flags.explain_misuse(findings),
             *flags.reserved_ids(used),
         ]
         if complete and not self._ordering.gave_up:
             # What a racing read sees depends on the schedule, so the race is all there is to say.
-            if not any(each.kind == Kind.RACE and not each.warning for each in found):
+            if not any(
+                each.kind == Kind.RACE and not each.warning and is_error(each, launch.settings)
+                for each in found
+            ):
                 found += self._definedness.findings()
             found += flags.left_over(launch, log.tallies)
             found += advice.needless_sync(launch, tables, used, log.head[0].needed)
         return found + advice.reserved_areas(launch)
+
+    def _stores_same_values(self, finding: Finding) -> bool:
+        sites = {finding.earlier.entry.origin, finding.later.entry.origin}
+        known = self._computes and sites.isdisjoint(self._definedness.unknown_stores)
+        return finding.kind == STORED_TWICE and known and not finding.differs

@@ -1,4 +1,4 @@
-"""Tracks which bytes hold meaningful data, and reports the others if they end up in an argument."""
+"""Tracks which bytes hold meaningful data, and where the others came from."""
 
 from __future__ import annotations
 
@@ -13,33 +13,31 @@ from ascdsl_backends.interpreter.check.events import Event, name_of, span
 from ascdsl_backends.interpreter.check.loops import spread
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part, Visit
 from ascdsl_backends.interpreter.check.loops.spread import Cursor, Effect, Settled
+from ascdsl_backends.interpreter.check.planes import (
+    ChipPlane,
+    GmPlane,
+    Origin,
+    Plane,
+    new_bits,
+    set_bits,
+)
+from ascdsl_backends.interpreter.check.results import Results
 from ascdsl_backends.interpreter.check.tables import Tables
-from ascdsl_backends.interpreter.native.tables import typed, zeros
+from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row, Shifts
-from ascdsl_isa.diagnostics import Diagnostic, Kind
+from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
+from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
+from ascdsl_backends.interpreter.stream.sites import IssueSite
+from ascdsl_isa.diagnostics import Diagnostic
+from ascdsl_isa.instructions.copy.padded_copies import DataCopyPadOut
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import Fill, NDArray
 from ascdsl_isa.machine.core import Space, Unit
 
 _SETTLED_OPS = 512
-
-
-@attrs.frozen(eq=False)
-class _Origin:
-    """The instruction that first took up some undefined bytes, and the one that stored them."""
-
-    event: Event
-    what: str
-    store: Event | None = None
-
-
-class _Plane:
-    """A bit for each byte of some memory, and for each grain the number of its origin."""
-
-    def __init__(self, bits: NDArray) -> None:
-        self.bits = bits
-        self.origins = np.zeros(len(bits) * 8 // GRAIN + 1, np.int32)
+_ROWS_SEARCHED = 256
+"""How far back to look for the row that left padding or a scalar undefined."""
 
 
 class _Place(NamedTuple):
@@ -60,17 +58,31 @@ class _Place(NamedTuple):
         """That of its excerpt."""
         return int(self.extent.start * 8)
 
+    @property
+    def coverage(self) -> NDArray:
+        return coverage(self.region, self.skew)
+
+    def holds(self, byte: int) -> bool:
+        inside = self.extent.start <= byte // 8 < self.extent.stop
+        return inside and bool(self.coverage[byte // 8 - self.extent.start] >> byte % 8 & 1)
+
 
 class Definedness:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._shadow = _new_shadow(launch)
-        self._planes: dict[int | None, _Plane] = {}
-        """By GM buffer, or None for the chip. One is made when undefined data first gets there."""
-        self._unread: dict[int, NDArray] = {}
-        """By GM buffer, a bit for each byte that the kernel has not read since it wrote it."""
-        self._origins: list[_Origin] = []
+        self._chip = ChipPlane(launch.memory.defined)
+        self._planes: dict[int, GmPlane] = {}
+        """By buffer. One is made when the buffer first has an undefined byte."""
+        self._stored = [new_bits(buffer.size + MOST_OVERRUN) for buffer in launch.memory.gm]
+        launch.memory.buffers["stored"] = [bits.ctypes.data for bits in self._stored]
+        self._origins: list[Origin] = []
         self._numbers: dict[tuple[object, ...], int] = {}
+        self.unknown_stores: set[IssueSite] = set()
+        """The sites that have written undefined data, other than as the tail of a block."""
+        for index, buffer in enumerate(launch.memory.gm):
+            if not all(argument.use.starts_defined for argument in buffer.arguments):
+                self._plane(index)
 
     def feed(self, batch: Batch, tables: Tables) -> None:
         shadow = self._shadow._replace(
@@ -79,81 +91,71 @@ class Definedness:
             offsets=tables.offsets.array,
             effects=tables.effects.array,
         )
+        for index in np.flatnonzero(shadow.buffers["spare"]).tolist():
+            self._plane(index)
         cursor = shadow.cursor[0]
         cursor.row = 0
         if tables.scalar_stores:
             shadow.versions[:] += 1
         spread.spread(shadow, batch.rows)
         while cursor.row < len(batch.rows):
-            row = batch.rows[cursor.row]
-            if self._follow(row, cursor.step):
-                shadow.versions[row.core // cursor.cores_per_group] += 1
+            rows = batch.rows[max(cursor.row - _ROWS_SEARCHED, 0) : cursor.row + 1]
+            if self._follow(rows, cursor.step):
+                shadow.versions[rows[-1].core // cursor.cores_per_group] += 1
             cursor.step += 1
             spread.spread(shadow, batch.rows)
 
     def findings(self) -> list[Diagnostic]:
-        """One for each pair of lines that left undefined bytes in an argument."""
+        """One for each pair of lines that left undefined bytes in an argument, and each gap."""
         found: dict[object, Diagnostic] = {}
-        for buffer, unread in self._unread.items():
-            plane = self._planes[buffer]
-            grains = (unread & ~plane.bits).view("<u4")
-            spoilt = np.flatnonzero(grains)
-            for number in np.unique(plane.origins[spoilt]).tolist():
-                origin = self._origins[number - 1]
-                own = spoilt[plane.origins[spoilt] == number]
-                key = origin.event.entry.site, origin.store and origin.store.entry.site
-                found.setdefault(key, self._explain(origin, buffer, own, grains[own]))
+        for index, plane in self._planes.items():
+            results = Results(self._launch, index, plane, self._stored[index])
+            for each in results.undefined(self._origins):
+                places = (attrs.evolve(location, note="") for location in each.locations)
+                found.setdefault((each.warning, *places), each)
+            found |= {each.message: each for each in results.unwritten()}
         return list(found.values())
 
-    def _explain(self, origin: _Origin, buffer: int, grains: NDArray, bits: NDArray) -> Diagnostic:
-        first = int(grains[0]) * GRAIN + (int(bits[0]) & -int(bits[0])).bit_length() - 1
-        end = int(grains[-1]) * GRAIN + int(bits[-1]).bit_length()
-        start = (buffer + 1) << BUFFER_SHIFT
-        where = span(self._launch, Space.GM, start + first, start + end)
-        count = int(np.bitwise_count(bits).sum())
-        amount = where if count == end - first else f"{count} of the {where}"
-        event, store = origin.event, origin.store or origin.event
-        message = (
-            f"{amount} are left holding uninitialised data: {event.mnemonic} {origin.what}; "
-            f"write those bytes before {event.line}, or keep them out of the result"
-        )
-        locations = [store.locate(f"{store.mnemonic} stores it")]
-        if event.entry.site != store.entry.site:
-            locations.append(event.locate(f"{event.mnemonic} {origin.what}"))
-        return Diagnostic(Kind.UNINITIALIZED, message, tuple(locations))
-
-    def _follow(self, row: Row, number: int) -> bool:
-        """Carries out a step that meets undefined data. Returns whether it changed any bit."""
-        event, tainted = Event.of(self._launch, row), row.tainted
-        step = event.entry.operation.steps[number]
+    def _follow(self, rows: Array[Row], number: int) -> bool:
+        """Carries out a step of the last row. Returns whether it changed any bit."""
+        row = rows[-1]
+        event = Event.of(self._launch, row)
+        operation = event.entry.operation
+        step = operation.steps[number]
         reads, writes = ([self._place(row, r) for r in each] for each in (step.reads, step.writes))
         excerpts = [self._excerpt(place) for place in reads + writes]
-        results, culprit, gap = bitmaps.outcome(event.entry.operation, number, tainted, *excerpts)
-        if culprit is not None:
-            origin = self._trace(event, row.shifts, reads[culprit], gap)
-        elif tainted:
-            origin = self._number(
-                event, row.shifts, "is given a scalar made from bytes never written"
-            )
+        results, culprit, gap = bitmaps.outcome(operation, number, row.tainted, *excerpts)
+        if culprit is None:
+            origin = self._maker(event, row.tainted)
         else:
-            origin = self._number(event, row.shifts, "leaves arbitrary padding")
+            origin = self._trace(rows, event, (reads + writes)[culprit], gap)
         for place in reads:
-            if place.buffer in self._unread:  # what the kernel reads back is its workspace
-                self._unread[place.buffer][place.extent] &= ~coverage(place.region, place.skew)
+            if place.buffer in self._planes:
+                self._planes[place.buffer].read_back[place.extent] |= place.coverage
+        passes_on = culprit is None or culprit < len(reads)
         for place, result in zip(writes, results, strict=True):
             if result.changed or len(result.spoilt):
-                self._write(event, place, result, origin)
+                self._write(event, place, result, origin, passes_on)
         return any(result.changed for result in results)
 
-    def _write(self, event: Event, place: _Place, result: bitmaps.Result, origin: int) -> None:
-        plane = self._plane(place.buffer)
-        if place.buffer is not None:
-            self._unread[place.buffer][place.extent] |= coverage(place.region, place.skew)
-            origin = self._stored(origin, event)
-        # Two regions of one step may interleave, so only this one's bits are taken.
+    def _write(
+        self, event: Event, place: _Place, result: bitmaps.Result, origin: int, passes_on: bool
+    ) -> None:
+        """`passes_on` is false for an atomic store of defined data onto undefined bytes."""
+        plane, grains = self._plane(place.buffer), place.first_byte // GRAIN + result.spoilt
         held = plane.bits[place.extent]
-        held ^= (held ^ result.bits) & coverage(place.region, place.skew)
-        plane.origins[place.first_byte // GRAIN + result.spoilt] = origin
+        # Two regions of one step may interleave, so only this one's bits are taken.
+        changes, tail = (held ^ result.bits) & place.coverage, result.tail
+        if place.buffer is None:
+            self._chip.blocks[grains] = event.block
+        else:
+            self._planes[place.buffer].read_back[place.extent] &= ~place.coverage
+            tail = tail and not (changes & held & self._stored[place.buffer][place.extent]).any()
+            origin = self._stored_by(origin, event, passes_on, tail)
+        held ^= changes
+        plane.origins[grains if passes_on else grains[plane.origins[grains] == 0]] = origin
+        if len(grains) and not tail:
+            self.unknown_stores.add(event.entry.origin)
 
     def _place(self, row: Row, region: Region) -> _Place:
         memory = self._launch.memory
@@ -162,6 +164,7 @@ class Definedness:
             buffer, base = memory.buffer_at(row.address)
         else:
             buffer, base = None, int(memory.offsets[row.core, region.space, region.sub_block])
+            base += row.address if has_dynamic_address(region) else 0
             base += int(row.shifts.address[region.relocation])
         return _Place(region, buffer, base, bitmaps.extent(region, base))
 
@@ -170,42 +173,98 @@ class Definedness:
             return Excerpt(None, place.skew)
         return Excerpt(self._plane(place.buffer).bits[place.extent].tobytes(), place.skew)
 
-    def _plane(self, buffer: int | None) -> _Plane:
-        if buffer not in self._planes:
-            bits: NDArray = self._launch.memory.defined
-            if buffer is not None:
-                size = self._launch.memory.gm[buffer].data.size
-                bits = np.full((size // 64 + 1) * 8, 0xFF, np.uint8)
-                self._unread[buffer] = np.zeros(len(bits), np.uint8)
-                self._shadow.gm_bits[buffer] = bits.ctypes.data
-            self._planes[buffer] = _Plane(bits)
-        return self._planes[buffer]
+    def _plane(self, index: int | None) -> Plane:
+        if index is None:
+            return self._chip
+        if index not in self._planes:
+            buffer = self._launch.memory.gm[index]
+            bits = new_bits(buffer.size + MOST_OVERRUN)
+            for argument in buffer.arguments:
+                if argument.use.starts_defined:
+                    set_bits(bits, argument.low, argument.high)
+            self._planes[index] = GmPlane(bits)
+            self._shadow.buffers[index].defined = bits.ctypes.data
+        return self._planes[index]
 
-    def _trace(self, event: Event, shifts: Shifts, place: _Place, gap: range) -> int:
+    def _trace(self, rows: Array[Row], event: Event, place: _Place, gap: range) -> int:
         """The origin of some undefined bytes that a row reads. It may be the first to do so."""
         first, region = place.first_byte + gap.start, place.region
         number = int(self._plane(place.buffer).origins[first // GRAIN])
-        in_gm = place.buffer is not None
-        if number and (in_gm or self._origins[number - 1].event.block == event.block):
+        if place.buffer is not None:
+            stored = self._stored[place.buffer][first // 8] >> first % 8 & 1
+            return number if stored else self._unwritten_in_gm(event, place.buffer, first, len(gap))
+        if number and self._chip.blocks[first // GRAIN] == event.block:
             return number
         low = first - place.base - (region.tensor.base if region.tensor else 0)
+        shifts = rows[-1].shifts
         low += int(shifts.address[region.relocation] - shifts.base[region.relocation])
         where = f"bytes {low} to {low + len(gap)} of {name_of(region)} in {region.space.name}"
-        return self._number(event, shifts, f"reads {where}, which were never written")
+        what = f"reads {where}, which were never written"
+        key = event.op, event.block, what
+        if key not in self._numbers and (maker := self._find_maker(rows, first)):
+            self._numbers[key] = maker
+        remedy = event.entry.operation.instruction.why_unwritten(region)
+        remedy = remedy or f"write those bytes before {event.line}, or keep them out of the result"
+        return self._intern(key, Origin(event, what, remedy))
 
-    def _number(self, event: Event, shifts: Shifts, what: str) -> int:
-        key = event.op, shifts.address.tobytes(), event.block, what
-        return self._intern(key, _Origin(event, what))
+    def _find_maker(self, rows: Array[Row], byte: int) -> int | None:
+        """The origin of an on-chip byte that a recent row left undefined without reading any."""
+        earlier = rows[:-1]
+        for row in earlier[earlier["block"] == rows[-1].block][::-1]:
+            for step in self._launch.catalog.entries[row.op].operation.steps:
+                if row.tainted or (isinstance(step, Fill) and not step.defined):
+                    places = (self._place(row, region) for region in step.writes)
+                    if any(place.buffer is None and place.holds(byte) for place in places):
+                        return self._maker(Event.of(self._launch, row), row.tainted)
+        return None
 
-    def _stored(self, number: int, store: Event) -> int:
-        origin = attrs.evolve(self._origins[number - 1], store=store)
-        return self._intern((origin.event.entry.origin, store.entry.origin), origin)
+    def _maker(self, event: Event, tainted: bool) -> int:
+        if tainted:
+            what = "is given a scalar made from bytes never written"
+            remedy = "write those bytes before the scalar unit reads them"
+        else:
+            what = "leaves arbitrary padding"
+            remedy = "give the padding a value, or keep it out of the result"
+        return self._intern((event.op, event.block, what), Origin(event, what, remedy))
 
-    def _intern(self, key: tuple[object, ...], origin: _Origin) -> int:
+    def _unwritten_in_gm(self, event: Event, index: int, first: int, length: int) -> int:
+        buffer, start = self._launch.memory.gm[index], ((index + 1) << BUFFER_SHIFT) + first
+        verb = "updates" if _is_atomic(event) else "reads"
+        what = f"{verb} {span(self._launch, Space.GM, start, start + length)}, which "
+        if overrun := first >= buffer.size:
+            what += f"has only {buffer.size} bytes"
+            remedy = "copy the exact length with data_copy_pad, or make the argument longer"
+        else:
+            what += "were never written"
+            remedy = (
+                "an output or a workspace starts with whatever was there before, so clear those "
+                f"bytes before {event.line}, or pass a plain array that the host has cleared"
+            )
+        return self._intern(
+            (event.entry.origin, index, overrun), Origin(event, what, remedy, overrun)
+        )
+
+    def _stored_by(self, number: int, store: Event, passes_on: bool, tail: bool) -> int:
+        source, atomic = self._origins[number - 1], passes_on and _is_atomic(store)
+        tail = tail and _stores_whole_blocks(store)
+        key = source.event.entry.origin, source.overrun, store.entry.origin, atomic, tail
+        return self._intern(key, attrs.evolve(source, store=store, atomic=atomic, tail=tail))
+
+    def _intern(self, key: tuple[object, ...], origin: Origin) -> int:
         if key not in self._numbers:
             self._origins.append(origin)
             self._numbers[key] = len(self._origins)
         return self._numbers[key]
+
+
+def _is_atomic(event: Event) -> bool:
+    return any(access.atomic for access in event.entry.operation.footprint)
+
+
+def _stores_whole_blocks(event: Event) -> bool:
+    """Whether it is a copy out of UB whose length the user could not have made exact."""
+    copy = event.entry.operation.instruction
+    return not isinstance(copy, DataCopyPadOut) and any(t.space is Space.UB for t in copy.tensors())
 
 
 def _new_shadow(launch: Launch) -> spread.Shadow:
@@ -227,6 +286,6 @@ def _new_shadow(launch: Launch) -> spread.Shadow:
         starts=np.append(starts, len(memory.local)) // 8,
         settled=zeros(Settled, len(launch.cores), _SETTLED_OPS),
         places=memory.offsets,
-        gm_bits=zeros(np.int64, len(memory.gm)),
+        buffers=memory.buffers,
         scratch=zeros(Visit, 1),
     )

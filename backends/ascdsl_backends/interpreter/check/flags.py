@@ -78,10 +78,11 @@ def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
 def left_over(launch: Launch, tallies: Array[Array[FlagTally]]) -> list[Diagnostic]:
     """What the next kernel on these cores would inherit. One finding per site."""
     found: dict[object, Diagnostic] = {}
-    for event, message in (*_left_on_core(launch, tallies), *_left_across_cores(launch, tallies)):
-        if event.entry.origin not in found:
-            location = event.locate(f"the last {event.mnemonic}")
-            found[event.entry.origin] = Diagnostic(Kind.FLAG, message, (location,))
+    on_core = ((event, message, False) for event, message in _left_on_core(launch, tallies))
+    for event, message, warning in (*on_core, *_left_across_cores(launch, tallies)):
+        location = event.locate(f"the last {event.mnemonic}")
+        finding = Diagnostic(Kind.FLAG, message, (location,), warning)
+        found.setdefault((event.entry.origin, warning), finding)
     return list(found.values())
 
 
@@ -104,7 +105,8 @@ def _left_on_core(launch: Launch, tallies: Array[Array[FlagTally]]) -> Iterator[
 
 def _left_across_cores(
     launch: Launch, tallies: Array[Array[FlagTally]]
-) -> Iterator[tuple[Event, str]]:
+) -> Iterator[tuple[Event, str, bool]]:
+    """The last item is true for a warning. Only more signals than a counter holds are an error."""
     sets = tallies["sets"]
     signals: dict[tuple[int, int], list[tuple[Event, int]]] = collections.defaultdict(list)
     for core, offset in np.argwhere(sets[:, GATHER_CHANNELS:]).tolist():
@@ -121,7 +123,7 @@ def _left_across_cores(
                 f"{event.core_name} but {times(complete)} by {listed(late)}; mode {rule.mode} "
                 "signals only once all have set it, so set it equally often on each"
             )
-            yield event, message
+            yield event, message, sets[core, channel] - complete <= CROSS_CORE_COUNTER_LIMIT
         elif core == peers[0]:
             for receiver, wait in participants.receivers(launch, core, rule):
                 signals[receiver, channel_of(wait)].append((event, complete))
@@ -131,12 +133,18 @@ def _left_across_cores(
             event = sources[0][0]
             rule = event.entry.operation.sync
             assert isinstance(rule, CrossCore)
+            fits = sent - awaited <= CROSS_CORE_COUNTER_LIMIT
+            effect = (
+                "a wait on this id in a later kernel may pass too early"
+                if fits
+                else f"its counter, which holds {CROSS_CORE_COUNTER_LIMIT}, overflows"
+            )
             message = (
                 f"cross-core flag {rule.id} is signalled {times(sent)} but awaited "
-                f"{times(awaited)} by {_name(launch, core)}, so a wait in the next kernel would "
-                "pass too early; wait for every signal before the kernel returns"
+                f"{times(awaited)} by {_name(launch, core)}, so {effect}; wait for every signal "
+                "before the kernel returns"
             )
-            yield event, message
+            yield event, message, fits
 
 
 def _name(launch: Launch, core: int) -> str:

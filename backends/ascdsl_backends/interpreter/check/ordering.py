@@ -18,6 +18,7 @@ from ascdsl_backends.interpreter.check.loops.records import (
     History,
     Lane,
     LogHead,
+    Overlap,
     Part,
     Visit,
 )
@@ -26,6 +27,7 @@ from ascdsl_backends.interpreter.check.loops.walk import walk
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
 from ascdsl_backends.interpreter.stream.records import (
     CHANNELS,
     COUNTER_CHANNELS,
@@ -36,6 +38,7 @@ from ascdsl_isa.machine.core import Unit
 
 _LINES_PER_PAGE = records.PAGE_BYTES // records.LINE_BYTES
 _VISITS_TOLD_APART = 1 << 12
+_MOST_OVERLAPS = 1 << 19
 _MOST_TOKENS = 1 << 16
 """Far more sets than this are outstanding only if flags are misused, which is reported."""
 
@@ -50,6 +53,7 @@ class Finding:
     visits: tuple[Visit, Visit]
     byte: int
     repeats: int
+    differs: bool
 
 
 class Ordering:
@@ -60,6 +64,7 @@ class Ordering:
         self.gave_up = False
 
     def feed(self, batch: Batch, tables: Tables) -> None:
+        self.log.head[0].overlaps = 0
         self.gave_up |= batch.tokens > _MOST_TOKENS and self.log.head[0].findings > 0
         if self.gave_up:
             return
@@ -84,7 +89,9 @@ class Ordering:
             first, second = self.log.witnesses[slot]
             met = table[slot]
             events = Event.of_visit(launch, first), Event.of_visit(launch, second)
-            found.append(Finding(met.kind, *events, (first, second), met.byte, met.repeats))
+            found.append(
+                Finding(met.kind, *events, (first, second), met.byte, met.repeats, met.differs)
+            )
         return found
 
 
@@ -101,7 +108,7 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
     cores["is_cube"] = launch.cores["unit"] == int(Unit.AIC)
     buffers = zeros(CheckedBuffer, len(launch.memory.gm))
     buffers["size"], buffers["writable"] = (launch.memory.buffers[n] for n in ("size", "writable"))
-    pages = buffers["size"] // records.PAGE_BYTES + 1
+    pages = (buffers["size"] + MOST_OVERRUN) // records.PAGE_BYTES + 1
     buffers["first_page"] = pages.cumsum() - pages
     buffers["first_line"] = pages.sum() + buffers["first_page"] * _LINES_PER_PAGE
     held_rows = PIPES * (launch.target.queue_depth + 1)
@@ -113,6 +120,7 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
         visits=empty(Visit, 512),
         findings=zeros(FindingSlot, 2 * records.MOST_FINDINGS),
         witnesses=empty(Visit, 2 * records.MOST_FINDINGS, 2),
+        overlaps=empty(Overlap, _MOST_OVERLAPS),
         cores=cores,
         lanes=zeros(Lane, lanes),
         clocks=zeros(np.int32, lanes, lanes),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import attrs
 
@@ -11,6 +11,7 @@ from ascdsl_backends.interpreter.check.loops import records
 from ascdsl_backends.interpreter.check.ordering import Finding
 from ascdsl_backends.interpreter.check.tables import Tables, is_cached, result_blocks
 from ascdsl_backends.interpreter.stream.batch import Launch
+from ascdsl_isa.allowances import is_silenced
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Access
@@ -19,6 +20,7 @@ from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
 from ascdsl_isa.instructions.synchronisation import HardEvent
 from ascdsl_isa.machine.core import Pipe, Space, Unit
 
+_L0_INPUTS = (Space.L0A, Space.L0B, Space.L0A_MX, Space.L0B_MX)
 _FLUSH = "data_cache_clean_and_invalid"
 
 
@@ -68,6 +70,16 @@ class _Conflict:
         return a.pipe is b.pipe and a.core_name == b.core_name
 
     @property
+    def is_between_loads(self) -> bool:
+        """Whether two loads on MTE1 write the same bytes of L0A or L0B."""
+        in_l0 = self.later.access.region.space in _L0_INPUTS
+        return in_l0 and self.within_one_pipe and self.later.event.pipe is Pipe.MTE1
+
+    @property
+    def is_silenced(self) -> bool:
+        return is_silenced(Kind.RACE, self.earlier.locate(), self.later.locate())
+
+    @property
     def bytes(self) -> str:
         region, byte = self.later.access.region, self.finding.byte
         ends = [_end_of_run(side, byte) for side in (self.earlier, self.later)]
@@ -78,15 +90,23 @@ class _Conflict:
         return span(self.later.event.launch, region.space, byte, min(ends))
 
 
-def explain_conflicts(launch: Launch, tables: Tables, findings: list[Finding]) -> list[Diagnostic]:
-    def of_kind(kind: int) -> list[_Conflict]:
-        return [_conflict(tables, finding) for finding in findings if finding.kind == kind]
+def explain_conflicts(
+    launch: Launch, tables: Tables, findings: list[Finding], same_values: Collection[Finding]
+) -> list[Diagnostic]:
+    """`same_values` are the races between stores that were seen to store the same values."""
 
-    races = of_kind(records.RACE)
-    raced = {_sites(race) for race in races}
+    def of_kind(*kinds: int) -> list[_Conflict]:
+        return [_conflict(tables, finding) for finding in findings if finding.kind in kinds]
+
+    conflicts = of_kind(records.RACE, records.STORED_TWICE)
+    raced = {_sites(each) for each in conflicts}
+    causes = _causes([each for each in conflicts if each.finding not in same_values])
+    races = [each for each in causes if not (each.is_silenced or each.is_between_loads)]
     return [
-        *(_race(launch, tables, group) for group in _grouped(launch, tables, _causes(races))),
+        *(_race(launch, tables, group) for group in _grouped(launch, tables, races)),
         *(_stale(each) for each in of_kind(records.STALE) if _sites(each) not in raced),
+        *(_same_values(each) for each in conflicts if each.finding in same_values),
+        *(_overlapping_loads(each) for each in causes if each.is_between_loads),
         *map(_small_mmads, of_kind(records.SMALL_MMAD)),
     ]
 
@@ -224,12 +244,16 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
             f"put a cross-core flag or sync_all between {a.line} and {b.line} (polling a word of "
             "GM is not recognised as ordering)"
         )
+    stores = race.finding.kind == records.STORED_TWICE
+    unknown = stores and not (race.finding.differs or launch.settings.numerics)
+    note = " (if the values are the same, a run with numerics only warns)" if unknown else ""
+    if a.core_name != b.core_name and a.line == b.line:
+        return f"the cores run {a.line} in any order, so give each core its own bytes{note}"
     if a.block != b.block:
-        atomic = race.earlier.access.writes and race.later.access.writes
         return (
             "blocks run in any order, so give each its own bytes, "
-            + ("make both stores atomic, " if atomic else "")
-            + f"or put sync_all between {a.line} and {b.line}"
+            + ("make both stores atomic, " if stores else "")
+            + f"or put sync_all between {a.line} and {b.line}{note}"
         )
     if a.core != b.core:
         mode = 2 if Unit.AIC in (launch.cores[each.core].unit for each in (a, b)) else 1
@@ -282,6 +306,26 @@ def _stale(conflict: _Conflict) -> Diagnostic:
         f"{_place(earlier, later)}; call {_FLUSH} before {later.event.line}"
     )
     return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()))
+
+
+def _same_values(conflict: _Conflict) -> Diagnostic:
+    earlier, later = conflict.earlier, conflict.later
+    message = (
+        f"{earlier.event.core_name} and {later.event.core_name} both store to {conflict.bytes}, in "
+        "either order; in this launch they store the same values, so the result is right; other "
+        "inputs may give different values, so give each core its own bytes"
+    )
+    return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()), warning=True)
+
+
+def _overlapping_loads(conflict: _Conflict) -> Diagnostic:
+    earlier, later = conflict.earlier, conflict.later
+    message = (
+        f"two loads on MTE1 write {conflict.bytes} with no barrier between them; the vendor's "
+        "samples rely on the later load winning, but the manual does not promise it; to be sure, "
+        f"put pipe_barrier(PIPE_MTE1) before {later.event.line}"
+    )
+    return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()), warning=True)
 
 
 def _small_mmads(conflict: _Conflict) -> Diagnostic:

@@ -150,9 +150,9 @@ def _effects(operation: Operation) -> Iterator[tuple[int, Access, int]]:
         reads, writes = step.reads, step.writes
         if isinstance(step, Touch):  # the scalar unit keeps the on-chip bits itself
             reads, writes = (), tuple(each for each in writes if each.space is Space.GM)
-        for region in reads:
-            yield number, Access(region.merged(), writes=False), shapes.TEST
         atomic = isinstance(step, Compute) and step.atomic
+        for region in reads + writes if atomic else reads:
+            yield number, Access(region.merged(), writes=False), shapes.TEST
         how = shapes.ERASE if isinstance(step, Fill) and not step.defined else shapes.MARK
         for region in writes:
             yield number, Access(region.merged(), writes=True, atomic=atomic), how

@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.native.tables import empty, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
+from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.target import Target
@@ -42,7 +43,7 @@ def loaded(program: Program, target: Target) -> Iterator[tuple[Code, Catalog]]:
         for site in code.sites:
             catalog.add_site(site)
     yield code, catalog
-    if len(catalog.entries) <= _OPERATIONS_WORTH_KEEPING:
+    if catalog.reusable and len(catalog.entries) <= _OPERATIONS_WORTH_KEEPING:
         spare.append(catalog)
 
 
@@ -82,7 +83,14 @@ class ScalarUnits:
                     raise self._stopped(Stop(status))
                 stream.serve(status)
             except Fault as fault:
-                raise KernelError([self._locate(fault, status)]) from None
+                finding = self._locate(fault, status)
+                if status != Stop.UNDEFINED or not is_allowed(
+                    finding, stream.launch.settings.allow
+                ):
+                    raise KernelError([finding]) from None
+                stream.launch.note(finding)
+                taints = self.machine.taints[control.core]
+                taints[taints == control.origin] = 0
         return bool(control.steps != before)
 
     def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:

@@ -44,7 +44,7 @@ def describe(
             use = _UNDEFINED_USES.get(Op(now.op), "a branch")
             return Fault(
                 Kind.UNINITIALIZED,
-                f"{use} depends on on-chip data that nothing has written; write it first",
+                f"{use} depends on data that nothing has written; write it first",
             )
         case Stop.LONG_FOR:
             what = f"this loop would run {registers[now.a + 1]} times"

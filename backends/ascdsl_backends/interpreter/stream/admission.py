@@ -19,6 +19,7 @@ from ascdsl_backends.interpreter.stream.records import (
     NOT_YET,
     OUT_OF_BOUNDS,
     PIPES,
+    POISON,
     READ_ONLY,
     RELOCATIONS,
     SCALAR_PIPE,
@@ -31,8 +32,6 @@ from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_isa.machine.core import Space, Unit
 
 _UB, _SPR, _AIV = int(Space.UB), int(Space.SPR), int(Unit.AIV)
-POISON = 0xFF
-"""Fresh on-chip memory holds this byte, which makes a NaN of every float type."""
 
 
 @inlined
@@ -43,7 +42,7 @@ def _buffer_of(address: int) -> int:
 @inlined
 def _check_dynamic(head: Head, lookup: Lookup, op: IssuedOp) -> int:
     low, high = head.address + op.dynamic_low, head.address + op.dynamic_high
-    if head.size != -1 and (low < head.base or high - head.base > head.size):
+    if head.size != -1 and max(head.base - low, high - head.base - head.size) > op.slack:
         return OUT_OF_BOUNDS
     start, size = 0, lookup.sizes[op.dynamic_space]
     if op.dynamic_in_gm:
@@ -51,6 +50,7 @@ def _check_dynamic(head: Head, lookup: Lookup, op: IssuedOp) -> int:
         if not 0 <= buffer < len(lookup.buffers):
             return OUT_OF_BOUNDS
         start, size = (buffer + 1) << BUFFER_SHIFT, lookup.buffers[buffer].size
+        size += min(op.slack, lookup.buffers[buffer].spare)
         if op.dynamic_writes and not lookup.buffers[buffer].writable:
             return READ_ONLY
         lookup.buffers[buffer].reach = max(lookup.buffers[buffer].reach, high - start)
@@ -258,7 +258,8 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
         touched = buffer.touched_low < address + op.dynamic_high and address < buffer.touched_high
         if (touched if op.dynamic_writes else computed) and _is_early(head, core, head.worked_in):
             return NOT_YET
-        host = buffer.host + (address & ((1 << BUFFER_SHIFT) - 1))
+        position = address & ((1 << BUFFER_SHIFT) - 1)
+        host, bitmap = buffer.host + position, buffer.defined
     else:
         first = order.cores[core.group * head.cores_per_group]
         if first.piped_ub and op.dynamic_reads and not head.computes:
@@ -267,11 +268,13 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
             return NOT_YET
         _prepare(head, lookup, index, op.dynamic_space, 0, address + op.dynamic_high)
         position = lookup.offsets[index, op.dynamic_space, 0] + address
-        host = head.local + position
+        host, bitmap = head.local + position, head.defined
+    if bitmap:
         bits = ((1 << op.dynamic_high) - 1) << (position & 7)
-        marks = lookup.defined[position >> 3]
+        marks = elements.load(bitmap + (position >> 3), 1)
         if op.dynamic_writes:
-            lookup.defined[position >> 3] = marks & ~bits if taint else marks | bits
+            held = marks & ~bits if taint else marks | bits
+            elements.store(bitmap + (position >> 3), 1, held)
         head.undefined = head.checks and marks & bits != bits
     if op.dynamic_writes:
         elements.store(host, op.dynamic_high, elements.encode(word, op.element))

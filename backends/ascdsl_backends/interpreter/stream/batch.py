@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import attrs
 
-from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.native.tables import Array, typed
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.memory import Memory
 from ascdsl_backends.interpreter.stream.records import Core, Edge, Row
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.diagnostics import Diagnostic, Site
 from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.target import Target
 
@@ -31,6 +31,14 @@ class Launch:
     memory: Memory
     cores: Array[Core]
     """Only `unit`, `sub_block` and `group` hold still."""
+
+    findings: dict[object, Diagnostic] = attrs.Factory(dict)
+    """The faults that were met while issuing, and did not stop the launch."""
+
+    def note(self, finding: Diagnostic) -> None:
+        """Keeps the first finding of each kind at each place."""
+        place = finding.locations[0]
+        self.findings.setdefault((finding.kind, attrs.evolve(place, note="")), finding)
 
     @property
     def target(self) -> Target:
@@ -65,3 +73,8 @@ class Batch:
     """Per core: it has no more rows."""
     waiting: Array[bool]
     """Per core: its next row is its only held one, and waits for a row that is yet to come."""
+
+    def part(self, start: int, end: int) -> Batch:
+        """Some consecutive rows, for the executor."""
+        cuts = self.cuts[(start < self.cuts) & (self.cuts < end)] - start
+        return attrs.evolve(self, rows=self.rows[start:end], cuts=typed(cuts))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 import attrs
@@ -22,8 +22,11 @@ from ascdsl_backends.interpreter.stream.digest import digest, on_chip_operands
 from ascdsl_backends.interpreter.stream.implied import sites_within
 from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Relocation, SiteLayout
 from ascdsl_backends.interpreter.stream.sites import IssueSite
-from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.allowances import is_allowed
+from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions.definition.implied import Implied
+from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.operation import Operation, elaborate
 from ascdsl_isa.instructions.synchronisation import spelled_out
 from ascdsl_isa.machine.core import KernelKind, Space, State
@@ -98,6 +101,8 @@ class Catalog:
         """Room for the key that is being looked up."""
         self.words = zeros(np.int64, 1)
         self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
+        self.reusable = True
+        """False once it holds an operation that a launch with other options would refuse."""
         self._derived: dict[object, tuple[Any, int]] = {}
 
     def add_site(self, site: IssueSite) -> int:
@@ -118,7 +123,7 @@ class Catalog:
             captures=sum({1 << o.state for o in definition.operands if o.state is not None}),
         )
 
-    def define(self, hashed: int, length: int) -> None:
+    def define(self, hashed: int, length: int, allow: Collection[str] = ()) -> None:
         """Adds the operation whose `key` and `words` were left here. Raises a Fault if illegal."""
         key, words = self.key[:length].tolist(), self.words.tolist()
         site = self.sites[key[0]]
@@ -132,8 +137,9 @@ class Catalog:
             return as_number(words[site.positions[expr]], expr.type)
 
         instruction = bind(site.issue, evaluate, state, site.relocated)
-        operation = elaborate(runnable(instruction), self.target, self.kind)
+        operation = self._elaborate(instruction, site.issue.site, allow)
         fields, extents = digest(operation, self.target)
+        fields["relocatable"] &= all(each.kind != Kind.BOUNDS for each in operation.warnings)
         first_relocation = self.relocations.count
         if site.relocated:
             self._add_relocations(key[0], operation, evaluate)
@@ -207,6 +213,17 @@ class Catalog:
                 reported |= new
                 yield self.entries[number], [state for state in State if new >> state & 1]
 
+    def _elaborate(self, instruction: Instruction, site: Site, allow: Collection[str]) -> Operation:
+        """An allowed overrun of a tensor becomes a warning, if it stays inside the buffer."""
+        try:
+            return elaborate(runnable(instruction), self.target, self.kind)
+        except Fault as fault:
+            if fault.kind != Kind.BOUNDS or not is_allowed(fault.at(site), allow):
+                raise
+            operation = elaborate(runnable(_without_sizes(instruction)), self.target, self.kind)
+            self.reusable = False
+            return attrs.evolve(operation, warnings=(*operation.warnings, fault))
+
     def used(self) -> list[tuple[Entry, int]]:
         """The operations that the present launch has issued, and how often."""
         uses = self.ops.array["uses"][: len(self.entries)].tolist()
@@ -229,3 +246,17 @@ class Catalog:
         while self.slots[slot, 1]:
             slot = (slot + 1) % len(self.slots)
         self.slots[slot] = hashed, number
+
+
+def _without_sizes(instruction: Instruction) -> Instruction:
+    def unsized(held: Any) -> Any:
+        return (
+            tuple(map(unsized, held))
+            if isinstance(held, tuple)
+            else held and attrs.evolve(held, size=None)
+        )
+
+    names = [operand.name for operand in instruction.operands if operand.role is Role.TENSOR]
+    return attrs.evolve(
+        instruction, **{name: unsized(getattr(instruction, name)) for name in names}
+    )  # type: ignore[misc]

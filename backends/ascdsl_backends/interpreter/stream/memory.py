@@ -9,22 +9,42 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ascdsl_backends.interpreter.native.tables import typed, zeros
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Placement
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, POISON, Buffer, Placement
+from ascdsl_backends.uses import Use
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space, Unit
 from ascdsl_isa.machine.granules import round_up
 from ascdsl_isa.machine.target import Target
 
+MOST_OVERRUN = 1 << 20
+"""How far past the end of an argument a launch can go on, in bytes."""
+
 _ROW_ALIGNMENT = 512
+
+
+@attrs.frozen
+class Argument:
+    """An array, which is the bytes from `low` to `high` of its buffer."""
+
+    name: str
+    use: Use
+    low: int
+    high: int
+    itemsize: int
 
 
 @attrs.define
 class GmBuffer:
     """One argument, or several that overlap."""
 
-    names: list[str]
+    arguments: list[Argument]
     data: NDArray
-    """Its bytes."""
+    """Its bytes, and any spare ones after them."""
+    size: int
+
+    @property
+    def names(self) -> list[str]:
+        return [argument.name for argument in self.arguments]
 
     @property
     def name(self) -> str:
@@ -40,9 +60,15 @@ class Memory:
     """
 
     def __init__(
-        self, target: Target, kind: KernelKind, groups: int, arrays: Mapping[str, NDArray]
+        self,
+        target: Target,
+        kind: KernelKind,
+        groups: int,
+        arrays: Mapping[str, NDArray],
+        uses: Mapping[str, Use],
     ) -> None:
-        self.gm, self.addresses = _place_arguments(arrays)
+        self.gm, self.addresses = _place_arguments(arrays, uses)
+        self._originals: dict[int, NDArray] = {}
         self.buffers = zeros(Buffer, len(self.gm))
         for buffer, entry in zip(self.gm, self.buffers, strict=True):
             entry.host, entry.size = buffer.data.ctypes.data, buffer.data.size
@@ -65,6 +91,19 @@ class Memory:
         data = self.gm[index].data = self.gm[index].data.copy()
         self.buffers[index].host, self.buffers[index].borrowed = data.ctypes.data, False
 
+    def extend(self, index: int) -> None:
+        """Moves a buffer to a copy that has MOST_OVERRUN spare bytes, until `write_back`."""
+        buffer, entry = self.gm[index], self.buffers[index]
+        if not entry.spare:
+            if entry.writable and not entry.borrowed:
+                self._originals[index] = buffer.data
+            buffer.data = np.append(buffer.data, np.full(MOST_OVERRUN, POISON, np.uint8))
+            entry.host, entry.borrowed, entry.spare = buffer.data.ctypes.data, False, MOST_OVERRUN
+
+    def write_back(self) -> None:
+        for index, original in self._originals.items():
+            original[:] = self.gm[index].data[: len(original)]
+
 
 def _aligned(size: int) -> NDArray:
     block = np.empty(size + _ROW_ALIGNMENT, np.uint8)
@@ -86,7 +125,9 @@ def _lay_out_group(target: Target, kind: KernelKind) -> tuple[NDArray, int]:
     return offsets, end
 
 
-def _place_arguments(arrays: Mapping[str, NDArray]) -> tuple[list[GmBuffer], dict[str, int]]:
+def _place_arguments(
+    arrays: Mapping[str, NDArray], uses: Mapping[str, Use]
+) -> tuple[list[GmBuffer], dict[str, int]]:
     """Gives arguments that overlap on the host one buffer, so that they alias here too."""
     for name, array in arrays.items():
         if not array.flags.c_contiguous:
@@ -110,7 +151,18 @@ def _place_arguments(arrays: Mapping[str, NDArray]) -> tuple[list[GmBuffer], dic
     for slot, names in enumerate(clusters, start=1):
         low, high = bounds[names[0]][0], max(bounds[name][1] for name in names)
         addresses |= {name: (slot << BUFFER_SHIFT) + bounds[name][0] - low for name in names}
-        buffers.append(GmBuffer(names, np.asarray(_Span([arrays[n] for n in names], low, high))))
+        arguments = [
+            Argument(
+                n,
+                uses.get(n, Use.PLAIN),
+                bounds[n][0] - low,
+                bounds[n][1] - low,
+                arrays[n].itemsize,
+            )
+            for n in names
+        ]
+        data = np.asarray(_Span([arrays[n] for n in names], low, high))
+        buffers.append(GmBuffer(arguments, data, high - low))
     return buffers, addresses
 
 

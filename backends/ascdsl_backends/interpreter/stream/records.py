@@ -16,6 +16,8 @@ SCALAR_PIPE = int(Pipe.S)
 LOOPS_KEPT = 4
 LOOP_DEPTH = 64
 NO_TOKEN = -1
+POISON = 0xFF
+"""Fresh memory holds this byte, which makes a NaN of every float type."""
 
 BUFFER_SHIFT = 40
 """Buffer i of GM starts at modelled address (i + 1) << BUFFER_SHIFT, so no overrun hits another."""
@@ -162,6 +164,7 @@ class IssuedOp(Record):
     implied_before: i8
     implied_after: i8
     uses: i64  # in the present launch
+    slack: i64  # in the present launch: the bytes by which it may leave its tensor or argument
     state: Annotated[Array[i64], STATES]
     blocks: Annotated[Array[np.uint64], UNIT_FLAG_WORDS]
 
@@ -209,6 +212,9 @@ class Placement(Record):
 class Buffer(Record):
     host: i64
     size: i64
+    spare: i64  # the bytes that the host has for it after its end
+    defined: i64  # the host address of a bit per byte, or 0 as long as all of it is defined
+    stored: i64  # the same, for the bytes that the checker has seen written
     writable: bool
     borrowed: bool  # it is the user's array, which must not change
     reach: i64  # the offset after the last byte that any instruction has touched
@@ -269,6 +275,7 @@ class Head(Record):
     cores_per_group: i64
     depth: i64
     local: i64  # the host address of on-chip memory
+    defined: i64  # that of Memory.defined
     computes: bool
     checks: bool
     auto_sync: bool

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
-from ascdsl_backends.interpreter.stream import implied, records
+from ascdsl_backends.interpreter.stream import implied, overruns, records
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.stream.records import Channel, Core, Edge, Head
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_backends.settings import Settings
+from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.operation import overrun
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -43,6 +44,7 @@ def plan_launch(
     arrays: Mapping[str, NDArray],
     settings: Settings,
     auto_sync: bool,
+    uses: Mapping[str, Use] | None = None,
 ) -> Launch:
     """Places the blocks on cores and the arguments in memory."""
     if not 1 <= blocks <= settings.max_blocks:
@@ -56,7 +58,7 @@ def plan_launch(
     cores["unit"] = units * groups
     cores["sub_block"] = [units[:at].count(unit) for at, unit in enumerate(units)] * groups
     cores["group"] = cores["block"] = np.arange(len(cores)) // len(units)
-    memory = Memory(catalog.target, catalog.kind, groups, arrays)
+    memory = Memory(catalog.target, catalog.kind, groups, arrays, uses or {})
     return Launch(name, site, blocks, auto_sync, settings, catalog, memory, cores)
 
 
@@ -66,7 +68,8 @@ class InstructionStream:
     def __init__(self, launch: Launch, *, computes: bool, scalar_accesses: bool) -> None:
         self.launch = launch
         self.computes = computes
-        launch.catalog.ops.array["uses"] = launch.catalog.ops.array["inherited"] = 0
+        for field in ("uses", "inherited", "slack"):
+            launch.catalog.ops.array[field] = 0
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
@@ -112,7 +115,7 @@ class InstructionStream:
                     f"the kernel has issued {launch.settings.max_operations} instructions that "
                     "differ in their sizes or strides; raise the option max_operations",
                 )
-            launch.catalog.define(self.head.hashed, self.head.key_length)
+            launch.catalog.define(self.head.hashed, self.head.key_length, launch.settings.allow)
             self._rewire()
         elif status == records.NEEDS_ROOM:
             launch.memory.placements = grown(
@@ -124,7 +127,9 @@ class InstructionStream:
         elif status == records.NEEDS_NUMERICS:
             raise NumericsNeeded
         else:
-            raise self._dynamic_fault(status)
+            fault = self._dynamic_fault(status)
+            if status != records.OUT_OF_BOUNDS or not overruns.goes_on(launch, self.head, fault):
+                raise fault
 
     def add_site(self, site: IssueSite) -> int:
         """For a producer that meets its sites as it runs."""
@@ -171,7 +176,7 @@ class InstructionStream:
                     f"{what} is written, but argument {buffer.name} is read-only; pass a writable "
                     "array, such as its .copy()",
                 )
-            owners.append((f"argument {buffer.name}", base - offset, buffer.data.size))
+            owners.append((f"argument {buffer.name}", base - offset, buffer.size))
         else:
             owners.append((tensor.space.name, 0, self.launch.target.sizes[tensor.space]))
         regions = [
@@ -193,7 +198,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     head.batch, head.free_token = 1, -1
     head.blocks, head.groups = launch.blocks, groups
     head.cores_per_group, head.depth = len(launch.kind.cores), target.queue_depth
-    head.local = launch.memory.local.ctypes.data
+    head.local, head.defined = launch.memory.local.ctypes.data, launch.memory.defined.ctypes.data
     head.computes, head.checks = computes, settings.check
     head.auto_sync = launch.auto_sync and scalar_accesses
     if settings.schedule is not None:
@@ -240,6 +245,5 @@ def _new_lookup(launch: Launch) -> Lookup:
         sizes=typed(sizes),
         poisoned=zeros(np.int32, len(memory.local) // 512 + 1),
         activity=zeros(np.int64, cores, records.PIPES, 2, activity_words),
-        defined=memory.defined,
         runs=zeros(np.int64, cores, _OPEN_RUNS),
     )

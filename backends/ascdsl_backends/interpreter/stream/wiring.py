@@ -66,6 +66,5 @@ class Lookup(NamedTuple):
     """For each on-chip buffer, by its offset / 512: the bytes below this have been prepared."""
     activity: Array[Array[Array[Array[int]]]]
     """Per core, pipe and direction, the 32-byte blocks of UB touched since the pipe drained."""
-    defined: Array[int]
     runs: Array[Array[int]]
     """Per core, a small cache of the rows that further scalar accesses may extend."""

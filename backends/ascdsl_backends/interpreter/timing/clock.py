@@ -6,6 +6,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
 from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import critical_path, records
 from ascdsl_backends.interpreter.timing.costs import Costs
@@ -167,7 +168,7 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
 
 
 def _new_shared(launch: Launch, costs: Costs) -> Shared:
-    lines = launch.memory.buffers["size"] // records.LINE_BYTES + 1
+    lines = (launch.memory.buffers["size"] + MOST_OVERRUN) // records.LINE_BYTES + 1
     return Shared(
         walks=costs.walks.array,
         first_lines=lines.cumsum() - lines,

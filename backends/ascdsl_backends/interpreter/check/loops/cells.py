@@ -9,14 +9,13 @@ from __future__ import annotations
 from ascdsl_backends.interpreter.check.loops.records import (
     LINE_BYTES,
     PAGE_BYTES,
-    RACE,
     WRITES,
     AccessLog,
     CheckedBuffer,
     Visit,
     discard,
     new_visit,
-    report,
+    report_race,
     word,
 )
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
@@ -92,7 +91,7 @@ def _supersedes(log: AccessLog, piece: Visit, other: Visit) -> bool:
         return False
     ordered = is_ordered(log, other, piece)
     if not ordered:
-        report(log, RACE, other, piece, max(piece.low, other.low))
+        report_race(log, other, piece, max(piece.low, other.low))
     elif other.lane // PIPES == piece.lane // PIPES:
         log.head[0].needed |= log.lanes[piece.lane].carriers[other.lane % PIPES]
     if part.atomic or cached:  # a scalar store also stands for the rest of its line

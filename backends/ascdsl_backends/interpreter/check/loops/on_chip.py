@@ -7,7 +7,6 @@ back only as far as its clock leaves unordered, which in a sound kernel is a few
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.check.loops.records import (
-    RACE,
     SMALL_MMAD,
     AccessLog,
     CheckedCore,
@@ -16,6 +15,7 @@ from ascdsl_backends.interpreter.check.loops.records import (
     Visit,
     discard,
     report,
+    report_race,
     word,
 )
 from ascdsl_backends.interpreter.check.loops.shapes import MARK, paint, shared_byte
@@ -68,15 +68,15 @@ def _look_back(log: AccessLog, visit: Visit, part: Part, lane: int, newest: int)
         if other.stamp <= known or in_order:
             head.needed |= unproven
             return
-        kind, earlier = RACE, log.ops[other.op]
+        earlier = log.ops[other.op]
         if lane == visit.lane and pipe == _M:
-            if part.writes or not earlier.small_mmad:
-                return
-            kind = SMALL_MMAD
-        elif part.space == _L0C and earlier.unit_flag and log.ops[visit.op].unit_flag:
+            if earlier.small_mmad and not part.writes:
+                report(log, SMALL_MMAD, other, visit, byte)
+            return
+        if part.space == _L0C and earlier.unit_flag and log.ops[visit.op].unit_flag:
             continue  # each block's flag makes the two take turns
-        report(log, kind, other, visit, byte)
-        return
+        if not report_race(log, other, visit, byte):  # a store of the same values hides nothing
+            return
 
 
 @inlined

@@ -156,7 +156,9 @@ class FlagTally(Record):
     loops: Annotated[Array[i32], LOOPS_KEPT]
 
 
-RACE, STALE, SMALL_MMAD, SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = map(word, range(1, 8))
+RACE, STORED_TWICE, STALE, SMALL_MMAD = map(word, range(1, 5))
+"""STORED_TWICE is a race between two cores' plain stores, whose values may be the same."""
+SET_TWICE, LOCKED_TWICE, NOT_LOCKED, OVERFLOW = map(word, range(5, 9))
 
 
 class FindingSlot(Record):
@@ -166,6 +168,18 @@ class FindingSlot(Record):
     byte: i64
     repeats: i64
     latest: i64  # the row that it was last met at
+    differs: bool  # the values of two stores differ, or could not all be compared
+
+
+class Overlap(Record):
+    """Bytes that a row of the present batch stores, as another core has done before it."""
+
+    row: i32
+    finding: i32
+    space: i8
+    sub_block: i8
+    low: i64
+    high: i64
 
 
 class LogHead(Record):
@@ -175,6 +189,8 @@ class LogHead(Record):
     wanted: i64  # the room that the walk stopped for
     findings: i32
     rows: i64  # walked so far, with the present one
+    row: i32  # the present one's index in its batch
+    overlaps: i32  # in the present batch
     cores_per_group: i32
     in_turns: bool  # there are more blocks than groups
     orders_vector: bool
@@ -195,6 +211,7 @@ class AccessLog(NamedTuple):
     """An open-addressed hash table."""
     witnesses: Array[Array[Visit]]
     """For each finding, its earlier and its later visit."""
+    overlaps: Array[Overlap]
     cores: Array[CheckedCore]
     lanes: Array[Lane]
     clocks: Array[Array[int]]
@@ -247,8 +264,11 @@ def describe(visit: Visit, row: Row) -> None:
 
 
 @inner
-def report(log: AccessLog, kind: int, other: Visit, visit: Visit, byte: int) -> None:
-    """Keeps the first witness of each kind of finding between two sites, and counts the rest."""
+def report(log: AccessLog, kind: int, other: Visit, visit: Visit, byte: int) -> int:
+    """Keeps the first witness of each kind of finding between two sites, and counts the rest.
+
+    Returns the finding's slot.
+    """
     if other.lane // PIPES == visit.lane // PIPES and abs(other.stamp) > abs(visit.stamp):
         other, visit = visit, other
     head, findings = log.head[0], log.findings
@@ -263,3 +283,30 @@ def report(log: AccessLog, kind: int, other: Visit, visit: Visit, byte: int) -> 
         finding.key, finding.kind, finding.byte, finding.order = key, kind, byte, head.findings
         head.findings += 1
         log.witnesses[slot, 0], log.witnesses[slot, 1] = other, visit
+    return slot
+
+
+@inner
+def report_race(log: AccessLog, other: Visit, visit: Visit, byte: int) -> bool:
+    """Returns whether it is between plain stores of two cores, whose bytes it then lists."""
+    head, part, other_part = log.head[0], log.parts[visit.part], log.parts[other.part]
+    plain = not (
+        part.atomic | other_part.atomic | log.ops[visit.op].scalar | log.ops[other.op].scalar
+    )
+    apart = (other.lane // PIPES != visit.lane // PIPES) | (other.block != visit.block)
+    stores = part.writes & other_part.writes & plain & apart
+    slot = report(log, STORED_TWICE if stores else RACE, other, visit, byte)
+    log.findings[slot].differs |= head.overlaps == len(log.overlaps)
+    if stores and not log.findings[slot].differs:
+        low, high = max(visit.low, other.low), min(visit.high, other.high)
+        last = log.overlaps[max(head.overlaps - 1, 0)]
+        if head.overlaps and (last.row == head.row) & (last.finding == slot) & (
+            last.low <= low <= last.high
+        ):
+            last.high = max(last.high, high)
+        else:
+            new = log.overlaps[head.overlaps]
+            new.row, new.finding, new.low, new.high = head.row, slot, low, high
+            new.space, new.sub_block = part.space, part.sub_block
+            head.overlaps += 1
+    return stores

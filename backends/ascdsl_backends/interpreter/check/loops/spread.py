@@ -5,13 +5,19 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ascdsl_backends.interpreter.check.loops.records import END_BLOCK, CheckedOp, Part, Visit
-from ascdsl_backends.interpreter.check.loops.shapes import ERASE, TEST, paint
+from ascdsl_backends.interpreter.check.loops.shapes import ERASE, MARK, TEST, paint
 from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i32, i64
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, RELOCATIONS, Row, Shifts
+from ascdsl_backends.interpreter.stream.records import (
+    BUFFER_SHIFT,
+    RELOCATIONS,
+    Buffer,
+    Row,
+    Shifts,
+)
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -56,10 +62,20 @@ class Shadow(NamedTuple):
     """By core, a direct-mapped cache."""
     places: Array[Array[Array[int]]]
     """Memory.offsets."""
-    gm_bits: Array[int]
-    """By buffer, the host address of its bitmap, or 0 as long as all of it is defined."""
+    buffers: Array[Buffer]
     scratch: Array[Visit]
     """One visit."""
+
+
+@inlined
+def _start(row: Row, op: CheckedOp) -> int:
+    """The address of the buffer that a row reaches into."""
+    return (row.address + op.gm_low) >> BUFFER_SHIFT << BUFFER_SHIFT
+
+
+@inlined
+def _buffer(shadow: Shadow, row: Row, op: CheckedOp) -> Buffer:
+    return shadow.buffers[(_start(row, op) >> BUFFER_SHIFT) - 1]
 
 
 @inner
@@ -74,7 +90,7 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
         part = shadow.parts[effect.part]
         bits, origin = cursor.bits, shadow.places[row.core, part.space, part.sub_block]
         if part.space == _GM:
-            bits, origin = gm_bits, -(row.address >> BUFFER_SHIFT << BUFFER_SHIFT)
+            bits, origin = gm_bits, -_start(row, op)
         if row.tainted or (effect.how == ERASE and part.space == _GM):
             return False
         if bits and (effect.how == TEST or not part.atomic):
@@ -82,7 +98,7 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
             if paint(bits, origin, shadow.offsets, visit, part, effect.how):
                 if effect.how == TEST:
                     return False
-                shadow.versions[group] += 1
+                shadow.versions[group] += part.space != _GM
     return True
 
 
@@ -92,6 +108,16 @@ def _repeats(row: Row, settled: Settled) -> bool:
     for each in range(1, RELOCATIONS):
         same &= settled.shifts.address[each] == row.shifts.address[each]
     return same
+
+
+@inner
+def _mark_stored(shadow: Shadow, row: Row, op: CheckedOp) -> None:
+    bits, visit = _buffer(shadow, row, op).stored, shadow.scratch[0]
+    for number in range(op.first_part, op.first_part + op.parts):
+        part = shadow.parts[number]
+        if part.writes and part.space == _GM:
+            place(visit, row, op, part)
+            paint(bits, -_start(row, op), shadow.offsets, visit, part, MARK)
 
 
 @entry
@@ -104,7 +130,7 @@ def spread(arrays: Shadow, rows: Array[Row]) -> None:
         op = shadow.ops[row.op]
         group = row.core // cursor.cores_per_group
         if op.effects:
-            gm_bits = shadow.gm_bits[(row.address >> BUFFER_SHIFT) - 1] if op.in_gm else 0
+            gm_bits = _buffer(shadow, row, op).defined if op.in_gm else 0
             slot = row.op
             for each in range(1, RELOCATIONS):
                 slot += row.shifts.address[each] * each * 0x2545F4914F6CDD1D >> 40
@@ -118,6 +144,8 @@ def spread(arrays: Shadow, rows: Array[Row]) -> None:
                 if plain and cursor.version == shadow.versions[group]:
                     settled.op, settled.version = row.op, shadow.versions[group]
                     settled.shifts = row.shifts
+            if op.writes_gm:
+                _mark_stored(shadow, row, op)
         elif op.role == END_BLOCK and cursor.in_turns:
             start, end = shadow.starts[row.core], shadow.starts[row.core + 1]
             fill_bytes(cursor.bits + start, 0, end - start)

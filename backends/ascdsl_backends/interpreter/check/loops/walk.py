@@ -100,6 +100,7 @@ def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) ->
         if not _make_ready(log, row, op):
             return index
         log.head[0].rows += 1
+        log.head[0].row = index
         clocks.follow_issue(log, row, lane)
         for each in range(row.first_edge, row.first_edge + row.edges):
             edge = edges[each]

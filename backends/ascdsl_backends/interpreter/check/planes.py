@@ -1,0 +1,65 @@
+"""Bitmaps of defined bytes, and where the undefined ones came from."""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.interpreter.check.bitmaps import GRAIN
+from ascdsl_backends.interpreter.check.events import Event
+from ascdsl_isa.instructions.definition.steps import NDArray
+
+
+@attrs.frozen(eq=False)
+class Origin:
+    """The instruction that first took up some undefined bytes, and the one that stored them."""
+
+    event: Event
+    what: str
+    """What it did, such as "reads bytes 0 to 32 of t in UB, which were never written"."""
+    remedy: str
+    overrun: bool = False
+    """It read them from beyond the end of an argument."""
+    store: Event | None = None
+    atomic: bool = False
+    tail: bool = False
+    """The store left them only at the end of its last 32-byte block, and over no result."""
+
+
+class Plane:
+    """A bit for each byte of some memory, and for each grain the number of its origin."""
+
+    def __init__(self, bits: NDArray) -> None:
+        self.bits = bits
+        self.origins = np.zeros(len(bits) * 8 // GRAIN + 1, np.int32)
+        """They count from 1."""
+
+
+class ChipPlane(Plane):
+    def __init__(self, bits: NDArray) -> None:
+        super().__init__(bits)
+        self.blocks = np.zeros(len(self.origins), np.int32)
+        """For each grain, the block that gave it its origin. It means nothing to a later block."""
+
+
+class GmPlane(Plane):
+    def __init__(self, bits: NDArray) -> None:
+        super().__init__(bits)
+        self.read_back = np.zeros(len(bits), np.uint8)
+        """A bit for each undefined byte that the kernel has read since it stored it."""
+
+
+def new_bits(size: int) -> NDArray:
+    """A clear bit for each of `size` bytes, in whole 64-bit words."""
+    return np.zeros(size // 64 + 1, np.uint64).view(np.uint8)
+
+
+def set_bits(bits: NDArray, low: int, high: int) -> None:
+    first, last = low // 8, high // 8
+    head, tail = 0xFF << low % 8 & 0xFF, (1 << high % 8) - 1
+    if first == last:
+        bits[first] |= head & tail
+    else:
+        bits[first] |= head
+        bits[first + 1 : last] = 0xFF
+        bits[last] |= tail

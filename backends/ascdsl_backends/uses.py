@@ -1,0 +1,20 @@
+"""What a launch knows about an array, beyond its bytes."""
+
+from __future__ import annotations
+
+import enum
+
+
+class Use(enum.Enum):
+    PLAIN = "plain"
+    """It starts defined, and the kernel should leave it defined."""
+    OUTPUT = "output"
+    """It starts undefined, and the kernel must define every byte."""
+    WORKSPACE = "workspace"
+    """It starts undefined, and the kernel may leave anything in it."""
+    ALLOCATION = "allocation"
+    """As PLAIN, but it is all of one `aclrtMalloc`, so the padding after it belongs to it."""
+
+    @property
+    def starts_defined(self) -> bool:
+        return self in (Use.PLAIN, Use.ALLOCATION)
