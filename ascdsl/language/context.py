@@ -148,6 +148,8 @@ class Context:
     """Whether a library has ended the kernel early for some cores."""
     wants_sync: bool = False
     """The kernel uses something that leaves its flags to the compiler."""
+    ub_end: int = 0
+    """How far the tensors placed so far reach into UB, as far as constants tell."""
     statements: int = 0
     steps: int = 0
 

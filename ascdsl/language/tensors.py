@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 import attrs
 
 from ascdsl.language.builder import emit, emit_result, require, suggested_name
+from ascdsl.language.context import current
 from ascdsl.language.places import CacheMode, CacheRwMode, TPosition
 from ascdsl.language.scalars import (
     Int,
@@ -188,6 +189,9 @@ class BaseTensor:
                 require(count >= 0, Kind.RANGE, f"{self.name} cannot hold {count} elements")
             size = count * dtype.sizeof() if dtype.bits >= 8 else ceildiv(count, 2)
             size = saved(size, f"{self.name}_bytes")
+        if space is Space.UB and is_constant(base):
+            end = base + (size if count is not None and is_constant(size) else 0)
+            current().ub_end = max(current().ub_end, end)
         allocation = Allocation(self.name, space, expression(base), expression(size), bypass_l2)
         self.view = View(dtype, (allocation,))
         emit(Declare, tensor=self)

@@ -1,0 +1,159 @@
+"""Where a call keeps its intermediate results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+
+from ascdsl.adv.lanewise.control import barrier, known, pipe_state, provided, round_up
+from ascdsl.language import vector
+from ascdsl.language.builder import get_target, require
+from ascdsl.language.context import current
+from ascdsl.language.core import LocalTensor, TPosition
+from ascdsl.language.scalars import Int, describe, maximum, minimum, saved, select
+from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
+
+WORKING_BYTES = 1536
+"""Enough for one tile of any formula that a call runs beside the tensors that it keeps."""
+_ALL_THERE_IS = 1 << 20
+
+
+@attrs.frozen
+class Area:
+    """Bytes of UB that a call has claimed."""
+
+    tensor: LocalTensor
+    size: Any
+
+    def claim(self, needed: Int, wanted: Int, preferred: Int | None = None) -> Area:
+        assert not known(needed > WORKING_BYTES), "the area was claimed for smaller formulas"
+        return self
+
+    def at(self, offset: Int, dtype: DType) -> LocalTensor:
+        return self.tensor[offset].reinterpret_cast(dtype)
+
+
+@attrs.frozen
+class Scratch:
+    """The temporary space of one call, not yet claimed."""
+
+    call: str
+    given: LocalTensor | None
+    least: Int
+    """The vendor's minimum for the given buffer. Below it, the call may fail on the chip."""
+
+    def claim(self, needed: Int, wanted: Int, preferred: Int | None = None) -> Area:
+        """At least `needed` bytes. More than `wanted` are of no use.
+
+        A buffer that satisfies the vendor but holds less than `preferred` gives way to the free
+        top of UB, because our instructions are not the vendor's and need other amounts.
+        """
+        top = get_target().sizes[Space.UB]
+        needed = saved(needed, "needed")
+        free, spare = _free_bytes()
+        size = minimum(maximum(needed, minimum(wanted, spare)), free)
+        if self.given is None:
+            require(
+                needed <= free,
+                Kind.BOUNDS,
+                f"{self.call} needs {needed} bytes of temporary space, but only {free} bytes are "
+                "free at the top of UB; use smaller buffers, or pass a temp_buffer",
+            )
+            return _unnamed(top - size, size, "scratch")
+        given, preferred = self.given, needed if preferred is None else preferred
+        has = saved(given.get_length(), "temp_bytes")
+        require(
+            has >= minimum(self.least, preferred),
+            Kind.BOUNDS,
+            f"{self.call} needs a temp_buffer of at least {self.least} bytes, but {given.name} has "
+            f"{has}; make it larger, or leave it out",
+        )
+        borrows = saved((has < preferred) & (spare >= preferred), "borrows")
+        require(
+            borrows | (has >= needed),
+            Kind.BOUNDS,
+            f"{self.call} needs a temp_buffer of {needed} bytes in this model, because the top of "
+            f"UB is not free, but {given.name} has {has}; make it larger",
+        )
+        has = has // BLOCK_BYTES * BLOCK_BYTES
+        if known(borrows == 0):
+            return Area(given.reinterpret_cast(uint8), has)
+        for _ in provided(borrows & (minimum(has, self.least) > 0)):
+            # The vendor's call writes the buffer, so a race on it must still be found.
+            vector.duplicate(given.reinterpret_cast(uint16), 0, has // 2)
+            barrier()
+        address = select(borrows, top - size, given.address)
+        return _unnamed(address, select(borrows, size, has), given.name)
+
+    def keep(self, *counts: Int, dtype: DType = float32) -> tuple[list[LocalTensor], Area]:
+        """Tensors of so many elements, and the space that is left for formulas."""
+        starts: list[Any] = [0]
+        for count in counts:
+            size = round_up(count * dtype.sizeof(), BLOCK_BYTES)
+            starts.append(saved(starts[-1] + size, "kept"))
+        area = self.claim(starts[-1] + WORKING_BYTES, _ALL_THERE_IS)
+        rest = Area(area.tensor[starts[-1]], saved(area.size - starts[-1], "room"))
+        return [area.at(start, dtype) for start in starts[:-1]], rest
+
+
+def _free_bytes() -> tuple[Any, Any]:
+    """How much of the top of UB is free, and how much of that to take without real need.
+
+    Without a TPipe, the kernel may yet place a tensor anywhere below the toolkit's part.
+    """
+    target, state = get_target(), pipe_state()
+    top, reserved = target.sizes[Space.UB], target.reserved[Space.UB]
+    above_tensors = max(top - current().ub_end, 0) // BLOCK_BYTES * BLOCK_BYTES
+    if state is None:
+        return above_tensors, min(above_tensors, reserved)
+    free = saved(top - state.used[Space.UB], "free")
+    return free, minimum(free, max(above_tensors, reserved))
+
+
+def _unnamed(address: Int, size: Int, name: str) -> Area:
+    """The tensor has no size, which tells the checker that a library may use the toolkit's part."""
+    context = current()
+    end = context.ub_end
+    tensor = LocalTensor(uint8, TPosition.VECCALC, address, name=name)
+    context.ub_end = end
+    return Area(tensor, saved(size, "room"))
+
+
+def begin(call: str, temp_buffer: LocalTensor | None = None, least: Int = 0) -> Scratch:
+    """Starts a call: it follows the vector work before it."""
+    if temp_buffer is not None:
+        expect(call, None, temp_buffer=temp_buffer)
+    barrier()
+    return Scratch(call, temp_buffer, least)
+
+
+def expect(call: str, dtypes: tuple[DType, ...] | None, **tensors: object) -> None:
+    """Refuses all but tensors in UB that share one of these dtypes. None allows any dtype."""
+    first: tuple[str, DType] | None = None
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, LocalTensor) or tensor.space is not Space.UB:
+            found = f"in {tensor.space.name}" if hasattr(tensor, "space") else describe(tensor)
+            raise Fault(Kind.TYPE, f"{call}: {name} must be a tensor in UB, but is {found}")
+        first = first or (name, tensor.dtype)
+        if tensor.dtype is not first[1]:
+            raise Fault(
+                Kind.TYPE,
+                f"{call}: {name} is {tensor.dtype}, but {first[0]} is {first[1]}; cast one of them",
+            )
+        if dtypes is not None and tensor.dtype not in dtypes:
+            raise Fault(
+                Kind.TYPE,
+                f"{call}: {name} is {tensor.dtype}, but must be "
+                f"{' or '.join(map(str, dtypes))}; cast it",
+            )
+
+
+def expect_struct(call: str, kind: type, **structs: object) -> None:
+    for name, struct in structs.items():
+        if not isinstance(struct, kind):
+            raise Fault(
+                Kind.TYPE, f"{call}: {name} must be a {kind.__name__}, but is {describe(struct)}"
+            )
