@@ -12,7 +12,7 @@ from typing import Any
 
 from ascdsl.language.builder import get_target
 from ascdsl.language.context import Block, Compound, Purpose, current
-from ascdsl.language.core import HardEvent, PipeID, pipe_barrier, set_flag, wait_flag
+from ascdsl.language.core import HardEvent, PipeID, ascend_is_aiv, pipe_barrier, set_flag, wait_flag
 from ascdsl.language.scalars import (
     Int,
     Scalar,
@@ -60,6 +60,11 @@ def provided(condition: Any) -> Iterator[None]:
         yield from _inside(branch, lambda: None)
     elif holds:
         yield None
+
+
+def on_vector_core() -> Iterator[None]:
+    """A cube core skips vector instructions by itself, but not the scalar unit's work on UB."""
+    return provided(ascend_is_aiv())
 
 
 def pieces(total: Int, step: Int | None, name: str = "start") -> Iterator[tuple[Any, Any]]:

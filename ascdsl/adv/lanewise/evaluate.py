@@ -23,7 +23,7 @@ from ascdsl.adv.lanewise.values import BITWISE, Value
 from ascdsl.language import vector
 from ascdsl.language.core import LocalTensor
 from ascdsl.language.scalars import Int, ceildiv, is_number, maximum, minimum, saved
-from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, uint8, uint16
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
 
 Formula: TypeAlias = Callable[..., Value]
 Source: TypeAlias = "Operand | LocalTensor | int | float | Any"
@@ -70,6 +70,11 @@ def _traced(formula: Formula, sources: Sequence[Source]) -> Value:
     )
 
 
+def widened(formula: Formula, dtype: DType = float32) -> Formula:
+    """The formula, with each of its tensors converted first."""
+    return lambda *terms: formula(*(x.to(dtype) if isinstance(x, Value) else x for x in terms))
+
+
 def copy(dst: Operand | LocalTensor, src: Source, width: Int, rows: Int = 1) -> None:
     """dst = src, of one type."""
     apply(lambda x: x, dst, [src], width, Scratch("a copy", None, 0), rows)
@@ -78,11 +83,15 @@ def copy(dst: Operand | LocalTensor, src: Source, width: Int, rows: Int = 1) -> 
 @attrs.frozen
 class Reduction:
     combine: Operation
-    of_repeat: Operation
+    of_repeat: Operation | None
     identity: float
+
+    def of(self, one: Value, other: Value) -> Value:
+        return Value(one.dtype, self.combine, (one, other))
 
     def finish(self, dst: LocalTensor, src: Operand, rows: Int, width: Int) -> None:
         """Reduces rows of at most one repeat."""
+        assert self.of_repeat is not None
         order = () if self is SUM else (vector.ReduceOrder.ORDER_ONLY_VALUE,)
         vector.set_mask_norm()
         for row, repeats in pieces(rows, MAX_REPEATS, "row"):

@@ -11,10 +11,11 @@ import attrs
 
 from ascdsl.adv.lanewise.control import barrier, known, pieces, provided, same
 from ascdsl.language import vector
-from ascdsl.language.builder import require
+from ascdsl.language.builder import emit, require
 from ascdsl.language.core import LocalTensor
 from ascdsl.language.scalars import Int, ceildiv, maximum, saved, truth
 from ascdsl_isa.diagnostics import Kind
+from ascdsl_isa.instructions.vector.gathers import GatherFixedMask
 from ascdsl_isa.machine.dtypes import DType
 
 REPEAT_BITS = 2048
@@ -87,6 +88,25 @@ def issue(
         operation(*(each.tensor for each in operands), *extra, rows * width)
     else:
         _Strided(operation, operands, extra, rows, width).issue()
+    barrier()
+
+
+def compact(
+    dst: LocalTensor, src: LocalTensor, pattern: int, width: Int, rows: Int, stride: Int
+) -> None:
+    """`asc.gather_mask` with a fixed pattern, but the scalar unit does not wait for its count."""
+    emit(
+        GatherFixedMask,
+        dst=dst,
+        src0=src,
+        src1_pattern=pattern,
+        reduce_mode=True,
+        mask=width,
+        src0_block_stride=1,
+        repeat_times=rows,
+        src0_repeat_stride=stride,
+        src1_repeat_stride=0,
+    )
     barrier()
 
 

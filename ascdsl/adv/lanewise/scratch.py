@@ -157,3 +157,13 @@ def expect_struct(call: str, kind: type, **structs: object) -> None:
             raise Fault(
                 Kind.TYPE, f"{call}: {name} must be a {kind.__name__}, but is {describe(struct)}"
             )
+
+
+def sized(tensor: LocalTensor, count: Int) -> LocalTensor:
+    """The first elements alone. A gather counts as reading all of its tensor."""
+    require(
+        (tensor.get_size() == 0) | (count <= tensor.get_size()),
+        Kind.BOUNDS,
+        f"the call reads {count} elements of {tensor.name}, which has {tensor.get_size()}",
+    )
+    return LocalTensor(tensor.dtype, TPosition.VECCALC, tensor.address, count, name=tensor.name)
