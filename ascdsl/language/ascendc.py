@@ -16,20 +16,24 @@ def ascendc(*spellings: str) -> Callable[[_Function], _Function]:
 
     A spelling lists the function's own parameters in the order that C++ has them:
 
-        @ascendc("Tanh<T, is_reuse_source>(dst, src, [temp_buffer], [count])")
+        @ascendc("Tanh<T=dst, is_reuse_source>(dst, src, temp_buffer?, count?)")
 
     | Written | Meaning |
     |---|---|
     | `name` | The parameter. Its C++ type follows from its annotation |
-    | `[name]` | There are overloads with and without it |
+    | `name: Type` | The same, with another annotation |
+    | `name?` | There are overloads with and without it |
+    | `name[length]` | A C array. `length` is a number, or the name of another parameter |
+    | `&name` | The function changes it. If it is not a parameter, it receives the next result |
     | `<name>` | A template parameter. It is a constant, and has the Python default |
-    | `<T>` | A type that the function does not take, since its tensors show it |
-    | `name[length]` | A C array. `length` is a number or an earlier parameter |
-    | `&name` | The function changes it. If it is not a parameter, it is the next result |
-    | `name: type` | The same with this C++ type. It is dropped if it is not a parameter |
+    | `<T=dst>` | A type that the function does not take, since a tensor shows it |
+    | `_`, `_: type` | A number, or a value of this C++ type, that makes no difference |
+    | `-> Type`, `-> True` | Another return annotation, or a constant result |
 
     `Int`, `Bool` and `Number` are run-time values. For `int`, `bool`, `float` and enums, the
-    function is compiled once for each value. The enums and structs that it uses are declared too.
+    function is compiled once for each value. A union gives one overload for each member. The
+    enums and structs that a function uses are declared too, under their `cpp_name` if they have
+    one. On `__init__`, a spelling declares the class, and `~Name()` marks its destructor.
     """
 
     def register(function: _Function) -> _Function:

@@ -41,6 +41,13 @@ def missing_name(name: str) -> Any:
     raise AttributeError(_explanation(name, spelling, package.__all__))
 
 
+def library_name(name: str) -> str | None:
+    """Why `asc.adv` has no such name, unless it is just misspelt."""
+    if _folded(name) in _not_modelled():
+        return f"asc.adv.{name} is part of AscendC, but is not modelled; see docs/limits"
+    return None
+
+
 def _explanation(name: str, spelling: str, known: Iterable[str]) -> str:
     if spelling.startswith("asc.reg.") and _folded(name) in _not_modelled():
         return f"{name} on tensors is not modelled; on dav-3510, {spelling} works on registers"
