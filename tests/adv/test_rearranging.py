@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+from adv_rig import UNTOUCHED, normal, out, run
+from ascdsl import adv
+
+
+def numbered(shape, dtype):
+    return (np.arange(np.prod(shape)) % 2039 + 1).astype(dtype).reshape(shape)
+
+
+def broadcast(y, x, *sizes):
+    adv.broadcast(y, x, sizes[:2], sizes[2:])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32])
+def test_broadcast(target, dtype):
+    for shape in (5, 64), (37, 7):
+        for own in shape, (1, 1), (1, shape[1]), (shape[0], 1):
+            x, y = numbered(own, dtype), out(np.prod(shape) + 1, dtype)
+            run(broadcast, y, x, *shape, *own)
+            np.testing.assert_array_equal(y, [*np.broadcast_to(x, shape).flat, UNTOUCHED])
+
+
+def test_broadcast_along_several_axes():
+    x, y = normal((3, 1, 5, 1)), out((3, 2, 5, 3))
+    run(lambda y, x: adv.broadcast(y, x, (3, 2, 5, 3), (3, 1, 5, 1)), y, x)
+    np.testing.assert_array_equal(y, np.broadcast_to(x, y.shape))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_pad_and_unpad(target, dtype):
+    def both(widened, overwritten, narrowed, ragged, even, rows):
+        tiling = adv.PadTiling(src_height=rows, src_width=29, src_ori_width=29)
+        adv.pad(widened, ragged, adv.PadParams(1, 2, -3), tiling)
+        tiling = adv.PadTiling(src_height=rows, src_width=32, src_ori_width=29)
+        adv.pad(overwritten, even, adv.PadParams(0, 3, -3), tiling)
+        tiling = adv.UnPadTiling(src_height=rows, src_width=32)
+        adv.unpad(narrowed, even, adv.UnPadParams(0, 3), tiling)
+
+    ragged, even = numbered((9, 29), dtype), numbered((9, 32), dtype)
+    widened, overwritten, narrowed = out((3, 9, 32), dtype)
+    run(both, widened, overwritten, narrowed, ragged, even, 9)
+    np.testing.assert_array_equal(widened, np.pad(ragged, ((0, 0), (1, 2)), constant_values=-3))
+    np.testing.assert_array_equal(overwritten, np.where(np.arange(32) < 29, even, -3))
+    np.testing.assert_array_equal(narrowed.flat[: 9 * 29], even[:, :29].flat)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float16, np.int32, np.float32])
+def test_arange(target, dtype):
+    def progression(y, count):
+        adv.arange(y, -5, 3, count)
+
+    for count in 3, 333:
+        y = out(count + 1, dtype)
+        run(progression, y, count)
+        np.testing.assert_array_equal(y, [*range(-5, 3 * count - 5, 3), UNTOUCHED])
