@@ -17,8 +17,7 @@ from ascdsl.adv.elementwise import (
 )
 from ascdsl.adv.lanewise import values
 from ascdsl.adv.lanewise.evaluate import apply
-from ascdsl.adv.lanewise.operands import per_row
-from ascdsl.adv.lanewise.scratch import begin, expect
+from ascdsl.adv.lanewise.scratch import begin, each_row, expect
 from ascdsl.adv.lanewise.values import Value, filled, nonzero
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.core import LocalTensor
@@ -237,7 +236,7 @@ def _logical(word: str, combine: Callable[[Value, Value], Value]) -> Binary:
         expect(name, None, **{f"src{sources.index(each)}": each for each in tensors})
         if with_scalar and len(tensors) == 2:
             index = getattr(config, "scalar_tensor_index", 1)
-            sources[index] = per_row(tensors.pop(index))
+            sources[index] = each_row(tensors.pop(index), 1)
         total = element_count(name, count, tensors[0])
         scratch = begin(name, temp_buffer)
         apply(lambda a, b: _truth(combine(_mask(a), _mask(b))), dst, sources, total, scratch)

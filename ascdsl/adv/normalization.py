@@ -9,7 +9,7 @@ from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS
 from ascdsl.adv.lanewise.control import provided
 from ascdsl.adv.lanewise.evaluate import SUM, apply, copy, reduce_rows, widened
 from ascdsl.adv.lanewise.operands import Operand, matrix, per_row
-from ascdsl.adv.lanewise.scratch import Area, begin, expect, expect_struct
+from ascdsl.adv.lanewise.scratch import Area, begin, each_row, expect, expect_struct
 from ascdsl.adv.lanewise.values import Value, filled, negative, position, sqrt, where
 from ascdsl.adv.structs import (
     LayerNormConfig,
@@ -219,7 +219,7 @@ def normalize(
     rows, pitch = para.a_length, para.r_length_with_padding
     (scale,), room = begin("normalize", temp_buffer, _on_2201(pitch * 8)).keep(rows)
     apply(_rstd, scale, [variance, epsilon], rows, room)
-    sources = [matrix(src, pitch), per_row(mean), per_row(scale), *affine]
+    sources = [matrix(src, pitch), each_row(mean, rows), per_row(scale), *affine]
     apply(_normalised, matrix(dst, pitch), sources, para.r_length, room, rows)
     if not config.is_only_output:
         expect("normalize", (float32,), rstd=rstd)

@@ -7,8 +7,8 @@ from typing import Any
 from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS, element_count
 from ascdsl.adv.lanewise.control import pieces, round_up
 from ascdsl.adv.lanewise.evaluate import Formula, apply, widened
-from ascdsl.adv.lanewise.operands import matrix, per_row
-from ascdsl.adv.lanewise.scratch import Area, Scratch, begin, expect, expect_struct, sized
+from ascdsl.adv.lanewise.operands import matrix
+from ascdsl.adv.lanewise.scratch import Area, Scratch, begin, each_row, expect, expect_struct, sized
 from ascdsl.adv.lanewise.values import Value, gathered, position
 from ascdsl.adv.structs import (
     AntiQuantShapeInfo,
@@ -71,7 +71,7 @@ def scaled(
     for row, height in pieces(rows, group if policy == "PER_GROUP" else None, "row"):
         first = row // group * width if policy == "PER_GROUP" else 0
         shared = [
-            (per_row(each) if policy == "PER_TOKEN" else each[first]) if each in tensors else each
+            (each_row(each, rows) if policy == "PER_TOKEN" else each[first]) if each in tensors else each
             for each in factors
         ]
         apply(formula, y.at(row, 0), [x.at(row, 0), *shared], width, scratch, height)

@@ -19,8 +19,8 @@ from ascdsl.adv.lanewise.control import (
     round_up,
 )
 from ascdsl.adv.lanewise.evaluate import apply, copy
-from ascdsl.adv.lanewise.operands import MAX_REPEATS, compact, matrix, per_row
-from ascdsl.adv.lanewise.scratch import Scratch, begin, expect, expect_struct, sized
+from ascdsl.adv.lanewise.operands import MAX_REPEATS, compact, matrix
+from ascdsl.adv.lanewise.scratch import Scratch, begin, each_row, expect, expect_struct, sized
 from ascdsl.adv.lanewise.values import Value, filled, gathered, negative, position, quotient, where
 from ascdsl.adv.structs import (
     ConfusionTransposeTiling,
@@ -121,7 +121,7 @@ def broadcast(
     single = (own == 1) & (count > 1)
     aligned = (width % dst.dtype.c0 == 0) & (own != 1) & (own != count) & (count > 0)
     of_row = aligned & (src_width == width) & (own == width)
-    of_column = aligned & (src_width == 1) & (own == rows) & (dst.dtype.bits in (16, 32))
+    of_column = dst.dtype in _WORDS and aligned & (src_width == 1) & (own == rows)
     for _ in provided(own == count):
         _copy_bytes(dst, src, count, scratch)
     for _ in provided(single):
@@ -130,7 +130,7 @@ def broadcast(
         words = dst.dtype.bits * width // 16
         copy(matrix(dst.reinterpret_cast(uint16), words), src.reinterpret_cast(uint16), words, rows)
     for _ in provided(of_column):
-        apply(lambda x: x, matrix(dst, width), [per_row(src)], width, scratch, rows)
+        apply(lambda x: x, matrix(dst, width), [each_row(src, rows)], width, scratch, rows)
     for _ in provided(((own == count) | single | of_row | of_column | (count == 0)) == 0):
 
         def source_of(index: Value) -> Value:

@@ -92,7 +92,8 @@ def _over_pattern(
         pattern: ReducePattern = ReducePattern.AR,
         is_reuse_source: bool = False,
     ) -> None:
-        expect(name, dtypes, dst=dst, src=src)
+        newer = get_target().arch == 3510
+        expect(name, tuple(each for each in dtypes if newer or each is not int32), dst=dst, src=src)
         if not isinstance(pattern, ReducePattern):
             raise Fault(Kind.TYPE, f"{name}: pattern is {describe(pattern)}; give a ReducePattern")
         if not isinstance(src_shape, Sequence) or len(src_shape) != 2:

@@ -150,6 +150,8 @@ class Context:
     """The kernel uses something that leaves its flags to the compiler."""
     ub_end: int = 0
     """How far the tensors placed so far reach into UB, as far as constants tell."""
+    ub_placed_at_run_time: tuple[tuple[str, Any, Any], ...] = ()
+    """The name, address and bytes of the others, unless they lie in a branch or a loop."""
     statements: int = 0
     steps: int = 0
 

@@ -9,7 +9,6 @@ AR, RA = adv.ReducePattern.AR, adv.ReducePattern.RA
 SHAPES = [(1, 1), (300, 5), (7, 64), (9, 131), (3, 2100)]
 REDUCTIONS = [
     ("sum", np.float32),
-    ("sum", np.int32),
     ("mean", np.float32),
     ("prod", np.float32),
     ("max", np.float16),
@@ -63,6 +62,14 @@ def test_reductions_over_a_pattern(target, name, dtype):
         run(both, of_rows, of_columns, padded(x), rows, width)
         check(name, of_rows, x, 1)
         check(name, of_columns, x, 0)
+
+
+def test_dav_3510_sums_integers():
+    x, of_rows, of_columns = terms("sum", 9, 131, np.int32), out(10, np.int32), out(132, np.int32)
+    with asc.options(target="dav-3510"):
+        run(along_both_axes("sum"), of_rows, of_columns, padded(x), 9, 131)
+    check("sum", of_rows, x, 1)
+    check("sum", of_columns, x, 0)
 
 
 @pytest.mark.parametrize("name", ["sum", "max"])

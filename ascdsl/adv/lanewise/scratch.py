@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from ascdsl.adv.lanewise.control import barrier, known, pipe_state, provided, round_up
+from ascdsl.adv.lanewise.operands import Operand, per_row
 from ascdsl.language import vector
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.context import current
@@ -15,6 +16,7 @@ from ascdsl.language.scalars import Int, describe, maximum, minimum, saved, sele
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
+from ascdsl_isa.program.ir import UNSIZED
 
 WORKING_BYTES = 1536
 """Enough for one tile of any formula that a call runs beside the tensors that it keeps."""
@@ -62,7 +64,8 @@ class Scratch:
                 f"{self.call} needs {needed} bytes of temporary space, but only {free} bytes are "
                 "free at the top of UB; use smaller buffers, or pass a temp_buffer",
             )
-            return _unnamed(top - size, size, "scratch")
+            _require_room(self.call, needed)
+            return _top_of_ub(size)
         given, preferred = self.given, needed if preferred is None else preferred
         has = saved(given.get_length(), "temp_bytes")
         require(
@@ -85,8 +88,12 @@ class Scratch:
             # The vendor's call writes the buffer, so a race on it must still be found.
             vector.duplicate(given.reinterpret_cast(uint16), 0, has // 2)
             barrier()
+        if known(borrows):
+            return _top_of_ub(size)
         address = select(borrows, top - size, given.address)
-        return _unnamed(address, select(borrows, size, has), given.name)
+        extent = select(borrows, UNSIZED.value, has)
+        tensor = _unrecorded(address, extent, given.name)
+        return Area(tensor, saved(select(borrows, size, has), "room"))
 
     def keep(self, *counts: Int, dtype: DType = float32) -> tuple[list[LocalTensor], Area]:
         """Tensors of so many elements, and the space that is left for formulas."""
@@ -113,13 +120,34 @@ def _free_bytes() -> tuple[Any, Any]:
     return free, minimum(free, max(above_tensors, reserved))
 
 
-def _unnamed(address: Int, size: Int, name: str) -> Area:
+def _require_room(call: str, needed: Int) -> None:
+    """More than the toolkit's part must also be clear of the tensors placed at run time."""
+    target = get_target()
+    if pipe_state() or known(fits := needed <= target.reserved[Space.UB]):
+        return
+    for name, base, size in current().ub_placed_at_run_time:
+        free = target.sizes[Space.UB] - base - size
+        require(
+            fits | (needed <= free),
+            Kind.BOUNDS,
+            f"{call} needs {needed} bytes of temporary space, but only {free} bytes of UB are "
+            f"free above {name}; use smaller buffers, or pass a temp_buffer",
+        )
+
+
+def _top_of_ub(size: Int) -> Area:
     """The tensor has no size, which tells the checker that a library may use the toolkit's part."""
+    address = get_target().sizes[Space.UB] - size
+    return Area(_unrecorded(address, None, "scratch"), saved(size, "room"))
+
+
+def _unrecorded(address: Int, size: Int | None, name: str) -> LocalTensor:
+    """A tensor that leaves its bytes free for the next call."""
     context = current()
-    end = context.ub_end
-    tensor = LocalTensor(uint8, TPosition.VECCALC, address, name=name)
-    context.ub_end = end
-    return Area(tensor, saved(size, "room"))
+    before = context.ub_end, context.ub_placed_at_run_time
+    tensor = LocalTensor(uint8, TPosition.VECCALC, address, size, name=name)
+    context.ub_end, context.ub_placed_at_run_time = before
+    return tensor
 
 
 def begin(call: str, temp_buffer: LocalTensor | None = None, least: Int = 0) -> Scratch:
@@ -159,11 +187,17 @@ def expect_struct(call: str, kind: type, **structs: object) -> None:
             )
 
 
-def sized(tensor: LocalTensor, count: Int) -> LocalTensor:
+def sized(tensor: LocalTensor, count: Int, multiple: int = 1) -> LocalTensor:
     """The first elements alone. A gather counts as reading all of its tensor."""
     require(
         (tensor.get_size() == 0) | (count <= tensor.get_size()),
         Kind.BOUNDS,
         f"the call reads {count} elements of {tensor.name}, which has {tensor.get_size()}",
     )
-    return LocalTensor(tensor.dtype, TPosition.VECCALC, tensor.address, count, name=tensor.name)
+    size = round_up(count, multiple)
+    return LocalTensor(tensor.dtype, TPosition.VECCALC, tensor.address, size, name=tensor.name)
+
+
+def each_row(tensor: LocalTensor, rows: Int) -> Operand:
+    """`per_row` for a user's tensor, which need not be padded to the eight that brcb reads."""
+    return per_row(sized(tensor, rows, multiple=8))
