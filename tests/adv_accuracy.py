@@ -1,6 +1,6 @@
 """Measures the error of the element-wise calls of asc.adv against float64.
 
-    python tests/adv_accuracy.py        writes the table in docs/high-level-api.md
+python tests/adv_accuracy.py        writes the table in docs/high-level-api.md
 """
 
 import math
@@ -46,7 +46,11 @@ def digamma(x):
     if x == 0:
         return -math.copysign(math.inf, x)
     if x < 0:
-        return math.nan if x == np.floor(x) else digamma(1 - x) - np.pi / np.tan(np.pi * (x - round(x)))
+        return (
+            math.nan
+            if x == np.floor(x)
+            else digamma(1 - x) - np.pi / np.tan(np.pi * (x - round(x)))
+        )
     far = x + 50
     return np.log(far) - 1 / (2 * far) - 1 / (12 * far**2) - (1 / (x + np.arange(50))).sum()
 

@@ -71,7 +71,9 @@ def scaled(
     for row, height in pieces(rows, group if policy == "PER_GROUP" else None, "row"):
         first = row // group * width if policy == "PER_GROUP" else 0
         shared = [
-            (each_row(each, rows) if policy == "PER_TOKEN" else each[first]) if each in tensors else each
+            (each_row(each, rows) if policy == "PER_TOKEN" else each[first])
+            if each in tensors
+            else each
             for each in factors
         ]
         apply(formula, y.at(row, 0), [x.at(row, 0), *shared], width, scratch, height)

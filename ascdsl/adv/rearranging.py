@@ -11,6 +11,7 @@ from typing import Any
 
 from ascdsl.adv.elementwise import element_count
 from ascdsl.adv.lanewise.control import (
+    all_of,
     barrier,
     on_vector_core,
     order,
@@ -118,10 +119,10 @@ def broadcast(
     count, own = saved(math.prod(dst_shape), "count"), saved(math.prod(src_shape), "count")
     scratch, width = begin("broadcast", temp_buffer), dst_shape[-1]
     rows, src_width = count // maximum(width, 1), src_shape[-1]
-    single = (own == 1) & (count > 1)
-    aligned = (width % dst.dtype.c0 == 0) & (own != 1) & (own != count) & (count > 0)
-    of_row = aligned & (src_width == width) & (own == width)
-    of_column = dst.dtype in _WORDS and aligned & (src_width == 1) & (own == rows)
+    single = all_of(own == 1, count > 1)
+    aligned = all_of(width % dst.dtype.c0 == 0, own != 1, own != count, count > 0)
+    of_row = all_of(aligned, src_width == width, own == width)
+    of_column = all_of(aligned, src_width == 1, own == rows, dst.dtype in _WORDS)
     for _ in provided(own == count):
         _copy_bytes(dst, src, count, scratch)
     for _ in provided(single):

@@ -131,6 +131,8 @@ class Context:
     """Has an object tracked as if it were older than the kernel."""
     exit: Callable[[], NoReturn] = attrs.field(init=False)
     block: Block = attrs.Factory(list)
+    enclosing: tuple[Block, ...] = ()
+    """The blocks around `block`. Their registers may be read in it."""
     calls: list[Activation] = attrs.Factory(list)
     origins: dict[str, Origin] = attrs.Factory(dict)
     known: dict[Storage, Expr | Values] = attrs.Factory(dict)
@@ -150,8 +152,8 @@ class Context:
     """The kernel uses something that leaves its flags to the compiler."""
     ub_end: int = 0
     """How far the tensors placed so far reach into UB, as far as constants tell."""
-    ub_placed_at_run_time: tuple[tuple[str, Any, Any], ...] = ()
-    """The name, address and bytes of the others, unless they lie in a branch or a loop."""
+    ub_placed: list[tuple[Block, str, Any]] = attrs.Factory(list)
+    """For the others: the block that placed each, its name, and where it ends."""
     statements: int = 0
     steps: int = 0
 
@@ -177,11 +179,12 @@ class Context:
 
     @contextlib.contextmanager
     def writing(self, block: Block) -> Iterator[None]:
-        outer, self.block = self.block, block
+        outer = self.block, self.enclosing
+        self.block, self.enclosing = block, (*self.enclosing, self.block)
         try:
             yield
         finally:
-            self.block = outer
+            self.block, self.enclosing = outer
 
     def register(self, name: str, type_: Type, purpose: Purpose) -> Reg:
         """A new register. It gets its final name after copy propagation."""

@@ -189,9 +189,12 @@ class BaseTensor:
                 require(count >= 0, Kind.RANGE, f"{self.name} cannot hold {count} elements")
             size = count * dtype.sizeof() if dtype.bits >= 8 else ceildiv(count, 2)
             size = saved(size, f"{self.name}_bytes")
-        if space is Space.UB and is_constant(base):
-            end = base + (size if count is not None and is_constant(size) else 0)
-            current().ub_end = max(current().ub_end, end)
+        if space is Space.UB:
+            context, end = current(), base if count is None else base + size
+            if is_constant(end):
+                context.ub_end = max(context.ub_end, end)
+            else:
+                context.ub_placed.append((context.block, self.name, end))
         allocation = Allocation(self.name, space, expression(base), expression(size), bypass_l2)
         self.view = View(dtype, (allocation,))
         emit(Declare, tensor=self)

@@ -26,7 +26,9 @@ def check(results, expected):
         assert found[COUNT] == UNTOUCHED
 
 
-@pytest.mark.parametrize(("dtype", "flag"), [(np.float16, np.uint8), (np.float32,) * 2, (BF16, np.uint8)])
+@pytest.mark.parametrize(
+    ("dtype", "flag"), [(np.float16, np.uint8), (np.float32,) * 2, (BF16, np.uint8)]
+)
 def test_the_tests_for_nan_and_infinity(target, dtype, flag):
     def tests(nan, infinite, finite, x, count):
         adv.is_nan(nan, x, count)

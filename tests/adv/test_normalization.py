@@ -50,7 +50,9 @@ def test_the_forms_that_give_the_reciprocal_of_the_deviation(target, dtype):
         para, tiling = adv.LayerNormPara(9, 70, 80), adv.LayerNormSeparateTiling()
         adv.layer_norm_rstd(y, mean, rstd, x, gamma, beta, EPSILON, para, tiling)
         para, config = adv.NormalizePara(9, 70, 80), adv.NormalizeConfig(is_no_beta=True)
-        adv.normalize(again, rstd_again, mean, variance, x, gamma, None, EPSILON, para, config=config)
+        adv.normalize(
+            again, rstd_again, mean, variance, x, gamma, None, EPSILON, para, config=config
+        )
 
     x, gamma, beta = operands(9, 80, 70, dtype)
     expected, centre, spread = normalised(x, gamma, beta, 70)

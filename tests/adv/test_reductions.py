@@ -106,7 +106,11 @@ def both_scans(across, down, last, x, rows, width):
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_cumsum(target, dtype):
     for shape in (35, 16), (3, 528):
-        x, (across, down), last = normal(shape, dtype), out((2, *shape), dtype), out(shape[1], dtype)
+        x, (across, down), last = (
+            normal(shape, dtype),
+            out((2, *shape), dtype),
+            out(shape[1], dtype),
+        )
         x[1, 5], x[2, 9] = np.nan, np.inf
         run(both_scans, across, down, last, x, *shape)
         assert_close(across, wide(x).cumsum(axis=1))

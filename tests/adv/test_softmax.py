@@ -65,7 +65,11 @@ def test_a_row_with_nan_or_infinity_spoils_only_itself():
 
 @pytest.mark.parametrize(
     ("dtype", "kept", "packed"),
-    [(np.float16, np.float32, False), (np.float16, np.float16, False), (np.float32, np.float32, True)],
+    [
+        (np.float16, np.float32, False),
+        (np.float16, np.float16, False),
+        (np.float32, np.float32, True),
+    ],
 )
 def test_two_flash_steps_equal_one_softmax(target, dtype, kept, packed):
     rows, pitch, width = 19, 80, 70
@@ -84,7 +88,9 @@ def test_two_flash_steps_equal_one_softmax(target, dtype, kept, packed):
 
     x = np.stack([scores(rows, pitch, width, dtype, seed) for seed in (0, 1)])
     first, second = wide(x[:, :, :width])
-    total, peak, factor = (out((rows, 1), t) if packed else blocks(rows, t) for t in (kept, kept, dtype))
+    total, peak, factor = (
+        out((rows, 1), t) if packed else blocks(rows, t) for t in (kept, kept, dtype)
+    )
     run(steps, x, total, peak, factor, rows, pitch, width)
     (early, _), (largest, divisor) = statistics(first), statistics(np.hstack([first, second]))
     assert_close(x[0, :, :width], np.exp(first - early))

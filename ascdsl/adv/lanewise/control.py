@@ -7,6 +7,7 @@ anything that outlives it.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -33,6 +34,13 @@ def known(condition: Any) -> bool:
     return is_constant(condition) and bool(condition)
 
 
+def all_of(*conditions: Any) -> Any:
+    """Known to be false as soon as one condition is."""
+    if any(known(each == 0) for each in conditions):
+        return False
+    return functools.reduce(operator.and_, conditions)
+
+
 def same(one: Int, other: Int) -> bool:
     """Whether two numbers are known to be equal."""
     return expression(one) == expression(other)
@@ -47,9 +55,10 @@ def _inside(build: Callable[..., Statement], item: Any) -> Iterator[Any]:
     context = current()
     block: Block = []
     context.add(Compound(build, (block,)))
-    outer, context.block = context.block, block
+    outer = context.block, context.enclosing
+    context.block, context.enclosing = block, (*context.enclosing, context.block)
     yield item()
-    context.block = outer
+    context.block, context.enclosing = outer
 
 
 def provided(condition: Any) -> Iterator[None]:

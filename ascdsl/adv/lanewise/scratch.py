@@ -13,10 +13,10 @@ from ascdsl.language.builder import get_target, require
 from ascdsl.language.context import current
 from ascdsl.language.core import LocalTensor, TPosition
 from ascdsl.language.scalars import Int, describe, maximum, minimum, saved, select
+from ascdsl.language.views import View
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
-from ascdsl_isa.program.ir import UNSIZED
 
 WORKING_BYTES = 1536
 """Enough for one tile of any formula that a call runs beside the tensors that it keeps."""
@@ -53,7 +53,6 @@ class Scratch:
         A buffer that satisfies the vendor but holds less than `preferred` gives way to the free
         top of UB, because our instructions are not the vendor's and need other amounts.
         """
-        top = get_target().sizes[Space.UB]
         needed = saved(needed, "needed")
         free, spare = _free_bytes()
         size = minimum(maximum(needed, minimum(wanted, spare)), free)
@@ -65,7 +64,7 @@ class Scratch:
                 "free at the top of UB; use smaller buffers, or pass a temp_buffer",
             )
             _require_room(self.call, needed)
-            return _top_of_ub(size)
+            return Area(_top_of_ub(size), saved(size, "room"))
         given, preferred = self.given, needed if preferred is None else preferred
         has = saved(given.get_length(), "temp_bytes")
         require(
@@ -88,11 +87,13 @@ class Scratch:
             # The vendor's call writes the buffer, so a race on it must still be found.
             vector.duplicate(given.reinterpret_cast(uint16), 0, has // 2)
             barrier()
+        tensor = _top_of_ub(size)
         if known(borrows):
-            return _top_of_ub(size)
-        address = select(borrows, top - size, given.address)
-        extent = select(borrows, UNSIZED.value, has)
-        tensor = _unrecorded(address, extent, given.name)
+            return Area(tensor, saved(size, "room"))
+        own, other = given.placed, tensor.placed
+        which = saved(select(borrows, len(own.candidates), own.which), "which")
+        offset = saved(select(borrows, 0, own.offset), "offset")
+        tensor.view = View(uint8, own.candidates + other.candidates, which, offset)
         return Area(tensor, saved(select(borrows, size, has), "room"))
 
     def keep(self, *counts: Int, dtype: DType = float32) -> tuple[list[LocalTensor], Area]:
@@ -122,11 +123,13 @@ def _free_bytes() -> tuple[Any, Any]:
 
 def _require_room(call: str, needed: Int) -> None:
     """More than the toolkit's part must also be clear of the tensors placed at run time."""
-    target = get_target()
+    target, context = get_target(), current()
     if pipe_state() or known(fits := needed <= target.reserved[Space.UB]):
         return
-    for name, base, size in current().ub_placed_at_run_time:
-        free = target.sizes[Space.UB] - base - size
+    for block, name, end in context.ub_placed:
+        if not any(block is each for each in (context.block, *context.enclosing)):
+            continue
+        free = target.sizes[Space.UB] - end
         require(
             fits | (needed <= free),
             Kind.BOUNDS,
@@ -135,18 +138,19 @@ def _require_room(call: str, needed: Int) -> None:
         )
 
 
-def _top_of_ub(size: Int) -> Area:
+def _top_of_ub(size: Int) -> LocalTensor:
     """The tensor has no size, which tells the checker that a library may use the toolkit's part."""
     address = get_target().sizes[Space.UB] - size
-    return Area(_unrecorded(address, None, "scratch"), saved(size, "room"))
+    return _unrecorded(uint8, address, None, "scratch")
 
 
-def _unrecorded(address: Int, size: Int | None, name: str) -> LocalTensor:
-    """A tensor that leaves its bytes free for the next call."""
+def _unrecorded(dtype: DType, address: Int, count: Int | None, name: str) -> LocalTensor:
+    """A tensor that does not count as one of the kernel's own."""
     context = current()
-    before = context.ub_end, context.ub_placed_at_run_time
-    tensor = LocalTensor(uint8, TPosition.VECCALC, address, size, name=name)
-    context.ub_end, context.ub_placed_at_run_time = before
+    end, placed = context.ub_end, len(context.ub_placed)
+    tensor = LocalTensor(dtype, TPosition.VECCALC, address, count, name=name)
+    context.ub_end = end
+    del context.ub_placed[placed:]
     return tensor
 
 
@@ -194,8 +198,7 @@ def sized(tensor: LocalTensor, count: Int, multiple: int = 1) -> LocalTensor:
         Kind.BOUNDS,
         f"the call reads {count} elements of {tensor.name}, which has {tensor.get_size()}",
     )
-    size = round_up(count, multiple)
-    return LocalTensor(tensor.dtype, TPosition.VECCALC, tensor.address, size, name=tensor.name)
+    return _unrecorded(tensor.dtype, tensor.address, round_up(count, multiple), tensor.name)
 
 
 def each_row(tensor: LocalTensor, rows: Int) -> Operand:
