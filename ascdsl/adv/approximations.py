@@ -126,7 +126,7 @@ def _pieces(number: Fraction, highest: int, bits: int, count: int) -> Iterator[F
 
 
 def _sine(x: Value, whole: Value, multiple: Value) -> Value:
-    """(-1) ** whole * sin(x - multiple * pi). The first four products are exact (Cody and Waite)."""
+    """(-1) ** whole * sin(x - multiple * pi). Four products are exact (Cody and Waite)."""
     for piece in _pieces(_PI, 2, 8, 4):
         x = x + multiple * -float(piece)
     flip = (whole.to(int32).view(uint32) << 31) | filled(1.0)
@@ -234,7 +234,7 @@ def power(base: Value, exponent: Value) -> Value:
 
 
 def integer_power(base: Value, exponent: Value) -> Value:
-    """By squaring. Only 0, 1 and -1 have a 64th power, so of a larger exponent the parity will do."""
+    """By squaring. Only 0, 1 and -1 have a 64th power, so a larger one needs only its parity."""
     bits = exponent.view(uint32)
     parity = (bits << 31 >> 31).view(int32)
     steps = abs(exponent.at_least(-64)).at_most(parity + 62).view(uint32)

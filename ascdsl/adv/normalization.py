@@ -264,7 +264,8 @@ def welford_update(
 
 
 @ascendc(
-    "WelfordFinalize<is_reuse_source, config>(mean, variance, in_mean, in_variance, temp_buffer?, para)",
+    "WelfordFinalize<is_reuse_source, config>"
+    "(mean, variance, in_mean, in_variance, temp_buffer?, para)",
     "WelfordFinalize<is_reuse_source, config>"
     "(mean, variance, in_mean, in_variance, counts, temp_buffer?, para)",
 )

@@ -97,8 +97,10 @@ def _index(coordinates: Sequence[Value], shape: Sequence[Int]) -> Value:
 
 
 @ascendc(
-    "Broadcast<T=dst, dim, axis, is_reuse_source>(dst, src, dst_shape[dim], src_shape[dim], temp_buffer?)",
-    "BroadCast<T=dst, dim, axis, is_reuse_source>(dst, src, dst_shape[dim], src_shape[dim], temp_buffer?)",
+    "Broadcast<T=dst, dim, axis, is_reuse_source>"
+    "(dst, src, dst_shape[dim], src_shape[dim], temp_buffer?)",
+    "BroadCast<T=dst, dim, axis, is_reuse_source>"
+    "(dst, src, dst_shape[dim], src_shape[dim], temp_buffer?)",
 )
 def broadcast(
     dst: LocalTensor,
@@ -171,7 +173,7 @@ def _fill_with_first(dst: LocalTensor, src: LocalTensor, count: Int, scratch: Sc
     for _ in on_vector_core():
         order(HardEvent.V_S)
         value = src.reinterpret_cast(bits).get_value(0)
-        apply(lambda: filled(value, wide), dst.reinterpret_cast(bits), [], count, scratch)
+        apply(lambda x: filled(x, wide), dst.reinterpret_cast(bits), [value], count, scratch)
 
 
 @ascendc("Pad<T=dst>(dst, src, params, temp_buffer?, tiling)")

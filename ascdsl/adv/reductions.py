@@ -135,7 +135,8 @@ def _reduce(
         require(
             aligned,
             Kind.ALIGNMENT,
-            f"{scratch.call}: dav-2201 needs src_inner_pad; pad rows of {width} elements to 32 bytes",
+            f"{scratch.call}: dav-2201 needs src_inner_pad; pad rows of {width} elements to "
+            "32 bytes",
         )
         aligned = True
     for _ in provided(aligned):
@@ -296,7 +297,8 @@ def sum(
 
 
 @ascendc(
-    "Mean<T=dst, acc_type, is_reuse_source, basic_block, reduce_dim>(dst, src, temp_buffer?, params)"
+    "Mean<T=dst, acc_type, is_reuse_source, basic_block, reduce_dim>"
+    "(dst, src, temp_buffer?, params)"
 )
 def mean(
     dst: LocalTensor,
@@ -308,7 +310,7 @@ def mean(
     basic_block: bool = False,
     reduce_dim: int = -1,
 ) -> None:
-    """dst[i] is the mean of row i of src. An `acc_type` of float32 keeps a half from overflowing."""
+    """dst[i] is the mean of row i of src. With an `acc_type` of float32, halves cannot overflow."""
     expect("mean", FLOATS, dst=dst, src=src)
     expect_struct("mean", MeanParams, params=params)
     _require_rows("mean", params)

@@ -156,7 +156,8 @@ def _sum_powers(
 @ascendc(
     "SoftMax<T=dst, reuse_source, basic_block, data_format_nz, config>"
     "(dst, sum, max, src, temp_buffer?, tiling, shape_info?)",
-    "SoftMax<T=dst, reuse_source, basic_block, config>(dst, src, temp_buffer?, tiling, shape_info?)",
+    "SoftMax<T=dst, reuse_source, basic_block, config>"
+    "(dst, src, temp_buffer?, tiling, shape_info?)",
 )
 def softmax(
     dst: LocalTensor,

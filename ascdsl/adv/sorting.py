@@ -312,8 +312,8 @@ def sort_values(
     padded = saved(round_up(count, _GROUP), "padded")
     (records, spare), room = begin("sort_values", temp_buffer).keep(2 * padded, 2 * padded)
     scores, places = spare, spare[padded].reinterpret_cast(int32)
+    table = sized(src, count)
     for _ in provided(count > 0):
-        table = sized(src, count)
         apply(lambda: position(int32), places, [], padded, room)
         for digit in range(1 if src.dtype.floating else ceildiv(src.dtype.bits, 16)):
             apply(lambda: filled(-math.inf), scores, [], padded, room)

@@ -27,7 +27,7 @@ from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
 
 Formula: TypeAlias = Callable[..., Value]
 Source: TypeAlias = "Operand | LocalTensor | int | float | Any"
-"""A plain tensor is one row, which stands for all. A number or None reaches the formula as it is."""
+"""A plain tensor is one row, which stands for all. A number or None is passed on unchanged."""
 
 _DST = -1
 _PREFERRED_LANES = 64

@@ -114,10 +114,9 @@ class Value:
         if dtype is self.dtype:
             return self
         casts = MODES[get_target().arch]
-        if modes := casts.get((self.dtype, dtype)):
-            if (self.dtype, dtype) != (int32, half):  # that cast multiplies by a stored scale
-                exact = mode if mode in modes else modes[0]
-                return Value(dtype, vector.cast, (self,), (exact,))
+        scales = (self.dtype, dtype) == (int32, half)  # that cast multiplies by a stored scale
+        if not scales and (modes := casts.get((self.dtype, dtype))):
+            return Value(dtype, vector.cast, (self,), (mode if mode in modes else modes[0],))
         for way in (float32, half, bfloat16, int32):
             if way is not self.dtype and (self.dtype, way) in casts and _leads(way, dtype):
                 whole = self.dtype is float32 and not dtype.floating  # so it is rounded only once

@@ -39,7 +39,7 @@ __all__ = [
 
 
 class QuantizePolicy(enum.IntEnum):
-    """What shares a scale: all elements, a column, a row, or `group_size` elements along `k_dim`."""
+    """What shares a scale: all elements, a column, a row, or a group along `k_dim`."""
 
     PER_TENSOR = 0
     PER_CHANNEL = 1
@@ -48,7 +48,7 @@ class QuantizePolicy(enum.IntEnum):
 
 
 class DequantizePolicy(enum.IntEnum):
-    """What shares a scale: all elements, a column, a row, or `group_size` elements along `k_dim`."""
+    """What shares a scale: all elements, a column, a row, or a group along `k_dim`."""
 
     PER_TENSOR = 0
     PER_CHANNEL = 1
@@ -57,7 +57,7 @@ class DequantizePolicy(enum.IntEnum):
 
 
 class AntiQuantizePolicy(enum.IntEnum):
-    """What shares a scale: all elements, a column, a row, or `group_size` elements along `k_dim`."""
+    """What shares a scale: all elements, a column, a row, or a group along `k_dim`."""
 
     PER_TENSOR = 0
     PER_CHANNEL = 1
@@ -66,7 +66,7 @@ class AntiQuantizePolicy(enum.IntEnum):
 
 
 class AscendQuantPolicy(enum.IntEnum):
-    """What shares a scale: all elements, a column, a row, or `group_size` elements along `k_dim`."""
+    """What shares a scale: all elements, a column, a row, or a group along `k_dim`."""
 
     PER_TENSOR = 0
     PER_CHANNEL = 1
@@ -75,7 +75,7 @@ class AscendQuantPolicy(enum.IntEnum):
 
 
 class AscendAntiQuantPolicy(enum.IntEnum):
-    """What shares a scale: all elements, a column, a row, or `group_size` elements along `k_dim`."""
+    """What shares a scale: all elements, a column, a row, or a group along `k_dim`."""
 
     PER_TENSOR = 0
     PER_CHANNEL = 1
@@ -99,7 +99,7 @@ class DeQuantMode(enum.IntEnum):
 
 @attrs.frozen
 class QuantConfig:
-    """A count above 0 replaces that of the call. The last three fields are for `quant_by_policy`."""
+    """A count above 0 replaces that of the call. The last three are for `quant_by_policy`."""
 
     cpp_name: ClassVar[str] = "AscendQuantConfig"
 

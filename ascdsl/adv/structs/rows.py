@@ -126,7 +126,7 @@ class WelfordUpdateConfig:
 
 @attrs.define(eq=False)
 class WelfordUpdateParam:
-    """The first `ab_compute_length` of `ab_length` lanes take their n-th value. `n_rec` is 1 / n."""
+    """The first `ab_compute_length` of `ab_length` lanes take value n. `n_rec` is 1 / n."""
 
     rn_length: Int = 1
     ab_length: Int = 0

@@ -67,7 +67,7 @@ class RmsNormTiling(Struct):
 
 
 class LayerNormTiling(Struct):
-    """`layer_norm` reads the first four fields. Rows have `h_length` elements with their padding."""
+    """`layer_norm` reads the first four fields. `h_length` includes the padding of a row."""
 
     b_length = Field(uint32, 0, "bLength")
     s_length = Field(uint32, 0, "sLength")
