@@ -5,6 +5,7 @@ from ascdsl.language import scalars
 from ascdsl.language.core import compile_time
 from ascdsl.language.core.allocator import LocalMemAllocator as LocalMemAllocator
 from ascdsl.language.core.arrays import array as array
+from ascdsl.language.core.atomics import *
 from ascdsl.language.core.automatic import LocalTensorAuto as LocalTensorAuto
 from ascdsl.language.core.compile_time import (
     DEFAULT_C0_SIZE as DEFAULT_C0_SIZE,

@@ -10,7 +10,7 @@ from ascdsl_isa.instructions.uncached import MemDsbT
 from ascdsl_isa.program.scalar import type_holding
 
 
-def _tensor_at(addr: GlobalAddress) -> GlobalTensor:
+def tensor_at(addr: GlobalAddress) -> GlobalTensor:
     tensor = GlobalTensor(name="addr")
     tensor.set_global_buffer(addr)
     return tensor
@@ -18,13 +18,13 @@ def _tensor_at(addr: GlobalAddress) -> GlobalTensor:
 
 def read_gm_by_pass_dcache(addr: GlobalAddress) -> Scalar:
     """Reads an integer from GM itself, so it is never stale."""
-    src = _tensor_at(addr)
+    src = tensor_at(addr)
     return emit_result(uncached.ReadGmByPassDCache, type_holding(src.dtype), src=src)
 
 
 def write_gm_by_pass_dcache(addr: GlobalAddress, value: Int) -> None:
     """Writes an integer to GM at once. Cores may write different words of one cache line."""
-    emit(uncached.WriteGmByPassDCache, dst=_tensor_at(addr), scalar=value)
+    emit(uncached.WriteGmByPassDCache, dst=tensor_at(addr), scalar=value)
 
 
 def data_sync_barrier(arg0: MemDsbT) -> None:

@@ -12,6 +12,7 @@ from ascdsl_backends.ascendc.matching import issue_for
 from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import Places
 from ascdsl_backends.ascendc.source import KernelDeclaration
+from ascdsl_backends.ascendc.spin_loops import SpinLoops
 from ascdsl_backends.interpreter.native.tables import Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -30,12 +31,18 @@ class CallSites:
     """It serves all launches of its kernel."""
 
     def __init__(
-        self, kernel: KernelDeclaration, kind: KernelKind, target: Target, places: Places
+        self,
+        kernel: KernelDeclaration,
+        kind: KernelKind,
+        target: Target,
+        places: Places,
+        spin_loops: SpinLoops,
     ) -> None:
         self.kernel = kernel
         self.catalog = Catalog(target, kind)
         self.table = Table(rings.FormAction)
         self.warnings: dict[Site, Diagnostic] = {}
+        self.spin_loops = spin_loops
         self._places = places
         self._verified: set[tuple[int, type]] = set()
 
@@ -49,7 +56,8 @@ class CallSites:
             raise Fault(Kind(form["fault"]), form["message"])
         overload, target = api().overloads[form["overload"]], self.catalog.target
         issue = issue_for(overload, form["terms"], self.site(form), target, self._places.name)
-        site, written = IssueSite.of(issue), (form["place"], issue.instruction)
+        site = IssueSite.of(issue, polling=self.spin_loops.role(issue))
+        written = (form["place"], issue.instruction)
         if issue.instruction is not EndBlock and written not in self._verified:
             self._verify(site)
             self._verified.add(written)

@@ -29,6 +29,8 @@ class CppCores:
         """Starts the kernel in the child, afresh if it was already running."""
         self.reads_clock = reads_clock
         self._child, self._forms, self._stream = child, forms, stream
+        if forms.spin_loops.may_observe:
+            stream.log_writes()
         launch, cores = stream.launch, len(stream.launch.cores)
         ring, layout = dtype_of(protocol.Ring), dtype_of(protocol.Control)
         self._rings = typed(

@@ -87,7 +87,7 @@ def _run_round(feed: RingTables, order: Order, lookup: Lookup) -> int:
         if starved:
             if _converse(state.bell, TURN) != 1:
                 return NO_REPLY
-        elif order.head[0].rows == rows:
+        elif order.head[0].rows == rows and not pipes.unblock(order):
             pipes.settle(order)
             return DONE
 

@@ -16,6 +16,7 @@ from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import places_in
 from ascdsl_backends.ascendc.producer import CppCores
 from ascdsl_backends.ascendc.source import KernelDeclaration, Source
+from ascdsl_backends.ascendc.spin_loops import SpinLoops
 from ascdsl_backends.ascendc.toolchain import built
 from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.driver import drive
@@ -74,6 +75,7 @@ class _Host:
         self.findings: dict[Hashable, Diagnostic] = {}
         """The errors of launches that ran to their end, once for each kind and set of lines."""
         self._source, self._child, self._target, self._settings = source, child, target, settings
+        self._spin_loops = SpinLoops(source)
         self._known: dict[str, CallSites] = {}
 
     def launch(self, request: Mapping[str, Any]) -> Report | None:
@@ -86,7 +88,9 @@ class _Host:
         places = self._child.places
         if name not in self._known:
             try:
-                self._known[name] = CallSites(*_kernel(self._source, name), self._target, places)
+                self._known[name] = CallSites(
+                    *_kernel(self._source, name), self._target, places, self._spin_loops
+                )
             except Fault as fault:
                 raise KernelError([fault.at(places.site(place))]) from None
         return self._known[name]

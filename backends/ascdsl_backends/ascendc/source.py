@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -42,6 +44,7 @@ class Source:
         self._text = text = _LITERAL_OR_LETTER.sub(_spelled_out, text)
         # The same text with literals and line markers blanked, so that only code is searched.
         self._code = _LITERAL.sub(lambda found: re.sub(".", " ", found[0]), text)
+        self._markers = list(_LINE_MARKER.finditer(text))
 
     def kernels(self) -> Iterator[KernelDeclaration]:
         """One for each declaration that is `__global__`."""
@@ -53,19 +56,22 @@ class Source:
             end = self._closing(opening.start()) if opening[0] == "{" else opening.start()
             after = code.index(")", code.index(")", marker.end()) + 1) + 1
             if name := _DECLARED_NAME.search(_ATTRIBUTE.sub(" ", code[after : opening.start()])):
-                site = self._site(marker.start(), name[1])
+                site = self.site(marker.start(), name[1])
                 yield KernelDeclaration(name[1], site, _kind(_CORES.search(code, start, end), site))
 
+    def own_code(self) -> str:
+        """The code, with system headers and ours blanked."""
+        pieces, done = [], 0
+        for marker, following in itertools.pairwise([*self._markers, None]):
+            end = following.start() if following else len(self._code)
+            if marker and not re.search(r'" .*3', marker[0]):
+                pieces += [" " * (marker.end() - done), self._code[marker.end() : end]]
+                done = end
+        return "".join(pieces)
+
     def called(self) -> set[str]:
-        """The names that are followed by arguments, outside system headers and ours."""
-        markers = list(_LINE_MARKER.finditer(self._text))
-        ends = [each.start() for each in markers[1:]] + [len(self._text)]
-        own = (
-            self._code[marker.end() : end]
-            for marker, end in zip(markers, ends, strict=True)
-            if not re.search(r'" .*3', marker[0])
-        )
-        return {name for code in own for name in re.findall(r"\b([A-Z]\w*)\s*[<(]", code)}
+        """The names that are followed by arguments in that code."""
+        return set(re.findall(r"\b([A-Z]\w*)\s*[<(]", self.own_code()))
 
     def with_plain_launches(self) -> str:
         """`k<<<n>>>(x)` becomes `Launch("k", n)([&](auto&... a) { k(a...); }, x)`."""
@@ -96,7 +102,7 @@ class Source:
             angles += 0 if rounds else (char == ">") - (char == "<")
         if not (name := _NAME_AT_END.search(self._code, max(at - _LONGEST_NAME, 0), at)):
             fault = Fault(Kind.SYNTAX, "<<< must follow the name of a kernel")
-            raise KernelError([fault.at(self._site(end))])
+            raise KernelError([fault.at(self.site(end))])
         return name.start(), name[1]
 
     def _closing(self, opening: int) -> int:
@@ -107,8 +113,8 @@ class Source:
                 return brace.end()
         return len(self._code)
 
-    def _site(self, position: int, function: str = "") -> Site:
-        *_, marker = _LINE_MARKER.finditer(self._text, 0, position)
+    def site(self, position: int, function: str = "") -> Site:
+        marker = self._markers[bisect.bisect(self._markers, position, key=re.Match.end) - 1]
         line = int(marker[1]) + self._text.count("\n", marker.end(), position)
         return Site((Frame(re.sub(r"\\(.)", r"\1", marker[2]), line, function=function),))
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check import participants
 from ascdsl_backends.interpreter.check.events import Event, listed, times
+from ascdsl_backends.interpreter.check.polling import endless_poll
 from ascdsl_backends.interpreter.stream.digest import channel_of
+from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import GATHER_CHANNELS
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
@@ -107,6 +109,8 @@ class _Stalls:
         for pipe in Pipe:
             if row.drains >> pipe & 1 and (event.core, pipe) in self._held:
                 return _Stall(event, f"{pipe.name} to be idle", (event.core, pipe))
+        if event.entry.origin.polling is Polling.POLLS:
+            return self._on_poll(event, row.address)
         match event.entry.operation.sync:
             case Flag() as flag:
                 return self._on_flag(event, flag, row.ticket)
@@ -141,6 +145,17 @@ class _Stalls:
         if rows is None:
             return self._blocker(core, None) is None
         return Event.of(self._launch, rows[0]).entry.operation.sync == Drain(ends_block=True)
+
+    def _on_poll(self, event: Event, address: int) -> _Stall:
+        """Any core may write the word, so a stall of another kind is the likelier root."""
+        awaited, cause = endless_poll(event, address, self._order)
+        polling = {core for core, _ in self._held if self._order.pollers[core].parked}
+        others = (lane for lane in self._held if lane[0] not in polling | {event.core})
+        blocker = next((lane for lane in others if not self._waits_for_others(lane)), None)
+        return _Stall(event, awaited, blocker, cause=cause)
+
+    def _waits_for_others(self, lane: _Lane) -> bool:
+        return bool(self._find(lane[0], lambda rule: isinstance(rule, CrossCore) and rule.wait))
 
     def _on_flag(self, event: Event, flag: Flag, ticket: int) -> _Stall:
         fired = int(self._order.channels[event.core, channel_of(flag)].delivered)

@@ -9,8 +9,9 @@ import attrs
 from ascdsl_backends.interpreter.check.events import Event, line_of, name_of, span, times
 from ascdsl_backends.interpreter.check.loops import records
 from ascdsl_backends.interpreter.check.ordering import Finding
-from ascdsl_backends.interpreter.check.tables import Tables, is_cached, result_blocks
+from ascdsl_backends.interpreter.check.tables import Tables, result_blocks
 from ascdsl_backends.interpreter.stream.batch import Launch
+from ascdsl_backends.interpreter.stream.digest import is_cached
 from ascdsl_isa.allowances import is_silenced
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location
 from ascdsl_isa.instructions.definition import sync
@@ -241,8 +242,8 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
         return f"a scalar store stays in its core's cache, so call {_FLUSH} after {a.line}{order}"
     if a.core_name != b.core_name and a.pipe is b.pipe is Pipe.S:
         return (
-            f"put a cross-core flag or sync_all between {a.line} and {b.line} (polling a word of "
-            "GM is not recognised as ordering)"
+            f"put a cross-core flag or sync_all between {a.line} and {b.line}, or poll in a while "
+            "loop that has no time-out and does nothing else until the word changes"
         )
     stores = race.finding.kind == records.STORED_TWICE
     unknown = stores and not (race.finding.differs or launch.settings.numerics)

@@ -13,13 +13,13 @@ from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part
 from ascdsl_backends.interpreter.check.loops.spread import Effect
 from ascdsl_backends.interpreter.native.tables import Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Access, Operation
 from ascdsl_isa.instructions.definition.regions import Axis, Region
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, Multiply, Touch
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
-from ascdsl_isa.instructions.uncached import Uncached
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.granules import FRACTAL, ceil_div
 
@@ -71,7 +71,9 @@ class Tables:
             gm_low=issued.dynamic_low,
             gm_high=max(issued.dynamic_high, issued.dynamic_low + 1),
             scalar=scalar,
-            cached=is_cached(operation),
+            cached=issued.gm.cached,
+            polls=issued.gm.polling == Polling.POLLS,
+            observes=issued.gm.polling >= Polling.USED_ATOMIC,
             small_mmad=any(map(_is_small_mmad, operation.steps)),
             room=1 + sum(_most_visits(access.region) for access in racing),
             bit=self._bit(entry),
@@ -118,12 +120,6 @@ class Tables:
         return self.bits.get(entry.origin, 0)
 
 
-def is_cached(operation: Operation) -> bool:
-    """Whether it is a scalar access that reaches GM, if at all, through the scalar cache."""
-    instruction = operation.instruction
-    return isinstance(instruction, ScalarAccess) and not isinstance(instruction, Uncached)
-
-
 def _role(rule: sync.Sync | None) -> int:
     match rule:
         case sync.Fence():
@@ -150,7 +146,7 @@ def _effects(operation: Operation) -> Iterator[tuple[int, Access, int]]:
         reads, writes = step.reads, step.writes
         if isinstance(step, Touch):  # the scalar unit keeps the on-chip bits itself
             reads, writes = (), tuple(each for each in writes if each.space is Space.GM)
-        atomic = isinstance(step, Compute) and step.atomic
+        atomic = isinstance(step, Compute | Touch) and step.atomic
         for region in reads + writes if atomic else reads:
             yield number, Access(region.merged(), writes=False), shapes.TEST
         how = shapes.ERASE if isinstance(step, Fill) and not step.defined else shapes.MARK

@@ -8,9 +8,11 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op
+from ascdsl_backends.interpreter.issue.spin_loops import polling_roles
 from ascdsl_backends.interpreter.native.elements import element_code
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
 from ascdsl_backends.interpreter.stream.catalog import as_word
+from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import LOOP_DEPTH
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.diagnostics import Site
@@ -44,6 +46,10 @@ class Code:
         return bool((self.operations["op"] == Op.ACCESS).any())
 
     @property
+    def polls(self) -> bool:
+        return any(site.polling for site in self.sites)
+
+    @property
     def reads_clock(self) -> bool:
         return bool((self.operations["op"] == Op.READ_CLOCK).any())
 
@@ -72,6 +78,7 @@ class _Assembler:
         self.known: dict[Expr, int] = {}
         """Expressions already computed in this statement."""
         self.sites: list[IssueSite] = []
+        self.polling = polling_roles(program.body)
         self.assertions: list[ir.Assert] = []
         self.loops: list[_Loop] = []
         self.extents: list[tuple[int, int, str]] = []
@@ -196,7 +203,8 @@ class _Assembler:
         if acting != present:
             guard = ex.Special.IS_AIC if Unit.AIC in acting else ex.Special.IS_AIV
             skips.append(self.emit(Op.JUMP_UNLESS, a=self.value(guard), cost=0))
-        site = IssueSite.of(issue, tuple(loop.counter for loop in self.loops))
+        counters = tuple(loop.counter for loop in self.loops)
+        site = IssueSite.of(issue, counters, self.polling.get(id(issue), Polling.NONE))
         words = site.words
         self.emit(Op.ISSUE, a=self.words(words), b=len(words), c=len(self.sites), cost=0)
         self.sites.append(site)

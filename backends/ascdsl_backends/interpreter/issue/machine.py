@@ -90,6 +90,8 @@ def _take_turns(machine: Machine, order: Order, lookup: Lookup) -> int:
         control.in_turn = False
         busy |= control.steps != before or head.rows != rows
         control.idle_turns = 0 if busy else control.idle_turns + 1
+        if control.idle_turns == cores and pipes.unblock(order):
+            control.idle_turns = 0
         if control.steps > control.max_steps:
             return Stop.TOO_MANY_STEPS.value
         if not (busy and head.random and pipes.chance(head) < 128):

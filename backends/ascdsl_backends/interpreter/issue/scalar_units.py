@@ -52,6 +52,8 @@ class ScalarUnits:
         """`values` holds each scalar parameter's value and each pointer's modelled address."""
         self.code = code
         self.stream = stream
+        if code.polls:
+            stream.log_writes()
         self.reads_clock = code.reads_clock
         self.runs_ahead = not (self.reads_clock or code.accesses_memory)
         self.begun_at: int | None = None

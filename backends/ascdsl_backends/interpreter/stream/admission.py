@@ -6,7 +6,7 @@ from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream import implied, pipes, relocation
+from ascdsl_backends.interpreter.stream import atomics, implied, pipes, polls, relocation
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
     DONE,
@@ -148,6 +148,11 @@ def _forget_work(
 
 
 @inlined
+def _needs_a_row(order: Order, op: IssuedOp) -> bool:
+    return bool(op.gm.update or (order.polls[0].active and polls.concerns(op)))
+
+
+@inlined
 def _extend_run(order: Order, lookup: Lookup, index: int, number: int) -> bool:
     """Folds a scalar access into an earlier row of the same loop, if it continues its stride."""
     head, core = order.head[0], order.cores[index]
@@ -196,7 +201,7 @@ def issue(
     drains = op.drains
     if op.element:
         core.access_op, core.access_address, core.access_after = number, head.address, 0
-        if _extend_run(order, lookup, index, number):
+        if not _needs_a_row(order, op) and _extend_run(order, lookup, index, number):
             return DONE
         if op.auto_synced and head.auto_sync and core.unit == _AIV:
             drains = _auto_sync(head, lookup, core, index, op)
@@ -276,8 +281,16 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
             held = marks & ~bits if taint else marks | bits
             elements.store(bitmap + (position >> 3), 1, held)
         head.undefined = head.checks and marks & bits != bits
+    before = after = elements.load(host, op.dynamic_high)
+    if op.dynamic_reads:
+        head.word = elements.decode(before, op.element)
+    if op.gm.update:
+        slot = core.issued[SCALAR_PIPE] & (order.queues.shape[2] - 1)
+        values = order.queues[index, SCALAR_PIPE, slot].values
+        word = atomics.updated(op.gm.update, op.element, head.word, values[0], values[1])
     if op.dynamic_writes:
-        elements.store(host, op.dynamic_high, elements.encode(word, op.element))
-    else:
-        head.word = elements.decode(elements.load(host, op.dynamic_high), op.element)
+        after = elements.encode(word, op.element)
+        elements.store(host, op.dynamic_high, after)
+    if order.polls[0].active and polls.concerns(op):
+        polls.end_access(order, index, op, after != before)
     return DONE

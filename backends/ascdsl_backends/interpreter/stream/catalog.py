@@ -18,7 +18,7 @@ import numpy as np
 from ascdsl_backends.interpreter.native.tables import Table, grown, zeros
 from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
-from ascdsl_backends.interpreter.stream.digest import digest, on_chip_operands
+from ascdsl_backends.interpreter.stream.digest import digest, gm_use, on_chip_operands
 from ascdsl_backends.interpreter.stream.implied import sites_within
 from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Relocation, SiteLayout
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -147,6 +147,7 @@ class Catalog:
         self.entries.append(Entry(operation, site))
         self.ops.append(
             **fields,
+            gm=gm_use(operation, site.polling),
             first_key=self.keys.extend(key),
             key_length=length,
             first_extent=self.extents.extend(extents),

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from ascdsl_backends.interpreter.native.elements import element_code
 from ascdsl_backends.interpreter.stream import records
+from ascdsl_backends.interpreter.stream.poll_records import FLUSHES_ALL, FLUSHES_LINE, Polling
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Access, Operation
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Show
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
+from ascdsl_isa.instructions.uncached import ScalarAtomic, Uncached
 from ascdsl_isa.machine.core import Pipe, Space, State
 from ascdsl_isa.machine.granules import ceil_div
 from ascdsl_isa.machine.target import Target
@@ -64,7 +67,8 @@ def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> di
     return {
         "dynamic_space": tensor.space,
         "dynamic_in_gm": tensor.space is Space.GM,
-        "dynamic_reads": any(not access.writes for access in accesses),
+        "dynamic_reads": any(not access.writes for access in accesses)
+        or isinstance(operation.instruction, ScalarAtomic),
         "dynamic_writes": writes,
         "dynamic_alignment": instruction.alignment(tensor, target),
         "dynamic_low": min(access.region.hull[0] for access in accesses),
@@ -97,6 +101,28 @@ def on_chip_operands(operation: Operation) -> list[tuple[Tensor, int, int]]:
         low, high = hulls.get(key, (tensor.address, tensor.address))
         found.append((tensor, low - tensor.address, high - tensor.address))
     return found
+
+
+def is_cached(operation: Operation) -> bool:
+    """Whether it is a scalar access that reaches GM, if at all, through the scalar cache."""
+    instruction = operation.instruction
+    return isinstance(instruction, ScalarAccess) and not isinstance(instruction, Uncached)
+
+
+def gm_use(operation: Operation, polling: Polling) -> tuple[int, ...]:
+    """Its GmUse record."""
+    instruction, rule = operation.instruction, operation.sync
+    flushes = FLUSHES_LINE if isinstance(rule, sync.Flush) else 0
+    if rule in (sync.Flush(True), sync.Drain(ends_block=True)):
+        flushes = FLUSHES_ALL
+    stores = [each for each in operation.footprint if each.writes and each.region.space is Space.GM]
+    regions = [each.region for each in stores]
+    run = max((region.run for region in regions), default=1)
+    pitches = [pitch for region in regions for _, pitch in region.axes]
+    pitch = math.gcd(*pitches, *(region.start - regions[0].start for region in regions))
+    update = instruction.update if isinstance(instruction, ScalarAtomic) else 0
+    atomic = any(each.atomic for each in stores)
+    return polling, flushes, update, is_cached(operation), atomic, run, max(pitch, run)
 
 
 def channel_of(waited: sync.Flag | sync.Mutex | sync.CrossCore) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.stream import signals
+from ascdsl_backends.interpreter.stream import polls, signals
 from ascdsl_backends.interpreter.stream.records import (
     AWAIT,
     BY_AUTO_SYNC,
@@ -23,12 +23,15 @@ from ascdsl_backends.interpreter.stream.records import (
 )
 from ascdsl_backends.interpreter.stream.wiring import Order
 
+_WRITERS_OF_GM = 3
+"""The most pipes of one core that a poll can follow."""
+
 
 @inlined
 def has_room(order: Order) -> bool:
     """Whether the batch can take one more row, however many edges it has."""
     head = order.head[0]
-    edges = len(order.cores) + PIPES
+    edges = _WRITERS_OF_GM * len(order.cores) + PIPES
     return bool(head.rows < len(order.rows) and head.edges + edges <= len(order.edges))
 
 
@@ -53,6 +56,7 @@ def enqueue(order: Order, index: int, number: int) -> Row:
     row.serial, row.rank, row.scalar_work = core.serial, core.issued[op.pipe], core.scalar_work
     row.drains, row.token, row.repeat, row.pitch = op.drains, NO_TOKEN, 1, 0
     row.ticket = row.surplus = 0
+    row.retry = False
     core.serial += 1
     core.scalar_work = 0
     core.holding |= 1 << op.pipe
@@ -70,6 +74,8 @@ def enqueue(order: Order, index: int, number: int) -> Row:
 def _may_pass(order: Order, row: Row) -> bool:
     core, op = order.cores[row.core], order.ops[row.op]
     if row.drains & core.holding:
+        return False
+    if order.polls[0].active and polls.concerns(op) and not polls.may_pass(order, row, op):
         return False
     if op.sync == AWAIT or op.sync == LOCK:
         channel = order.channels[row.core, op.channel]
@@ -101,6 +107,8 @@ def _release(order: Order, row: Row) -> None:
         signals.gather(order, row, op)
     elif op.sync == UNIT_FLAG:
         signals.pass_unit_flags(order, row, op)
+    if order.polls[0].active:
+        polls.release(order, row, op)
     if op.works:
         head.worked_in = order.cores[core.group * head.cores_per_group].worked_in = head.batch
     row.edges = head.edges - row.first_edge
@@ -154,7 +162,10 @@ def settle(order: Order) -> None:
         core = order.cores[index]
         slot = core.issued[SCALAR_PIPE] & (order.queues.shape[2] - 1)
         held = core.holding == 1 << SCALAR_PIPE
-        core.stuck = held and not _may_pass(order, order.queues[index, SCALAR_PIPE, slot])
+        row = order.queues[index, SCALAR_PIPE, slot]
+        core.stuck = held and not _may_pass(order, row)
+        if core.stuck and order.ops[row.op].element:  # any other access only waits its turn
+            core.stuck = order.pollers[index].parked
 
 
 @inlined
@@ -165,6 +176,20 @@ def group_has_moved_on(order: Order, index: int) -> bool:
     for sibling in range(core.group * size, (core.group + 1) * size):
         behind += order.cores[sibling].block < core.block
     return behind == 0
+
+
+@inner
+def unblock(order: Order) -> bool:
+    """After every core has had a turn in vain. Returns whether one may now move after all."""
+    if not (order.polls[0].active and has_room(order)):
+        return False
+    waiting = False
+    for index in range(len(order.cores)):
+        core = order.cores[index]
+        if not (core.finished or core.blocked) and group_has_moved_on(order, index):
+            return False
+        waiting |= core.blocked
+    return waiting and polls.end_epoch(order)
 
 
 @inlined

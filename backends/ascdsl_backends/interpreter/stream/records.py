@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, Record, i8, i16, i32, i64, u8
+from ascdsl_backends.interpreter.stream.poll_records import GmUse
 from ascdsl_isa.instructions.definition.operands import MAX_VALUES
 from ascdsl_isa.machine.core import Pipe, State
 
@@ -54,6 +55,7 @@ class Row(Record):
     first_edge: i32
     edges: i16
     tainted: bool  # one of its values derives from undefined data
+    retry: bool  # it repeats a spin loop's idle trip
     ticket: i64  # for a wait or lock: how many signals its channel must have had
     surplus: i32  # for a flag or mutex: signals less waits in program order, after this row
     loops: Annotated[Array[i32], LOOPS_KEPT]  # the counters of the loops in Entry.loops
@@ -62,6 +64,7 @@ class Row(Record):
 
 
 BY_FLAG, BY_CROSS_CORE_FLAG, BY_MUTEX, BY_UNIT_FLAG, BY_BARRIER, BY_AUTO_SYNC = range(6)
+BY_POLL, BY_ATOMIC = 6, 7
 
 
 class Edge(Record):
@@ -163,6 +166,7 @@ class IssuedOp(Record):
     first_implied: i32  # the operations that are issued before it, and then those after it
     implied_before: i8
     implied_after: i8
+    gm: GmUse
     uses: i64  # in the present launch
     slack: i64  # in the present launch: the bytes by which it may leave its tensor or argument
     state: Annotated[Array[i64], STATES]

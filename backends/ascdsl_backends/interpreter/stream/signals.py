@@ -43,7 +43,7 @@ def new_token(head: Head, tokens: Array[Token], row: Row) -> int:
 
 
 @inlined
-def _let_go(head: Head, tokens: Array[Token], index: int) -> None:
+def let_go(head: Head, tokens: Array[Token], index: int) -> None:
     tokens[index].holders -= 1
     if tokens[index].holders == 0:
         tokens[index].next = head.free_token
@@ -84,7 +84,7 @@ def _take(head: Head, nodes: Array[Link], channel: Channel) -> int:
 
 
 @inlined
-def _follow(head: Head, edges: Array[Edge], tokens: Array[Token], token: int, cause: int) -> None:
+def follow(head: Head, edges: Array[Edge], tokens: Array[Token], token: int, cause: int) -> None:
     edge, source = edges[head.edges], tokens[token]
     edge.core, edge.pipe, edge.rank, edge.op = source.core, source.pipe, source.rank, source.op
     edge.token, edge.cause = token, cause
@@ -96,8 +96,8 @@ def consume(order: Order, channel: Channel, ticket: int, cause: int) -> None:
     head = order.head[0]
     while channel.consumed < ticket and head.edges < len(order.edges):
         token = _take(head, order.nodes, channel)
-        _follow(head, order.edges, order.tokens, token, cause)
-        _let_go(head, order.tokens, token)
+        follow(head, order.edges, order.tokens, token, cause)
+        let_go(head, order.tokens, token)
 
 
 @inner
@@ -122,7 +122,7 @@ def gather(order: Order, row: Row, op: IssuedOp) -> None:
                 if op.mode != 0 or order.cores[receiver].unit == core.unit:
                     channel = order.channels[receiver, counter]
                     deliver(head, order.nodes, order.tokens, channel, token, sender == last)
-            _let_go(head, order.tokens, token)
+            let_go(head, order.tokens, token)
     if op.mode == 0:
         order.cuts[head.cuts] = head.rows + 1
         head.cuts += 1
@@ -174,14 +174,14 @@ def pass_unit_flags(order: Order, row: Row, op: IssuedOp) -> None:
             if source.pipe == other and source.rank > core.unit_flag_seen[row.pipe]:
                 latest, core.unit_flag_seen[row.pipe] = owners[block] - 1, source.rank
     if latest >= 0:
-        _follow(head, order.edges, order.tokens, latest, BY_UNIT_FLAG)
+        follow(head, order.edges, order.tokens, latest, BY_UNIT_FLAG)
     if op.flips:
         token = new_token(head, order.tokens, row)
         core.unit_flag_flipped[row.pipe] = row.rank
         for block in range(len(owners)):
             if op.blocks[block >> 6] >> np.uint64(block & 63) & _ONE:
                 if owners[block]:
-                    _let_go(head, order.tokens, owners[block] - 1)
+                    let_go(head, order.tokens, owners[block] - 1)
                 owners[block] = token + 1
                 order.tokens[token].holders += 1
         for word in range(UNIT_FLAG_WORDS):

@@ -6,6 +6,7 @@ import functools
 
 import attrs
 
+from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.program.binding import is_dynamic
@@ -29,9 +30,12 @@ class IssueSite:
     """The bases, sizes and offsets of those."""
     dynamic: Ref | None
     values: tuple[Expr, ...]
+    polling: Polling = Polling.NONE
 
     @classmethod
-    def of(cls, issue: Issue, loops: tuple[str, ...] = ()) -> IssueSite:
+    def of(
+        cls, issue: Issue, loops: tuple[str, ...] = (), polling: Polling = Polling.NONE
+    ) -> IssueSite:
         tensors = list(dict.fromkeys(ref for _, ref in refs(issue)))
         on_chip = [ref for ref in tensors if not is_dynamic(issue, ref)]
         relocated = [ref for ref in on_chip if _varying(_places(ref))][: RELOCATIONS - 1]
@@ -46,6 +50,7 @@ class IssueSite:
             tuple(dict.fromkeys(expr for ref in relocated for expr in _places(ref))),
             next((ref for ref in tensors if is_dynamic(issue, ref)), None),
             tuple(expr for _, expr in given_operands(issue, Role.VALUE)),
+            polling,
         )
 
     @property

@@ -13,6 +13,13 @@ from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
 from ascdsl_backends.interpreter.stream.memory import Memory
+from ascdsl_backends.interpreter.stream.poll_records import (
+    WRITES_LOGGED,
+    Change,
+    LoggedWrite,
+    Poller,
+    PollHead,
+)
 from ascdsl_backends.interpreter.stream.records import Channel, Core, Edge, Head, Link, Row, Token
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
@@ -75,6 +82,16 @@ class InstructionStream:
         self.head = self.order.head[0]
         self._spare: dict[str, Array[Any]] = {}
         self._rewire()
+
+    def log_writes(self) -> None:
+        """A producer whose kernel may poll GM calls this before it issues anything."""
+        self.order = self.order._replace(
+            pollers=zeros(Poller, len(self.launch.cores)),
+            writes=zeros(LoggedWrite, 2, WRITES_LOGGED),
+            changes=zeros(Change, WRITES_LOGGED),
+        )
+        self.order.polls[0].active = True
+        self.order.pollers["op"] = self.order.pollers["marked_op"] = -1
 
     def take(self) -> Batch:
         """The rows released since the previous call."""
@@ -223,6 +240,10 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         rows=empty(Row, BATCH_ROWS),
         edges=empty(Edge, BATCH_ROWS),
         cuts=empty(np.int64, BATCH_ROWS),
+        polls=zeros(PollHead, 1),
+        pollers=zeros(Poller, 0),
+        writes=zeros(LoggedWrite, 2, 0),
+        changes=zeros(Change, 0),
     )
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.poll_records import Change, LoggedWrite, Poller, PollHead
 from ascdsl_backends.interpreter.stream.records import (
     Buffer,
     Channel,
@@ -42,6 +43,12 @@ class Order(NamedTuple):
     rows: Array[Row]
     edges: Array[Edge]
     cuts: Array[int]
+    polls: Array[PollHead]
+    pollers: Array[Poller]
+    writes: Array[Array[LoggedWrite]]
+    """Two rings: the latest small writes to GM, and the latest large ones."""
+    changes: Array[Change]
+    """A direct-mapped table, by address."""
 
 
 class Lookup(NamedTuple):

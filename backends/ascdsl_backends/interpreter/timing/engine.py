@@ -75,6 +75,8 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
         lane.scheduled = True
         return
 
+    if job.retry and kind >= WORK and released <= reached:
+        kind = FENCE
     stalled = max(start - max(reached, lane.done), 0.0)
     if released > reached:
         node = jobs[source].node

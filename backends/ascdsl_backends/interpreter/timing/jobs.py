@@ -6,6 +6,7 @@ from ascdsl_backends.interpreter.native.compiler import entry, inlined
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import (
+    BY_ATOMIC,
     BY_CROSS_CORE_FLAG,
     BY_UNIT_FLAG,
     NO_TOKEN,
@@ -63,6 +64,7 @@ def admit(
         note_place(pipes.tallies[row.op], row)
         if row.pipe == _V and pipes.costs[row.op].kind == WORK:
             place_vector_work(pipes, banks, row, job)
+        job.retry = row.retry
         for each in range(row.first_edge, row.first_edge + row.edges):
             edge = edges[each]
             if edge.token == NO_TOKEN:
@@ -109,7 +111,7 @@ def release_time(chip: Chip, jobs: Array[Job], job: Job) -> tuple[float, int]:
     while link.source:
         source = jobs[link.source]
         moment = source.end + chip.flag_cycles
-        if link.cause == BY_UNIT_FLAG:
+        if link.cause == BY_UNIT_FLAG or link.cause == BY_ATOMIC:
             moment = source.time + chip.flag_cycles
         elif link.cause == BY_CROSS_CORE_FLAG:
             moment = source.end + chip.cross_core_flag_cycles

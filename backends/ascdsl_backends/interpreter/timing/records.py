@@ -107,6 +107,7 @@ class Job(Record):
     cause: i8
     passed: bool
     chained: bool  # on pipe V: it uses what the work before it writes, or the reverse
+    retry: bool  # it repeats a spin loop's idle trip, which takes time only if a write ends it
 
 
 class TimedLane(Record):

@@ -46,7 +46,10 @@ def _carry_out(pipes: Pipes, core: int, index: int, now: float) -> bool:
     start, stalled = max(now, end), max(end - now, 0.0)
     cycles = job.repeat * cost.cycles
     if cost.kind == GM_ACCESS:
-        cycles += _cache_misses(chip, pipes.tags[core], job) * on_grain(chip.l2_latency)
+        misses = max(_cache_misses(chip, pipes.tags[core], job), job.source != 0)
+        cycles += misses * on_grain(chip.l2_latency)
+    if job.retry and not stalled:
+        cycles = 0.0
     if now > scalar.free:
         counters.note_busy(scalar, pipes.activity[core, SCALAR_PIPE], scalar.free, now)
     if cycles:
@@ -79,6 +82,8 @@ def issue(pipes: Pipes, core: int) -> bool:
         index = lane.unissued
         job = jobs[index]
         now = scalar.free + job.time * chip.operation_cycles + pipes.costs[job.op].issue
+        if job.retry:
+            now = scalar.free
         if pipe == SCALAR_PIPE:
             if not _carry_out(pipes, core, index, now):
                 return False

@@ -7,7 +7,7 @@ import attrs
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import Compute, Show, Step
+from ascdsl_isa.instructions.definition.steps import Compute, Show, Step, Touch
 from ascdsl_isa.instructions.definition.sync import Sync
 from ascdsl_isa.machine.core import KernelKind, Pipe, Space
 from ascdsl_isa.machine.target import Target
@@ -64,8 +64,9 @@ def _is_empty(step: Step) -> bool:
 
 
 def _accesses(step: Step) -> list[Access]:
-    atomic = isinstance(step, Compute) and step.atomic
-    return [Access(region.merged(), writes=False) for region in step.reads] + [
+    atomic = isinstance(step, Compute | Touch) and step.atomic
+    reads = () if atomic and isinstance(step, Touch) else step.reads
+    return [Access(region.merged(), writes=False) for region in reads] + [
         Access(region.merged(), writes=True, atomic=atomic) for region in step.writes
     ]
 

@@ -132,6 +132,7 @@ class Touch:
 
     reads: tuple[Region, ...] = ()
     writes: tuple[Region, ...] = ()
+    atomic: bool = False
 
 
 Step: TypeAlias = Move | Fill | Multiply | Compute | Show | Touch

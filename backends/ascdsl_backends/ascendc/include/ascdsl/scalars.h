@@ -51,6 +51,26 @@ void WriteGmByPassDCache(T* address, std::common_type_t<T> value)
     ascdsl::isa::write_gm_by_pass_dcache(ascdsl::TensorAt(address), value);
 }
 
+#define ASCDSL_ATOMIC(Name, mnemonic)                            \
+    template <class T>                                           \
+    T Name(T* address, std::common_type_t<T> value)              \
+    {                                                            \
+        ascdsl::isa::mnemonic(ascdsl::TensorAt(address), value); \
+        return ascdsl::Loaded<T>();                              \
+    }
+ASCDSL_ATOMIC(AtomicAdd, atomic_add)
+ASCDSL_ATOMIC(AtomicMax, atomic_max)
+ASCDSL_ATOMIC(AtomicMin, atomic_min)
+ASCDSL_ATOMIC(AtomicExch, atomic_exch)
+#undef ASCDSL_ATOMIC
+
+template <class T>
+T AtomicCas(T* address, std::common_type_t<T> expected, std::common_type_t<T> value)
+{
+    ascdsl::isa::atomic_cas(ascdsl::TensorAt(address), value, expected);
+    return ascdsl::Loaded<T>();
+}
+
 template <class T>
 T GetReduceRepeatSumSpr()
 {

@@ -53,8 +53,12 @@ def _covers(outer: Visit, visit: Visit) -> bool:
 
 @inner
 def is_ordered(log: AccessLog, other: Visit, piece: Visit) -> bool:
-    """Blocks that take turns on a core could as well have run side by side."""
-    if log.head[0].in_turns and other.block != piece.block:
+    """Blocks that take turns on a core could as well have run side by side.
+
+    Only through GM can one of them wait for another.
+    """
+    apart = log.head[0].in_turns and other.block != piece.block
+    if apart and log.cores[piece.lane // PIPES].observer != piece.block + 1:
         return False
     if other.lane == piece.lane and (other.stamp == piece.stamp or log.ops[piece.op].cached):
         return True

@@ -90,6 +90,11 @@ def visit_gm(log: AccessLog, index: int) -> None:
     visit = log.visits[index]
     buffer, low, high = cells.buffer_at(log, visit.low), visit.low, visit.high
     writes = log.parts[visit.part].writes
+    if log.ops[visit.op].polls:  # it is meant to race with the write that it waits for
+        if log.ops[visit.op].cached:
+            scalar_cache.use_line(log, visit, truth(True))
+        discard(log.head[0], log.visits, index)
+        return
     if writes:
         buffer.written_low = min(buffer.written_low, low) if buffer.written_high else low
         buffer.written_high = max(buffer.written_high, high)

@@ -50,6 +50,8 @@ class CheckedOp(Record):
     writes_gm: bool
     scalar: bool
     cached: bool  # a scalar access that goes through the cache, if it is to GM
+    polls: bool
+    observes: bool  # it follows the writes that it sees
     small_mmad: bool
     unit_flag: bool
     first_block: i16  # the unit flags that it uses, if they are consecutive
@@ -110,6 +112,7 @@ class CheckedCore(Record):
     epoch: i32  # the stamp of the latest row at which the scalar unit waited
     seen: i32  # rows since then that have come
     past_epochs: i32
+    observer: i32  # 1 + the latest block in which it has observed writes to GM
     flushed: i32  # the stamp at which its scalar cache was last emptied
     dirty: i32  # a list of the lines that hold its unflushed stores
 

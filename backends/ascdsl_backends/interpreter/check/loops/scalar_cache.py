@@ -74,7 +74,7 @@ def use_line(log: AccessLog, piece: Visit, checks: bool) -> None:
         index = log.cells[cell, CACHED] = push(log, piece, log.cells[cell, CACHED])
         log.visits[index].stamp, log.visits[index].count = 0, -1
     cached, stores = log.visits[index], piece.stamp < 0
-    loads = cached.stamp <= core.flushed
+    loads = (cached.stamp <= core.flushed) | log.ops[piece.op].polls
     if loads:
         cached.low, cached.pitch, cached.stamp = piece.low & -LINE_BYTES, 0, abs(piece.stamp)
     stale = cached.pitch & (-1 if stores else _bytes_in_line(piece, cached.low))

@@ -85,7 +85,7 @@ def _synchronise(log: AccessLog, row: Row, op: CheckedOp, lane: int) -> None:
             on_chip.forget_buffers(log, log.cores[row.core])
     elif op.role == CROSS_WAIT:
         log.lanes[lane].last = stamp
-    elif op.role == CROSS_SET:
+    elif op.role == CROSS_SET or (row.token != NO_TOKEN and op.writes_gm):
         for pipe in range(PIPES):
             head.needed |= log.lanes[lane].carriers[pipe]
 
@@ -109,6 +109,8 @@ def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) ->
             scalar = log.lanes[row.core * PIPES + SCALAR_PIPE]
             if op.role == WAIT and edge.pipe == SCALAR_PIPE and scalar.last:
                 log.head[0].needed |= op.bit
+        if op.observes:
+            log.cores[row.core].observer = row.block + 1
         if op.parts or op.effects:
             log.lanes[lane].last = row.serial + 1
             _touch(log, row, op)
