@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gzip
 import hashlib
 import inspect
+import io
 import itertools
 import sys
 import tokenize
@@ -75,8 +77,8 @@ def _parser() -> Lark:
     grammar = resources.files(__package__).joinpath("kernel.lark").read_text(encoding="utf-8")
     identity = repr((grammar, inspect.getsource(_parser), lark.__version__, sys.version))
     kept = cache_folder() / "parsers" / hashlib.sha256(identity.encode()).hexdigest()[:16]
-    with contextlib.suppress(Exception), kept.open("rb") as file:  # absent or damaged
-        return Lark.load(file)
+    with contextlib.suppress(Exception):  # absent, or damaged, which gzip's checksum shows
+        return Lark.load(io.BytesIO(gzip.decompress(kept.read_bytes())))
     parser = Lark(
         grammar,
         parser="lalr",
@@ -85,7 +87,9 @@ def _parser() -> Lark:
         postlex=_Indenter(),
         propagate_positions=True,
     )
-    keep(kept, parser.save)
+    tables = io.BytesIO()
+    parser.save(tables)
+    keep(kept, lambda file: file.write(gzip.compress(tables.getvalue())))
     return parser
 
 
