@@ -48,6 +48,11 @@ from ascdsl.adv.elementwise import (
     tanh as tanh,
     trunc as trunc,
 )
+from ascdsl.adv.filling import (
+    fill as fill,
+    init_global_memory as init_global_memory,
+    init_output as init_output,
+)
 from ascdsl.adv.filters import (
     DROPOUT_MODE_BIT_ALIGN as DROPOUT_MODE_BIT_ALIGN,
     DROPOUT_MODE_BIT_MISALIGN as DROPOUT_MODE_BIT_MISALIGN,

@@ -59,7 +59,7 @@ FAULTS = {
         ("type", "plain pointer"),
     ),
     "an unmodelled name": (f"{UB}\nAscendC::SoftMax(tile); // here", ("type", "not model SoftMax")),
-    "a compiler intrinsic": ("pipe_barrier(PIPE_V); // here", ("type", "not model pipe_barrier")),
+    "a compiler intrinsic": ("ffts_cross_core_sync(); // here", ("type", "not model ffts_cross")),
     "a C++ error": ("int broken = ; // here", ("syntax", "error: expected")),
     "a loop that issues nothing": ("for (volatile int i = 0;;) i = 1; // here", ("limit", "long")),
     "a poll that never ends": ("while (x.GetValue(0) == 0) {} // here", ("limit", "same values")),

@@ -4,6 +4,7 @@ from ascdsl import exports
 from ascdsl.language import scalars
 from ascdsl.language.core import compile_time
 from ascdsl.language.core.allocator import LocalMemAllocator as LocalMemAllocator
+from ascdsl.language.core.arithmetic import *
 from ascdsl.language.core.arrays import array as array
 from ascdsl.language.core.atomics import *
 from ascdsl.language.core.automatic import LocalTensorAuto as LocalTensorAuto
@@ -49,6 +50,7 @@ from ascdsl.language.core.dtypes import (
     uint32 as uint32,
     uint64 as uint64,
 )
+from ascdsl.language.core.hints import *
 from ascdsl.language.core.structs import (
     Field as Field,
     Struct as Struct,

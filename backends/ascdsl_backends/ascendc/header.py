@@ -13,6 +13,7 @@ from ascdsl_backends.ascendc.overloads import DIRECT, TYPENAME, CppParameter, Ov
 from ascdsl_backends.ascendc.vocabulary import LIST, TENSOR, VENDOR, StructLayout, Vocabulary
 from ascdsl_backends.interpreter.native.tables import dtype_of
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_isa.instructions.synchronisation import HardEvent
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM, REMAIN_COUNT
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.dtypes import DTYPES
@@ -39,6 +40,7 @@ def target_header(target: Target) -> str:
     """The little that differs between targets. It is not precompiled."""
     usable = target.usable(Space.UB, KernelKind.VECTOR)
     lines = [f"#define __NPU_ARCH__ {target.arch}"]
+    lines.append('#include "ascdsl/chip.h"')
     if target.arch == 3510:
         names = ("GetUBSizeInBytes", "GetRuntimeUBSize")
         sizes = (f"constexpr uint32_t {name}() {{ return {usable}; }}" for name in names)
@@ -120,8 +122,18 @@ def _calls() -> Iterator[str]:
     for name, register in {"kReducedSum": REDUCED_SUM, "kRemainCount": REMAIN_COUNT}.items():
         fields = f'"{register.dtype}", Space::SPR, false, 0, {register.base}, {register.size}'
         yield from _within("ascdsl", [f"constexpr Tensor {name}{{{fields}}};"])
+    yield from _within("ascdsl", _event_between())
     for index, overload in enumerate(overloads):
         yield from _function(vocabulary, index, overload)
+
+
+def _event_between() -> Iterator[str]:
+    yield "inline AscendC::HardEvent EventBetween(pipe_t from, pipe_t to) {"
+    for event in HardEvent:
+        source, destination = (f"PIPE_{pipe.name}" for pipe in event.pipes)
+        yield f"if (from == {source} && to == {destination})"
+        yield f"    return AscendC::HardEvent::{event.name};"
+    yield 'Fail("flag", "there is no flag between these two pipes"); }'
 
 
 def _struct(vocabulary: Vocabulary, layout: StructLayout) -> Iterator[str]:

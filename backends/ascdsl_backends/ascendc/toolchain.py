@@ -31,8 +31,8 @@ _BUILDS_KEPT = 4
 _COMPILE_SECONDS = 600
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error", re.MULTILINE)
 _VENDORS_GLOBAL = (
-    r"acl\w+|ACL_\w+|asc_\w+|hifloat8_t|complex32|complex64|__sim[dt]_\w+"
-    r"|pipe_barrier|set_flag|wait_flag|get_block_idx|get_block_num"
+    r"acl\w+|ACL_\w+|asc_\w+|__sim[dt]_\w+"
+    r"|ffts_cross_core_sync|wait_flag_dev|dsb|dcci|load_cbuf_\w+|copy_(?:gm|[uc]buf)_\w+"
 )
 _UNKNOWN_NAME = re.compile(
     r"'(\w+)' (?:is not a member of|in namespace) 'AscendC'"

@@ -85,10 +85,6 @@ public:
         std::is_same_v<T, uint64_t*> || std::is_same_v<T, const uint64_t*>>>
     List(const T& mask) : List(mask, 2) {}
 
-    const Term* begin() const { return items_; }
-    const Term* end() const { return items_ + count_; }
-
-private:
     template <class T>
     List(const T* items, size_t count) : count_(count)
     {
@@ -97,6 +93,10 @@ private:
         }
     }
 
+    const Term* begin() const { return items_; }
+    const Term* end() const { return items_ + count_; }
+
+private:
     Term items_[kLongest];
     size_t count_;
 };

@@ -53,6 +53,17 @@ inline void DumpTensor(const ascdsl::Tensor& tensor, uint32_t desc, uint32_t cou
     ascdsl::isa::dump_tensor(tensor, desc, count, {});
 }
 
+inline void DumpTensor(const ascdsl::Tensor& tensor, uint32_t desc, uint32_t count, const ShapeInfo& info)
+{
+    ascdsl::isa::dump_tensor(tensor, desc, count, ascdsl::List(info.shape, info.shapeDim));
+}
+
+template <class Tensor>
+void DumpAccChkPoint(const Tensor& tensor, uint32_t desc, uint32_t start, uint32_t count)
+{
+    DumpTensor(tensor[start], desc, count);
+}
+
 }  // namespace AscendC
 
 template <class T>

@@ -77,14 +77,40 @@ struct Opaque {
 
 using half = ascdsl::Float16<10>;
 using bfloat16_t = ascdsl::Float16<7>;
+using float16_t = half;
+using float32_t = float;
 using fp8_e4m3fn_t = ascdsl::Opaque<struct ascdsl_e4m3fn>;
 using fp8_e5m2_t = ascdsl::Opaque<struct ascdsl_e5m2>;
 using fp8_e8m0_t = ascdsl::Opaque<struct ascdsl_e8m0>;
 using fp4x2_e2m1_t = ascdsl::Opaque<struct ascdsl_e2m1>;
 using fp4x2_e1m2_t = ascdsl::Opaque<struct ascdsl_e1m2>;
 using int4b_t = ascdsl::Opaque<struct ascdsl_int4>;
+using float8_e4m3_t = fp8_e4m3fn_t;
+using float8_e5m2_t = fp8_e5m2_t;
+using float8_e8m0_t = fp8_e8m0_t;
+using float4_e2m1x2_t = fp4x2_e2m1_t;
+using float4_e1m2x2_t = fp4x2_e1m2_t;
+
+// Kernels name these when they choose by type. A tensor of them is refused.
+using int4x2_t = ascdsl::Opaque<struct ascdsl_int4x2>;
+using int2b_t = ascdsl::Opaque<struct ascdsl_int2>;
+using uint1b_t = ascdsl::Opaque<struct ascdsl_uint1>;
+using mx_fp8_e4m3_t = ascdsl::Opaque<struct ascdsl_mx_e4m3>;
+using mx_fp8_e5m2_t = ascdsl::Opaque<struct ascdsl_mx_e5m2>;
+using mx_fp8_e8m0_t = ascdsl::Opaque<struct ascdsl_mx_e8m0>;
 
 namespace AscendC {
+template <class T>
+struct Complex {
+    T real, imag;
+};
+}  // namespace AscendC
+
+using complex32 = AscendC::Complex<half>;
+using complex64 = AscendC::Complex<float>;
+
+namespace AscendC {
+using ::int2b_t, ::int4x2_t, ::mx_fp8_e4m3_t, ::mx_fp8_e5m2_t, ::mx_fp8_e8m0_t, ::uint1b_t;
 using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t, ::int4b_t;
 }
 

@@ -1,7 +1,8 @@
-// A core's place in the launch, the vendor's constants, and synchronisation that is made of flags.
+// A core's place in the launch, and synchronisation that is made of flags.
 #ifndef ASCDSL_SYSTEM_H
 #define ASCDSL_SYSTEM_H
 
+#include "ascdsl/constants.h"
 #include "ascdsl/core.h"
 #include "ascdsl/generated_calls.h"
 #include "ascdsl/keywords.h"
@@ -31,19 +32,6 @@ namespace AscendC {
 
 using ::g_coreType;
 using MutexID = uint8_t;
-
-constexpr int32_t ONE_BLK_SIZE = 32;
-constexpr int32_t DEFAULT_C0_SIZE = 32;
-constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
-constexpr int32_t DEFAULT_BLK_NUM = 8;
-constexpr int32_t DEFAULT_BLK_STRIDE = 1;
-constexpr int32_t DEFAULT_REPEAT_STRIDE = 8;
-constexpr int32_t MAX_REPEAT_TIMES = 255;
-constexpr int32_t BLOCK_CUBE = 16;
-constexpr int32_t PAD_SIZE = 4;
-constexpr int32_t K_MAX_DIM = 8;
-constexpr uint64_t MASK_PLACEHOLDER = 0;
-constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
 
 inline int64_t GetSubBlockIdx() { return ascdsl::ThisCore().subBlock; }
 inline int64_t GetSubBlockNum() { return ascdsl::ThisCore().subBlocks; }

@@ -2,6 +2,7 @@
 #ifndef ASCDSL_TENSORS_H
 #define ASCDSL_TENSORS_H
 
+#include "ascdsl/shapes.h"
 #include "ascdsl/system.h"
 
 namespace AscendC {
@@ -15,6 +16,13 @@ enum class CacheMode {
     CACHE_MODE_NORMAL, CACHE_MODE_DISABLE, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4
 };
 enum class CacheRwMode { READ = 1, WRITE, RW };
+
+// A place in an on-chip buffer, in bytes. A length of 0 means that it has none.
+struct TBuffAddr {
+    uint32_t dataLen = 0, bufferAddr = 0;
+    void* bufferHandle = nullptr;
+    uint8_t logicPos = 0;
+};
 
 }  // namespace AscendC
 
@@ -116,8 +124,14 @@ public:
     uint32_t GetSize() const { return GetLength() * int64_t{8} / Element<T>::bits; }
     uint32_t GetLength() const { return size == kUnsized ? 0 : size - offset; }
 
+    void SetShapeInfo(const AscendC::ShapeInfo& shape) { shape_ = shape; }
+    AscendC::ShapeInfo GetShapeInfo() const { return shape_; }
+
 protected:
     static constexpr int64_t BytesOf(int64_t count) { return count * Element<T>::bits / 8; }
+
+private:
+    AscendC::ShapeInfo shape_;
 };
 
 }  // namespace ascdsl
@@ -139,6 +153,18 @@ public:
         this->size = (count * ascdsl::Element<T>::bits + 7) / 8;
         this->origin = ascdsl::Here();
         ascdsl::isa::declare(*this);
+    }
+
+    void SetAddr(const TBuffAddr& address)
+    {
+        *this = LocalTensor(static_cast<TPosition>(address.logicPos), address.bufferAddr, 0);
+        this->size = address.dataLen ? address.dataLen : ascdsl::kUnsized;
+    }
+
+    template <class Other>
+    void SetAddrWithOffset(const LocalTensor<Other>& src, uint32_t offset)
+    {
+        *this = src[offset].template ReinterpretCast<T>();
     }
 
     uint64_t GetPhyAddr(int64_t index = 0) const
