@@ -48,6 +48,7 @@ def scale(
     TILE: asc.ConstExpr[int],
     how: asc.ConstExpr[Scaling] = Scaling(),
 ):
+    asc.init_soc_state()
     src, dst = asc.GlobalTensor(), asc.GlobalTensor()
     src.set_global_buffer(x + asc.get_block_idx() * n)
     dst.set_global_buffer(y + asc.get_block_idx() * n)
@@ -156,7 +157,7 @@ def test_check_gives_a_verdict_for_each_launch():
 def test_check_fails_on_a_race_whatever_the_script_does(code):
     errors = ascdsl("check", "k.py", "--", code, status=1).stderr
     assert errors.count("muls reads tile") == 1
-    assert "k.py:42" in errors
+    assert "k.py:43" in errors
     assert "Traceback" not in errors
 
 

@@ -233,3 +233,19 @@ def test_refusals(target, body, kind, words):
     finding = refusal(target, body)
     assert finding.kind == kind
     assert words in finding.message
+
+
+@both_targets
+def test_a_gemv_of_a_row_that_was_loaded_as_fractals_names_the_cause(target):
+    def body(a, b, to):
+        left, right = asc.LocalTensor(asc.half, TPosition.A2, 0, 512), in_l0(TPosition.B2, b, 1024)
+        l1 = asc.LocalTensor(asc.half, TPosition.A1, 65536, 512)
+        asc.data_copy(l1, a, asc.Nd2NzParams(1, 1, 32, 0, 32, 16, 1, 0))
+        sync()
+        asc.load_data(left, l1, asc.LoadData2DParams(repeat_times=2, src_stride=1))
+        sync()
+        store(to, multiplied(left, right, MmadParams(1, 16, 32)), 1, 16)
+
+    arrays = small(32, np.float16), small(512, np.float16), np.zeros(16, np.float32)
+    with pytest.raises(asc.KernelError, match=r"m is 1, so it reads .* \(GEMV\)"):
+        launch(target, body, *arrays)

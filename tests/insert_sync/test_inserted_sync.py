@@ -29,6 +29,7 @@ def slots(ub, count, size=TILE):
 
 @asc.jit(insert_sync=True)
 def in_place(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
+    asc.init_soc_state()
     held = slots(asc.LocalMemAllocator(), BUFFERS)
     for i in range(tiles):
         tile = held[i % BUFFERS]
@@ -39,6 +40,7 @@ def in_place(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
 
 @asc.jit(insert_sync=True)
 def offset_views(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
+    asc.init_soc_state()
     source, result = slots(asc.LocalMemAllocator(), 2, BUFFERS * TILE)
     at = 0
     for i in range(tiles):
@@ -50,6 +52,7 @@ def offset_views(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
 
 @asc.jit(insert_sync=True)
 def prefetching(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
+    asc.init_soc_state()
     ub = asc.LocalMemAllocator()
     sources, results = slots(ub, BUFFERS), slots(ub, BUFFERS)
     for i in range(1 - BUFFERS, tiles):
@@ -66,6 +69,7 @@ def prefetching(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
 
 @asc.jit(insert_sync=True, auto_sync=False)
 def through_gm_and_scalars(x, y, tiles, BUFFERS: asc.ConstExpr[int]):
+    asc.init_soc_state()
     held = slots(asc.LocalMemAllocator(), BUFFERS)
     for i in range(tiles):
         tile = held[i % BUFFERS]

@@ -193,7 +193,8 @@ class Definedness:
         if place.buffer is not None:
             stored = self._stored[place.buffer][first // 8] >> first % 8 & 1
             return number if stored else self._unwritten_in_gm(event, place.buffer, first, len(gap))
-        if number and self._chip.blocks[first // GRAIN] == event.block:
+        cause = event.entry.operation.instruction.why_unwritten(region)
+        if number and self._chip.blocks[first // GRAIN] == event.block and not cause:
             return number
         low = first - place.base - (region.tensor.base if region.tensor else 0)
         shifts = rows[-1].shifts
@@ -203,8 +204,7 @@ class Definedness:
         key = event.op, event.block, what
         if key not in self._numbers and (maker := self._find_maker(rows, first)):
             self._numbers[key] = maker
-        remedy = event.entry.operation.instruction.why_unwritten(region)
-        remedy = remedy or f"write those bytes before {event.line}, or keep them out of the result"
+        remedy = cause or f"write those bytes before {event.line}, or keep them out of the result"
         return self._intern(key, Origin(event, what, remedy))
 
     def _find_maker(self, rows: Array[Row], byte: int) -> int | None:

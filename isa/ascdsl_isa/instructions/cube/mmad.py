@@ -161,8 +161,8 @@ class Mmad(MmadParams, Instruction):
         if not (self._gemv and region.space is Space.L0A):
             return ""
         return (
-            f"m is 1, so it reads {self.fm.name} as k contiguous elements (GEMV), not as fractals; "
-            "give m = 2 and ignore the second row, or on dav-3510 turn on disable_gemv"
+            f"m is 1, so it reads {self.fm.name} as k contiguous elements (GEMV); if it holds "
+            "fractals, give m = 2 and ignore the second row, or on dav-3510 turn on disable_gemv"
         )
 
     def _result(self) -> Region:
