@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS, expect_terms
 from ascdsl.adv.lanewise.control import barrier, pieces, provided
 from ascdsl.adv.lanewise.evaluate import apply, widened
@@ -57,7 +58,7 @@ def select(
     sides = [matrix(x, width) if isinstance(x, LocalTensor) else x for x in (src0, src1)]
     sources, scratch = (
         [matrix(mask, info.mask_last_axis), *sides],
-        begin("select", temp_buffer, 1024),
+        begin("select", temp_buffer, sizes.SELECT),
     )
     apply(chosen, matrix(dst, width), sources, width, scratch, info.first_axis)
 
@@ -93,7 +94,10 @@ def drop_out(
     rows, width = scalars.select(dense, 1, rows), scalars.select(dense, rows * width, width)
     y, x = (matrix(each, scalars.select(dense, 0, width)) for each in (dst, src))
     flags = matrix(mask, scalars.select(dense, 0, pitch))
-    scale, scratch = convert(1 / keep_prob, dst.dtype), begin("drop_out", temp_buffer, 512)
+    scale, scratch = (
+        convert(1 / keep_prob, dst.dtype),
+        begin("drop_out", temp_buffer, sizes.DROP_OUT),
+    )
     for _ in provided(of_bytes):
         apply(widened(lambda x, flag: x * flag * scale), y, [x, flags], width, scratch, rows)
     for _ in provided(of_bytes == 0):

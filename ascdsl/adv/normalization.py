@@ -305,7 +305,7 @@ def welford_finalize(
         distance = x - centre
         return distance * distance * taken(count) + own
 
-    (centre, spread), room = begin(call, temp_buffer, _on_2201(1024)).keep(1, 1)
+    (centre, spread), room = begin(call, temp_buffer, _on_2201(sizes.WELFORD_FINALIZE)).keep(1, 1)
     lanes = para.ab_length
     reduce_rows(SUM, weighted, centre, [in_mean, counts], lanes, room)
     share = select(even, para.ab_rec / maximum(para.rn_length, 1), para.r_rec)

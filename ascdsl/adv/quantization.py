@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS, element_count
 from ascdsl.adv.lanewise.control import pieces, round_up
 from ascdsl.adv.lanewise.evaluate import Formula, apply, widened
@@ -179,7 +180,7 @@ def dequant(
     if mode is DeQuantMode.DEQUANT_WITH_SINGLE_ROW:
         splits = (rows == 1) & (width % dst.dtype.c0 == 0) & (pitch % width == 0)
         rows, pitch = select(splits, pitch // width, rows), select(splits, width, pitch)
-    scratch = begin("dequant", temp_buffer, (2 * width + 72) * 4)
+    scratch = begin("dequant", temp_buffer, sizes.dequant(1, width))
     room: Scratch | Area = scratch
     if isinstance(deq_scale, LocalTensor) and deq_scale.dtype is uint64:
         words = sized(deq_scale.reinterpret_cast(float32), 2 * width)

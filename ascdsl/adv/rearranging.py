@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import element_count
 from ascdsl.adv.lanewise.control import (
     all_of,
@@ -207,7 +208,7 @@ def pad(
         outside = negative(0.5 - abs(column - left - inner)).to(bits)
         return where(outside, params.pad_value, gathered(table, row * width + inner))
 
-    apply(padded, dst, [], rows * pitch, begin("pad", temp_buffer, 1024))
+    apply(padded, dst, [], rows * pitch, begin("pad", temp_buffer, sizes.PAD))
 
 
 @ascendc("UnPad<T=dst>(dst, src, params, temp_buffer?, tiling)")

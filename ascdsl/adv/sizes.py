@@ -9,10 +9,13 @@ import attrs
 from ascdsl.adv.lanewise.control import round_up
 from ascdsl.language.scalars import Int, ceildiv, maximum
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BYTES as REPEAT_BYTES
 
-REPEAT_BYTES = 256
 FLOAT_LANES = 64
 RECORD_BYTES = 8
+
+DROP_OUT = 512
+PAD = SELECT = WELFORD_FINALIZE = 1024
 
 
 @attrs.frozen
@@ -56,9 +59,10 @@ FACTORS = {
     "Lgamma": Factors(26, 8),
     "Log2": Factors(2, 0, 256),
     "Round": Factors(1, 0),
+    "SinCos": Factors(4, 2),
     "Tan": Factors(10, 4),
 }
-_IN_REGISTERS = ("Digamma", "Lgamma", "Round")
+_IN_REGISTERS = ("Digamma", "Lgamma", "Round", "SinCos")
 
 
 def least(name: str, type_size: int, arch: int) -> int:
@@ -85,6 +89,11 @@ def rmsnorm(rows: Int, width: Int, type_size: int) -> Any:
 
 def layer_norm(rows: Int, at_a_time: Int, width: Int, copies: int) -> Any:
     return (copies * round_up(at_a_time * width, 8) + 2 * round_up(rows, 8)) * 4
+
+
+def dequant(rows: Int, width: Int) -> Any:
+    """For so many rows at a time."""
+    return ((rows + 1) * width + 72) * 4
 
 
 def topk(rows: Int, inner: Int, small: bool, has_index: bool, negates: bool) -> Any:

@@ -12,7 +12,6 @@ import attrs
 from ascdsl.language.scalars import Int, Number
 
 __all__ = [
-    "BroadcastTiling",
     "CumSumAlgorithm",
     "CumSumConfig",
     "CumSumInfo",
@@ -228,16 +227,6 @@ class UnPadParams:
 
     left_pad: Int = 0
     right_pad: Int = 0
-
-
-@attrs.define(eq=False)
-class BroadcastTiling:
-    """What `get_broadcast_tiling_info` found."""
-
-    ori_rank: Int = 0
-    rank: Int = 0
-    dst_size: Int = 0
-    src_size: Int = 0
 
 
 @attrs.define(eq=False)

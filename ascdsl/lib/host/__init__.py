@@ -1,4 +1,4 @@
-"""Tiling for the high-level Matmul, computed on the host."""
+"""Tilings and temporary sizes for the high-level API, computed on the host."""
 
 from ascdsl import exports
 from ascdsl.adv.enums import CubeFormat as CubeFormat, ScheduleType as ScheduleType
@@ -22,5 +22,6 @@ from ascdsl.lib.host.tilers import (
     MultiCoreMatmulTiling as MultiCoreMatmulTiling,
     TilingWarning as TilingWarning,
 )
+from ascdsl.lib.host.vector import *
 
 exports.declare(globals())
