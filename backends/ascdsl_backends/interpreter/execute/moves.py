@@ -33,11 +33,12 @@ def move(step: StepRecord, dst: int, src: int) -> None:
 def _plane(step: StepRecord, dst: int, src: int) -> None:
     rows, dst_row, src_row = step.counts[-2], step.dst_pitches[-2], step.src_pitches[-2]
     count, dst_pitch, src_pitch = step.counts[-1], step.dst_pitches[-1], step.src_pitches[-1]
-    kind, run = step.kind, step.run
+    kind, run, next_plane = step.kind, step.run, step.src_pitches[-3]
     for row in range(rows):
         to, at = dst + row * dst_row, src + row * src_row
         if kind == COPY and run == 32:
             for index in range(count):
+                simd.prefetch(at + index * src_pitch + next_plane)  # the host cannot foresee it
                 simd.copy_block(to + index * dst_pitch, at + index * src_pitch)
         elif kind == COPY and run <= 8 and run & (run - 1) == 0:
             for index in range(count):

@@ -1,7 +1,7 @@
 """The cube's product, computed straight into L0C's own layout.
 
-Both operands are first widened to squares of 16 x 16 floats. A row of an L0C block is then
-exactly one vector of accumulators, so no BLAS and no row-major copy of L0C is needed.
+Both operands are first widened to floats: a row by row, and b in blocks of 16 columns. A row of
+an L0C block is then exactly one vector of accumulators, so no BLAS and no copy of L0C is needed.
 """
 
 from __future__ import annotations
@@ -43,14 +43,15 @@ def multiply(
 ) -> None:
     row_blocks, column_blocks = -(-step.m // LANES), -(-step.n // LANES)
     chunks = -(-step.k // LANES)
-    panel = chunks * _SQUARE_BYTES
+    pitch, panel = chunks * ROW_BYTES, chunks * _SQUARE_BYTES
     a = scratch + _SQUARE_BYTES
     b = a + row_blocks * panel
     for side in range(2):
         matrix, blocks = (step.b, column_blocks) if side else (step.a, row_blocks)
         for block in range(blocks):
             for chunk in range(chunks):
-                square = (b if side else a) + block * panel + chunk * _SQUARE_BYTES
+                to = b + chunk * _SQUARE_BYTES if side else a + chunk * ROW_BYTES
+                square = to + block * panel, ROW_BYTES if side else pitch
                 _widen(
                     step, matrix, bases, shifts, code_values, block, chunk, square, side, scratch
                 )
@@ -59,18 +60,28 @@ def multiply(
     if not step.accumulate:
         _start(step, c, c_pitch, column_blocks, _address(bases, shifts, step.src))
     for first in range(0, chunks, _EXACT_CHUNKS):
-        count, skip = min(chunks - first, _EXACT_CHUNKS), first * _SQUARE_BYTES
-        block = 0
+        depth, block = min(chunks - first, _EXACT_CHUNKS) * LANES, 0
         while block < column_blocks:
-            wide, right = block + WIDE_BLOCKS <= column_blocks, b + block * panel + skip
-            for row in range(0, step.m, WIDE_ROWS if wide else NARROW_ROWS):
-                left = a + (row >> 4) * panel + (row & 15) * ROW_BYTES + skip
+            wide = block + WIDE_BLOCKS <= column_blocks
+            right, row = b + block * panel + first * _SQUARE_BYTES, 0
+            wide_rows = _rows_in_wide_tiles(step.m) if wide else 0
+            while row < step.m:
+                left = a + row * pitch + first * ROW_BYTES
                 out = c + block * c_pitch + row * ROW_BYTES
-                if wide:
-                    simd.multiply_wide_tile(out, c_pitch, left, right, panel, count, step.whole)
+                if row < wide_rows:
+                    simd.multiply_wide_tile(out, c_pitch, left, right, pitch, depth, step.whole)
+                    row += WIDE_ROWS
                 else:
-                    simd.multiply_narrow_tile(out, c_pitch, left, right, panel, count, step.whole)
+                    simd.multiply_narrow_tile(out, c_pitch, left, right, pitch, depth, step.whole)
+                    row += NARROW_ROWS
             block += WIDE_BLOCKS if wide else 1
+
+
+@inlined
+def _rows_in_wide_tiles(m: int) -> int:
+    """Tiles must end on a multiple of four rows, so tiles of six come in pairs."""
+    together = WIDE_ROWS if WIDE_ROWS % 4 == 0 else 2 * WIDE_ROWS
+    return (m + 3 & -4) // together * together
 
 
 @inlined
@@ -91,11 +102,14 @@ def _widen(
     code_values: Array[float],
     block: int,
     chunk: int,
-    square: int,
+    square: tuple[int, int],
     transposed: int,
     spare: int,
 ) -> None:
-    """16 rows by 16 values of K, as floats. What lies beyond k or the rows counts as zero."""
+    """16 rows by 16 values of K, as floats. What lies beyond k or the rows counts as zero.
+
+    They go to the address `square[0]`, in rows that are `square[1]` bytes apart.
+    """
     start = _address(bases, shifts, matrix.place) + block * matrix.row_pitch
     rows, depth = min(matrix.rows - block * LANES, LANES), min(step.k - chunk * LANES, LANES)
     bit = chunk * LANES * matrix.bits
@@ -103,25 +117,25 @@ def _widen(
     if transposed and matrix.bits == 16 and rows == LANES and depth == LANES:
         simd.transpose_shorts(spare, 32, source, 32)  # cheaper before widening than after
         source, transposed = spare, 0
-    out = spare if transposed else square
+    out, pitch = (spare, ROW_BYTES) if transposed else square
     if matrix.element == HALF:
         for row in range(rows):
-            simd.widen_halves(out + row * ROW_BYTES, source + 32 * row)
+            simd.widen_halves(out + row * pitch, source + 32 * row)
     else:
         for row in range(rows):
-            _widen_row(step, matrix, code_values, out + row * ROW_BYTES, source + 32 * row, depth)
+            _widen_row(step, matrix, code_values, out + row * pitch, source + 32 * row, depth)
     if matrix.scaled:
         scales = _address(bases, shifts, matrix.scales) + block * matrix.scale_row_pitch
         scales += (chunk >> 2) * matrix.scale_depth_pitch + (chunk >> 1 & 1)
         for row in range(rows):
             scale = code_values[step.scale_table + raw.load8(scales + 2 * row)]
-            simd.scale_floats(out + row * ROW_BYTES, scale)
+            simd.scale_floats(out + row * pitch, scale)
     if rows < LANES or depth < LANES:
         for row in range(LANES):
             kept = 4 * depth if row < rows else 0
-            raw.fill_bytes(out + row * ROW_BYTES + kept, 0, ROW_BYTES - kept)
+            raw.fill_bytes(out + row * pitch + kept, 0, ROW_BYTES - kept)
     if transposed:
-        simd.transpose_floats(square, ROW_BYTES, spare, ROW_BYTES)
+        simd.transpose_floats(square[0], square[1], spare, ROW_BYTES)
 
 
 @inlined

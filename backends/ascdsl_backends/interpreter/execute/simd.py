@@ -28,13 +28,19 @@ _FLOATS, _INTS, _SHORTS, _BYTES = (ir.VectorType(kind, LANES) for kind in (F32, 
 
 # A tile of accumulators has to fit the processor's vector registers.
 _HAS_512_BITS = "avx512f" in processor.FEATURES
-WIDE_ROWS, WIDE_BLOCKS, NARROW_ROWS = (4, 4, 8) if _HAS_512_BITS else (4, 1, 4)
+WIDE_ROWS, WIDE_BLOCKS, NARROW_ROWS = (4, 4, 8) if _HAS_512_BITS else (6, 1, 4)
 
 
 @primitive(VOID, INT, INT)
 def copy_block(builder: Any, destination: Any, source: Any) -> None:
     """32 bytes."""
     write(builder, destination, read(builder, source, _SHORTS))
+
+
+@primitive(VOID, INT)
+def prefetch(builder: Any, address: Any) -> None:
+    """The address need not be valid."""
+    _prefetch(builder, address, 0)
 
 
 @primitive(VOID, INT, INT)
@@ -106,11 +112,12 @@ transpose_shorts, transpose_floats = _transposer(_SHORTS), _transposer(_INTS)
 def _tile_multiplier(rows: int, blocks: int) -> Any:
     @primitive(VOID, INT, INT, INT, INT, INT, INT, INT)
     def multiply_tile(
-        builder: Any, c: Any, c_pitch: Any, a: Any, b: Any, b_pitch: Any, chunks: Any, whole: Any
+        builder: Any, c: Any, c_pitch: Any, a: Any, b: Any, pitch: Any, depth: Any, whole: Any
     ) -> None:
         """Adds to `rows` rows of `blocks` column blocks of c, as int32 if `whole`.
 
-        Each chunk of 16 values of K is a 16 x 16 square of floats: [row][k] in a, [k][column] in b.
+        The rows of a are `pitch` bytes apart. A column block of b is [k][column], and takes as
+        many bytes as 16 rows of a. `depth` is a multiple of 16.
         """
         signature = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
         fma = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
@@ -119,15 +126,17 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
             for row in range(rows)
             for block in range(blocks)
         }
-        with cgutils.for_range(builder, builder.mul(chunks, I64(LANES // 4))) as quad:
-            chunk, within = builder.lshr(quad.index, I64(2)), builder.and_(quad.index, I64(3))
-            a_at = builder.add(builder.shl(chunk, I64(10)), builder.shl(within, I64(4)))
-            a_at, b_at = builder.add(a, a_at), builder.add(b, builder.shl(quad.index, I64(8)))
-            panels = [builder.add(b_at, builder.mul(b_pitch, I64(n))) for n in range(blocks)]
+        for row, block in sums:
+            _prefetch(builder, builder.add(c, builder.mul(c_pitch, I64(block))), row * ROW_BYTES)
+        with cgutils.for_range(builder, builder.lshr(depth, I64(2))) as quad:
+            a_at = builder.add(a, builder.shl(quad.index, I64(4)))
+            b_at = builder.add(b, builder.shl(quad.index, I64(8)))
+            lines = [builder.add(a_at, builder.mul(pitch, I64(row))) for row in range(rows)]
+            panels = [builder.add(b_at, builder.mul(pitch, I64(LANES * n))) for n in range(blocks)]
             for k in range(4):
                 right = [read(builder, panel, _FLOATS, k * ROW_BYTES) for panel in panels]
                 for row in range(rows):
-                    left = _broadcast(builder, read(builder, a_at, F32, row * ROW_BYTES + 4 * k))
+                    left = _broadcast(builder, read(builder, lines[row], F32, 4 * k))
                     for block in range(blocks):
                         total = sums[row, block]
                         builder.store(
@@ -146,6 +155,13 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
 def _broadcast(builder: Any, value: Any) -> Any:
     one = builder.insert_element(_FLOATS(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(one, one, _INTS([0] * LANES))
+
+
+def _prefetch(builder: Any, address: Any, offset: int) -> None:
+    pointer = builder.inttoptr(builder.add(address, I64(offset)), I8.as_pointer())
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+    prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(prefetch, [pointer, I32(0), I32(3), I32(1)])  # data to read, into every level
 
 
 def _add_to(builder: Any, address: Any, offset: int, floats: Any, integers: bool) -> None:
