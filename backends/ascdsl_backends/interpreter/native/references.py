@@ -2,6 +2,7 @@
 
 numba passes a tuple as all of its words, seven or more for each array. That makes every call slow
 to compile and to run. A reference is one pointer, and reading a field loads only that field.
+A field that is itself a NamedTuple is read as a reference.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, mod
 _Tuple = TypeVar("_Tuple")
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):  # type: ignore[misc]
     def __init__(self, referent: Any) -> None:
         self.referent = referent
         super().__init__(name=f"reference({referent})")
@@ -27,25 +28,28 @@ class _Reference(types.Type):  # type: ignore[misc]
         return f"Ref{self.referent.instance_class.__name__}", []
 
 
-@register_model(_Reference)
+@register_model(Reference)
 class _ReferenceModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Reference) -> None:
+    def __init__(self, manager: Any, kind: Reference) -> None:
         pointer = manager.lookup(kind.referent).get_value_type().as_pointer()
         super().__init__(manager, kind, pointer)
 
 
 @infer_getattr
 class _Fields(AttributeTemplate):  # type: ignore[misc]
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
-        return dict(zip(kind.referent.fields, kind.referent, strict=True)).get(name)
+    def generic_resolve(self, kind: Reference, name: str) -> Any:
+        field = dict(zip(kind.referent.fields, kind.referent, strict=True)).get(name)
+        return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 
 
-def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, name: str) -> Any:
+def _load_field(context: Any, builder: Any, kind: Reference, pointer: Any, name: str) -> Any:
     index = kind.referent.fields.index(name)
-    field = builder.load(cgutils.gep_inbounds(builder, pointer, 0, index))
-    field_type = kind.referent[index]
+    address, field_type = cgutils.gep_inbounds(builder, pointer, 0, index), kind.referent[index]
+    if isinstance(field_type, types.BaseNamedTuple):
+        return address
+    field = builder.load(address)
     if not isinstance(field_type, types.Array):
         return impl_ret_borrowed(context, builder, field_type, field)
     # Without its owner, numba counts no references to the array.
@@ -53,14 +57,14 @@ def _load_field(context: Any, builder: Any, kind: _Reference, pointer: Any, name
     return builder.insert_value(field, field.type.elements[owner](None), owner)
 
 
-lower_getattr_generic(_Reference)(_load_field)
+lower_getattr_generic(Reference)(_load_field)
 
 
 def _refer_to(context: Any, referent: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
-    return _Reference(referent)(referent), generate
+    return Reference(referent)(referent), generate
 
 
 if TYPE_CHECKING:
