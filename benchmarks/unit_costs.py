@@ -1,0 +1,109 @@
+"""What single things cost: a new address, a new count, a scalar read, and a compilation.
+
+Each function takes a clock and returns one figure. `operators.py` prints them.
+"""
+
+import functools
+import timeit
+
+import numpy as np
+
+import ascdsl as asc
+import flash_attention
+from ascdsl import TPosition, reg
+
+LANES, CALLS = 64, 2000
+
+
+def least(job, clock):
+    return min(timeit.repeat(job, timer=clock, number=1, repeat=3))
+
+
+def new_against_repeated(kernel, clock):
+    """The kernel's argument says how far each of its calls differs from the one before."""
+    ratios = []
+    for _ in range(3):
+        launch = asc.jit(insert_sync=True)(kernel)[1]
+        repeated = least(functools.partial(launch, 0), clock)
+        start = clock()
+        launch(1)
+        ratios.append((clock() - start) / repeated)
+    return min(ratios)
+
+
+def new_address(clock):
+    def kernel(step: int):
+        ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, CALLS * 8 + LANES)
+        asc.duplicate(ub, 0, CALLS * 8 + LANES)
+        for i in range(CALLS):
+            asc.adds(ub[8 * i * step :], ub[8 * i * step :], 1, LANES)
+
+    return new_against_repeated(kernel, clock)
+
+
+@asc.jit
+def increment(ub, count):
+    values = reg.RegTensor(asc.float32)
+    for i in range(asc.ceildiv(count, LANES)):
+        mask, count = reg.update_mask(count, asc.float32)
+        reg.load_align(values, ub[i * LANES :])
+        reg.adds(values, values, 1, mask)
+        reg.store_align(ub[i * LANES :], values, mask)
+
+
+def new_count_in_registers(clock):
+    def kernel(step: int):
+        ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 8192)
+        asc.duplicate(ub, 0, 8192)
+        for i in range(CALLS):
+            reg.vf_call(increment, ub, 4000 + (i - CALLS // 2) * step)
+
+    with asc.options(target="dav-3510"):
+        return new_against_repeated(kernel, clock)
+
+
+@asc.jit(insert_sync=True)
+def count_up(reads: int):
+    counter = asc.LocalTensor(asc.int32, TPosition.VECCALC, 0, 8)
+    asc.duplicate(counter, 0, 8)
+    for i in range(reads):
+        asc.adds(counter, counter, 1, 8)
+        assert counter.get_value(0) == i + 1
+
+
+def scalar_read(clock):
+    """In microseconds, with the instruction that computes the value and the flags around it."""
+    reads = 20_000
+    return least(lambda: count_up[1](reads), clock) / reads * 1e6
+
+
+def compile_flash_attention(clock):
+    """In seconds: what its first launch takes beyond a later one. It must not have run yet."""
+    q = np.ones((64, 64), np.float16)
+    count_up[1](1)  # loads the simulator
+    start = clock()
+    flash_attention.run(q, q, q)
+    first = clock() - start
+    return first - least(lambda: flash_attention.run(q, q, q), clock)
+
+
+def insert_sync(clock):
+    """The first launch of 500 unrolled branches, as a multiple of that without insert_sync."""
+
+    def kernel(x, y, used: int, BRANCHES: asc.ConstExpr[int]):
+        ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 2 * LANES)
+        for i in asc.static_range(BRANCHES):
+            if i < used:
+                slot = ub[i % 2 * LANES :]
+                asc.data_copy(slot, asc.GlobalTensor(x + i * LANES), LANES)
+                asc.adds(slot, slot, 1, LANES)
+                asc.data_copy(asc.GlobalTensor(y + i * LANES), slot, LANES)
+
+    def seconds(branches, inserts):
+        x, start = np.ones(branches * LANES, np.float32), clock()
+        asc.jit(insert_sync=inserts)(kernel)[1](x, x.copy(), 2, branches)
+        return clock() - start
+
+    with asc.options(check=False):
+        seconds(2, inserts=True)
+        return seconds(500, inserts=True) / seconds(500, inserts=False)
