@@ -20,7 +20,7 @@ from ascdsl.cli.reports import REPORT_OPTIONS, Printer, write_failure, write_rep
 from ascdsl.cli.scripts import run_script
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.diagnostics import KernelError, further_reading
 from ascdsl_isa.machine.target import DEFAULT_TARGET, Target, load_target
 
 if TYPE_CHECKING:
@@ -204,8 +204,8 @@ def _finish(job: RunRequest, watcher: Watcher, paths: dict[str, Path]) -> None:
 
 
 def _print_warnings(report: Report) -> None:
-    for warning in report.warnings:
-        click.echo(warning, err=True)
+    for text in (*report.warnings, *further_reading(report.warnings)):
+        click.echo(text, err=True)
 
 
 def _print_verdict(report: Report) -> None:

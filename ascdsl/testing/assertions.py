@@ -8,6 +8,7 @@ import numpy as np
 
 from ascdsl.testing.mutants import sync_mutants
 from ascdsl.testing.recording import Trial, record
+from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
 from ascdsl_isa.instructions.definition.steps import NDArray
 
@@ -35,12 +36,15 @@ def assert_schedule_independent(trial: Trial, schedules: Iterable[int] = range(8
     """Each launch writes the same bits in these orders of execution as in the usual one.
 
     This does not rely on the checker. Atomic sums of floats may round differently, and so fail.
+    An `asc.workspace` is not compared.
     """
     __tracebackhide__ = True
     seeds = list(schedules)
     for recording in record(trial, numerics=True):
         for seed in seeds:
-            for name, array in recording.replay(schedule=seed, check=False).items():
+            for name, array in recording.replay(schedule=seed, check=False).after.items():
+                if recording.launch.uses.get(name) is Use.WORKSPACE:
+                    continue
                 usual = recording.after[name]
                 if (differing := np.flatnonzero((_bytes(array) != _bytes(usual)).any(axis=1))).size:
                     first = differing[0]

@@ -6,7 +6,7 @@ import attrs
 
 from ascdsl.testing.recording import Recording, Trial, record
 from ascdsl_backends.insert_sync.mutations import mutations
-from ascdsl_isa.diagnostics import Diagnostic, KernelError, Location
+from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
 from ascdsl_isa.program.ir import Program
 
 
@@ -20,12 +20,13 @@ class Mutant:
     _recording: Recording
 
     def findings(self) -> tuple[Diagnostic, ...]:
-        """The errors that it gives on the original launch's arguments, which stay untouched."""
+        """Its errors on the original launch's arguments, or else its new warnings of a race."""
         try:
-            self._recording.replay(self.program)
+            warnings = self._recording.replay(self.program).report.warnings
         except KernelError as error:
             return error.diagnostics
-        return ()
+        known = self._recording.report.warnings
+        return tuple(each for each in warnings if each.kind == Kind.RACE and each not in known)
 
     def __repr__(self) -> str:
         return f"{self.location.file}:{self.location.line}: {self.description}"

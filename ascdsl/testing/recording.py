@@ -26,15 +26,16 @@ class Recording:
     after: Contents
     report: Report
 
-    def replay(self, program: Program | None = None, **settings: Any) -> Contents:
-        """What the arrays would hold after another such launch. They are left as they are."""
+    def replay(self, program: Program | None = None, **settings: Any) -> Recording:
+        """Another such launch, from the same contents. The arrays are left as they are."""
         launch = self.launch
         changed = attrs.evolve(launch.settings, timing=False, **settings)
         present = _contents(launch)
         try:
             _restore(launch, self.before)  # in place, so that arrays that overlap still do
-            interpret(attrs.evolve(launch, program=program or launch.program, settings=changed))
-            return _contents(launch)
+            again = attrs.evolve(launch, program=program or launch.program, settings=changed)
+            report = interpret(again)
+            return Recording(again, self.before, _contents(launch), report)
         finally:
             _restore(launch, present)
 

@@ -100,6 +100,12 @@ class Diagnostic:
         return "\n".join([head, *map(str, self.locations)])
 
 
+def further_reading(findings: Iterable[Diagnostic]) -> list[str]:
+    """The line that ends a list of findings, unless the list is empty."""
+    first = list(findings)[:1]
+    return [f"For an example and its fix, run: ascdsl explain {each.kind}" for each in first]
+
+
 class KernelError(Exception):
     """A fault in a kernel, found while compiling or running it."""
 
@@ -108,7 +114,7 @@ class KernelError(Exception):
         super().__init__(self.diagnostics)
 
     def __str__(self) -> str:
-        return "\n\n".join(map(str, self.diagnostics))
+        return "\n\n".join([*map(str, self.diagnostics), *further_reading(self.diagnostics)])
 
 
 class Fault(Exception):

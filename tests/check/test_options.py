@@ -166,6 +166,23 @@ def test_marks_work_on_a_stream_in_the_tuner_and_in_assertions():
     assert result.best == {"count": 16}
 
 
+@asc.jit
+def loads_twice(x):
+    asc.init_soc_state()
+    l1 = asc.LocalTensor(asc.half, asc.TPosition.A1, 0, 256)
+    l0 = asc.LocalTensor(asc.half, asc.TPosition.A2, 0, 256)
+    asc.data_copy(l1, asc.GlobalTensor(x), 256)
+    asc.set_flag(asc.HardEvent.MTE2_MTE1, 0)
+    asc.wait_flag(asc.HardEvent.MTE2_MTE1, 0)
+    asc.load_data(l0, l1, asc.LoadData2DParams(repeat_times=1))
+    asc.pipe_barrier(asc.PipeID.PIPE_MTE1)
+    asc.load_data(l0, l1, asc.LoadData2DParams(repeat_times=1))
+
+
+def test_a_barrier_that_only_prevents_a_warning_is_needed():
+    testing.assert_sync_needed(lambda: loads_twice[1](np.ones(256, np.float16)))
+
+
 def test_only_arrays_can_be_marked():
     with pytest.raises(TypeError, match="numpy array"):
         asc.output([1, 2])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ascdsl_backends.report.formatting import aligned, figure, percent, size, title, us, where
 from ascdsl_backends.report.sections import Bar, Cell, Section, headline, sections
 from ascdsl_backends.report.summary import Advice, BufferUse, Place, Summary
+from ascdsl_isa.diagnostics import further_reading
 
 _WIDTH = 100
 _BAR_WIDTH = 16
@@ -26,9 +27,8 @@ def full_text(summary: Summary, label: str = "", *, brief: bool = False) -> str:
         advice = [line for each in summary.timing.advice for line in _advice(each)]
         parts.append(_block("Advice", advice or ["None of the known causes costs much here."]))
     top = f"==== {label}{title(summary)} ".ljust(_WIDTH, "=")
-    return "\n\n".join([f"{top}\n{headline(summary)}", *parts, *map(str, summary.warnings)]) + (
-        "\n" + "=" * _WIDTH
-    )
+    parts += [*map(str, summary.warnings), *further_reading(summary.warnings)]
+    return "\n\n".join([f"{top}\n{headline(summary)}", *parts]) + "\n" + "=" * _WIDTH
 
 
 def _block(heading: str, lines: list[str]) -> str:

@@ -1,0 +1,5 @@
+"""Prints docs/findings.md."""
+
+from ascdsl.explanations import manual
+
+print(manual(), end="")
