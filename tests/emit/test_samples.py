@@ -10,6 +10,7 @@ import pytest
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.ascendc import run_source
 from ascdsl_backends.emit import emit_ascendc
+from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.text import format_program, parse_program
@@ -53,20 +54,31 @@ def test_golden(sample, target):
     assert parse_program(format_program(program)) == program
 
 
-def pipe_instructions(report):
-    """How often each instruction ran on a pipe, whatever its tensors are called."""
-    counts = Counter()
-    for entry, tally in zip(report.profile.entries, report.profile.tallies, strict=True):
-        operation = entry.operation
-        if tally["count"] and (operation.pipe is not Pipe.S or operation.sync):
-            footprint = tuple(
-                (attrs.evolve(each.region, tensor=None), each.writes)
-                for each in operation.footprint
-            )
-            instruction = operation.instruction
-            numbers = tuple(v for v in vars(instruction).values() if isinstance(v, int | float))
-            counts[instruction.mnemonic, numbers, footprint] += int(tally["count"])
-    return counts
+@pytest.fixture
+def issued(monkeypatch):
+    """For each launch, how often each instruction ran on a pipe at each on-chip address."""
+    launches, feed = {}, Clock.feed
+
+    def counting(clock, batch):
+        counts = launches.setdefault(clock, Counter())
+        shifts = map(tuple, batch.rows["shifts"]["address"].tolist())
+        for (op, moved), count in Counter(zip(batch.rows["op"], shifts, strict=True)).items():
+            operation = clock._launch.catalog.entries[op].operation
+            if operation.pipe is not Pipe.S or operation.sync:
+                counts[placed(operation, moved)] += count
+        feed(clock, batch)
+
+    monkeypatch.setattr(Clock, "feed", counting)
+    return launches.values()
+
+
+def placed(operation, shifts):
+    footprint = frozenset(
+        (attrs.evolve(at, start=at.start + shifts[at.relocation], tensor=None), writes)
+        for at, writes in ((each.region, each.writes) for each in operation.footprint)
+    )
+    numbers = tuple(v for v in vars(operation.instruction).values() if isinstance(v, int | float))
+    return operation.instruction.mnemonic, numbers, footprint
 
 
 def times(report):
@@ -75,7 +87,7 @@ def times(report):
 
 @pytest.mark.skipif(not (shutil.which("g++") or shutil.which("clang++")), reason="needs C++")
 @pytest.mark.parametrize(("sample", "target"), ROUND_TRIPS)
-def test_round_trip(sample, target, tmp_path):
+def test_round_trip(sample, target, tmp_path, issued):
     chip = tmp_path / "free_scalar_arithmetic.toml"
     chip.write_text(f'extends = "{target}"\n[rates.scalar]\noperation_cycles = 0\n')
     launch = attrs.evolve(launch_of(sample, target), target=load_target(chip))
@@ -96,7 +108,8 @@ def test_round_trip(sample, target, tmp_path):
     if sample in ("flash_attention", "matmul_leakyrelu"):
         del files["workspace"]  # its mailbox holds pointers, and those of C++ are the host's
     assert [n for n in files if files[n].read_bytes() != launch.arguments[n].tobytes()] == []
-    assert pipe_instructions(from_cpp) == pipe_instructions(from_python) != Counter()
+    in_cpp, in_python = issued
+    assert in_cpp == in_python != Counter()
     assert times(from_cpp) == pytest.approx(times(from_python), rel=1e-6)
 
 
