@@ -62,7 +62,10 @@ FAULTS = {
     "a compiler intrinsic": ("ffts_cross_core_sync(); // here", ("type", "not model ffts_cross")),
     "a C++ error": ("int broken = ; // here", ("syntax", "error: expected")),
     "a loop that issues nothing": ("for (volatile int i = 0;;) i = 1; // here", ("limit", "long")),
-    "a poll that never ends": ("while (x.GetValue(0) == 0) {} // here", ("limit", "same values")),
+    "a poll that never ends": (
+        "while (x.GetValue(0) == 0) {} // here",
+        ("deadlock", "bytes 0 to 4"),
+    ),
 }
 
 

@@ -68,6 +68,27 @@ def copied(flag):
 
 
 @asc.jit
+def queued(flag):
+    pipe, queue = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1)
+    pipe.init_buffer(queue, 2, 32)
+    seen = 0
+    while seen == 0:
+        tile = queue.alloc_tensor(asc.int32)
+        asc.data_copy(tile, asc.GlobalTensor(flag), 8)
+        queue.enque(tile)
+        tile = queue.deque(asc.int32)
+        seen = tile.get_value(0)
+        queue.free_tensor(tile)
+    pipe.destroy()
+
+
+@asc.jit
+def never_flushed(flag):
+    while asc.GlobalTensor(flag).get_value(0) == 0:
+        pass
+
+
+@asc.jit
 def read_once(flag):
     asc.read_gm_by_pass_dcache(flag)
 
@@ -101,7 +122,7 @@ def findings(launch):
     return caught.value.diagnostics
 
 
-@pytest.mark.parametrize("wait", [uncached, first_try_outside, flushed, copied])
+@pytest.mark.parametrize("wait", [uncached, first_try_outside, flushed, copied, queued])
 def test_a_poll_orders_the_work_and_the_time(wait):
     alone = hand_over[1](words(), words(), 0, 1, wait).task_us
     launch = hand_over[1](words(), words(), 0, 1, read_once).task_us - _work_us()
@@ -131,13 +152,29 @@ def test_what_does_not_wait_for_the_work_is_a_race(wait, early, writer):
     assert any(each.kind == "race" and "data" in each.message for each in found)
 
 
-@pytest.mark.parametrize("wait", [uncached, flushed, copied])
+@pytest.mark.parametrize("wait", [uncached, flushed, copied, never_flushed])
 @pytest.mark.parametrize("check", [True, False])
 def test_a_poll_that_nothing_ends_names_its_word(wait, check):
-    with asc.options(check=check):
+    with asc.options(check=check, max_while_trips=50_000):
         first = findings(lambda: hand_over[2](words(), words(), 0, 0, wait))[0]
     assert first.kind == "deadlock"
     assert "of argument flag" in str(first)
+
+
+def test_the_barrier_before_a_cached_store_is_needed():
+    @asc.jit
+    def kernel(flag, data):
+        asc.init_soc_state()
+        if asc.get_block_idx() == 0:
+            flushed(flag)
+        increment(data)
+        if asc.get_block_idx() == 1:
+            asc.GlobalTensor(flag).set_value(0, 1)
+            asc.data_cache_clean_and_invalid(
+                asc.CacheLine.ENTIRE_DATA_CACHE, asc.GlobalTensor(flag)
+            )
+
+    assert not kernel[2](words(), words()).warnings
 
 
 @asc.jit

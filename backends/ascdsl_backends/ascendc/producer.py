@@ -97,7 +97,7 @@ class CppCores:
                 "such data; check the index, and what fills the tensor",
             )
         elif status == rings.ENDLESS_POLL:
-            raise Fault(
+            raise self._stream.stale_poll(self._state.core) or Fault(
                 Kind.LIMIT,
                 f"the kernel has read the same values {self._state.max_stale_reads} times over; "
                 "if it waits for another core, that core never writes; otherwise raise the option "

@@ -58,6 +58,7 @@ class SpinLoops:
     def __init__(self, source: Source) -> None:
         self._source, self._code = source, source.own_code().rstrip()
         self._idle: set[_Line] = set()
+        self._stale: set[_Line] = set()
         self._polls: set[tuple[_Line, str]] = set()
         """Each line of a spin loop's test, with the kinds of read that poll there."""
         self._bodies = functools.cache(self._find_bodies)
@@ -73,6 +74,8 @@ class SpinLoops:
             return Polling.POLLS
         if kind == "atomic" and lines[:1] not in ([line] for line in self._unused_atomics):
             return Polling.USED_ATOMIC
+        if kind == "cached" and self._stale.intersection(lines):
+            return Polling.STALE
         idles = self._idle.intersection(lines) and not has_effect(issue)
         return Polling.IDLES if idles else Polling.NONE
 
@@ -133,6 +136,7 @@ class SpinLoops:
             return
         kinds = set(_READS)
         if "DataCacheCleanAndInvalid" not in calls:
+            self._stale.update(line for clause in feeding for line in self._lines(clause))
             kinds.remove("cached")
         if not any(_READS["cached"].search(whole[clause]) for clause in feeding):
             kinds.remove("copy")

@@ -47,7 +47,7 @@ class Code:
 
     @property
     def polls(self) -> bool:
-        return any(site.polling for site in self.sites)
+        return any(site.polling > Polling.NONE for site in self.sites)
 
     @property
     def reads_clock(self) -> bool:

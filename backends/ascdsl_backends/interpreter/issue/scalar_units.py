@@ -126,6 +126,8 @@ class ScalarUnits:
 
     def _stopped(self, stop: Stop) -> Fault:
         core = self.control.core
+        if stop is Stop.LONG_WHILE and (stale := self.stream.stale_poll(core)):
+            return stale
         now = self.code.operations[self.machine.threads[core].pc]
         settings = self.stream.launch.settings
         return describe(stop, self.code, now, self.machine.registers[core], settings)

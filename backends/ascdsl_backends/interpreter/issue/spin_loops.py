@@ -13,7 +13,7 @@ from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_isa.instructions import scalar_unit, synchronisation, uncached
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.program import ir
-from ascdsl_isa.program.scalar import Expr, Type
+from ascdsl_isa.program.scalar import Expr, Reg, Type
 from ascdsl_isa.program.traversal import (
     Storage,
     expressions,
@@ -54,7 +54,7 @@ def _roles_in(loop: ir.While, before: ir.Body) -> dict[int, Polling]:
     polls = [each for each in reads if reads_gm(each) and (flushes or not _is_cached(each))]
     polls += _copies_behind([each for each in reads if not reads_gm(each)], issues)
     if not polls:
-        return {}
+        return {id(each): Polling.STALE for each in reads if reads_gm(each)}
     # The first attempt often stands before the loop.
     earlier = list(ir.walk(before))
     tested = _sources(tested, earlier)
@@ -75,11 +75,14 @@ def _idle_trip(loop: ir.While) -> _Statements | None:
     if (trip := _idle_paths(loop.body, jumps, has_effect)) is None:
         return None
     counters = _counters(loop, trip)
+    if not loop.site.frames[0].library:
+        # A queue that holds the polled word counts its buffers, which decides nothing.
+        counters -= {written_by(each) for each in trip if each.site.frames[0].library}
 
     def leaves_a_trace(statement: ir.Statement) -> bool:
-        # A queue that holds the polled word counts its buffers, which decides nothing.
-        in_library = statement.site.frames[0].library and not loop.site.frames[0].library
-        return has_effect(statement) or (written_by(statement) in counters and not in_library)
+        copies = isinstance(statement, ir.Assign) and isinstance(statement.value, Reg)
+        counts = written_by(statement) in counters and not copies
+        return counts or has_effect(statement)
 
     return _idle_paths(loop.body, jumps, leaves_a_trace)
 
@@ -93,7 +96,8 @@ def _idle_paths(
     for statement in body:
         if isinstance(statement, jumps):
             return [*found, statement] if isinstance(statement, ir.Continue) else until_continue
-        inner = {ir.If: jumps, ir.For: tuple({ir.Return} & {*jumps})}.get(type(statement), ())
+        returns = tuple({ir.Return} & {*jumps})
+        inner = {ir.If: jumps, ir.For: returns, ir.While: returns}.get(type(statement), ())
         arms = [_idle_paths(arm, inner, leaves_a_trace) for arm in ir.bodies(statement)]
         if leaves_a_trace(statement) or (arms and all(arm is None for arm in arms)):
             return until_continue
@@ -107,21 +111,26 @@ def _idle_paths(
 def has_effect(statement: ir.Statement) -> bool:
     if isinstance(statement, ir.Issue):
         return not (_is_a(statement, *_TRACELESS) or _is_copy_in(statement))
-    return isinstance(statement, ir.While)
+    return isinstance(statement, ir.While) and any(ir.issues(statement.body))
 
 
 def _counters(loop: ir.While, trip: _Statements) -> set[Storage]:
-    """What is computed from its own value in the trip before, and steers the loop."""
+    """What is computed from its own value in the trip before, and steers the loop.
+
+    The registers that hold its value on the way count too.
+    """
     steering = [loop, *(each for each in trip if isinstance(each, ir.If | ir.For | ir.Issue))]
     read, written = storage_in(loop.condition), set[Storage | None]()
     for statement in trip:
         read |= storage_in(*expressions(statement)) - written
         written.add(written_by(statement))
     steers = _sources(storage_in(*(e for each in steering for e in expressions(each))), trip)
+    sources = {each: _sources(_inputs({each}, trip), trip) for each in steers}
     return {
-        each
+        step
         for each in read & steers
-        if each.type is not Type.BOOL and each in _sources(_inputs({each}, trip), trip)
+        for step in sources[each]
+        if each.type is not Type.BOOL and each in sources[step]
     }
 
 

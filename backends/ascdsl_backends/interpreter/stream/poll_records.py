@@ -16,6 +16,8 @@ FLUSHES_LINE, FLUSHES_ALL = 1, 2
 class Polling(enum.IntEnum):
     """What a site has to do with waiting for other cores. The last two observe their writes."""
 
+    STALE = -1
+    """It would be a poll, but it reads the scalar cache, and the loop never flushes that."""
     NONE = 0
     IDLES = 1
     """It is part of a spin loop's idle trip."""

@@ -19,6 +19,7 @@ from ascdsl_backends.interpreter.stream.poll_records import (
     LoggedWrite,
     Poller,
     PollHead,
+    Polling,
 )
 from ascdsl_backends.interpreter.stream.records import Channel, Core, Edge, Head, Link, Row, Token
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -92,6 +93,21 @@ class InstructionStream:
         )
         self.order.polls[0].active = True
         self.order.pollers["op"] = self.order.pollers["marked_op"] = -1
+
+    def stale_poll(self, index: int) -> Fault | None:
+        """Explains a loop that a core does not leave, if it waits for a word in its own cache."""
+        core, memory = self.launch.cores[index], self.launch.memory
+        entries = self.launch.catalog.entries
+        if not core.access_address or entries[core.access_op].origin.polling is not Polling.STALE:
+            return None
+        buffer, offset = memory.buffer_at(core.access_address)
+        end = offset + self.order.ops[core.access_op].dynamic_high
+        return Fault(
+            Kind.DEADLOCK,
+            f"this loop waits for ever for a change of bytes {offset} to {end} of argument "
+            f"{' or '.join(memory.gm[buffer].names)} in GM; get_value reads the core's own cache, "
+            "so call data_cache_clean_and_invalid in the loop, and check that a core writes there",
+        )
 
     def take(self) -> Batch:
         """The rows released since the previous call."""

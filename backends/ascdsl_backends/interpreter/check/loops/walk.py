@@ -85,7 +85,8 @@ def _synchronise(log: AccessLog, row: Row, op: CheckedOp, lane: int) -> None:
             on_chip.forget_buffers(log, log.cores[row.core])
     elif op.role == CROSS_WAIT:
         log.lanes[lane].last = stamp
-    elif op.role == CROSS_SET or (row.token != NO_TOKEN and op.writes_gm):
+    polled = row.token != NO_TOKEN and (op.writes_gm or op.role == FLUSH_ALL)
+    if op.role == CROSS_SET or polled:
         for pipe in range(PIPES):
             head.needed |= log.lanes[lane].carriers[pipe]
 
