@@ -8,7 +8,7 @@ import operator
 
 import numpy as np
 
-from ascdsl_backends.interpreter.registers.calls import runnable
+from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_isa.instructions.definition.operation import elaborate
 from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES, UnitFlag
 from ascdsl_isa.instructions.scalar_unit import EndBlock, GetValue, ScalarAccess, SetValue

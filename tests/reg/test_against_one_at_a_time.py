@@ -1,4 +1,4 @@
-"""Random register loops, run in batches, against the same loops run one instruction at a time."""
+"""Random register loops against the same loops in numpy, one instruction at a time."""
 
 import numpy as np
 from hypothesis import given, settings, strategies as st
@@ -88,7 +88,7 @@ def loops(t, steps):
 
 @settings(max_examples=20)
 @given(st.lists(STEP, min_size=3, max_size=8))
-def test_batching_changes_no_result(steps):
+def test_skipping_unused_lanes_changes_no_result(steps):
     t = sample("int32", 1152)
     found = run(lambda t: reg.vf_call(loops, t, tuple(steps)), "dav-3510", t=t).t
     registers, masks = list(t[:192].reshape(3, 64).copy()), [LANES % 3 == 0, LANES >= 0]

@@ -8,9 +8,8 @@ import pytest
 import ascdsl as asc
 from ascdsl import reg
 from ascdsl.reg import LoadDist, MaskMergeMode, MemType, PostLiteral, ReduceType, StoreDist
-from ascdsl_backends.interpreter.registers import control
-from ascdsl_backends.interpreter.registers.batches import _Batch
-from ascdsl_backends.interpreter.registers.calls import runnable
+from ascdsl_backends.interpreter.issue import vector_functions
+from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.program import binding
 from ascdsl_isa.program.ir import issues
@@ -59,13 +58,6 @@ def test_a_post_update_leaves_the_callers_tensor_where_it_was():
     x = sample("float32", 128)
     done = run(lambda x: [reg.vf_call(scale, x, x, 128) for _ in range(2)], "dav-3510", x=x)
     assert_same(done.x, 4 * x)
-
-
-def test_the_python_work_does_not_grow_with_the_iterations(monkeypatch):
-    runs, original = [], _Batch.run
-    monkeypatch.setattr(_Batch, "run", lambda *args: runs.append(1) or original(*args))
-    call(scale, 6400, y=np.zeros(6400, np.float32), x=sample("float32", 6400))
-    assert 3 <= len(runs) <= 6
 
 
 @asc.jit
@@ -276,7 +268,7 @@ def gather_too_far(t):
     ],
 )
 def test_a_fault_inside_a_function_is_reported(kind, function, words, monkeypatch):
-    monkeypatch.setattr(control, "MAX_STATEMENTS", 2000)
+    monkeypatch.setattr(vector_functions, "MAX_STATEMENTS", 2000)
     with refused(kind, words) as caught:
         call(function, t=np.zeros(64, np.float32))
     assert caught.value.diagnostics[0].locations[0].file == __file__
@@ -292,3 +284,42 @@ def test_registers_need_a_vector_function_and_dav_3510():
 def test_a_name_that_is_not_modelled_says_so():
     with refused("type", "squeeze is part of AscendC, but is not modelled"):
         call(lambda t: reg.squeeze, t=np.zeros(8, np.float32))
+
+
+def through_indices(t, first, second, barrier, start):
+    """Two accesses to t. One with indices reaches the 64 elements from `start`."""
+    index, every = reg.RegTensor(asc.int32), reg.create_mask(F32)
+    reg.arange(index, start)
+    for position, name in enumerate((first, second)):
+        held = reg.RegTensor(F32)
+        reg.duplicate(held, position + 1)
+        if position and barrier:
+            reg.local_mem_bar(*barrier)
+        {
+            "load": lambda held: reg.load_align(held, t),
+            "store": lambda held: reg.store_align(t, held, every),
+            "gather": lambda held: reg.gather(held, t, index, every),
+            "scatter": lambda held: reg.scatter(t, held, index, every),
+        }[name](held)
+        if name in ("load", "gather"):
+            reg.store_align(t[128:], held, every)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "barrier", "element", "value"),
+    [
+        ("store", "gather", (MemType.VEC_STORE, MemType.VEC_LOAD), 128, 1),
+        ("scatter", "load", (MemType.VEC_STORE, MemType.VEC_LOAD), 191, 1),
+        ("gather", "store", (MemType.VEC_LOAD, MemType.VEC_STORE), 128, 0),
+        ("store", "scatter", (MemType.VEC_STORE, MemType.VEC_STORE), 63, 2),
+    ],
+)
+def test_gather_and_scatter_need_a_barrier_where_their_indices_meet_another_access(
+    first, second, barrier, element, value
+):
+    t = np.zeros(192, np.float32)
+    assert call(through_indices, first, second, barrier, 63, t=t).t[element] == value
+    call(through_indices, first, second, None, 64, t=t)
+    with refused("race", f"MemType.{barrier[0].name}, MemType.{barrier[1].name}") as caught:
+        call(through_indices, first, second, None, 63, t=t)
+    assert [line.split('"')[1] for line in lines(caught)] == [first, second]

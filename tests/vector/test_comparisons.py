@@ -26,7 +26,7 @@ def test_each_relation_sets_one_bit_per_element(dtype):
             asc.compare(out[mode * 64 :], x, y, mode, 256)
             asc.compare_scalar(out[mode * 64 + 32 :], x, 1, mode, 256)
 
-    out = run(body, x=x, y=y, out=np.zeros((6, 2, 32), np.uint8)).out
+    out = run(body, "dav-3510", x=x, y=y, out=np.zeros((6, 2, 32), np.uint8)).out
     for mode in CMPMODE:
         relation = getattr(operator, mode.name.lower())
         assert (bits(out[mode]) == np.concatenate([relation(x, y), relation(x, 1)])).all()

@@ -88,6 +88,7 @@ CASES = [
     for types in listed.split()
 ]
 INEXACT = {"exp", "exp_sub", "ln"}
+ROUND_PRODUCTS = {"axpy", "mul_add_dst", "fused_mul_add", "fused_mul_add_relu"}
 BITS = [0xF0F0_0001_8000_5555, 0x8000_0000_00FF_FF03]
 SIZE, COUNT = 2560, 333
 
@@ -117,6 +118,7 @@ def test_each_form_writes_its_formula_in_its_lanes_only(name, arguments, types, 
             operation(bits, *given, mask=BITS, repeat_times=3, repeat_params=params)
             asc.set_vector_mask(BITS[1], BITS[0], dtype=asc.half)
             operation(preset, *given, asc.MASK_PLACEHOLDER, 3, params, is_set_mask=False)
+            asc.reset_mask()
 
     done = run(body, target, x=x, y=y, counted=old, first=old, bits=old, preset=old)
 
@@ -127,7 +129,8 @@ def test_each_form_writes_its_formula_in_its_lanes_only(name, arguments, types, 
         places[form] = [addresses(dtype, lanes, 3, *apart) for dtype, *apart in strides]
     for form, (in_x, in_y, in_dst) in places.items():
         inputs = x[in_x], y[in_y], old[in_dst]
-        exact = formula(*(a if a.dtype.kind in "iu" else a.astype(float) for a in inputs))
+        held = old.dtype if name in ROUND_PRODUCTS and target == "dav-2201" else float
+        exact = formula(*(a if a.dtype.kind in "iu" else a.astype(held) for a in inputs))
         expected = old.copy()
         expected[in_dst] = saturated(exact, old.dtype) if "cast" in name else exact
         rtol = 8 * np.finfo(old.dtype).eps if name in INEXACT else 0

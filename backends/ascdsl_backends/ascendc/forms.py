@@ -13,6 +13,7 @@ from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import Places
 from ascdsl_backends.ascendc.source import KernelDeclaration
 from ascdsl_backends.ascendc.spin_loops import SpinLoops
+from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.tables import Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.sites import IssueSite
@@ -39,7 +40,7 @@ class CallSites:
         spin_loops: SpinLoops,
     ) -> None:
         self.kernel = kernel
-        self.catalog = Catalog(target, kind)
+        self.catalog = Catalog(target, kind, runnable)
         self.table = Table(rings.FormAction)
         self.warnings: dict[Site, Diagnostic] = {}
         self.spin_loops = spin_loops

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from ascdsl_backends.interpreter.check.loops.walk import walk
 from ascdsl_backends.interpreter.check.ordering import Ordering
 from ascdsl_backends.interpreter.check.tables import Tables
+from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.compiler import is_worth_compiling_aside
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
@@ -49,7 +50,7 @@ def checker_compiled_aside(launch: Launch) -> Iterator[None]:
 
 
 def _check_an_empty_batch() -> None:
-    catalog = Catalog(load_target(DEFAULT_TARGET), KernelKind.VECTOR)
+    catalog = Catalog(load_target(DEFAULT_TARGET), KernelKind.VECTOR, runnable)
     launch = plan_launch("", Site(()), catalog, 1, {}, Settings(), auto_sync=False)
     batch = InstructionStream(launch, computes=False, scalar_accesses=False).take()
     Ordering(launch).feed(batch, catalog.derived(Tables))

@@ -88,7 +88,7 @@ class Executor:
 
     def _run(self, plan: StepTables, rows: Array[Row], chosen: NDArray) -> None:
         tables = (
-            *(plan.routines.array, plan.steps.array, plan.code_values.array),
+            *(plan.routines.array, plan.steps.array, plan.anchors.array, plan.code_values.array),
             *(self.bases, self.memory.buffers, self._scratch(plan.scratch_floats)),
         )
         position, step = 0, -1
@@ -99,10 +99,10 @@ class Executor:
                     self._in_python(plan, step, core, rows[chosen[position]])
 
     def _scratch(self, floats: int) -> int:
-        if len(getattr(self.scratch, "floats", ())) < floats + 16:
-            self.scratch.floats = np.empty(floats + 16, np.float32)
-        address: int = self.scratch.floats.ctypes.data
-        return address + -address % 64
+        if len(getattr(self.scratch, "bytes", ())) <= 4 * floats:
+            room = np.empty(4 * floats + 128, np.uint8)
+            self.scratch.bytes = room[-room.ctypes.data % 64 :]
+        return int(self.scratch.bytes.ctypes.data)
 
     def _in_python(self, plan: StepTables, index: int, core: int, row: Row) -> None:
         step, entry = plan.in_python[index]
@@ -110,7 +110,11 @@ class Executor:
             if isinstance(step, Compute):
                 views = self._views(step, entry, index, core, row)
                 values = entry.values(row.values.tolist()) if entry.origin.values else ()
-                step.function(*views, *values)
+                if index in plan.calls:
+                    plan.calls[index].refused(self.scratch.bytes, *views, *values)
+                else:
+                    assert callable(step.function)
+                    step.function(*views, *values)
             elif self.shows:
                 if step.views and not self.computes:
                     raise NumericsNeeded

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, Calls, calls_of
 from ascdsl_backends.interpreter.native.elements import element_code
 from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f32, i8, i32, i64
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
@@ -16,7 +17,7 @@ from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL, round_up
 
-COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, IN_PYTHON = range(6)
+COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, CALLS, IN_PYTHON = range(7)
 
 
 class Place(Record):
@@ -64,6 +65,9 @@ class StepRecord(Record):
     ties_away: bool
     dropped_bits: i64
     scale_table: i64
+    calls: i64  # the host address of their words, which take `run` bytes
+    first_anchor: i32
+    anchors: i32
 
 
 class Routine(Record):
@@ -86,12 +90,15 @@ class StepTables:
         self.routines = Table(Routine)
         self.steps = Table(StepRecord)
         self.in_python: dict[int, tuple[Compute | Show, Entry]] = {}
+        self.calls: dict[int, Calls] = {}
+        self.anchors = Table(Place)
         self.code_values = Table(np.float32, 256)
         self.scratch_floats = 0
         self._tables: dict[DType, int] = {}
 
     def add(self, entry: Entry) -> None:
         first, steps, nanoseconds = self.steps.count, entry.operation.steps, 0.0
+        in_python = False
         for step in steps:
             match step:
                 case Move():
@@ -102,16 +109,31 @@ class StepTables:
                 case Multiply():
                     self.steps.append(**self._multiply(step))
                     nanoseconds += step.m * step.n * step.k / 32
+                case Compute() if calls := calls_of(step, entry.origin.values):
+                    index = self.steps.append(**self._calls(calls))
+                    self.calls[index], self.in_python[index] = calls, (step, entry)
+                    nanoseconds += calls.nanoseconds
                 case Compute() | Show():
+                    in_python = True
                     self.in_python[self.steps.append(kind=IN_PYTHON)] = step, entry
         self.routines.append(
             first=first,
             end=self.steps.count,
             nanoseconds=nanoseconds,
-            in_python=any(isinstance(step, Compute | Show) for step in steps),
+            in_python=in_python,
             ordered=any(access.atomic for access in entry.operation.footprint),
             shows=any(isinstance(step, Show) for step in steps),
         )
+
+    def _calls(self, calls: Calls) -> dict[str, Any]:
+        self.scratch_floats = max(self.scratch_floats, (BASES_BYTES + calls.scratch_bytes) // 4)
+        return {
+            "kind": CALLS,
+            "calls": calls.words.ctypes.data,
+            "run": calls.words.nbytes,
+            "first_anchor": self.anchors.extend([(*each, 0) for each in calls.anchors]),
+            "anchors": len(calls.anchors),
+        }
 
     def _multiply(self, step: Multiply) -> dict[str, Any]:
         a_scales, b_scales = step.scales or (None, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ascdsl_backends.interpreter.execute.moves import move
 from ascdsl_backends.interpreter.execute.multiply import multiply
 from ascdsl_backends.interpreter.execute.plan import (
+    CALLS,
     FILL,
     IN_PYTHON,
     MULTIPLY,
@@ -12,7 +13,9 @@ from ascdsl_backends.interpreter.execute.plan import (
     Routine,
     StepRecord,
 )
+from ascdsl_backends.interpreter.formulas.calls import FIRST_ANCHOR, make_calls
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.intrinsics import store64
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
 from ascdsl_isa.machine.core import Space
@@ -40,6 +43,7 @@ def run_steps(
     done: int,
     routines: Array[Routine],
     steps: Array[StepRecord],
+    anchors: Array[Place],
     code_values: Array[float],
     bases: Array[Array[Array[int]]],
     buffers: Array[Buffer],
@@ -57,7 +61,13 @@ def run_steps(
             step = steps[index]
             if step.kind == IN_PYTHON:
                 return now, index, row.core
-            if step.kind == MULTIPLY:
+            if step.kind == CALLS:
+                for each in range(step.anchors):
+                    anchor = _host(bases, buffers, row, anchors[step.first_anchor + each])
+                    store64(scratch + 8 * (FIRST_ANCHOR + each), anchor)
+                if not make_calls(step.calls, step.calls + step.run, scratch, row.values):
+                    return now, index, row.core
+            elif step.kind == MULTIPLY:
                 multiply(step, bases[row.core], row.shifts, code_values, scratch)
             else:
                 source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)

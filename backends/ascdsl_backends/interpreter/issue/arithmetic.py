@@ -1,8 +1,10 @@
-"""Python's arithmetic on 64-bit words. Each function returns a result and a Stop, or 0."""
+"""Python's arithmetic on 64-bit words. An operation returns its result and a Stop, or 0."""
 
 from __future__ import annotations
 
 import math
+
+import numpy as np
 
 from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
@@ -14,7 +16,7 @@ from ascdsl_backends.interpreter.native.intrinsics import (
     wrapping_add,
     wrapping_sub,
 )
-from ascdsl_isa.program.scalar import INT_MIN
+from ascdsl_isa.program.scalar import INT_MAX, INT_MIN
 
 _OVERFLOW, _BY_ZERO, _DOMAIN = map(int, (Stop.OVERFLOW, Stop.DIVISION_BY_ZERO, Stop.DOMAIN))
 
@@ -83,6 +85,15 @@ def _rare_on_integers(op: int, a: int, b: int) -> tuple[int, int]:
             return 0, _OVERFLOW
         power *= a
     return power, 0
+
+
+@inlined
+def trips(start: int, stop: int, step: int) -> int:
+    if start >= stop if step > 0 else start <= stop:
+        return 0
+    distance = np.uint64(wrapping_sub(stop, start) if step > 0 else wrapping_sub(start, stop))
+    stride = np.uint64(step if step > 0 else wrapping_sub(0, step))
+    return int(min((distance - np.uint64(1)) // stride, np.uint64(INT_MAX - 1))) + 1
 
 
 @inner

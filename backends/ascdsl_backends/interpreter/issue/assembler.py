@@ -55,7 +55,7 @@ class Code:
 
 
 @attrs.frozen
-class _Loop:
+class Loop:
     counter: str
     top: int
     exits: list[int]
@@ -63,10 +63,10 @@ class _Loop:
 
 
 def assemble(program: ir.Program, target: Target) -> Code:
-    return _Assembler(program, target).finish()
+    return Assembler(program, target).finish()
 
 
-class _Assembler:
+class Assembler:
     def __init__(self, program: ir.Program, target: Target) -> None:
         self.program = program
         self.target = target
@@ -80,7 +80,7 @@ class _Assembler:
         self.sites: list[IssueSite] = []
         self.polling = polling_roles(program.body)
         self.assertions: list[ir.Assert] = []
-        self.loops: list[_Loop] = []
+        self.loops: list[Loop] = []
         self.extents: list[tuple[int, int, str]] = []
         self.returns: list[int] = []
 
@@ -166,19 +166,19 @@ class _Assembler:
         leaves = any(isinstance(each, ir.Break | ir.Return) for each in ir.walk(loop.body))
         self.emit(Op.ENTER_FOR, a=state, b=not leaves)
         top = self.emit(Op.NEXT, a=state, b=self.value(loop.counter), c=self.depth())
-        self.loop_body(_Loop(loop.counter.name, top, [top]), loop.body)
+        self.loop_body(Loop(loop.counter.name, top, [top]), loop.body)
 
     def while_loop(self, loop: ir.While) -> None:
         state = self.fresh(3)
         self.emit(Op.ENTER_WHILE, a=state, cost=0)
         top = self.emit(Op.TRIP, a=state, c=self.depth(), cost=0)
         leave = self.emit(Op.JUMP_UNLESS, a=self.truth(loop.condition))
-        self.loop_body(_Loop("while trip", top, [leave]), loop.body)
+        self.loop_body(Loop("while trip", top, [leave]), loop.body)
 
     def depth(self) -> int:
         return min(len(self.loops), LOOP_DEPTH - 1)
 
-    def loop_body(self, loop: _Loop, body: ir.Body) -> None:
+    def loop_body(self, loop: Loop, body: ir.Body) -> None:
         self.loops.append(loop)
         self.body(body)
         self.emit(Op.JUMP, loop.top, cost=0)

@@ -9,14 +9,13 @@ import numpy as np
 from ascdsl_backends.interpreter.issue import arithmetic, bytecode
 from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import wrapping_add, wrapping_sub
+from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
 from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET, Core
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_isa.machine.core import Unit
-from ascdsl_isa.program.scalar import INT_MAX
 
 _AIC = int(Unit.AIC)
 _STEPS_PER_TURN = 1 << 17
@@ -114,15 +113,6 @@ def _start_block(machine: Machine, order: Order, index: int) -> None:
     registers[bytecode.SUB_BLOCK_NUM] = siblings
     registers[bytecode.IS_AIC], registers[bytecode.IS_AIV] = on_cube, not on_cube
     machine.threads[index].started = True
-
-
-@inlined
-def _trips(start: int, stop: int, step: int) -> int:
-    if start >= stop if step > 0 else start <= stop:
-        return 0
-    distance = np.uint64(wrapping_sub(stop, start) if step > 0 else wrapping_sub(start, stop))
-    stride = np.uint64(step if step > 0 else wrapping_sub(0, step))
-    return int(min((distance - np.uint64(1)) // stride, np.uint64(INT_MAX - 1))) + 1
 
 
 @inlined
@@ -244,7 +234,7 @@ def _bookkeep(
     elif now.op == Op.ENTER_FOR:
         if registers[a + 2] == 0:
             return Stop.ZERO_STEP.value
-        registers[a + 1] = _trips(registers[a], registers[a + 1], registers[a + 2])
+        registers[a + 1] = arithmetic.trips(registers[a], registers[a + 1], registers[a + 2])
         if now.b and registers[a + 1] > control.max_steps:
             return Stop.LONG_FOR.value
     else:

@@ -13,6 +13,7 @@ from ascdsl_backends.interpreter.issue.assembler import Code, assemble
 from ascdsl_backends.interpreter.issue.bytecode import Stop
 from ascdsl_backends.interpreter.issue.machine import Control, Thread
 from ascdsl_backends.interpreter.issue.stops import describe
+from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.tables import empty, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
@@ -39,7 +40,7 @@ def loaded(program: Program, target: Target) -> Iterator[tuple[Code, Catalog]]:
     try:
         catalog = spare.pop()
     except IndexError:
-        catalog = Catalog(target, program.kind)
+        catalog = Catalog(target, program.kind, runnable)
         for site in code.sites:
             catalog.add_site(site)
     yield code, catalog

@@ -74,6 +74,19 @@ def fill_bytes(builder: Any, destination: Any, byte: Any, count: Any) -> None:
     cgutils.memset(builder, pointer, count, builder.trunc(byte, I8))
 
 
+@primitive(INT, INT, INT, INT)
+def call_with_two(builder: Any, function: Any, first: Any, second: Any) -> Any:
+    """Calls the C function at an address with two pointers."""
+    pointer = builder.inttoptr(function, ir.FunctionType(I64, [I64, I64]).as_pointer())
+    return builder.call(pointer, [first, second])
+
+
+@primitive(INT, INT)
+def trailing_zeros(builder: Any, word: Any) -> Any:
+    """64 for a word of zeros."""
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
 @primitive(FLOAT, INT)
 def double_from_bits(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, F64)

@@ -1,9 +1,16 @@
-"""How a vector function of dav-3510 is run, checked and costed.
+"""The register machine, which runs, checks and costs the vector functions of dav-3510.
 
-calls     gives a call its steps and its cost, from the modules below
-control   runs the function's scalar code and hands over each instruction that it reaches
-trace     links those into a graph of values, and finds which bytes of each one matter
-ordering  orders the loads and stores, and finds those that need a barrier
-batches   groups the independent issues of one instruction into one numpy call
-costs     sums the graph up as loops, for timing
+Its input is a *trace*: the register instructions that one call issues, in order, with their
+addresses and numbers. It does not care who recorded that. All loops over a trace are compiled.
+
+records   what those loops work on
+forms     each instruction of a function, as a compiled formula and a table of dependences
+liveness  links a trace into a graph of values, and finds which bytes of each one matter
+accesses  the bytes of UB that it touches, their bounds, and the barriers that they need
+footprint those bytes as regions
+schedule  the calls of formulas that run it
+undefined how undefined data passes through it
+costs     the loops that timing prices
+faults    puts what these find into words
+calls     gives a call its step and its cost, from all of the above
 """

@@ -1,46 +1,116 @@
-"""The steps and the cost of one call of a vector function, which only running it can tell."""
+"""The step and the cost of one call of a vector function, from its trace."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
-import attrs
+import numpy as np
 
-from ascdsl_backends.interpreter.registers import costs
-from ascdsl_backends.interpreter.registers.batches import BatchSchedule
-from ascdsl_backends.interpreter.registers.control import Control
-from ascdsl_backends.interpreter.registers.ordering import assign_levels
-from ascdsl_backends.interpreter.registers.trace import Late, Trace
-from ascdsl_isa.instructions.definition.instruction import Instruction
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step
-from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.ir import Program
-from ascdsl_isa.program.vector_function import VectorFunction
+from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, REFUSED, Calls
+from ascdsl_backends.interpreter.formulas.loops import OVERREAD, Signature
+from ascdsl_backends.interpreter.formulas.machine_code import compiled
+from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
+from ascdsl_backends.interpreter.registers import (
+    accesses,
+    costs,
+    faults,
+    footprint,
+    schedule,
+    undefined,
+)
+from ascdsl_backends.interpreter.registers.forms import Forms
+from ascdsl_backends.interpreter.registers.liveness import find_what_matters
+from ascdsl_backends.interpreter.registers.records import (
+    Call,
+    Group,
+    Issued,
+    Node,
+    Verdict,
+)
+from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.instructions.definition.steps import Compute, NDArray
+from ascdsl_isa.instructions.definition.vectors import BIT, Vector, constant, refuse
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.granules import ceil_div
+
+_NO_LOG = np.zeros(0, np.int64)
+_NANOSECONDS_PER_WORD = 2
 
 
-class _TracedCall(VectorFunction):
-    def steps(self, target: Target) -> Iterable[Step]:
-        return _call(self.function, self.scalars, len(self.values), target)[0]
+class RegisterCalls(Calls):
+    """Raises a KernelError if the trace breaks a rule."""
 
-    def vector_work(self, target: Target) -> Iterable[RegisterLoop]:
-        return _call(self.function, self.scalars, len(self.values), target)[1]
+    anchors = ((Space.UB, 0, 0),)
+
+    def __init__(self, forms: Forms, record: Callable[[], Array[Issued]]) -> None:
+        """`record` gives the trace. It is asked again in the rare cases that need more of it."""
+        self._forms, self._record = forms, record
+        self._capacity = forms.target.sizes[Space.UB]
+        call = self._analysed()
+        self._reads, self._writes = footprint.regions_of(forms, self._follow(call, _NO_LOG))
+        words = empty(np.int64, schedule.MOST_WORDS * len(call.trace))
+        count, self._log_end = schedule.list_calls(
+            call, words, self._capacity, forms.register_bytes
+        )
+        # Python judges the logged offsets, so the last call hands over to it.
+        hand_over = (
+            [compiled(Signature(_refuse, 0, ())), 0, 0, 3, 1, 1, 1]
+            if call.verdict[0].watched
+            else []
+        )
+        self.words = np.concatenate([words[:count], np.array(hand_over, np.int64)])
+        self.scratch_bytes = self._log_end + OVERREAD
+        self.nanoseconds = _NANOSECONDS_PER_WORD * count
+        self.loops = list(costs.loops_of(forms, call))
+        self._ends_at = count
+        self._judged = b""
+
+    def step(self) -> Compute:
+        return Compute(self, self._writes, self._reads, self._defined)
+
+    def refused(self, scratch: NDArray, *arguments: object) -> None:
+        at = (int(scratch.view(np.int64)[REFUSED]) - self.words.ctypes.data) // 8
+        if at < self._ends_at:
+            found = faults.refusal(
+                self._forms, self._analysed(), self.words[at:], scratch, arguments
+            )
+            raise KernelError([found])
+        log = scratch[BASES_BYTES:][self._forms.register_bytes : self._log_end]
+        if (offsets := log.tobytes()) != self._judged:
+            self._follow(self._analysed(), log.view(np.int64))
+            self._judged = offsets
+
+    def _analysed(self) -> Call:
+        forms, trace = self._forms, self._record()
+        table = forms.table.array[: forms.table.count]
+        own = typed(table.view(np.uint8).copy().view(table.dtype))
+        call = Call(trace, own, zeros(Node, len(trace) + 2), forms.dependences, zeros(Verdict, 1))
+        scratch = np.empty(BASES_BYTES + forms.register_bytes, np.uint8)
+        find_what_matters(call, empty(np.int32, len(forms.registers)), scratch.ctypes.data)
+        self._judge(call)
+        return call
+
+    def _follow(self, call: Call, log: NDArray) -> accesses.Memory:
+        groups = len(self._forms.groups)
+        memory = accesses.Memory(
+            zeros(np.int32, 2, self._capacity),
+            zeros(np.int64, groups, ceil_div(self._capacity, 64)),
+            zeros(Group, groups),
+            empty(np.int64, accesses.MOST_RUNS + 1, 2),
+            typed(log),
+        )
+        accesses.follow_accesses(call, memory)
+        self._judge(call)
+        return memory
+
+    def _judge(self, call: Call) -> None:
+        if call.verdict[0].fault:
+            raise KernelError([faults.describe(self._forms, call)])
+
+    def _defined(self, *inputs: NDArray) -> Sequence[NDArray]:
+        reads = zip(self._reads, inputs, strict=True)
+        return undefined.defined_after(self._analysed(), self._capacity, reads, self._writes)
 
 
-def runnable(instruction: Instruction) -> Instruction:
-    """The instruction itself, or for a vector function, a call that knows its steps."""
-    if isinstance(instruction, VectorFunction):
-        return _TracedCall(**attrs.asdict(instruction, recurse=False))
-    return instruction
-
-
-@functools.lru_cache(maxsize=64)
-def _call(
-    function: Program, scalars: tuple[float, ...], values: int, target: Target
-) -> tuple[list[Step], list[RegisterLoop]]:
-    trace = Trace(target)
-    Control(trace).run(function, [*scalars, *map(Late, range(values))])
-    trace.find_what_matters()
-    assign_levels(trace.nodes, target)
-    step = BatchSchedule(trace.nodes, target).step()
-    return [step] if step.writes else [], list(costs.loops(trace.stretches))
+def _refuse() -> Vector:
+    return refuse(constant(1, BIT))

@@ -16,7 +16,6 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Table, grown, zeros
-from ascdsl_backends.interpreter.registers.calls import runnable
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.digest import digest, gm_use, on_chip_operands
 from ascdsl_backends.interpreter.stream.implied import sites_within
@@ -81,8 +80,13 @@ class Derived(Protocol):
 _Derived = TypeVar("_Derived", bound=Derived)
 
 
+Runnable = Callable[[Instruction, Sequence[Expr]], Instruction]
+"""Gives the call of a vector function its steps. It also takes what the site gives as values."""
+
+
 class Catalog:
-    def __init__(self, target: Target, kind: KernelKind) -> None:
+    def __init__(self, target: Target, kind: KernelKind, runnable: Runnable) -> None:
+        self._runnable = runnable
         self.target = target
         self.kind = kind
         self.sites: list[IssueSite] = []
@@ -137,7 +141,7 @@ class Catalog:
             return as_number(words[site.positions[expr]], expr.type)
 
         instruction = bind(site.issue, evaluate, state, site.relocated)
-        operation = self._elaborate(instruction, site.issue.site, allow)
+        operation = self._elaborate(instruction, site, allow)
         fields, extents = digest(operation, self.target)
         fields["relocatable"] &= all(each.kind != Kind.BOUNDS for each in operation.warnings)
         first_relocation = self.relocations.count
@@ -214,14 +218,17 @@ class Catalog:
                 reported |= new
                 yield self.entries[number], [state for state in State if new >> state & 1]
 
-    def _elaborate(self, instruction: Instruction, site: Site, allow: Collection[str]) -> Operation:
+    def _elaborate(
+        self, instruction: Instruction, site: IssueSite, allow: Collection[str]
+    ) -> Operation:
         """An allowed overrun of a tensor becomes a warning, if it stays inside the buffer."""
         try:
-            return elaborate(runnable(instruction), self.target, self.kind)
+            return elaborate(self._runnable(instruction, site.values), self.target, self.kind)
         except Fault as fault:
-            if fault.kind != Kind.BOUNDS or not is_allowed(fault.at(site), allow):
+            if fault.kind != Kind.BOUNDS or not is_allowed(fault.at(site.issue.site), allow):
                 raise
-            operation = elaborate(runnable(_without_sizes(instruction)), self.target, self.kind)
+            unsized = self._runnable(_without_sizes(instruction), site.values)
+            operation = elaborate(unsized, self.target, self.kind)
             self.reusable = False
             return attrs.evolve(operation, warnings=(*operation.warnings, fault))
 

@@ -123,4 +123,9 @@ def _combine(
     arriving = np.empty(out.shape, out.dtype)
     produce(arriving, *inputs)
     present = out.view(dtype.numpy)
-    combine(present, arriving.view(dtype.numpy), out=present)
+    arriving = arriving.view(dtype.numpy)
+    if combine is not np.add and dtype.floating:  # numpy may take either zero, but -0 is less
+        loses = (present == arriving) & (np.signbit(present) == (combine is np.maximum))
+        np.copyto(present, arriving, where=loses)
+        np.copyto(arriving, present, where=present == arriving)
+    combine(present, arriving, out=present)

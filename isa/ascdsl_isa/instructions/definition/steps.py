@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from ascdsl_isa.instructions.definition.passes import Compiled
 from ascdsl_isa.instructions.definition.regions import Region
 
 NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
@@ -91,13 +92,13 @@ class Multiply:
 
 @attrs.frozen
 class Compute:
-    """Calls `function(*outputs, *inputs, *values)` on numpy views of the regions.
+    """Runs compiled formulas, or else `function(*outputs, *inputs, *values)` on numpy views.
 
-    The function writes its outputs in place, and may raise a Fault. `values` are the
+    A plain function writes its outputs in place, and may raise a Fault. `values` are the
     instruction's `value` operands. Floating-point warnings are off.
     """
 
-    function: Callable[..., object]
+    function: Compiled | Callable[..., object]
     writes: tuple[Region, ...]
     reads: tuple[Region, ...] = ()
     defined: Callable[..., Sequence[NDArray]] | None = None

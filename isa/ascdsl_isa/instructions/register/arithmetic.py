@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
 from typing import Any
-
-import numpy as np
 
 from ascdsl_isa.instructions.register.lanewise import (
     Binary,
@@ -18,6 +16,7 @@ from ascdsl_isa.instructions.register.lanewise import (
     WithScalar,
 )
 from ascdsl_isa.instructions.vector import formulas
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.types import Types
 
 
@@ -42,7 +41,7 @@ def _define(
     family: type[Lanewise],
     name: str,
     meaning: str,
-    formula: Callable[..., object],
+    formula: LaneFormula,
     types: Types,
     **traits: Any,
 ) -> type[Lanewise]:
@@ -52,16 +51,16 @@ def _define(
 
 # fmt: off
 ADD = _define(
-    Binary, "add", "src0 + src1", np.add, _NUMBERS, integer_rate="integer", can_merge=True
+    Binary, "add", "src0 + src1", operator.add, _NUMBERS, integer_rate="integer", can_merge=True
 )
-SUB = _define(Binary, "sub", "src0 - src1", np.subtract, _NUMBERS, integer_rate="integer")
+SUB = _define(Binary, "sub", "src0 - src1", operator.sub, _NUMBERS, integer_rate="integer")
 MUL = _define(
-    Binary, "mul", "src0 * src1", np.multiply, _types(f"{_PRODUCTS} bfloat16"),
+    Binary, "mul", "src0 * src1", operator.mul, _types(f"{_PRODUCTS} bfloat16"),
     integer_rate="integer",
 )
 DIV = _define(Binary, "div", "src0 / src1", formulas.divide, _types(_PRODUCTS), rate="div")
-MAX = _define(Binary, "max", "max(src0, src1)", np.maximum, _NUMBERS, can_merge=True)
-MIN = _define(Binary, "min", "min(src0, src1)", np.minimum, _NUMBERS, can_merge=True)
+MAX = _define(Binary, "max", "max(src0, src1)", formulas.maximum, _NUMBERS, can_merge=True)
+MIN = _define(Binary, "min", "min(src0, src1)", formulas.minimum, _NUMBERS, can_merge=True)
 PRELU = _define(Binary, "prelu", "src0, times src1 if negative", formulas.leaky_relu, _FLOATS)
 ABS_SUB = _define(
     Binary, "abs_sub", "|src0 - src1|", formulas.abs_sub, _types("half float32 int64")
@@ -74,18 +73,20 @@ MUL_DST_ADD = _define(
     Binary, "mul_dst_add", "src0 * dst + src1", formulas.mul_dst_add,
     _types("half bfloat16 float32"), accumulates=True,
 )
-AND = _define(Binary, "bitwise_and", "src0 & src1", np.bitwise_and, _types(_INTEGERS))
-OR = _define(Binary, "bitwise_or", "src0 | src1", np.bitwise_or, _types(_INTEGERS))
-XOR = _define(Binary, "bitwise_xor", "src0 ^ src1", np.bitwise_xor, _types(_INTEGERS))
+AND = _define(Binary, "bitwise_and", "src0 & src1", operator.and_, _types(_INTEGERS))
+OR = _define(Binary, "bitwise_or", "src0 | src1", operator.or_, _types(_INTEGERS))
+XOR = _define(Binary, "bitwise_xor", "src0 ^ src1", operator.xor, _types(_INTEGERS))
 SHIFT_LEFT = _define(Binary, "shift_left", "src0 << src1", formulas.shift_left, _types(_INTEGERS))
-SHIFT_RIGHT = _define(Binary, "shift_right", "src0 >> src1", np.right_shift, _types(_INTEGERS))
-
-ADDS = _define(WithScalar, "adds", "src + scalar", np.add, _NUMBERS, integer_rate="integer")
-MULS = _define(
-    WithScalar, "muls", "src * scalar", np.multiply, _types(_PRODUCTS), integer_rate="integer"
+SHIFT_RIGHT = _define(
+    Binary, "shift_right", "src0 >> src1", formulas.shift_right, _types(_INTEGERS)
 )
-MAXS = _define(WithScalar, "maxs", "max(src, scalar)", np.maximum, _NUMBERS)
-MINS = _define(WithScalar, "mins", "min(src, scalar)", np.minimum, _NUMBERS)
+
+ADDS = _define(WithScalar, "adds", "src + scalar", operator.add, _NUMBERS, integer_rate="integer")
+MULS = _define(
+    WithScalar, "muls", "src * scalar", operator.mul, _types(_PRODUCTS), integer_rate="integer"
+)
+MAXS = _define(WithScalar, "maxs", "max(src, scalar)", formulas.maximum, _NUMBERS)
+MINS = _define(WithScalar, "mins", "min(src, scalar)", formulas.minimum, _NUMBERS)
 LEAKY_RELU = _define(
     WithScalar, "leaky_relu", "src, times scalar if negative", formulas.leaky_relu, _FLOATS
 )
@@ -99,17 +100,17 @@ SHIFT_LEFTS = WithScalar.define(
 )
 SHIFT_RIGHTS = WithScalar.define(
     "shift_rights", f"ShiftRights{_BY_PLACES}", "dst = src >> scalar",
-    formula=np.right_shift, types=_types(_INTEGERS),
+    formula=formulas.shift_right, types=_types(_INTEGERS),
 )
 
-ABS = _define(Unary, "abs", "|src|", np.abs, _SIGNED, integer_rate="integer")
-NEG = _define(Unary, "neg", "-src", np.negative, _SIGNED, integer_rate="integer")
+ABS = _define(Unary, "abs", "|src|", abs, _SIGNED, integer_rate="integer")
+NEG = _define(Unary, "neg", "-src", operator.neg, _SIGNED, integer_rate="integer")
 RELU = _define(Unary, "relu", "max(src, 0)", formulas.relu, _types("half int32 float32 int64"))
-EXP = _define(Unary, "exp", "e ** src", np.exp, _FLOATS, rate="exp")
-LN = _define(Unary, "ln", "ln(src)", np.log, _FLOATS, rate="exp")
-LOG2 = _define(Unary, "log2", "log2(src)", np.log2, _FLOATS, rate="exp")
-LOG10 = _define(Unary, "log10", "log10(src)", np.log10, _FLOATS, rate="exp")
-SQRT = _define(Unary, "sqrt", "sqrt(src)", np.sqrt, _FLOATS, rate="exp")
+EXP = _define(Unary, "exp", "e ** src", formulas.exp, _FLOATS, rate="exp")
+LN = _define(Unary, "ln", "ln(src)", formulas.ln, _FLOATS, rate="exp")
+LOG2 = _define(Unary, "log2", "log2(src)", formulas.log2, _FLOATS, rate="exp")
+LOG10 = _define(Unary, "log10", "log10(src)", formulas.log10, _FLOATS, rate="exp")
+SQRT = _define(Unary, "sqrt", "sqrt(src)", formulas.sqrt, _FLOATS, rate="exp")
 NOT = _define(Unary, "bitwise_not", "~src", formulas.invert, _types(f"{_INTEGERS} half float32"))
 MOVE = _define(Unary, "move", "src", formulas.copy, _NUMBERS, can_merge=True)
 

@@ -1,7 +1,8 @@
 """What every register instruction states.
 
-A register is 256 bytes, and a mask is 256 bytes that are each 0 or 1. Meanings work on arrays of
-such rows, one row for each issue of the instruction; a single row stands for all of them.
+A register is 256 bytes, and a mask is 256 bytes that are each 0 or 1. An instruction's meaning is
+a formula of such bytes. The bytes that a load really needs, and the flow of undefined data, both
+follow from that formula.
 """
 
 from __future__ import annotations
@@ -9,23 +10,28 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
-
-import numpy as np
+from typing import Any, ClassVar, Self
 
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.definition import vectors
 from ascdsl_isa.instructions.definition.instruction import Instruction, completed, enrol
 from ascdsl_isa.instructions.definition.operands import constant
-from ascdsl_isa.instructions.definition.steps import NDArray, Step
+from ascdsl_isa.instructions.definition.steps import Step
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    alternate,
+    join,
+    unsigned,
+    where,
+    zeros,
+)
 from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 
 REGISTER_BYTES = 256
-
-EVERY_LANE = np.ones((1, 1), bool)
-"""Stands for a mask that is known to enable every lane, so that meanings can skip it."""
 
 ANY_TYPE = Types(
     "",
@@ -48,19 +54,15 @@ def register() -> Any:
     return constant(str)
 
 
-class Enabled(NamedTuple):
-    """What is known of each lane of an instruction's mask, without the data."""
-
-    may: NDArray
-    must: NDArray
-    tainted: NDArray
-
-
 class RegisterInstruction(Instruction):
     types: ClassVar[Types] = ANY_TYPE
     rate: ClassVar[str] = "simple"
     masks: ClassVar[tuple[str, ...]] = ("mask",)
     """The fields that name mask registers. The one called `mask` governs the instruction."""
+    stays_in_blocks: ClassVar[bool] = False
+    """Whether `compute` works on each block alone, and so on any number of blocks."""
+    masks_sources: ClassVar[bool] = False
+    """Whether the mask chooses among the lanes of the source, and not of the result."""
 
     dtype: DType
 
@@ -98,24 +100,16 @@ class RegisterInstruction(Instruction):
     def outputs(self) -> list[str]:
         return [getattr(self, name) for name in self.registers() if name.startswith("dst")]
 
-    def enabled(self, mask: NDArray) -> NDArray:
+    def enabled(self, mask: Vector) -> Vector:
         """A mask's bytes as lanes. An element obeys the bit of its lowest byte."""
-        return mask[:, :: self.bits // 8].astype(bool)
+        return mask[:: self.bits // 8] > 0
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        """The outputs, from the lanes that are on, the inputs, and then any scalar or tensor.
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        """The outputs, from the lanes that are on, the inputs' bytes, and then any number.
 
-        It must not change its inputs.
+        `on` may be used only as the condition of `where`, `only` or `put`, perhaps rearranged.
         """
         raise NotImplementedError
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        """Which bytes of the outputs depend on the bytes of the inputs that are not zero.
-
-        Both the flow of undefined data and the bytes that a load really needs follow from this.
-        The default suits an instruction that only moves bytes about, and has no mask.
-        """
-        return self.compute(EVERY_LANE, *inputs)
 
     @classmethod
     def define(cls, mnemonic: str, ascendc: str, doc: str, **traits: Any) -> type[Self]:
@@ -132,29 +126,36 @@ def _completed(family: type[RegisterInstruction]) -> type[RegisterInstruction]:
     return completed(type(family.__name__, (family,), {}))
 
 
-def as_bytes(elements: NDArray) -> NDArray:
-    return np.ascontiguousarray(elements).view(np.uint8)
+def as_words(held: Vector, size: int) -> Vector:
+    return held.view(unsigned(8 * size))
 
 
-def as_words(held: NDArray, size: int) -> NDArray:
-    return held.view(f"u{size}")
+def masked(result: Vector, on: Vector, old: Vector | None = None) -> Vector:
+    """The result's elements where `on`, and the old ones or zeros elsewhere."""
+    result = result.raw()
+    return where(on, result, 0 if old is None else old.view(result.dtype))
 
 
-def masked(result: NDArray, on: NDArray, old: NDArray | None = None) -> NDArray:
-    """A register of the result's elements where `on`, and of the old ones or zeros elsewhere."""
-    if on is EVERY_LANE:
-        return as_bytes(result)
-    size = REGISTER_BYTES // on.shape[1]
-    elsewhere = 0 if old is None else as_words(old, size)
-    return as_bytes(np.where(on, as_words(as_bytes(result), size), elsewhere))
+def mask_register(lanes: Vector, size: int) -> Vector:
+    """Each lane of `size` bytes sets the bit of its lowest byte."""
+    return lanes.astype(unsigned(8 * size))
 
 
-def touched(held: NDArray, size: int) -> NDArray:
-    """For each lane of `size` bytes, whether any of them is tainted."""
-    return np.asarray(as_words(held, size) != 0)
+def lane_numbers(size: int) -> Vector:
+    return vectors.constant(range(REGISTER_BYTES // size), dtypes.int32)
 
 
-def spread(lanes: NDArray, size: int) -> NDArray:
-    """Taints every byte of the tainted lanes."""
-    whole = np.broadcast_to(lanes, (len(lanes), REGISTER_BYTES // size))
-    return whole.repeat(size, axis=1).view(np.uint8)
+def padded(front: Vector) -> Vector:
+    """A register that starts with these elements, and is zero after them."""
+    held = front.raw()
+    return join(held, zeros(REGISTER_BYTES // held.dtype.sizeof() - held.lanes, held.dtype))
+
+
+def interleave(first: Vector, second: Vector) -> Sequence[Vector]:
+    both = alternate(first, second)
+    return both[: first.lanes], both[first.lanes :]
+
+
+def de_interleave(first: Vector, second: Vector) -> Sequence[Vector]:
+    both = join(first, second)
+    return both[::2], both[1::2]

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import (
+    FLOAT_FORMATS,
+    Vector,
+    alternate,
+    where,
+    zeros,
+)
 from ascdsl_isa.instructions.register.base import (
-    Enabled,
     RegisterInstruction,
     masked,
     register,
-    spread,
-    touched,
 )
 from ascdsl_isa.instructions.register.lanewise import Lanewise
 from ascdsl_isa.instructions.vector import casts
-from ascdsl_isa.instructions.vector.rounding import RoundMode, convert, float_format
+from ascdsl_isa.instructions.vector.rounding import RoundMode, clamped, convert
 from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 
@@ -41,8 +42,8 @@ class Truncate(Lanewise):
         table = {self.pair(): casts.DIRECTED}
         casts.check_mode(self.mnemonic, self.pair(), self.round_mode, table, target)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [masked(convert(inputs[0].view(self.dtype.numpy), self.dtype, self.round_mode), on)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [masked(convert(inputs[0].view(self.dtype), self.dtype, self.round_mode), on)]
 
 
 class RegLayout(enum.IntEnum):
@@ -65,6 +66,8 @@ class SatMode(enum.IntEnum):
 
 @shared_operands
 class Cast(RegisterInstruction):
+    stays_in_blocks = True
+
     dtype: DType = constant(DType)
     from_dtype: DType = constant(DType)
     dst: str = register()
@@ -100,27 +103,34 @@ class Cast(RegisterInstruction):
         ratio = self.bits // dtype.bits
         return slice(self.layout_mode if ratio > 1 else 0, None, ratio)
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        return mask[:, :: self.from_dtype.sizeof()][:, self.places(self.from_dtype)].astype(bool)
+    def enabled(self, mask: Vector) -> Vector:
+        return mask[:: self.from_dtype.sizeof()][self.places(self.from_dtype)] > 0
 
-    def placed(self, elements: NDArray) -> NDArray:
+    def placed(self, elements: Vector) -> Vector:
         ratio = self.bits // self.dtype.bits
-        result = np.zeros((len(elements), elements.shape[1] * ratio), elements.dtype)
-        result[:, self.places(self.dtype)] = elements
-        return result
+        parts = [zeros(elements.lanes, elements.dtype)] * ratio
+        parts[self.places(self.dtype).start] = elements
+        return alternate(*parts)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        values = inputs[0].view(self.from_dtype.numpy)[:, self.places(self.from_dtype)]
-        if self.dtype.floating and self.from_dtype.floating and self.sat_mode is SatMode.SAT:
-            *_, largest = float_format(self.dtype)
-            values = np.nan_to_num(values.astype(np.float64)).clip(-largest, largest)
-        wraps = self.sat_mode is SatMode.NO_SAT and self.dtype.bits <= self.from_dtype.bits
-        converted = convert(values, self.dtype, self.round_mode, saturate=not wraps)
-        return [masked(self.placed(converted), on)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        source, to = self.pair()
+        values = inputs[0].view(source)[self.places(source)]
+        if to.floating and source.floating and self.sat_mode is SatMode.SAT:
+            values = _saturated(values, to)
+        # The manual's table shows half to int16 saturating in either mode.
+        narrows = to.bits <= source.bits and self.pair() != (dtypes.half, dtypes.int16)
+        wraps = self.sat_mode is SatMode.NO_SAT and narrows
+        converted = convert(values, to, self.round_mode, saturate=not wraps)
+        return [self.placed(masked(converted, on))]
 
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        used = touched(inputs[0], self.from_dtype.sizeof())[:, self.places(self.from_dtype)]
-        return [spread(self.placed(used & on.may | on.tainted), self.dtype.sizeof())]
+
+def _saturated(values: Vector, to: DType) -> Vector:
+    """Only a cast to a type of a smaller range saturates."""
+    largest = FLOAT_FORMATS[to][-1]
+    if largest > FLOAT_FORMATS[values.dtype][-1]:
+        return values
+    wide = values.astype(dtypes.float32)
+    return clamped(where(wide.is_nan(), 0, wide), -largest, largest)
 
 
 # fmt: off

@@ -2,43 +2,51 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.regions import Tensor
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    put,
+    refuse,
+    take,
+    where,
+)
 from ascdsl_isa.instructions.register.base import (
-    Enabled,
     as_words,
     masked,
     register,
-    spread,
-    touched,
 )
 from ascdsl_isa.instructions.register.transfers import LoadStore
+from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
 from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import dtypes
 
 
 class Indexed(LoadStore):
-    """Its meaning ends with a view of its tensor, from where the operand starts."""
+    """Its last inputs are its table, the table's size in bytes, and the bytes that matter."""
 
     types = Types("", "int16 uint16 half bfloat16 int32 uint32 float32")
     rate = "gather"
 
-    def places(self, on: NDArray, index: NDArray, table: NDArray) -> NDArray:
-        places = np.where(on, as_words(index, self.dtype.sizeof()), 0)
-        if (highest := places.max()) >= len(table):
-            raise Fault(
-                Kind.BOUNDS,
-                f"{self.mnemonic}: an index is {highest}, but only {len(table)} elements of "
-                f"{self.tensor.name} lie past the base",
-            )
-        return places
+    def offsets(self, on: Vector, index: Vector, wanted: Vector) -> Vector:
+        """Each lane's byte offset, or -1 if it is off or its result is never stored."""
+        size = self.dtype.sizeof()
+        matters = formulas.in_pairs(operator.or_, wanted, size)
+        offsets = as_words(index, size).astype(dtypes.int64) * size
+        return where(on, where(matters, offsets, -1), -1)
+
+    def outside(self, offset: int, size: int, name: str) -> Fault:
+        unit = self.dtype.sizeof()
+        return Fault(
+            Kind.BOUNDS,
+            f"{self.mnemonic}: an index is {offset // unit}, but only {size // unit} elements of "
+            f"{name} lie past the base",
+        )
 
 
 @shared_operands
@@ -48,13 +56,11 @@ class Gather(Indexed):
     src_index: str = register()
     mask: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        index, table = inputs
-        return [masked(table[self.places(on, index, table)], on)]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        size = self.dtype.sizeof()
-        return [spread(touched(inputs[0], size) & on.may | on.tainted, size)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        index, table, size, wanted = inputs
+        offsets = self.offsets(on, index, wanted)
+        taken = take(table, where(offsets.raw() < size.raw(), offsets, 0))
+        return [masked(taken, on), refuse(offsets >= size)]
 
 
 @shared_operands
@@ -64,17 +70,10 @@ class Scatter(Indexed):
     src_index: str = register()
     mask: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        src, index, table = inputs
-        on, places, values = np.broadcast_arrays(
-            on, self.places(on, index, table), src.view(table.dtype)
-        )
-        table[places[on]] = values[on]
-        return []
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        size = self.dtype.sizeof()
-        return [spread(touched(inputs[0] | inputs[1], size) & on.may | on.tainted, size)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        src, index, table, size, wanted = inputs
+        offsets = self.offsets(on, index, wanted)
+        return [refuse(offsets >= size), put(table, offsets, src.view(table.dtype), on)]
 
 
 GATHER = Gather.define(

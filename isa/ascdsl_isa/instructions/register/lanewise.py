@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
-
-import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, value
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import Vector
 from ascdsl_isa.instructions.register.base import (
-    REGISTER_BYTES,
-    Enabled,
     MaskMergeMode,
     RegisterInstruction,
-    as_bytes,
     masked,
     register,
-    spread,
-    touched,
 )
+from ascdsl_isa.instructions.vector import formulas
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 
 
 @shared_operands
 class Lanewise(RegisterInstruction):
-    formula: ClassVar[Callable[..., object]]
-    """Called as a ufunc is: `formula(*sources, *scalars, out=dst)`."""
+    stays_in_blocks = True
+    formula: ClassVar[LaneFormula]
+    """It takes the sources and then any scalar."""
     integer_rate: ClassVar[str | None] = None
     accumulates: ClassVar[bool] = False
     """Whether the formula also takes the old dst, after the sources."""
@@ -59,25 +54,17 @@ class Lanewise(RegisterInstruction):
     def inputs(self) -> list[str]:
         return super().inputs() + [self.dst] * (self.accumulates or self.merges)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        held = self.dtype.numpy
-        given = [each.view(held) if each.ndim else each for each in inputs]
-        old = as_bytes(given.pop(len(super().inputs()))) if self.merges else None
-        result = np.empty((max([each.shape[:1] for each in given]) or (1,)) + self.row, held)
-        type(self).formula(*given, out=result)
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        given = self.elements(inputs)
+        old = given.pop(len(super().inputs())) if self.merges else None
+        result = formulas.evaluated(type(self).formula, *given)
         return [masked(result, on, old)]
 
-    @functools.cached_property
-    def row(self) -> tuple[int]:
-        """The shape of one register."""
-        return (REGISTER_BYTES // self.dtype.sizeof(),)
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        size = self.bits // 8
-        lanes = [touched(each, size) for each in inputs]
-        kept = lanes.pop() & ~on.must if self.merges else False
-        fresh = functools.reduce(operator.or_, lanes, np.zeros_like(on.may)) & on.may
-        return [spread(fresh | kept | on.tainted, size)]
+    def elements(self, inputs: Sequence[Vector]) -> list[Vector]:
+        """The registers and then any scalar, in the instruction's type."""
+        count = len(self.inputs())
+        scalars = (formulas.as_element(each, self.dtype) for each in inputs[count:])
+        return [*(each.view(self.dtype) for each in inputs[:count]), *scalars]
 
 
 def merge_mode(default: MaskMergeMode = MaskMergeMode.ZEROING) -> Any:
@@ -129,10 +116,5 @@ class Select(Lanewise):
     src1: str = register()
     mask: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [masked(inputs[0], on, inputs[1])]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        size = self.bits // 8
-        chosen, other = (touched(each, size) for each in inputs)
-        return [spread(chosen & on.may | other & ~on.must | on.tainted, size)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [masked(inputs[0].view(self.dtype), on, inputs[1])]

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+import operator
+from collections.abc import Sequence
+from typing import ClassVar
 
-import numpy as np
-
+from ascdsl_isa.instructions.definition import vectors
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, number, value
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    unsigned,
+    where,
+)
 from ascdsl_isa.instructions.register.base import (
     REGISTER_BYTES,
-    Enabled,
     RegisterInstruction,
+    lane_numbers,
+    mask_register,
+    masked,
     register,
 )
 from ascdsl_isa.instructions.register.lanewise import Lanewise
-from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
+from ascdsl_isa.instructions.vector.comparisons import CMPMODE
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
@@ -46,19 +53,12 @@ class MaskPattern(enum.IntEnum):
     Q = 13
     ALLF = 15
 
-    def lanes(self, count: int) -> slice:
+    def enables(self, lane: int, count: int) -> bool:
         if self.name.startswith("VL"):
-            return slice(int(self.name[2:]))
+            return lane < int(self.name[2:])
         if self.name.startswith("M"):
-            return slice(0, count, int(self.name[1:]))
-        return slice({"ALL": count, "H": count // 2, "Q": count // 4, "ALLF": 0}[self.name])
-
-
-def mask_register(lanes: NDArray) -> NDArray:
-    """Each lane sets the bit of its lowest byte."""
-    mask = np.zeros((len(lanes), REGISTER_BYTES), np.uint8)
-    mask[:, :: REGISTER_BYTES // lanes.shape[1]] = lanes
-    return mask
+            return lane % int(self.name[1:]) == 0
+        return lane < {"ALL": count, "H": count // 2, "Q": count // 4, "ALLF": 0}[self.name]
 
 
 @shared_operands
@@ -71,32 +71,27 @@ class _Made(RegisterInstruction):
     dtype: DType = constant(DType)
     dst: str = register()
 
-    def chosen(self, count: int) -> slice:
-        raise NotImplementedError
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        lanes = np.zeros((1, REGISTER_BYTES // self.dtype.sizeof()), bool)
-        lanes[:, self.chosen(lanes.size)] = True
-        return [mask_register(lanes)]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return [np.zeros((1, REGISTER_BYTES), np.uint8)]
-
 
 @shared_operands
 class CreateMask(_Made):
     pattern: MaskPattern = constant(MaskPattern, default=MaskPattern.ALL)
 
-    def chosen(self, count: int) -> slice:
-        return self.pattern.lanes(count)
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        count = REGISTER_BYTES // self.dtype.sizeof()
+        lanes = [self.pattern.enables(lane, count) for lane in range(count)]
+        return [vectors.constant(lanes, unsigned(self.dtype.bits))]
 
 
 @shared_operands
 class UpdateMask(_Made):
     count: int = number(0, (1 << 32) - 1, "elements")
 
-    def chosen(self, count: int) -> slice:
-        return slice(self.count)
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        size, count = (
+            self.dtype.sizeof(),
+            where(inputs[0] < REGISTER_BYTES, inputs[0], REGISTER_BYTES),
+        )
+        return [mask_register(lane_numbers(size) < count.astype(dtypes.int32), size)]
 
 
 @shared_operands
@@ -106,9 +101,9 @@ class _Comparing(Lanewise):
 
     cmp_mode: CMPMODE = constant(CMPMODE, default=CMPMODE.EQ)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        sides = (each.view(self.dtype.numpy) for each in inputs)
-        return [mask_register(RELATIONS[self.cmp_mode](*sides) & on)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        holds = self.cmp_mode.holds(*self.elements(inputs))
+        return [masked(mask_register(holds, self.dtype.sizeof()), on)]
 
 
 @shared_operands
@@ -127,18 +122,16 @@ class CompareScalar(_Comparing):
 
 @shared_operands
 class _MaskLogic(RegisterInstruction):
-    formula: ClassVar[Callable[..., NDArray]]
+    formula: ClassVar[LaneFormula]
+    stays_in_blocks = True
     rate = NEEDS_NO_DATA
     masks = ("dst", "src", "src0", "src1", "mask")
     dtype = dtypes.uint8
 
     dst: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [(type(self).formula(*inputs) & on).view(np.uint8)]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return [((inputs[0] | inputs[-1] != 0) & on.may | on.tainted).view(np.uint8)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [masked(type(self).formula(*inputs) & 1, on)]
 
 
 @shared_operands
@@ -174,10 +167,10 @@ AND, OR, XOR = (
         f"bitwise_{name.lower()}.mask", f"{name}(dst, src0, src1, mask)",
         f"dst = src0 {name.lower()} src1, where the mask is on", formula=formula,
     )
-    for name, formula in (("And", np.logical_and), ("Or", np.logical_or), ("Xor", np.logical_xor))
+    for name, formula in (("And", operator.and_), ("Or", operator.or_), ("Xor", operator.xor))
 )
 NOT = OfOneMask.define(
     "bitwise_not.mask", "Not(dst, src, mask)", "dst = not src, where the mask is on",
-    formula=np.logical_not,
+    formula=operator.invert,
 )
 # fmt: on

@@ -4,29 +4,34 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, value
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    address_of,
+    join,
+    take,
+    where,
+    zeros,
+)
 from ascdsl_isa.instructions.register.base import (
     REGISTER_BYTES,
     UP_TO_WORDS,
-    Enabled,
     RegisterInstruction,
-    as_bytes,
     as_words,
+    de_interleave,
+    interleave,
+    lane_numbers,
     masked,
+    padded,
     register,
-    spread,
-    touched,
 )
 from ascdsl_isa.instructions.register.lanewise import Lanewise, Unary
-from ascdsl_isa.instructions.vector.reductions import ReduceType, index_bits
-from ascdsl_isa.instructions.vector.transposes import de_interleave, interleave
+from ascdsl_isa.instructions.vector import formulas
+from ascdsl_isa.instructions.vector.reductions import ReduceType, first_lane
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
@@ -46,14 +51,6 @@ class IndexOrder(enum.IntEnum):
     DECREASE_ORDER = 1
 
 
-def _at_front(elements: NDArray) -> NDArray:
-    """A register that starts with these elements, and is zero after them."""
-    front = as_bytes(elements)
-    result = np.zeros((len(front), REGISTER_BYTES), np.uint8)
-    result[:, : front.shape[1]] = front
-    return result
-
-
 @shared_operands
 class _OfOne(RegisterInstruction):
     rate = "shuffle"
@@ -65,6 +62,7 @@ class _OfOne(RegisterInstruction):
 
 @shared_operands
 class Reduce(_OfOne):
+    masks_sources = True
     group_bytes: ClassVar[int | None] = None
     """The size of each group that is reduced, which is otherwise a pair."""
 
@@ -85,52 +83,40 @@ class Reduce(_OfOne):
                 Kind.TYPE, f"the widening sum of {self.dtype} is not modelled; unpack it first"
             )
 
-    def groups(self, lanes: NDArray) -> NDArray:
-        size = self.group_bytes // self.dtype.sizeof() if self.group_bytes else 2
-        return lanes.reshape(len(lanes), -1, size)
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        held = self.dtype.numpy
-        values = np.where(on, inputs[0].view(held), held.type(self.reduction.identity(held)))
-        best = self.reduction.over(self.groups(values))
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        values = where(on, inputs[0].view(self.dtype), self.reduction.identity(self.dtype))
+        group = self.group_bytes // self.dtype.sizeof() if self.group_bytes else 2
+        best = self.reduction.over(values, group)
         if self.indexed:
-            best = np.hstack([best, index_bits(self.reduction.find(values, on)[:, None], best)])
-        return [_at_front(best)]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        lanes = touched(inputs[0], self.dtype.sizeof()) & on.may | on.tainted
-        size = self.dtype.sizeof() * (1 + self.indexed)
-        return [_at_front(self.groups(lanes).any(axis=-1).repeat(size, axis=1))]
+            best = join(best, first_lane(values, best, on, self.dtype))
+        return [padded(best)]
 
 
 @shared_operands
 class Broadcast(Unary):
     rate = "shuffle"
     can_merge = True
+    stays_in_blocks = False
 
-    def first(self, held: NDArray) -> NDArray:
-        return np.tile(held[:, : self.dtype.sizeof()], self.row)
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [masked(self.first(inputs[0]), on, *inputs[1:])]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return super().taint(on, self.first(inputs[0]), *inputs[1:])
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [masked(inputs[0].view(self.dtype)[0], on, *inputs[1:])]
 
 
 @shared_operands
 class Arange(Lanewise):
+    stays_in_blocks = False
+
     scalar: None = value()
     order: IndexOrder = constant(IndexOrder, default=IndexOrder.INCREASE_ORDER)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        steps = np.arange(*self.row)[None, :: -1 if self.order else 1]
-        return [as_bytes((steps + inputs[0]).astype(self.dtype.numpy))]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        steps = lane_numbers(self.dtype.sizeof())[:: -1 if self.order else 1]
+        return [formulas.evaluated(formulas.counted_from, *self.elements(inputs), steps)]
 
 
 @shared_operands
 class TwoByTwo(RegisterInstruction):
-    formula: ClassVar[Callable[..., Sequence[NDArray]]]
+    formula: ClassVar[Callable[..., Sequence[Vector]]]
     rate = "shuffle"
 
     dtype: DType = constant(DType)
@@ -139,9 +125,8 @@ class TwoByTwo(RegisterInstruction):
     src0: str = register()
     src1: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        words = np.broadcast_arrays(*(as_words(each, self.dtype.sizeof()) for each in inputs))
-        return [as_bytes(each) for each in type(self).formula(*words)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return type(self).formula(*(each.view(self.dtype) for each in inputs))
 
 
 @shared_operands
@@ -155,35 +140,26 @@ class _Repacking(_OfOne):
 
 @shared_operands
 class Pack(_Repacking):
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        low_halves = _at_front(as_words(inputs[0], self.dtype.sizeof())[:, ::2])
-        return [np.roll(low_halves, self.part * REGISTER_BYTES // 2, axis=1)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        low_halves = inputs[0].view(self.dtype)[::2]
+        halves = low_halves, zeros(low_halves.lanes, self.dtype)
+        return [join(*(halves[::-1] if self.part else halves))]
 
 
 @shared_operands
 class Unpack(_Repacking):
-    def half(self, held: NDArray) -> NDArray:
-        return np.hsplit(held, 2)[self.part]
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [as_bytes(self.half(inputs[0]).view(self.from_dtype.numpy).astype(self.dtype.numpy))]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        lanes = touched(self.half(inputs[0]), self.from_dtype.sizeof())
-        return [spread(lanes, self.dtype.sizeof())]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        half = inputs[0][self.part * REGISTER_BYTES // 2 :][: REGISTER_BYTES // 2]
+        return [half.view(self.from_dtype).astype(self.dtype)]
 
 
 @shared_operands
 class GatherWithin(_OfOne):
     src_index: str = register()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        words, index = np.broadcast_arrays(*(as_words(x, self.dtype.sizeof()) for x in inputs))
-        return [as_bytes(np.take_along_axis(words, index & words.shape[1] - 1, axis=1))]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        anywhere = inputs[0].any(axis=1, keepdims=True)
-        return [spread(touched(inputs[1], self.dtype.sizeof()) | anywhere, self.dtype.sizeof())]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        words, index = (as_words(each, self.dtype.sizeof()) for each in inputs)
+        return [take(address_of(words), (index & words.lanes - 1) * self.dtype.sizeof())]
 
 
 # fmt: off

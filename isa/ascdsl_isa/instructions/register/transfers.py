@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import functools
+import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,19 +13,26 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, number
 from ascdsl_isa.instructions.definition.regions import Tensor
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import (
+    BIT,
+    Vector,
+    alternate,
+    only,
+    zeros,
+)
 from ascdsl_isa.instructions.register.base import (
     REGISTER_BYTES,
     UP_TO_WORDS,
-    Enabled,
     RegisterInstruction,
-    as_bytes,
     as_words,
+    lane_numbers,
+    mask_register,
     masked,
     register,
 )
+from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
-from ascdsl_isa.instructions.vector.transposes import de_interleave, interleave
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
 
@@ -97,7 +104,7 @@ class LoadStore(RegisterInstruction):
 
 
 class Transfer(LoadStore):
-    """Moves `span` bytes of UB, in blocks `block_pitch` apart, from or to one row of an array."""
+    """Moves `span` bytes of UB, in blocks `block_pitch` apart, from or to registers."""
 
     @property
     def span(self) -> int:
@@ -123,23 +130,17 @@ class Load(Transfer):
 
     rate = "load"
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         return inputs
 
 
 class Store(Transfer):
-    """The output of its meaning is the bytes for UB, of which it writes those that are enabled."""
+    """The output of its meaning is the bytes for UB."""
 
     rate = "store"
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        return super().enabled(mask).repeat(self.dtype.sizeof(), axis=1)
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return inputs
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return [self.compute(on.may, *inputs)[0] | on.tainted]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [only(on, inputs[0].view(self.dtype))]
 
 
 @shared_operands
@@ -154,21 +155,21 @@ class LoadAlign(Load):
         spans = {"BRC": size, "E2B": 8 * size, "BLK": 32, "UNPACK4": 64, "UNPACK": 128, "US": 128}
         return (spans | {"DS": 512, "DINTLV": 512}).get(self.dist.action, REGISTER_BYTES)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         size, growth = self.dist.size(self.dtype), REGISTER_BYTES // self.span
         words = as_words(inputs[0], size)
         match self.dist.action:
             case "BRC" | "US" | "E2B":
-                words = words.repeat(growth, axis=1)
+                words = words.repeat(growth)
             case "BLK":
-                words = np.tile(words, growth)
+                words = words[np.tile(np.arange(words.lanes), growth)]
             case "UNPACK" | "UNPACK4":
-                words = words.astype(f"u{size * growth}")
+                words = alternate(words, *[zeros(words.lanes, words.dtype)] * (growth - 1))
             case "DS":
-                words = words[:, ::2]
+                words = words[::2]
             case "DINTLV":
-                return [as_bytes(each) for each in de_interleave(*np.hsplit(words, 2))]
-        return [as_bytes(words)]
+                return words[::2], words[1::2]
+        return [words]
 
 
 @shared_operands
@@ -179,21 +180,19 @@ class LoadPair(LoadAlign):
 @shared_operands
 class LoadBlocks(Load):
     rate = "load_strided"
+    stays_in_blocks = True
 
     dst: str = register()
     src: Tensor = read_from_ub()
     data_block_stride: int = stride(1, 65535)
     mask: str = register()
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        blocks = super().enabled(mask).reshape(len(mask), -1, self.dtype.c0).any(axis=-1)
-        return np.asarray(blocks).repeat(BLOCK_BYTES, axis=1)
+    def enabled(self, mask: Vector) -> Vector:
+        blocks = formulas.in_pairs(operator.or_, super().enabled(mask), self.dtype.c0)
+        return blocks.repeat(BLOCK_BYTES)
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         return [masked(inputs[0], on)]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return [inputs[0] * on.may | on.tainted]
 
 
 @shared_operands
@@ -213,11 +212,8 @@ class LoadMask(Load):
     dst: str = register()
     src: Tensor = read_from_ub()
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [np.unpackbits(inputs[0], axis=1, bitorder="little")]
-
-    def taint(self, on: Enabled, *inputs: NDArray) -> Sequence[NDArray]:
-        return [inputs[0].repeat(8, axis=1)]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [mask_register(inputs[0].view(BIT), 1)]
 
 
 @shared_operands
@@ -236,23 +232,21 @@ class StoreAlign(_OfOne):
         spans = {"FIRST_ELEMENT": self.dist.size(self.dtype), "PACK": 128, "PACK4": 64}
         return (spans | {"INTLV": 512}).get(self.dist.action, REGISTER_BYTES)
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        if self.dist.action in ("FIRST_ELEMENT", "INTLV"):
-            return np.ones((1, self.span), bool)
-        lanes = mask[:, :: self.dist.size(self.dtype)] != 0
-        return np.asarray(lanes).repeat(self.span // lanes.shape[1], axis=1)
+    def enabled(self, mask: Vector) -> Vector:
+        return mask[:: self.dist.size(self.dtype)] > 0
 
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         size = self.dist.size(self.dtype)
         words = [as_words(each, size) for each in inputs]
         match self.dist.action:
             case "FIRST_ELEMENT":
-                return [inputs[0][:, :size]]
+                return [words[0][0]]
             case "PACK" | "PACK4":
-                return [as_bytes(words[0].astype(f"u{size * self.span // REGISTER_BYTES}"))]
+                shrinking = REGISTER_BYTES // self.span
+                return [only(on, as_words(inputs[0], size // shrinking)[::shrinking])]
             case "INTLV":
-                return [as_bytes(np.hstack(interleave(*np.broadcast_arrays(*words))))]
-        return inputs
+                return [alternate(*words)]
+        return [only(on, words[0])]
 
 
 @shared_operands
@@ -263,6 +257,7 @@ class StorePair(StoreAlign):
 @shared_operands
 class StoreBlocks(_OfOne):
     rate = "store_strided"
+    stays_in_blocks = True
 
     data_block_stride: int = stride(1, 65535)
     mask: str = register()
@@ -283,8 +278,9 @@ class StoreUnaligned(_OfOne):
                 f"{REGISTER_BYTES // self.dtype.sizeof()} {self.dtype} elements",
             )
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        return np.arange(REGISTER_BYTES)[None] < self.dtype.bytes(self.count)
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        first = lane_numbers(self.dtype.sizeof()) < inputs[1].astype(dtypes.int32)
+        return super().compute(first, inputs[0])
 
 
 @shared_operands
@@ -292,11 +288,8 @@ class StoreMask(_OfOne):
     masks = ("src",)
     span = REGISTER_BYTES // 8
 
-    def enabled(self, mask: NDArray) -> NDArray:
-        return np.ones((1, self.span), bool)
-
-    def compute(self, on: NDArray, *inputs: Any) -> Sequence[NDArray]:
-        return [np.packbits(inputs[0], axis=1, bitorder="little")]
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        return [(inputs[0] > 0).view(dtypes.uint8)]
 
 
 _BLOCKS = "Reg::DataCopyMode::DATA_BLOCK_COPY"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
+import operator
 
 from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.elementwise import (
@@ -31,40 +31,48 @@ _TWO_TYPES = "dst.dtype, src0.dtype"
 # fmt: off
 ADD = Binary.define(
     "add", "Add", "dst = src0 + src1", _SUMS,
-    formula=np.add, integer_rate="integer", carries=True,
+    formula=operator.add, integer_rate="integer", carries=True,
 )
 SUB = Binary.define(
     "sub", "Sub", "dst = src0 - src1", _SUMS,
-    formula=np.subtract, integer_rate="integer", carries=True,
+    formula=operator.sub, integer_rate="integer", carries=True,
 )
 MUL = Binary.define(
     "mul", "Mul", "dst = src0 * src1", Types(_SIGNED, "uint16 uint32 bfloat16", _B64),
-    formula=np.multiply, integer_rate="integer", carries=True,
+    formula=operator.mul, integer_rate="integer", carries=True,
 )
 DIV = Binary.define(
     "div", "Div", "dst = src0 / src1", Types(_FLOAT, "int16 uint16 int32 uint32", _B64),
     formula=formulas.divide, rate="div",
 )
-MAX = Binary.define("max", "Max", "dst = max(src0, src1)", _SUMS, formula=np.maximum, carries=True)
-MIN = Binary.define("min", "Min", "dst = min(src0, src1)", _SUMS, formula=np.minimum, carries=True)
+MAX = Binary.define(
+    "max", "Max", "dst = max(src0, src1)", _SUMS, formula=formulas.maximum, carries=True
+)
+MIN = Binary.define(
+    "min", "Min", "dst = min(src0, src1)", _SUMS, formula=formulas.minimum, carries=True
+)
 
 ADDS = WithScalar.define(
-    "adds", "Adds", "dst = src + scalar", _SCALAR_SUMS, formula=np.add, integer_rate="integer"
+    "adds", "Adds", "dst = src + scalar", _SCALAR_SUMS, formula=operator.add, integer_rate="integer"
 )
 SUBS = WithScalar.define(
     "subs", "Subs", "dst = src - scalar", Types("", f"{_SIGNED} bfloat16", _B64),
-    formula=np.subtract, integer_rate="integer",
+    formula=operator.sub, integer_rate="integer",
 )
 MULS = WithScalar.define(
     "muls", "Muls", "dst = src * scalar", Types(_SIGNED, "bfloat16", _B64),
-    formula=np.multiply, integer_rate="integer",
+    formula=operator.mul, integer_rate="integer",
 )
 DIVS = WithScalar.define(
     "divs", "Divs", "dst = src / scalar", Types("", _FLOAT, _B64),
     formula=formulas.divide, rate="div",
 )
-MAXS = WithScalar.define("maxs", "Maxs", "dst = max(src, scalar)", _SCALAR_SUMS, formula=np.maximum)
-MINS = WithScalar.define("mins", "Mins", "dst = min(src, scalar)", _SCALAR_SUMS, formula=np.minimum)
+MAXS = WithScalar.define(
+    "maxs", "Maxs", "dst = max(src, scalar)", _SCALAR_SUMS, formula=formulas.maximum
+)
+MINS = WithScalar.define(
+    "mins", "Mins", "dst = min(src, scalar)", _SCALAR_SUMS, formula=formulas.minimum
+)
 LEAKY_RELU = WithScalar.define(
     "leaky_relu", "LeakyRelu", "dst = src * scalar where src < 0, and src elsewhere", FLOATS,
     formula=formulas.leaky_relu,
@@ -72,19 +80,19 @@ LEAKY_RELU = WithScalar.define(
 
 ABS = Unary.define(
     "abs", "Abs", "dst = |src|", Types(_FLOAT, "int16 int32", "int8 int64"),
-    formula=np.abs, integer_rate="integer",
+    formula=abs, integer_rate="integer",
 )
 NEG = Unary.define(
     "neg", "Neg", "dst = -src", Types("", f"{_SIGNED} int8 int64"),
-    formula=np.negative, integer_rate="integer", strided_call=None,
+    formula=operator.neg, integer_rate="integer", strided_call=None,
 )
 RELU = Unary.define(
     "relu", "Relu", "dst = max(src, 0)", Types("half int32 float32", counted="int64"),
     formula=formulas.relu,
 )
-EXP = Unary.define("exp", "Exp", "dst = e ** src", FLOATS, formula=np.exp, rate="exp")
-LN = Unary.define("ln", "Ln", "dst = ln(src)", FLOATS, formula=np.log, rate="exp")
-SQRT = Unary.define("sqrt", "Sqrt", "dst = sqrt(src)", FLOATS, formula=np.sqrt, rate="exp")
+EXP = Unary.define("exp", "Exp", "dst = e ** src", FLOATS, formula=formulas.exp, rate="exp")
+LN = Unary.define("ln", "Ln", "dst = ln(src)", FLOATS, formula=formulas.ln, rate="exp")
+SQRT = Unary.define("sqrt", "Sqrt", "dst = sqrt(src)", FLOATS, formula=formulas.sqrt, rate="exp")
 RSQRT = Unary.define("rsqrt", "Rsqrt", "dst = 1 / sqrt(src)", FLOATS, formula=formulas.rsqrt)
 RECIPROCAL = Unary.define(
     "reciprocal", "Reciprocal", "dst = 1 / src", Types(_FLOAT, counted=_B64),
@@ -128,19 +136,19 @@ FUSED_MUL_ADD_RELU = Ternary.define(
     formula=formulas.mul_dst_add_relu,
 )
 
-AND = Binary.define("bitwise_and", "And", "dst = src0 & src1", _LOGIC, formula=np.bitwise_and)
-OR = Binary.define("bitwise_or", "Or", "dst = src0 | src1", _LOGIC, formula=np.bitwise_or)
+AND = Binary.define("bitwise_and", "And", "dst = src0 & src1", _LOGIC, formula=operator.and_)
+OR = Binary.define("bitwise_or", "Or", "dst = src0 | src1", _LOGIC, formula=operator.or_)
 NOT = Unary.define(
     "bitwise_not", "Not", "dst = ~src",
     Types("int16 uint16", "half int32 uint32 float32", f"{_B8} {_B64}"), formula=formulas.invert,
 )
-ANDS = WithScalar.define("ands", "Ands", "dst = src & scalar", _NEW_LOGIC, formula=np.bitwise_and)
-ORS = WithScalar.define("ors", "Ors", "dst = src | scalar", _NEW_LOGIC, formula=np.bitwise_or)
+ANDS = WithScalar.define("ands", "Ands", "dst = src & scalar", _NEW_LOGIC, formula=operator.and_)
+ORS = WithScalar.define("ors", "Ors", "dst = src | scalar", _NEW_LOGIC, formula=operator.or_)
 SHIFT_LEFT = Shift.define(
     "shift_left", "ShiftLeft", "dst = src << scalar. A signed element keeps its sign.", _SHIFTS,
     formula=formulas.shift_left,
 )
 SHIFT_RIGHT = Shift.define(
-    "shift_right", "ShiftRight", "dst = src >> scalar", _SHIFTS, formula=np.right_shift
+    "shift_right", "ShiftRight", "dst = src >> scalar", _SHIFTS, formula=formulas.shift_right
 )
 # fmt: on

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import captured, choice, scalar
+from ascdsl_isa.instructions.definition.passes import Number, Passes
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import Move, NDArray, Step
+from ascdsl_isa.instructions.definition.vectors import Vector, where
 from ascdsl_isa.instructions.scalar_unit import DEQ_SCALE_IS_SET
-from ascdsl_isa.instructions.vector import formulas, overlap
+from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.elementwise import UNARY_PARAMS, Binary, Unary
 from ascdsl_isa.instructions.vector.forms import Lanewise
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.masks import VectorSetting
-from ascdsl_isa.instructions.vector.rounding import TO_EVEN, RoundMode, convert, pack, unpack
+from ascdsl_isa.instructions.vector.rounding import RoundMode, convert
 from ascdsl_isa.instructions.vector.types import Pair, Types, describe, pairs
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import State
-from ascdsl_isa.machine.dtypes import bfloat16, float32, half, int32
+from ascdsl_isa.machine.dtypes import DType, half, int32
 from ascdsl_isa.machine.target import Target
 
 NONE = (RoundMode.CAST_NONE,)
@@ -89,9 +92,11 @@ class _Dequantising(Lanewise):
                 "not set; call set_deq_scale(1.0) first",
             )
 
-    def dequantise(self, values: NDArray) -> NDArray:
-        scale = np.uint16(self.deq_scale & 0xFFFF).view(np.float16)
-        return (values * float(scale)).astype(np.float16)
+
+def _dequantised(values: Vector, scale: Vector) -> Vector:
+    """`scale` holds the bits of a half."""
+    factor = scale.astype(dtypes.uint16).view(half).astype(dtypes.float64)
+    return formulas.canonical((values.astype(dtypes.float64) * factor).astype(half))
 
 
 def cast_rate(pair: Pair) -> str:
@@ -123,19 +128,11 @@ class Cast(_Dequantising, Unary):
             )
         super().check(target)
 
-    def step(self, dst: Region, sources: Sequence[Region]) -> Step:
-        (src,) = sources
-        compiled = set(self.pair()) in ({float32, half}, {float32, bfloat16})
-        if compiled and self.round_mode in TO_EVEN and not overlap.meet(dst, src):
-            return Move(dst, src)
-        return super().step(dst, sources)
-
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        values = unpack(inputs[0], self.src.dtype)
+    def build(self, dst: Region, reads: Sequence[Region], target: Target, passes: Passes) -> None:
         if self.pair() == (int32, half):
-            dst[...] = self.dequantise(values)
+            passes.lanewise(_dequantised, [dst], *reads, Number(self.deq_scale))
         else:
-            dst[...] = pack(convert(values, self.dst.dtype, self.round_mode), self.dst.dtype)
+            passes.lanewise(convert, [dst], *reads, dst.dtype, self.round_mode)
 
 
 def check_mode(
@@ -160,11 +157,16 @@ class BinaryThenCast(Binary):
     rate = "cast"
     preset_types = "dst.dtype, src0.dtype"
 
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        exact = np.float64 if self.src0.dtype.floating else np.int64
-        src0, src1 = (array.astype(exact) for array in inputs)
-        type(self).formula(src0, src1, out=src0)
-        dst[...] = convert(src0, self.dst.dtype, RoundMode.CAST_RINT)
+    def build(self, dst: Region, reads: Sequence[Region], target: Target, passes: Passes) -> None:
+        keeps_nan = target.arch != 2201
+        passes.lanewise(_then_cast, [dst], type(self).formula, dst.dtype, keeps_nan, *reads)
+
+
+def _then_cast(formula: LaneFormula, to: DType, keeps_nan: bool, *sources: Vector) -> Vector:
+    exact = dtypes.float64 if sources[0].dtype.floating else dtypes.int64
+    result = formula(*(each.astype(exact) for each in sources))
+    result = result if keeps_nan else where(result.is_nan(), 0, result)
+    return convert(result, to, RoundMode.CAST_RINT)
 
 
 @shared_operands
@@ -172,8 +174,12 @@ class AddDeqRelu(_Dequantising, Binary):
     rate = "cast_integer"
     preset_types = ""
 
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        formulas.relu(self.dequantise(inputs[0] + inputs[1]), dst)
+    def build(self, dst: Region, reads: Sequence[Region], target: Target, passes: Passes) -> None:
+        passes.lanewise(_add_deq_relu, [dst], *reads, Number(self.deq_scale))
+
+
+def _add_deq_relu(src0: Vector, src1: Vector, scale: Vector) -> Vector:
+    return formulas.relu(_dequantised(src0 + src1, scale))
 
 
 _CASTS = Types(
@@ -193,7 +199,7 @@ SUB_RELU_CAST = BinaryThenCast.define(
 )
 MUL_CAST = BinaryThenCast.define(
     "mul_cast", "MulCast", "dst = cast(src0 * src1)",
-    Types("half>int8 half>uint8", counted="int64>float32 int64>int32"), formula=np.multiply,
+    Types("half>int8 half>uint8", counted="int64>float32 int64>int32"), formula=operator.mul,
 )
 ADD_DEQ_RELU = AddDeqRelu.define(
     "add_deq_relu", "AddDeqRelu", "dst = max((src0 + src1) * scale, 0), with set_deq_scale's scale",

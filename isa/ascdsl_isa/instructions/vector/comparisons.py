@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -13,19 +14,21 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.implied import S_V, V_BARRIER, V_S, Implied
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, value
+from ascdsl_isa.instructions.definition.passes import Compiled, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, Move, NDArray, Step, VectorWork
 from ascdsl_isa.instructions.definition.sync import Drain, Sync
-from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.definition.vectors import BIT, Vector, where
+from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, written_to_ub
 from ascdsl_isa.instructions.vector.elementwise import (
     BINARY_PARAMS,
     BINARY_STRIDES,
     UNARY_PARAMS,
     UNARY_STRIDES,
+    checked_scalar,
 )
 from ascdsl_isa.instructions.vector.forms import Lanewise, Preset
-from ascdsl_isa.instructions.vector.formulas import as_element
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, split
 from ascdsl_isa.instructions.vector.results import COMPARE_MASK
 from ascdsl_isa.instructions.vector.types import Types
@@ -45,9 +48,11 @@ class CMPMODE(enum.IntEnum):
     GE = 4
     NE = 5
 
-
-RELATIONS = (np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal)
-"""In the order of CMPMODE."""
+    def holds(self, left: Vector, right: Vector, *, nan_differs: bool = True) -> Vector:
+        """No relation holds for a NaN, except NE on dav-3510."""
+        if self is CMPMODE.NE:
+            return ~left.equals(right) if nan_differs else (left < right) | (left > right)
+        return (left < right, left > right, left.equals(right), left <= right, left >= right)[self]
 
 
 class SELMODE(enum.IntEnum):
@@ -67,12 +72,29 @@ def _pack(bits: NDArray) -> NDArray:
     return np.packbits(bits, bitorder="little")
 
 
-def _tables(
-    grids: Sequence[Grid], views: Sequence[NDArray], elsewhere: Any
-) -> tuple[list[NDArray], Sequence[Any]]:
-    """Each grid's table, and the arguments that are left."""
-    *groups, rest = split(views, *(len(grid.regions) for grid in grids))
-    return [grid.read(group, elsewhere) for grid, group in zip(grids, groups, strict=True)], rest
+def _second(first: Vector, second: Vector) -> Vector:
+    """Lanes of the same type as they are, or a scalar converted to it."""
+    return second if second.dtype is first.dtype else formulas.as_element(second, first.dtype)
+
+
+def _compared(mode: CMPMODE, nan_differs: bool, on: Vector, left: Vector, right: Vector) -> Vector:
+    return mode.holds(left, _second(left, right), nan_differs=nan_differs) & on
+
+
+def _selected(choices: Vector, src0: Vector, src1: Vector) -> Vector:
+    return where(choices, src0, _second(src0, src1))
+
+
+def _sides(passes: Passes, grids: Sequence[Grid]) -> list[object]:
+    """Two tensors, or one and the instruction's scalar."""
+    sides: list[object] = [grid.rows(passes) for grid in grids]
+    return sides if sides[1:] else [*sides, checked_scalar(passes, grids[0].walk.tensor.dtype)]
+
+
+def _tables(grids: Sequence[Grid], masks: Sequence[NDArray]) -> list[NDArray]:
+    """Which lanes of each grid are defined. Those that are off count as defined."""
+    groups = split(masks, *(len(grid.regions) for grid in grids))
+    return [grid.read(group, True) for grid, group in zip(grids, groups, strict=False)]
 
 
 @shared_operands
@@ -121,21 +143,24 @@ class _Comparing(Lanewise):
                 overlap.check_feedback(self.mnemonic, written, Grid(lanes, self.walk(tensor)))
 
     def steps(self, target: Target) -> Iterable[Step]:
-        lanes, relation, dtype = self.compared(target), RELATIONS[self.cmp_mode], self.pair()[0]
+        lanes = self.compared(target)
         grids = [Grid(lanes, self.walk(tensor)) for tensor in self.data()]
-        enabled = lanes.enabled()
-        result = self.result(enabled.size // 8)
+        result = self.result(lanes.repeats * lanes.width // 8)
 
-        def compare(dst: NDArray, *inputs: Any) -> None:
-            tables, scalars = _tables(grids, inputs, 0)
-            dst[...] = _pack(relation(*tables, *(as_element(s, dtype) for s in scalars)) & enabled)
+        def compare(passes: Passes) -> None:
+            bits = passes.temporary(BIT, 8 * result.run)
+            rows = Walk.packed(bits, lanes.width).rows(lanes.repeats)
+            inputs = lanes.listed(passes), *_sides(passes, grids)
+            passes.lanewise(_compared, [rows], self.cmp_mode, target.arch != 2201, *inputs)
+            passes.lanewise(formulas.copy, [result], bits.region(result.run).view(result.dtype))
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:
             # A count is usually rounded up past the data, so one good lane redeems its byte.
-            return [_pack(np.logical_and.reduce(_tables(grids, inputs, True)[0])) != 0]
+            return [_pack(np.logical_and.reduce(_tables(grids, inputs))) != 0]
 
         reads = tuple(region for grid in grids for region in grid.regions)
-        yield Compute(compare, (result,), reads, defined)
+        explain = functools.partial(formulas.explain_scalar, self.pair()[0])
+        yield Compute(Compiled(compare, explain), (result,), reads, defined)
 
     def changes(self, target: Target) -> Mapping[State, int]:
         """On dav-2201, a comparison into a tensor leaves the mask as it was."""
@@ -270,20 +295,22 @@ class _Selecting(_Into):
             bits = np.unpackbits(packed, count=reused.size, bitorder="little")
             return bits.view(np.bool_).reshape(reused.shape)
 
-        def select(*arguments: Any) -> None:
-            outputs, (packed, *inputs) = split(arguments, len(dst.regions))
-            tables, scalars = _tables(sources, inputs, 0)
-            sides = *tables, *(as_element(scalar, self.dst.dtype) for scalar in scalars)
-            dst.write(outputs, np.where(per_lane(packed), *sides))
+        def select(passes: Passes) -> None:
+            table, (repeats, width) = dst.blank(passes), enabled.shape
+            pitch = width // 8 if reused is enabled else 0
+            bits = self.choices().region(width // 8, (repeats, pitch)).view(BIT)
+            passes.lanewise(_selected, [table.rows(repeats)], bits, *_sides(passes, sources))
+            dst.store(passes, table)
 
         def defined(packed: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
             # Selecting is how kernels drop undefined lanes, so either side will do.
-            tables, _ = _tables(sources, inputs, True)
+            tables = _tables(sources, inputs)
             either = tables[0] | tables[1] if len(tables) == 2 else np.ones_like(enabled)
             return dst.cut(either & per_lane(packed * np.uint8(255)))
 
         reads = tuple(region for grid in sources for region in grid.regions)
-        yield Compute(select, dst.regions, (choices, *reads), defined)
+        explain = functools.partial(formulas.explain_scalar, self.dst.dtype)
+        yield Compute(Compiled(select, explain), dst.regions, (choices, *reads), defined)
         if target.arch == 2201 and choices.space is Space.UB:
             yield from self._through_compare_mask(choices)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
@@ -14,9 +14,11 @@ from ascdsl_isa.instructions.definition.params import (
     Params,
     struct,
 )
+from ascdsl_isa.instructions.definition.passes import Compiled, Number, Passes, Value
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step
-from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.definition.steps import Compute, Step
+from ascdsl_isa.instructions.definition.vectors import Vector
+from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     read_from_ub,
     repeats,
@@ -25,9 +27,9 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.forms import Lanewise
-from ascdsl_isa.instructions.vector.formulas import as_element
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.lanes import Grid
-from ascdsl_isa.machine.dtypes import float32, half, int32
+from ascdsl_isa.machine.dtypes import DType, float32, half, int32
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["BinaryRepeatParams", "UnaryRepeatParams"]
@@ -62,8 +64,8 @@ UNARY_PARAMS, BINARY_PARAMS = "UnaryRepeatParams{...}", "BinaryRepeatParams{...}
 
 @shared_operands
 class Elementwise(Lanewise):
-    formula: ClassVar[Callable[..., object]]
-    """Called as a ufunc is: `formula(*sources, *scalars, out=dst)`."""
+    formula: ClassVar[LaneFormula]
+    """It takes the sources and then any scalar, all converted to the type of dst."""
     integer_rate: ClassVar[str | None] = None
     carries: ClassVar[bool] = False
     """Whether the chip forwards dst to src1 when one of them stays in place."""
@@ -98,14 +100,45 @@ class Elementwise(Lanewise):
         walks = [grid.walk for grid in self.grids]
         for piece in lanes.pieces_in_turn(walks) if ordered else lanes.pieces(walks):
             written, *read = (piece.region(walk) for walk in walks)
-            yield self.step(written, read)
+            yield self.step(written, read, target)
 
-    def step(self, dst: Region, sources: Sequence[Region]) -> Step:
+    def step(self, dst: Region, sources: Sequence[Region], target: Target) -> Step:
         reads = (*sources, dst) if self.operands[0].reads else tuple(sources)
-        return Compute(self.compute, (dst,), reads)
+        build = functools.partial(self.build, dst, reads, target)
+        explain = functools.partial(formulas.explain_scalar, self.pair()[0])
+        return Compute(Compiled(build, explain), (dst,), reads)
 
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        type(self).formula(*inputs, out=dst)
+    def build(self, dst: Region, reads: Sequence[Region], target: Target, passes: Passes) -> None:
+        inputs = *reads, *self.scalars(passes)
+        passes.lanewise(in_lanes, [dst], self.formula_on(target), *self.pair(), *inputs)
+
+    def formula_on(self, target: Target) -> LaneFormula:
+        return type(self).formula
+
+    def scalars(self, passes: Passes) -> Sequence[object]:
+        return ()
+
+
+def in_lanes(formula: LaneFormula, source: DType, result: DType, *inputs: Vector) -> Vector:
+    """An input of neither type is a scalar."""
+    elements = (
+        each if each.dtype in (source, result) else formulas.as_element(each, source)
+        for each in inputs
+    )
+    return formulas.evaluated(formula, *(each.astype(result) for each in elements))
+
+
+def checked_scalar(passes: Passes, dtype: DType) -> Value:
+    """The instruction's scalar, which `formulas.explain_scalar` may have to explain."""
+    if not dtype.floating:
+        passes.runwise(formulas.scalar_checks, [], Value(), dtype)
+    return Value()
+
+
+class _MultiplyingAndAdding(Elementwise):
+    def formula_on(self, target: Target) -> LaneFormula:
+        formula = type(self).formula
+        return formulas.unfused(formula) if target.arch == 2201 else formula
 
 
 @shared_operands
@@ -128,7 +161,7 @@ class Binary(Elementwise):
 
 
 @shared_operands
-class Ternary(Binary):
+class Ternary(Binary, _MultiplyingAndAdding):
     """The formula's last input is the old destination."""
 
     dst: Tensor = written_to_ub(also_read=True)
@@ -143,13 +176,12 @@ class WithScalar(Unary):
 
     scalar: None = value()
 
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        *arrays, scalar = inputs
-        type(self).formula(*arrays, as_element(scalar, self.src.dtype), out=dst)
+    def scalars(self, passes: Passes) -> Sequence[object]:
+        return [checked_scalar(passes, self.src.dtype)]
 
 
 @shared_operands
-class TernaryWithScalar(WithScalar):
+class TernaryWithScalar(WithScalar, _MultiplyingAndAdding):
     """The formula takes the source, the old destination and the scalar."""
 
     dst: Tensor = written_to_ub(also_read=True)
@@ -173,5 +205,5 @@ class Shift(Unary):
                 f"{self.bits} places",
             )
 
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        type(self).formula(*inputs, self.scalar, out=dst)
+    def scalars(self, passes: Passes) -> Sequence[object]:
+        return [Number(self.scalar)]

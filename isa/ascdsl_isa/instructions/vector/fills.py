@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
@@ -12,14 +13,11 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.implied import S_V, V_BARRIER, Implied
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import value
-from ascdsl_isa.instructions.definition.params import (
-    Int,
-    Params,
-    member,
-    struct,
-)
+from ascdsl_isa.instructions.definition.params import Int, Params, member, struct
+from ascdsl_isa.instructions.definition.passes import Compiled, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step, VectorWork
+from ascdsl_isa.instructions.definition.steps import Compute, Move, Step, VectorWork
+from ascdsl_isa.instructions.definition.vectors import Vector
 from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     VectorInstruction,
@@ -29,12 +27,13 @@ from ascdsl_isa.instructions.vector.base import (
     strides_in,
     written_to_ub,
 )
-from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary
+from ascdsl_isa.instructions.vector.elementwise import Elementwise, Unary, checked_scalar
 from ascdsl_isa.instructions.vector.forms import Bits, Lanewise, mask_state
 from ascdsl_isa.instructions.vector.lanes import Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import State
-from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
 from ascdsl_isa.machine.target import Target
 
@@ -61,8 +60,14 @@ class _Generating(Lanewise):
 
 @shared_operands
 class Duplicate(_Generating, Elementwise):
-    def compute(self, dst: NDArray, *inputs: Any) -> None:
-        dst.fill(formulas.as_element(inputs[0], self.dst.dtype))
+    formula = formulas.copy
+
+    def scalars(self, passes: Passes) -> Sequence[object]:
+        return [checked_scalar(passes, self.dst.dtype)]
+
+
+def _counted_from(first: Vector, dtype: DType, steps: Vector) -> Vector:
+    return formulas.evaluated(formulas.counted_from, formulas.as_element(first, dtype), steps)
 
 
 @shared_operands
@@ -71,14 +76,16 @@ class CreateVecIndex(_Generating):
 
     def steps(self, target: Target) -> Iterable[Step]:
         grid, dtype = self.grid(self.dst), self.dst.dtype
-        numbers = np.arange(self.lanes.repeats * self.width)
 
-        def count_up(*arguments: Any) -> None:
-            *views, first = arguments
-            first = formulas.as_element(first, dtype).item()
-            grid.write(views, (numbers + first).astype(dtype.numpy))
+        def count_up(passes: Passes) -> None:
+            table, first = grid.blank(passes), checked_scalar(passes, dtype)
+            count = self.lanes.repeats * self.width
+            steps = passes.listed(np.arange(count), dtypes.int32).elements(count)
+            passes.lanewise(_counted_from, [table.tensor.elements(count)], first, dtype, steps)
+            grid.store(passes, table)
 
-        yield Compute(count_up, grid.regions)
+        explain = functools.partial(formulas.explain_scalar, dtype)
+        yield Compute(Compiled(count_up, explain), grid.regions)
 
     def _last_adds(self) -> int:
         """The lanes of the last Adds with which dav-2201 spreads its first block, or 0."""
@@ -133,9 +140,9 @@ class Copy(Unary):
         width = math.ceil(max(count, 1) / self.width) * self.width
         return Lanes.masked(width, self.repeat_times, first_bits(count))
 
-    def step(self, dst: Region, sources: Sequence[Region]) -> Step:
+    def step(self, dst: Region, sources: Sequence[Region], target: Target) -> Step:
         (src,) = sources
-        return super().step(dst, sources) if overlap.meet(dst, src) else Move(dst, src)
+        return super().step(dst, sources, target) if overlap.meet(dst, src) else Move(dst, src)
 
 
 @struct()
@@ -175,7 +182,9 @@ class Brcb(BrcbRepeatParams, VectorInstruction):
         overlap.check_apart(self.mnemonic, self.blocks(), self.elements())
 
     def steps(self, target: Target) -> Iterable[Step]:
-        yield Compute(np.copyto, (self.blocks(),), (self.elements(),))
+        blocks, elements = self.blocks(), self.elements()
+        spread = Compiled(lambda passes: passes.runwise(formulas.copy, [blocks], elements))
+        yield Compute(spread, (blocks,), (elements,))
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(self.rate, self.bits, self.repeat_times, writes=(self.blocks(),))

@@ -1,121 +1,198 @@
-"""The element-wise functions that numpy lacks. Each is called as a ufunc is, with `out=`.
-
-Tensor and register instructions share them. `out` may be one of the inputs.
-"""
+"""What instructions compute in each lane. Tensor and register instructions share these."""
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    approximated,
+    constant,
+    function,
+    is_signed,
+    refuse,
+    signed,
+    where,
+)
+from ascdsl_isa.machine.dtypes import DType, float64, int64
+
+LaneFormula: TypeAlias = Callable[..., Vector]
 
 
-def as_element(number: float, dtype: DType) -> Any:
+def evaluated(formula: LaneFormula, *inputs: Vector) -> Vector:
+    """A formula's result as the chip gives it. Only moving bits about keeps a NaN's payload."""
+    result = formula(*inputs)
+    return result if formula in (copy, invert) else canonical(result)
+
+
+def canonical(values: Vector) -> Vector:
+    """The chip computes only one NaN, which has every bit set but the sign."""
+    if not values.dtype.floating or values.dtype.bits < 16:
+        return values
+    return where(values.is_nan(), _largest(values.dtype.bits), values.raw()).view(values.dtype)
+
+
+def _largest(bits: int) -> int:
+    return (1 << bits - 1) - 1
+
+
+def as_element(number: Vector, dtype: DType) -> Vector:
     """A scalar operand as C converts it: floats round to nearest, integers truncate and wrap."""
     if dtype.floating:
-        return dtype.numpy.type(float(number))
-    if not math.isfinite(number):
-        raise Fault(Kind.RANGE, f"the scalar is {number}, which {dtype} cannot hold")
-    return np.uint64(int(number) % (1 << 64)).astype(dtype.numpy)
+        return number.astype(float64).astype(dtype)
+    if number.dtype.floating:
+        number = number - function("floor", number * 2.0**-64 + 0.5) * 2.0**64
+    return number.astype(int64).astype(dtype)
 
 
-def is_integer(array: NDArray) -> bool:
-    return array.dtype.kind in "iu"
+def scalar_checks(number: Vector, dtype: DType) -> Sequence[Vector]:
+    """Refuses a scalar that `as_element` cannot convert."""
+    risky = number.dtype.floating and not dtype.floating
+    return [refuse(~(abs(number) < math.inf))] if risky else []
 
 
-def raw(array: NDArray) -> NDArray:
-    """The elements' bit patterns."""
-    return array.view(f"u{array.itemsize}")
+def unconvertible(scalar: object, dtype: DType) -> Fault:
+    return Fault(Kind.RANGE, f"the scalar is {scalar}, which {dtype} cannot hold")
 
 
-def _exact(array: NDArray) -> NDArray:
-    """The values in a type that holds any product of two of them, or wraps as they do."""
-    return array if is_integer(array) else array.astype(np.float64)
+def explain_scalar(dtype: DType, *arguments: object) -> None:
+    raise unconvertible(arguments[-1], dtype)
 
 
-def copy(src: NDArray, out: NDArray) -> None:
-    out[...] = src
+def copy(src: Vector) -> Vector:
+    return src
 
 
-def relu(src: NDArray, out: NDArray) -> None:
-    np.maximum(src, src.dtype.type(0), out=out)
+def invert(src: Vector) -> Vector:
+    return ~src
 
 
-def leaky_relu(src: NDArray, slope: Any, out: NDArray) -> None:
-    if np.ndim(slope) == 0 and 0 < slope <= 1:
-        np.maximum(src, src * slope, out=out)  # several times quicker than choosing
-    else:
-        out[...] = np.where(src < 0, src * slope, src)
+def rank(values: Vector, *, nan_greatest: bool) -> Vector:
+    """Integers in the order of the values, with -0 just below +0."""
+    if not values.dtype.floating:
+        return values
+    top = _largest(values.dtype.bits)
+    return where(values.is_nan(), top if nan_greatest else ~top, _mirrored(values))
 
 
-def divide(src0: NDArray, src1: Any, out: NDArray) -> None:
+def from_rank(ranks: Vector, dtype: DType) -> Vector:
+    return _mirrored(ranks).view(dtype) if dtype.floating else ranks
+
+
+def _mirrored(values: Vector) -> Vector:
+    bits = values.view(signed(values.dtype.bits))
+    return bits ^ bits >> values.dtype.bits - 1 & _largest(values.dtype.bits)
+
+
+def maximum(src0: Vector, src1: Vector) -> Vector:
+    left, right = (rank(each, nan_greatest=True) for each in (src0, src1))
+    return from_rank(where(left > right, left, right), src0.dtype)
+
+
+def minimum(src0: Vector, src1: Vector) -> Vector:
+    left, right = (rank(each, nan_greatest=False) for each in (src0, src1))
+    return from_rank(where(left < right, left, right), src0.dtype)
+
+
+def relu(src: Vector) -> Vector:
+    return where(src <= 0, 0, src)
+
+
+def leaky_relu(src: Vector, slope: Vector) -> Vector:
+    """-0 counts as negative."""
+    return where(src.sign_bit(), src * slope, src)
+
+
+def divide(src0: Vector, src1: Vector) -> Vector:
     """Integers divide as in C, and give all ones for a zero divisor."""
-    if not is_integer(out):
-        np.divide(src0, src1, out=out)
-        return
-    quotient = (src0 - np.fmod(src0, src1)) // src1
-    out[...] = np.where(src1 == 0, ~out.dtype.type(0), quotient)
+    if src0.dtype.floating:
+        return src0 / src1
+    by_zero = src1.equals(0)
+    if is_signed(src0.dtype):  # the host traps on the least number over -1
+        src0, src1 = where(src1.equals(-1), -src0, src0), where(src1.equals(-1), 1, src1)
+    return where(by_zero, -1, src0 / where(by_zero, 1, src1))
 
 
-def reciprocal(src: NDArray, out: NDArray) -> None:
-    divide(np.ones((), src.dtype), src, out)
+def reciprocal(src: Vector) -> Vector:
+    return divide(constant(1, src.dtype), src)
 
 
-def rsqrt(src: NDArray, out: NDArray) -> None:
-    out[...] = 1 / np.sqrt(_exact(src))
+sqrt = functools.partial(function, "sqrt")
+exp, ln, log2, log10 = (
+    functools.partial(approximated, ufunc) for ufunc in (np.exp, np.log, np.log2, np.log10)
+)
 
 
-def invert(src: NDArray, out: NDArray) -> None:
-    np.invert(raw(src), out=raw(out))
+def rsqrt(src: Vector) -> Vector:
+    return (1 / sqrt(src.astype(float64))).astype(src.dtype)
 
 
-def shift_left(src: NDArray, places: Any, out: NDArray) -> None:
+def shift_left(src: Vector, places: Vector) -> Vector:
     """A signed element keeps its sign bit."""
-    sign = src & np.iinfo(src.dtype).min
-    out[...] = src << places & np.iinfo(src.dtype).max | sign
+    shifted = where(places.raw() < src.dtype.bits, src << places, 0)
+    top = _largest(src.dtype.bits)
+    return shifted & top | src & ~top if is_signed(src.dtype) else shifted
 
 
-def add_relu(src0: NDArray, src1: NDArray, out: NDArray) -> None:
-    relu(np.add(src0, src1, out=out), out)
+def shift_right(src: Vector, places: Vector) -> Vector:
+    emptied = src >> src.dtype.bits - 1 >> 1
+    return where(places.raw() < src.dtype.bits, src >> places, emptied)
 
 
-def sub_relu(src0: NDArray, src1: NDArray, out: NDArray) -> None:
-    relu(np.subtract(src0, src1, out=out), out)
+def add_relu(src0: Vector, src1: Vector) -> Vector:
+    return relu(src0 + src1)
 
 
-def abs_sub(src0: NDArray, src1: NDArray, out: NDArray) -> None:
-    np.abs(np.subtract(src0, src1, out=out), out=out)
+def sub_relu(src0: Vector, src1: Vector) -> Vector:
+    return relu(src0 - src1)
 
 
-def exp_sub(src0: NDArray, src1: NDArray, out: NDArray) -> None:
-    np.exp(np.subtract(src0, src1, out=out, dtype=out.dtype), out=out)
+def abs_sub(src0: Vector, src1: Vector) -> Vector:
+    return abs(src0 - src1)
 
 
-def mul_add_dst(src0: NDArray, src1: Any, dst: NDArray, out: NDArray) -> None:
-    """Rounds once."""
-    out[...] = _exact(src0) * src1 + dst
+def exp_sub(src0: Vector, src1: Vector) -> Vector:
+    return exp(src0 - src1)
 
 
-def mul_dst_add(src0: NDArray, src1: NDArray, dst: NDArray, out: NDArray) -> None:
-    mul_add_dst(src0, dst, src1, out)
+def mul_add_dst(src0: Vector, src1: Vector, dst: Vector, *, fused: bool = True) -> Vector:
+    """A fused product is not rounded. dav-2201 rounds it, and so it may overflow."""
+    if not (fused and dst.dtype.floating):
+        return src0 * src1 + dst
+    return (src0.astype(float64) * src1.astype(float64) + dst.astype(float64)).astype(dst.dtype)
 
 
-def mul_dst_add_relu(src0: NDArray, src1: NDArray, dst: NDArray, out: NDArray) -> None:
-    mul_dst_add(src0, src1, dst, out)
-    relu(out, out)
+def mul_dst_add(src0: Vector, src1: Vector, dst: Vector, *, fused: bool = True) -> Vector:
+    return mul_add_dst(src0, dst, src1, fused=fused)
 
 
-def axpy(src: NDArray, dst: NDArray, scalar: Any, out: NDArray) -> None:
-    mul_add_dst(src, scalar, dst, out)
+def mul_dst_add_relu(src0: Vector, src1: Vector, dst: Vector, *, fused: bool = True) -> Vector:
+    return relu(mul_dst_add(src0, src1, dst, fused=fused))
 
 
-def tree_sum(values: NDArray) -> NDArray:
-    """Sums the last axis, whose length is a power of two, in pairs, rounding at each level."""
-    while values.shape[-1] > 1:
-        values = values[..., ::2] + values[..., 1::2]
-    return values[..., 0]
+def axpy(src: Vector, dst: Vector, scalar: Vector, *, fused: bool = True) -> Vector:
+    return mul_add_dst(src, scalar, dst, fused=fused)
+
+
+@functools.cache
+def unfused(formula: LaneFormula) -> LaneFormula:
+    return functools.partial(formula, fused=False)
+
+
+def counted_from(first: Vector, steps: Vector) -> Vector:
+    """The exact sum, rounded once."""
+    exact = float64 if first.dtype.floating else int64
+    return (first.astype(exact) + steps.astype(exact)).astype(first.dtype)
+
+
+def in_pairs(combine: LaneFormula, values: Vector, group: int) -> Vector:
+    """Combines each group of lanes, whose size is a power of two, as a tree of neighbours."""
+    for _ in range(group.bit_length() - 1):
+        values = combine(values[::2], values[1::2])
+    return values

@@ -6,8 +6,8 @@ The footprint of the operand that they index is all of its tensor, from where th
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
+import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -19,9 +19,21 @@ from ascdsl_isa.instructions.definition.params import (
     member,
     struct,
 )
+from ascdsl_isa.instructions.definition.passes import Compiled, Number, Passes, Table
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.instructions.definition.vectors import (
+    BIT,
+    Vector,
+    constant,
+    join,
+    put,
+    refuse,
+    take,
+    where,
+)
+from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
     VectorInstruction,
@@ -70,6 +82,29 @@ def places(mnemonic: str, offsets: NDArray, unit: int, region: Region) -> NDArra
             f"count bytes, so multiply an index by {unit}",
         )
     return offsets // unit
+
+
+def _offset_checks(unit: int, size: Vector, offsets: Vector) -> Vector:
+    """Refuses what `places` does."""
+    offsets = offsets.raw()
+    outside = (offsets > (size - unit).astype(offsets.dtype)) | (size < unit)
+    return refuse(outside | ((offsets & unit - 1) > 0))
+
+
+def _taken(table: Vector, size: Vector, offsets: Vector) -> Vector:
+    """Lanes past the end of a run hold any offset."""
+    offsets = offsets.raw()
+    return take(table, where(offsets < size.astype(offsets.dtype), offsets, 0))
+
+
+def take_at(passes: Passes, dst: Region, table: Region, offsets: Region) -> None:
+    """Copies the elements at byte offsets that are known to be good."""
+    passes.lanewise(_taken, [dst], Table(table), Number(table.run), offsets)
+
+
+def _block_taken(table: Vector, offset: Vector) -> Vector:
+    words = constant(range(0, BLOCK_BYTES, table.dtype.sizeof()), dtypes.uint32)
+    return take(table, offset.raw() + words)
 
 
 def refuse_in_place(mnemonic: str, dst: Tensor, src: Tensor) -> None:
@@ -127,16 +162,22 @@ class Gather(_Indexed):
         dst, offsets = self.grid(self.dst), self.grid(self.src_offset)
         src = self.indexed(self.src, self.src_base, target)
 
-        def gather(*views: NDArray) -> None:
-            outputs, (table, *inputs) = split(views, len(dst.regions))
-            chosen = places(self.mnemonic, offsets.read(inputs, 0), table.itemsize, src)
-            dst.write(outputs, table[chosen])
+        unit = src.dtype.sizeof()
+
+        def gather(passes: Passes) -> None:
+            table, chosen = dst.blank(passes), offsets.rows(passes, 0)
+            passes.lanewise(_offset_checks, [], unit, Number(src.run), chosen)
+            take_at(passes, table.rows(self.lanes.repeats), src, chosen)
+            dst.store(passes, table)
+
+        def explain(*views: NDArray) -> None:
+            places(self.mnemonic, offsets.read(views[len(dst.regions) + 1 :], 0), unit, src)
 
         def defined(table: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
             return dst.cut(offsets.read(inputs, True) & table.any())
 
         if self.lanes.count:
-            yield Compute(gather, dst.regions, (src, *offsets.regions), defined)
+            yield Compute(Compiled(gather, explain), dst.regions, (src, *offsets.regions), defined)
 
     def changes(self, target: Target) -> Mapping[State, int]:
         """It leaves the mask of its last repeat and keeps the mode, but for a count on dav-3510."""
@@ -216,13 +257,21 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
         offsets = self.offset.region(4, (self.repeat_times, 32), (REPEAT_BLOCKS, 4))
         src = reach(self.src, target)
 
-        def gather(out: NDArray, table: NDArray, at: NDArray) -> None:
-            out[...] = take_blocks(self.mnemonic, table, at, src)
+        def gather(passes: Passes) -> None:
+            every = self.offset.elements(self.repeat_times * REPEAT_BLOCKS)
+            passes.lanewise(_offset_checks, [], BLOCK_BYTES, Number(src.run), every)
+            taken = passes.temporary(dtypes.uint64, dst.size // 8)
+            blocks = Walk.packed(taken, REPEAT_BYTES // 8).blocks(self.repeat_times)
+            passes.runwise(_block_taken, [blocks], Table(src.view(taken.dtype)), offsets)
+            passes.runwise(formulas.copy, [dst.view(taken.dtype)], blocks)
+
+        def explain(out: NDArray, table: NDArray, at: NDArray) -> None:
+            places(self.mnemonic, at, BLOCK_BYTES, src)
 
         def defined(table: NDArray, at: NDArray) -> Sequence[NDArray]:
             return [np.broadcast_to(at & table.any(), dst.shape)]
 
-        yield Compute(gather, (dst,), (src, offsets), defined)
+        yield Compute(Compiled(gather, explain), (dst,), (src, offsets), defined)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(self.rate, self.bits, self.repeat_times)
@@ -294,6 +343,37 @@ class _Compacting(GatherMaskParams, VectorInstruction):
         yield VectorWork(self.rate, self.bits, count)
 
 
+def _copy_of(passes: Passes, src: Grid) -> Region:
+    """Its table in one run, which stays as it is while dst is written."""
+    table = src.blank(passes)
+    passes.lanewise(formulas.copy, [table.rows(src.lanes.repeats)], src.rows(passes))
+    return table.tensor.elements(src.lanes.repeats * src.lanes.width)
+
+
+def _leaving(count: int, remain: Region) -> Step:
+    leave = Compiled(lambda passes: passes.runwise(formulas.copy, [remain], Number(count)))
+    return Compute(leave, (remain,))
+
+
+def _appended(
+    kept: Vector, count: Vector, values: Vector, chosen: Vector, on: Vector
+) -> tuple[Vector, Vector]:
+    """Puts the chosen of eight lanes after the `count` elements that are kept so far."""
+    wanted = chosen & on
+    places = [count]
+    for lane in range(values.lanes):
+        places.append(places[-1] + wanted[lane].astype(count.dtype))
+    return places[-1], put(kept, join(*places[:-1]) * values.dtype.sizeof(), values, wanted)
+
+
+def _room_checks(count: Vector, room: Vector) -> Vector:
+    return refuse(count > room)
+
+
+def _first_few(count: Vector, numbers: Vector, kept: Vector, old: Vector) -> Vector:
+    return where(numbers < count.astype(numbers.dtype), kept, old)
+
+
 @instruction("gather_mask.fixed", _GATHER_MASK)
 class GatherFixedMask(_Compacting):
     """Packs chosen lanes into dst: 1 even, 2 odd, 3 to 6 one of each four, 7 all."""
@@ -306,14 +386,18 @@ class GatherFixedMask(_Compacting):
         kept = src.lanes.enabled() & (np.arange(src.lanes.width) % apart == first)
         count = int(kept.sum())
 
-        def compact(dst: NDArray, *inputs: NDArray) -> None:
-            dst[...] = src.read(inputs, 0)[kept]
+        dst, remain = self.dst.elements(count), REMAIN_COUNT.elements(1)
+
+        def compact(passes: Passes) -> None:
+            table = _copy_of(passes, src)
+            offsets = passes.listed(np.flatnonzero(kept) * dst.dtype.sizeof(), dtypes.uint32)
+            take_at(passes, dst, table, offsets.elements(count))
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:
             return [src.read(inputs, True)[kept]]
 
-        yield Compute(compact, (self.dst.elements(count),), src.regions, defined)
-        yield Compute(lambda remain: remain.fill(count), (REMAIN_COUNT.elements(1),))
+        yield Compute(Compiled(compact), (dst,), src.regions, defined)
+        yield _leaving(count, remain)
 
     def changes(self, target: Target) -> Mapping[State, int]:
         """On dav-2201 it does the same as gather_mask. On dav-3510, patterns 1 to 6 of elements
@@ -340,31 +424,42 @@ class GatherMask(_Compacting):
 
     def steps(self, target: Target) -> Iterable[Step]:
         src = self.source()
-        lanes, enabled = src.lanes, src.lanes.enabled()
+        lanes = src.lanes
         rows = lanes.repeats, self.src1_repeat_stride * BLOCK_BYTES
         pattern = self.src1_pattern.region(ceil_div(lanes.mask.bit_length(), 8), rows)
         dst = self.dst.elements(min(lanes.count, reach(self.dst, target).shape[0]))
 
-        def compact(out: NDArray, remain: NDArray, packed: NDArray, *inputs: Any) -> None:
-            bits = np.unpackbits(packed, axis=1, count=lanes.width, bitorder="little")
-            kept = src.read(inputs, 0)[enabled & (bits != 0)]
-            if len(kept) > len(out):
-                raise Fault(
-                    Kind.BOUNDS,
-                    f"{self.mnemonic} keeps {len(kept)} elements, but {self.dst.name} has room "
-                    f"for {len(out)}; make it larger",
-                )
-            out[: len(kept)], remain[0] = kept, len(kept)
+        remain, room = REMAIN_COUNT.elements(1), dst.shape[0]
+
+        def compact(passes: Passes) -> None:
+            def in_eights(rows: Region) -> Region:
+                run = rows.dtype.bytes(8)
+                return attrs.evolve(rows, run=run, axes=(*rows.axes, (lanes.width // 8, run)))
+
+            kept = passes.temporary(dst.dtype, lanes.count).elements(room)
+            inputs = map(in_eights, (src.rows(passes), pattern.view(BIT), lanes.listed(passes)))
+            passes.runwise(formulas.copy, [remain], Number(0))
+            passes.runwise(_appended, [remain], Table(kept), remain, *inputs)
+            passes.runwise(_room_checks, [], remain, Number(room))
+            numbers = passes.listed(np.arange(room), dtypes.int32).elements(room)
+            passes.lanewise(_first_few, [dst], remain, numbers, kept, dst)
+
+        def explain(out: NDArray, count: NDArray, *inputs: NDArray) -> None:
+            raise Fault(
+                Kind.BOUNDS,
+                f"{self.mnemonic} keeps {count[0]} elements, but {self.dst.name} has room "
+                f"for {room}; make it larger",
+            )
 
         def defined(packed: NDArray, *inputs: NDArray) -> Sequence[NDArray]:
             known = packed.all() and any(each.any() for each in inputs)
             return np.full(dst.shape, known), np.full(1, packed.all())
 
-        writes = dst, REMAIN_COUNT.elements(1)
+        reads = pattern.view(dtypes.uint8), *src.regions
         if lanes.count:
-            yield Compute(compact, writes, (pattern.view(dtypes.uint8), *src.regions), defined)
+            yield Compute(Compiled(compact, explain), (dst, remain), reads, defined)
         else:
-            yield Compute(lambda remain: remain.fill(0), writes[1:])
+            yield _leaving(0, remain)
 
 
 # fmt: off

@@ -14,8 +14,11 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from ascdsl_isa.instructions.definition.passes import Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.vectors import BIT, constant
+from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import ceil_div
 
@@ -61,6 +64,10 @@ class Walk:
         start: _Lane = repeat * self.repeat_pitch + block * self.block_pitch
         start += element * dtype.bits // 8
         return start
+
+    def rows(self, repeats: int) -> Region:
+        """A run for each repeat. The blocks of a repeat must lie side by side."""
+        return self.tensor.region(self.tensor.dtype.bytes(self.width), (repeats, self.repeat_pitch))
 
     def blocks(self, repeats: int) -> Region:
         """The operand as the banks of UB see it."""
@@ -121,6 +128,11 @@ class Lanes:
         grid = np.tile(bits_of(self.mask, self.width), (self.repeats, 1))
         grid[self.full :] = np.arange(self.width) < self.tail
         return grid
+
+    def listed(self, passes: Passes) -> Region:
+        """For compiled code, the same as bits."""
+        bits = passes.listed(np.packbits(self.enabled(), bitorder="little"), BIT)
+        return Walk.packed(bits, self.width).rows(self.repeats)
 
     def grouped(self, size: int) -> Lanes:
         """One lane for each group of `size`, enabled if any of the group is."""
@@ -186,7 +198,8 @@ def _runs(mask: int, walks: Sequence[Walk]) -> Iterator[tuple[int, int]]:
 class Grid:
     """One operand as a table of repeats by lanes, for meanings that cross lanes.
 
-    A Compute step lists `regions`. Its function passes the views of them to `read` or `write`.
+    A Compute step lists `regions`. Compiled code uses `rows`, `blank` and `store`. A plain
+    function passes the views of the regions to `read` or `write`.
     """
 
     lanes: Lanes
@@ -214,6 +227,33 @@ class Grid:
         """The part of a table that belongs in each region."""
         raw = np.ascontiguousarray(table).view(f"u{table.itemsize}")
         return [piece.within(raw).view(table.dtype) for piece in self.pieces]
+
+    def rows(self, passes: Passes, elsewhere: float | None = None) -> Region:
+        """For compiled code, the table as a run for each repeat. It may be the operand itself.
+
+        The lanes that are off hold `elsewhere`, or without it, anything.
+        """
+        lanes, walk = self.lanes, self.walk
+        whole = elsewhere is None or lanes.count == lanes.repeats * lanes.width
+        if whole and walk.block_pitch == BLOCK_BYTES:
+            return walk.rows(lanes.repeats)
+        table = self.blank(passes)
+        if elsewhere is not None:
+            every = table.tensor.elements(lanes.repeats * lanes.width)
+            passes.lanewise(constant, [every], elsewhere, every.dtype)
+        for piece, region in zip(self.pieces, self.regions, strict=True):
+            passes.lanewise(formulas.copy, [piece.region(table)], region)
+        return table.rows(lanes.repeats)
+
+    def blank(self, passes: Passes) -> Walk:
+        """Room for a table of this operand."""
+        count = self.lanes.repeats * self.lanes.width
+        return Walk.packed(passes.temporary(self.walk.tensor.dtype, count), self.lanes.width)
+
+    def store(self, passes: Passes, table: Walk) -> None:
+        """Copies the lanes that are on from a table into the operand."""
+        for piece, region in zip(self.pieces, self.regions, strict=True):
+            passes.lanewise(formulas.copy, [region], piece.region(table))
 
     def write(self, views: Sequence[NDArray], table: NDArray) -> None:
         for view, part in zip(views, self.cut(table), strict=True):

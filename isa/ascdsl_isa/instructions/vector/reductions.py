@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 import enum
+import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 
 from ascdsl_isa.instructions.definition.implied import S_MTE3, S_V, V_S, Implied
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, number, switch
+from ascdsl_isa.instructions.definition.passes import Compiled, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    constant,
+    join,
+    unsigned,
+    where,
+)
+from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import read_from_ub, repeats, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise, mask_state
-from ascdsl_isa.instructions.vector.formulas import raw, tree_sum
-from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM
+from ascdsl_isa.instructions.vector.rounding import limits
 from ascdsl_isa.instructions.vector.types import Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import State
-from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.machine.target import Target
 
@@ -34,23 +46,45 @@ class ReduceType(enum.IntEnum):
     MAX = 1
     MIN = 2
 
-    def identity(self, dtype: np.dtype[Any]) -> float:
+    def identity(self, dtype: DType) -> float:
         if self is ReduceType.SUM:
             return 0
-        if dtype.kind in "iu":
-            return np.iinfo(dtype).min if self is ReduceType.MAX else np.iinfo(dtype).max
-        return -np.inf if self is ReduceType.MAX else np.inf
+        least, greatest = (-math.inf, math.inf) if dtype.floating else limits(dtype)
+        return least if self is ReduceType.MAX else greatest
 
-    def over(self, values: NDArray) -> NDArray:
-        """Reduces the last axis."""
+    def of_two(self, left: Vector, right: Vector) -> Vector:
+        return (operator.add, formulas.maximum, formulas.minimum)[self](left, right)
+
+    def over(self, values: Vector, group: int) -> Vector:
+        """Reduces each group of lanes."""
         if self is ReduceType.SUM:
-            return tree_sum(values)
-        return np.asarray((np.max if self is ReduceType.MAX else np.min)(values, axis=-1))
+            return formulas.canonical(formulas.in_pairs(self.of_two, values, group))
+        ranks = formulas.rank(values, nan_greatest=self is ReduceType.MAX)
+        best = formulas.in_pairs(self.of_two, ranks, group)
+        return formulas.canonical(formulas.from_rank(best, values.dtype))
 
-    def find(self, values: NDArray, enabled: NDArray) -> NDArray:
-        """The first enabled place along the last axis that holds the maximum or minimum."""
-        found = (values == self.over(values)[..., None]) | (values != values)
-        return np.asarray(np.argmax(found & enabled, axis=-1))
+
+_NOWHERE = (1 << 31) - 1
+
+
+def _matches(values: Vector, best: Vector, on: Vector, places: Vector) -> Vector:
+    """The places of the enabled lanes that hold the maximum or minimum."""
+    return where((values.equals(best) | values.is_nan()) & on, places, _NOWHERE)
+
+
+def _first(places: Vector, dtype: DType) -> Vector:
+    """An index as the chip stores it: an unsigned integer in the place of an element."""
+    first = ReduceType.MIN.over(places, places.lanes)
+    return where(first.equals(_NOWHERE), 0, first).astype(unsigned(dtype.bits)).view(dtype)
+
+
+def first_lane(values: Vector, best: Vector, on: Vector, dtype: DType) -> Vector:
+    """The first enabled lane that holds the maximum or minimum, as an element of `dtype`."""
+    return _first(_matches(values, best, on, constant(range(values.lanes), dtypes.int32)), dtype)
+
+
+def _reduced(reduction: ReduceType, dtype: DType, group: int, values: Vector) -> Vector:
+    return reduction.over(values.astype(dtype), group)
 
 
 class ReduceOrder(enum.IntEnum):
@@ -62,9 +96,12 @@ class ReduceOrder(enum.IntEnum):
     ORDER_ONLY_INDEX = 3
 
 
-def index_bits(index: NDArray, like: NDArray) -> NDArray:
-    """An index as the chip stores it: an unsigned integer in the place of an element."""
-    return index.astype(raw(like).dtype).view(like.dtype)
+def _with_lane(reduction: ReduceType, order: ReduceOrder, values: Vector, on: Vector) -> Vector:
+    best = reduction.over(values, values.lanes)
+    if order is ReduceOrder.ORDER_ONLY_INDEX:
+        return first_lane(values, best, on, unsigned(max(best.dtype.bits, 32))).view(best.dtype)
+    parts = best, first_lane(values, best, on, best.dtype)
+    return join(*(parts if order is ReduceOrder.ORDER_VALUE_INDEX else parts[::-1]))
 
 
 _GROUP_STRIDES = {
@@ -87,9 +124,8 @@ class _Reduction(Lanewise):
     def bits(self) -> int:
         return self.src.dtype.bits
 
-    def table(self, grid: Grid, views: Sequence[NDArray]) -> NDArray:
-        table = grid.read(views, self.reduction.identity(self.src.dtype.numpy))
-        return table.astype(self.dst.dtype.numpy, copy=False)
+    def rows(self, passes: Passes) -> Region:
+        return self.grid(self.src).rows(passes, self.reduction.identity(self.src.dtype))
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         count = self.lanes.repeats
@@ -135,22 +171,24 @@ class GroupReduction(_Reduction):
     def check_overlap(self, target: Target) -> None:
         overlap.check_feedback(self.mnemonic, self.results(target), self.grid(self.src))
 
-    def reduce(self, groups: NDArray) -> NDArray:
-        return self.reduction.over(groups)
+    def reduce(self, passes: Passes, results: Region) -> None:
+        rows = self.rows(passes)
+        passes.runwise(_reduced, [results], self.reduction, results.dtype, self.group, rows)
 
     def steps(self, target: Target) -> Iterable[Step]:
         src, dst = self.grid(self.src), self.results(target)
         shape = self.lanes.repeats, -1, self.group
 
-        def reduce(*views: NDArray) -> None:
-            outputs, inputs = split(views, len(dst.regions))
-            dst.write(outputs, self.reduce(self.table(src, inputs).reshape(shape)))
+        def reduce(passes: Passes) -> None:
+            table = dst.blank(passes)
+            self.reduce(passes, table.rows(self.lanes.repeats))
+            dst.store(passes, table)
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:
             groups = src.read(inputs, True).reshape(shape).all(axis=-1)
             return dst.cut(groups.repeat(self.fields, axis=-1))
 
-        yield Compute(reduce, dst.regions, src.regions, defined)
+        yield Compute(Compiled(reduce), dst.regions, src.regions, defined)
 
 
 @shared_operands
@@ -167,20 +205,39 @@ class RepeatExtreme(GroupReduction):
             return 32 // self.bits
         return 1 if self.order is ReduceOrder.ORDER_ONLY_VALUE else 2
 
-    def reduce(self, groups: NDArray) -> NDArray:
-        best = self.reduction.over(groups)
+    def reduce(self, passes: Passes, results: Region) -> None:
         if self.order is ReduceOrder.ORDER_ONLY_VALUE:
-            return best
-        index = self.reduction.find(groups, self.lanes.enabled()[:, None])
-        if self.order is ReduceOrder.ORDER_ONLY_INDEX:
-            return index.astype(np.uint32).view(best.dtype)
-        parts = best, index_bits(index, best)
-        return np.hstack(parts if self.order is ReduceOrder.ORDER_VALUE_INDEX else parts[::-1])
+            super().reduce(passes, results)
+        else:
+            inputs = self.rows(passes), self.lanes.listed(passes)
+            passes.runwise(_with_lane, [results], self.reduction, self.order, *inputs)
 
 
 _TOTAL_STRIDES = {"repeat_times": repeats(4095), "src_rep_stride": stride(8, 65535)}
 _THROUGH_THE_SCALAR_UNIT = Implied(after=(V_S, S_V, S_MTE3))
 _SCRATCH: dict[str, tuple[Any, ...]] = {"shared_tmp_buffer": ()}
+
+
+def _in_turn(passes: Passes, reduction: ReduceType, rows: Region) -> Region:
+    """Reduces the runs of a region to one, lane by lane, in their order."""
+    ((count, pitch),) = rows.axes
+    total = passes.temporary(rows.dtype, rows.shape[-1]).region(rows.run)
+    apply = passes.lanewise if rows.run >= BLOCK_BYTES else passes.runwise
+    apply(formulas.copy, [total], attrs.evolve(rows, axes=()))
+    rest = attrs.evolve(rows, start=rows.start + pitch, axes=((count - 1, pitch),))
+    apply(ReduceType.of_two, [total], reduction, total, rest)
+    return total
+
+
+def _each_run(passes: Passes, reduction: ReduceType, rows: Region, room: int = 0) -> Region:
+    """Reduces each run to an element. Zeros follow these, up to `room` elements."""
+    count, dtype = math.prod(rows.shape[:-1]), rows.dtype
+    results = passes.temporary(dtype, max(count, room))
+    if room > count:
+        passes.lanewise(constant, [results.elements(room)], 0, dtype)
+    each = Walk.packed(results, 1).rows(count) if rows.axes else results.elements(1)
+    passes.runwise(_reduced, [each], reduction, dtype, rows.shape[-1], rows)
+    return each
 
 
 @shared_operands
@@ -205,17 +262,17 @@ class _Total(_Reduction):
         blocks = sum(ceil_div(count, self.src.dtype.c0) for count in counts)
         return self.shared_tmp_buffer.region(blocks * BLOCK_BYTES).view(self.src.dtype)
 
-    def total(self, table: NDArray, target: Target) -> NDArray:
+    def total(self, passes: Passes, target: Target) -> Region:
+        """Leaves the result in a temporary region."""
         raise NotImplementedError
 
     def step(self, target: Target, scratch: Sequence[Region], results: Sequence[Region]) -> Step:
         src = self.grid(self.src)
 
-        def reduce(*views: NDArray) -> None:
-            _, outputs, inputs = split(views, len(scratch), len(results))
-            total = self.total(self.table(src, inputs), target)
-            for output in outputs:
-                output[...] = total
+        def reduce(passes: Passes) -> None:
+            total = self.total(passes, target)
+            for result in results:
+                passes.runwise(formulas.copy, [result], total)
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:
             known = all(each.all() for each in inputs)
@@ -223,7 +280,7 @@ class _Total(_Reduction):
                 np.full(region.shape, known) for region in results
             ]
 
-        return Compute(reduce, (*scratch, *results), src.regions, defined)
+        return Compute(Compiled(reduce), (*scratch, *results), src.regions, defined)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield from super().vector_work(target)
@@ -243,13 +300,21 @@ class TotalSum(_Total):
     def accumulates(self, target: Target) -> bool:
         return self.has_count and target.arch == 2201
 
-    def total(self, table: NDArray, target: Target) -> NDArray:
+    def total(self, passes: Passes, target: Target) -> Region:
+        rows, count, summing = self.rows(passes), self.lanes.repeats, self.reduction
         if self.accumulates(target):
-            return np.add.accumulate(tree_sum(table))[-1:]
-        if self.has_count and target.arch == 3510 and len(table) <= 4:
-            return tree_sum(np.add.accumulate(table, dtype=table.dtype)[-1])
-        padding = (1 << (len(table) - 1).bit_length()) - len(table)
-        return tree_sum(np.pad(tree_sum(table), (0, padding)))
+            return _each_run(
+                passes, summing, _in_turn(passes, summing, _each_run(passes, summing, rows))
+            )
+        if self.has_count and count <= 4:
+            return _each_run(passes, summing, _in_turn(passes, summing, rows))
+        count = 1 << (count - 1).bit_length()
+        sums = _each_run(passes, summing, rows, count)
+        while count > 1:
+            group = min(count, self.width)
+            count, run = count // group, sums.dtype.bytes(group)
+            sums = _each_run(passes, summing, attrs.evolve(sums, run=run, axes=((count, run),)))
+        return sums
 
     def steps(self, target: Target) -> Iterable[Step]:
         scratch, results = [], [self.dst.elements(1)]
@@ -290,12 +355,18 @@ class TotalExtreme(_Total):
     def alignment(self, tensor: Tensor, target: Target) -> int:
         return tensor.dtype.bytes(1 + self.cal_index) if tensor is self.dst else BLOCK_BYTES
 
-    def total(self, table: NDArray, target: Target) -> NDArray:
-        best = self.reduction.over(table.reshape(1, -1))
+    def total(self, passes: Passes, target: Target) -> Region:
+        rows, (repeats, width) = self.rows(passes), (self.lanes.repeats, self.width)
+        best = _each_run(passes, self.reduction, _in_turn(passes, self.reduction, rows))
         if not self.cal_index:
             return best
-        index = self.reduction.find(table.reshape(1, -1), self.lanes.enabled().ravel())
-        return np.hstack([best, index_bits(index, best)])
+        numbers = passes.listed(np.arange(repeats * width), dtypes.int32)
+        found = passes.temporary(dtypes.int32, repeats * width)
+        numbered, matches = (Walk.packed(each, width).rows(repeats) for each in (numbers, found))
+        passes.lanewise(_matches, [matches], rows, best, self.lanes.listed(passes), numbered)
+        both = passes.temporary(best.dtype, 2).elements(2)
+        passes.runwise(_with_first, [both], best, _in_turn(passes, ReduceType.MIN, matches))
+        return both
 
     def steps(self, target: Target) -> Iterable[Step]:
         kept = self.levels(2) if self.cal_index else self.levels(2)[:1]
@@ -330,6 +401,10 @@ class TotalExtreme(_Total):
 
     def relies_on(self, target: Target) -> Iterable[State]:
         return (State.MASK_MODE,) if target.arch == 2201 else ()
+
+
+def _with_first(best: Vector, places: Vector) -> Vector:
+    return join(best, _first(places, best.dtype))
 
 
 _FLOATS = Types("half float32")

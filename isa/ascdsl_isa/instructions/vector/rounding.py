@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+import math
 
-import numpy as np
-
-from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.dtypes import DType, code_values
-
-_NARROW_FORMATS = {
-    dtypes.bfloat16: (7, -126, (2 - 2**-7) * 2.0**127),
-    dtypes.fp8_e4m3fn: (3, -6, 448.0),
-    dtypes.fp8_e5m2: (2, -14, 57344.0),
-    dtypes.fp8_e8m0: (0, -127, 2.0**127),
-    dtypes.fp4_e2m1: (1, 0, 6.0),
-    dtypes.fp4_e1m2: (2, 0, 1.75),
-}
+from ascdsl_isa.instructions.definition.vectors import (
+    FLOAT_FORMATS,
+    Vector,
+    constant,
+    function,
+    is_signed,
+    where,
+)
+from ascdsl_isa.instructions.vector.formulas import canonical
+from ascdsl_isa.machine.dtypes import DType, float32, float64, int32, int64, uint64
 
 
 class RoundMode(enum.IntEnum):
@@ -36,98 +32,88 @@ class RoundMode(enum.IntEnum):
 TO_EVEN = (RoundMode.CAST_NONE, RoundMode.CAST_RINT)
 
 
-def _ties_away(values: NDArray) -> NDArray:
-    whole = np.trunc(values)
-    return np.where(np.abs(values - whole) >= 0.5, whole + np.sign(values), whole)
-
-
-def _to_odd(values: NDArray) -> NDArray:
-    whole = np.trunc(values)
-    return np.where((whole != values) & (whole % 2 == 0), whole + np.sign(values), whole)
-
-
-_TO_WHOLE: dict[RoundMode, Callable[[NDArray], NDArray]] = {
-    RoundMode.CAST_NONE: np.rint,
-    RoundMode.CAST_RINT: np.rint,
-    RoundMode.CAST_FLOOR: np.floor,
-    RoundMode.CAST_CEIL: np.ceil,
-    RoundMode.CAST_ROUND: _ties_away,
-    RoundMode.CAST_TRUNC: np.trunc,
-    RoundMode.CAST_ODD: _to_odd,
+_DIRECTIONS = {
+    **dict.fromkeys(TO_EVEN, "rint"),
+    RoundMode.CAST_FLOOR: "floor",
+    RoundMode.CAST_CEIL: "ceil",
+    RoundMode.CAST_TRUNC: "trunc",
 }
 
 
-def convert(values: NDArray, to: DType, mode: RoundMode, *, saturate: bool = True) -> NDArray:
-    """The values as elements of `to`, one to an element even if it has four bits.
+def convert(values: Vector, to: DType, mode: RoundMode, *, saturate: bool = True) -> Vector:
+    """A cast to the same floating type rounds to a whole number, and turns -0 into +0.
 
-    A cast to the same floating type rounds to a whole number. With `saturate`, an integer result
-    is clamped and NaN gives 0; without it, the result wraps.
+    With `saturate`, an integer result is clamped. Without it, a finite number wraps. NaN gives 0.
     """
     if not to.floating:
-        return _to_integer(values, to, mode, saturate)
-    if values.dtype == to.numpy:
-        return _TO_WHOLE[mode](values.astype(np.float64)).astype(to.numpy)
-    if mode in TO_EVEN and values.dtype.kind == "f" and to.bits >= 16:
-        return values.astype(to.numpy)
-    rounded = _to_precision(_as_double(values), to, mode)
-    return rounded if to.bits == 4 else rounded.astype(to.numpy)
+        narrow = _from_float if values.dtype.floating else _from_integer
+        return narrow(values, to, mode, saturate).astype(to)
+    if values.dtype is to:
+        return canonical(_to_whole(values.astype(float32) + 0.0, mode).astype(to))
+    if mode not in TO_EVEN or to.bits == 4:
+        values = _to_precision(_as_double(values), to, mode)
+    return canonical(values.astype(to))
 
 
-def _to_integer(values: NDArray, to: DType, mode: RoundMode, saturate: bool) -> NDArray:
-    low = 0 if to.name.startswith("u") else -(1 << to.bits - 1)
-    high = low + (1 << to.bits) - 1
-    if values.dtype.kind in "iu":
-        whole = values.astype(np.int64)
+def clamped(values: Vector, low: float, high: float) -> Vector:
+    """NaN stays as it is."""
+    return where(values < low, low, where(values > high, high, values))
+
+
+def _to_whole(values: Vector, mode: RoundMode) -> Vector:
+    if mode in _DIRECTIONS:
+        return function(_DIRECTIONS[mode], values)
+    whole = function("trunc", values)
+    if mode is RoundMode.CAST_ROUND:
+        outwards = abs(values - whole) >= 0.5
     else:
-        real = np.nan_to_num(_TO_WHOLE[mode](values.astype(np.float64)))
-        whole = np.where(real >= 2.0**63, (1 << 63) - 1, real.clip(-(2.0**63)).astype(np.int64))
-    held_as = np.int8 if to is dtypes.int4 else to.numpy
-    return (whole.clip(low, high) if saturate else whole).astype(held_as)
+        outwards = (abs(values - whole) > 0) & function("trunc", whole * 0.5).equals(whole * 0.5)
+    return where(outwards, where(values < 0, whole - 1, whole + 1), whole)
 
 
-def _as_double(values: NDArray) -> NDArray:
+def limits(dtype: DType) -> tuple[int, int]:
+    """The least and the greatest number of an integer type."""
+    low = -(1 << dtype.bits - 1) if is_signed(dtype) else 0
+    return low, low + (1 << dtype.bits) - 1
+
+
+def _from_integer(values: Vector, to: DType, mode: RoundMode, saturate: bool) -> Vector:
+    if values.dtype.bits == 4:
+        values = values.astype(int32)
+    (least, greatest), (low, high) = limits(values.dtype), limits(to)
+    return clamped(values, max(low, least), min(high, greatest)) if saturate else values
+
+
+def _from_float(values: Vector, to: DType, mode: RoundMode, saturate: bool) -> Vector:
+    low, high = limits(to)
+    whole = _to_whole(values if values.dtype is float64 else values.astype(float32), mode)
+    if saturate:
+        above, below = whole >= high + 1, whole < low
+        inside = where(whole.is_nan(), 0, whole.astype(int32 if high < 1 << 31 else int64))
+    else:
+        above, below = whole.equals(math.inf), whole.equals(-math.inf)
+        inside = where(abs(whole) < 2.0**63, whole.astype(int64), 0)
+    return where(above, high, where(below, low, inside))
+
+
+def _as_double(values: Vector) -> Vector:
     """Exact, except that a long int64 keeps a sticky bit, so that it still rounds correctly."""
-    if values.dtype == np.int64:
-        sticky = values & ~0x7FF | np.where(values & 0x7FF, 0x800, 0)
-        values = np.where((values >= 1 << 53) | (values <= -1 << 53), sticky, values)
-    return values.astype(np.float64)
+    if values.dtype is int64:
+        sticky = values & ~0x7FF | ((values & 0x7FF) > 0).astype(int64) << 11
+        values = where((values >= 1 << 53) | (values <= -1 << 53), sticky, values)
+    return values.astype(float64)
 
 
-def float_format(dtype: DType) -> tuple[int, int, float]:
-    """Mantissa bits, the exponent of the smallest normal number, and the largest number."""
-    if dtype in _NARROW_FORMATS:
-        return _NARROW_FORMATS[dtype]
-    info = np.finfo(dtype.numpy)
-    return info.nmant, info.minexp, float(info.max)
-
-
-def _to_precision(values: NDArray, to: DType, mode: RoundMode) -> NDArray:
+def _to_precision(values: Vector, to: DType, mode: RoundMode) -> Vector:
     """Doubles that `to` holds exactly, or that overflow it."""
-    mantissa, lowest, largest = float_format(to)
-    last_place = np.maximum(np.frexp(values)[1] - 1, lowest) - mantissa
-    rounded = np.ldexp(_TO_WHOLE[mode](np.ldexp(values, -last_place)), last_place)
+    mantissa, lowest, largest = FLOAT_FORMATS[to]
+    power = clamped((values.raw() & 0x7FF << 52).view(float64), 2.0**lowest, 2.0**200)
+    last_place = power * 2.0**-mantissa
+    inverse = (constant(2046 << 52, uint64) - last_place.raw()).view(float64)
+    rounded = _to_whole(values * inverse, mode) * last_place
     if to.bits == 4:
-        return np.asarray(np.nan_to_num(rounded).clip(-largest, largest))
+        return clamped(where(values.is_nan(), 0, rounded), -largest, largest)
     inward = (RoundMode.CAST_TRUNC, RoundMode.CAST_ODD)
-    low = -largest if mode in (*inward, RoundMode.CAST_CEIL) else -np.inf
-    high = largest if mode in (*inward, RoundMode.CAST_FLOOR) else np.inf
-    return np.where(np.isinf(values), values, rounded.clip(low, high))
-
-
-def unpack(held: NDArray, dtype: DType) -> NDArray:
-    """The values of elements as memory holds them. The first of two 4-bit elements is low."""
-    if dtype.bits != 4:
-        return held
-    codes = np.stack([held & 15, held >> 4], axis=-1).reshape(*held.shape[:-1], -1)
-    return code_values(dtype)[codes]
-
-
-def pack(values: NDArray, dtype: DType) -> NDArray:
-    """The inverse of `unpack`."""
-    if dtype.bits != 4:
-        return values
-    if dtype.floating:
-        codes = np.searchsorted(code_values(dtype)[:8], np.abs(values)) | np.signbit(values) << 3
-    else:
-        codes = values & 15
-    return np.asarray(codes[..., ::2] | codes[..., 1::2] << 4).astype(np.uint8)
+    low = -largest if mode in (*inward, RoundMode.CAST_CEIL) else -math.inf
+    high = largest if mode in (*inward, RoundMode.CAST_FLOOR) else math.inf
+    return where(abs(values).equals(math.inf), values, clamped(rounded, low, high))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -21,9 +22,18 @@ from ascdsl_isa.instructions.definition.params import (
     reserved,
     struct,
 )
+from ascdsl_isa.instructions.definition.passes import Compiled, Number, Passes, Table
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.definition.vectors import (
+    Vector,
+    constant,
+    put,
+    take,
+    unsigned,
+    where,
+)
+from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     VectorInstruction,
     read_from_ub,
@@ -55,6 +65,38 @@ def _whole_rows(inputs: Sequence[NDArray], length: int) -> Sequence[NDArray]:
     return [np.repeat(known[:, None], length, axis=1)]
 
 
+def _order(scores: Vector) -> Vector:
+    """An int32 that is greater for a greater score. Both zeros tie, and NaN comes last."""
+    ranks = formulas.rank(where(scores.equals(0), 0, scores), nan_greatest=False)
+    return ranks.astype(dtypes.int32)
+
+
+def _sorted(records: Vector, scores: Vector, indices: Vector) -> Vector:
+    """A record's place is the number of those that come before it."""
+    order, places = _order(scores), constant(0, dtypes.int32)
+    for lane in range(GROUP):
+        wins_ties = constant(np.arange(GROUP) > lane, dtypes.int32)
+        places = places + (order[lane] + wins_ties > order).astype(dtypes.int32)
+    unsorted = indices.astype(records.dtype) << 32 | scores.raw().astype(records.dtype)
+    return put(records, places * RECORD_BYTES, unsorted)
+
+
+def _merged(dtype: DType, done: Vector, *lists_and_sizes: Vector) -> tuple[Vector, Vector]:
+    """The best of the lists' next records, and the bytes of each list that are then done."""
+    heads = []
+    for which, table in enumerate(lists_and_sizes[::2]):
+        at, size = done[which], lists_and_sizes[2 * which + 1].astype(done.dtype)
+        record = take(table, at)
+        score = record.astype(unsigned(dtype.bits)).view(dtype)
+        standing = _order(score).astype(dtypes.int64) << 2 | 3 - which
+        heads.append((where(at < size, standing, -1 << 40), record))
+    best, chosen = heads[0]
+    for standing, record in heads[1:]:
+        best, chosen = formulas.maximum(best, standing), where(standing > best, record, chosen)
+    advances = (best & 3).astype(done.dtype).equals(constant([3, 2, 1, 0], done.dtype))
+    return chosen, where(advances, done + RECORD_BYTES, done)
+
+
 @instruction("sort32", "Sort32(dst, src0, src1, repeat_times)")
 class Sort32(VectorInstruction):
     """Each repeat sorts 32 scores, greatest first, with their indices. Ties keep their order."""
@@ -78,11 +120,8 @@ class Sort32(VectorInstruction):
             overlap.check_apart(self.mnemonic, records, each)
 
     def steps(self, target: Target) -> Iterable[Step]:
-        def sort(records: NDArray, scores: NDArray, indices: NDArray) -> None:
-            unsorted = indices.astype(np.uint64) << 32 | scores.view(f"u{scores.itemsize}")
-            records[...] = np.take_along_axis(unsorted, np.argsort(-scores, kind="stable"), -1)
-
         records, *sources = self._regions()
+        sort = Compiled(lambda passes: passes.runwise(_sorted, [], Table(records), *sources))
         yield Compute(sort, (records,), tuple(sources), lambda *each: _whole_rows(each, GROUP))
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
@@ -167,17 +206,26 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
             overlap.check_apart(self.mnemonic, merged, each)
 
     def steps(self, target: Target) -> Iterable[Step]:
-        dtype = self.dst.dtype
-
-        def merge(merged: NDArray, *lists: NDArray) -> None:
-            # A record waits behind the least score before it, even if its list is not sorted.
-            scores = [each.astype(f"u{dtype.sizeof()}").view(dtype.numpy) for each in lists]
-            keys = np.hstack([np.minimum.accumulate(each, axis=-1) for each in scores])
-            merged[...] = np.take_along_axis(np.hstack(lists), np.argsort(-keys, kind="stable"), -1)
-
         merged, *sources = self._regions()
+
+        def merge(passes: Passes) -> None:
+            def for_each_record(region: Region, pitch: int = 0) -> Region:
+                """Repeats take turns, so that the host can work on several at once."""
+                return attrs.evolve(region, axes=((length, pitch), *region.axes))
+
+            done = passes.temporary(dtypes.int32, 4 * self.repeat_times)
+            passes.lanewise(constant, [done.elements(4 * self.repeat_times)], 0, done.dtype)
+            state = for_each_record(done.region(16, (self.repeat_times, 16)))
+            record = for_each_record(attrs.evolve(merged, run=RECORD_BYTES), RECORD_BYTES)
+            lists = [
+                x for each in sources for x in (Table(for_each_record(each)), Number(each.run))
+            ]
+            passes.runwise(_merged, [record, state], self.dst.dtype, state, *lists)
+
         length = merged.shape[-1]
-        yield Compute(merge, (merged,), tuple(sources), lambda *each: _whole_rows(each, length))
+        yield Compute(
+            Compiled(merge), (merged,), tuple(sources), lambda *each: _whole_rows(each, length)
+        )
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         records = self._regions()[0].size // RECORD_BYTES

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -11,17 +11,25 @@ import numpy as np
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import choice, constant, number
+from ascdsl_isa.instructions.definition.passes import Compiled, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
-from ascdsl_isa.instructions.vector import arithmetic, comparisons, overlap
+from ascdsl_isa.instructions.definition.vectors import (
+    BIT,
+    Vector,
+    refuse,
+    where,
+)
+from ascdsl_isa.instructions.vector import arithmetic, comparisons, formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
     VectorInstruction,
     read_from_ub,
     written_to_ub,
 )
-from ascdsl_isa.instructions.vector.comparisons import CMPMODE, RELATIONS
+from ascdsl_isa.instructions.vector.comparisons import CMPMODE
 from ascdsl_isa.instructions.vector.forms import Forms
+from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
@@ -89,13 +97,14 @@ def _like(forms: Forms) -> Any:
 
 
 class _Arithmetic(_WithElement):
-    formula: ClassVar[Callable[..., object]]
+    formula: ClassVar[LaneFormula]
 
     def steps(self, target: Target) -> Iterable[Step]:
-        formula = type(self).formula
-        yield Compute(
-            lambda dst, *sides: formula(*sides, out=dst), (self.result(),), self.sources()
+        dst, sources, formula = self.result(), self.sources(), type(self).formula
+        apply = Compiled(
+            lambda passes: passes.lanewise(formulas.evaluated, [dst], formula, *sources)
         )
+        yield Compute(apply, (dst,), sources)
 
 
 def _with_element(forms: Forms) -> type[_Arithmetic]:
@@ -134,10 +143,12 @@ class CompareElement(_WithElement):
         return self.dst.region(self.count // 8).view(dtypes.uint8)
 
     def steps(self, target: Target) -> Iterable[Step]:
-        def compare(dst: NDArray, left: NDArray, right: NDArray) -> None:
-            dst[...] = np.packbits(RELATIONS[self.cmp_mode](left, right), bitorder="little")
+        def compare(passes: Passes) -> None:
+            passes.lanewise(
+                CMPMODE.holds, [self.result().view(BIT)], self.cmp_mode, *self.sources()
+            )
 
-        yield Compute(compare, (self.result(),), self.sources())
+        yield Compute(Compiled(compare), (self.result(),), self.sources())
 
 
 @instruction(
@@ -158,33 +169,41 @@ class SelectElement(_WithElement):
         def per_lane(packed: NDArray) -> NDArray:
             return np.unpackbits(packed, count=self.count, bitorder="little").view(np.bool_)
 
-        def select(dst: NDArray, packed: NDArray, left: NDArray, right: NDArray) -> None:
-            dst[...] = np.where(per_lane(packed), left, right)
+        def select(passes: Passes) -> None:
+            passes.lanewise(where, [self.result()], choices.view(BIT), *self.sources())
 
         def defined(packed: NDArray, left: NDArray, right: NDArray) -> Sequence[NDArray]:
             return [(left | right) & per_lane(packed * np.uint8(255))]
 
         choices = self.sel_mask.region(ceil_div(self.count, 8)).view(dtypes.uint8)
-        yield Compute(select, (self.result(),), (choices, *self.sources()), defined)
+        yield Compute(Compiled(select), (self.result(),), (choices, *self.sources()), defined)
 
 
 class _ShiftByTensor(_OfTwoTensors):
     types = Types("", counted="int8 uint8 int16 uint16 int32 uint32 int64 uint64")
     auxiliary = {"src1": ()}  # noqa: RUF012
-    formula: ClassVar[Callable[..., object]]
+    formula: ClassVar[LaneFormula]
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
         self.expect(self.src1, [dtypes.dtype_named(f"int{self.bits}")], f" for {self.src0.dtype}")
 
     def steps(self, target: Target) -> Iterable[Step]:
-        def shift(dst: NDArray, elements: NDArray, places: NDArray) -> None:
-            if (least := places.min()) < 0:
-                message = f"{self.mnemonic}: {self.src1.name} holds {least}; shift by 0 or more"
-                raise Fault(Kind.RANGE, message)
-            type(self).formula(elements, np.minimum(places, self.bits).astype(dst.dtype), out=dst)
+        dst, (src0, src1) = self.result(), self.sources()
 
-        yield Compute(shift, (self.result(),), self.sources())
+        def shift(passes: Passes) -> None:
+            passes.lanewise(_refuse_negative, [], src1)
+            passes.lanewise(type(self).formula, [dst], src0, src1.view(dst.dtype))
+
+        def explain(out: NDArray, elements: NDArray, places: NDArray) -> None:
+            message = f"{self.mnemonic}: {self.src1.name} holds {places.min()}; shift by 0 or more"
+            raise Fault(Kind.RANGE, message)
+
+        yield Compute(Compiled(shift, explain), (dst,), (src0, src1))
+
+
+def _refuse_negative(places: Vector) -> Vector:
+    return refuse(places < 0)
 
 
 @instruction("shift_left.tensor", "ShiftLeft(dst, src0, src1, count)", archs=(3510,))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Iterable, Sequence
 
 import attrs
@@ -25,9 +26,10 @@ from ascdsl_isa.instructions.definition.params import (
     member,
     struct,
 )
+from ascdsl_isa.instructions.definition.passes import Compiled, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, NDArray, Step, VectorWork
-from ascdsl_isa.instructions.vector import overlap
+from ascdsl_isa.instructions.vector import formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
     VectorInstruction,
@@ -37,8 +39,9 @@ from ascdsl_isa.instructions.vector.base import (
     written_to_ub,
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
-from ascdsl_isa.instructions.vector.lanes import split
+from ascdsl_isa.instructions.vector.gathers import take_at
 from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
@@ -60,8 +63,15 @@ class TransposeType(enum.IntEnum):
     TRANSPOSE_NHWC2NCHW = 12
 
 
+def _packed(tensor: Tensor, like: Region, index: int) -> Region:
+    """One of several arrays of a region's shape that lie back to back. It has up to one axis."""
+    run = tensor.dtype.bytes(like.shape[-1])
+    axes = [(count, run) for count, _ in like.axes]
+    return tensor.region(run, *axes, offset=index * run * math.prod(like.shape[:-1]))
+
+
 class _Rearranging(VectorInstruction):
-    """Its meaning moves elements unchanged, so the same function moves their definedness."""
+    """Its meaning moves elements unchanged, so one function gives offsets and definedness."""
 
     def written(self) -> Sequence[Region]:
         raise NotImplementedError
@@ -73,14 +83,20 @@ class _Rearranging(VectorInstruction):
         raise NotImplementedError
 
     def steps(self, target: Target) -> Iterable[Step]:
-        writes = tuple(self.written())
+        writes, reads = tuple(self.written()), tuple(self.read())
 
-        def move(*views: NDArray) -> None:
-            outputs, inputs = split(views, len(writes))
-            for output, result in zip(outputs, self.rearrange(*inputs), strict=True):
-                output[...] = result
+        def move(passes: Passes) -> None:
+            dtype, size = reads[0].dtype, reads[0].dtype.sizeof()
+            count = len(reads) * math.prod(reads[0].shape)
+            table = passes.temporary(dtype, count)
+            for index, region in enumerate(reads):
+                passes.lanewise(formulas.copy, [_packed(table, region, index)], region)
+            offsets = np.arange(0, count * size, size).reshape(len(reads), *reads[0].shape)
+            listed = passes.listed(np.stack(self.rearrange(*offsets)), dtypes.uint32)
+            for index, region in enumerate(writes):
+                take_at(passes, region, table.elements(count), _packed(listed, region, index))
 
-        yield Compute(move, writes, tuple(self.read()), self.rearrange)
+        yield Compute(Compiled(move), writes, reads, self.rearrange)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         size = sum(region.size for region in self.written())
@@ -299,22 +315,12 @@ class _TwoByTwo(_Rearranging):
         return self.src0.elements(self.count), self.src1.elements(self.count)
 
 
-def interleave(first: NDArray, second: NDArray) -> Sequence[NDArray]:
-    both = np.stack([first, second], axis=-1).reshape(*first.shape[:-1], -1)
-    return np.split(both, 2, axis=-1)
-
-
-def de_interleave(first: NDArray, second: NDArray) -> Sequence[NDArray]:
-    both = np.concatenate([first, second], axis=-1)
-    return both[..., ::2], both[..., 1::2]
-
-
 @instruction("interleave", "Interleave(dst0, dst1, src0, src1, count)", archs=(3510,))
 class Interleave(_TwoByTwo):
     """Takes elements from src0 and src1 in turn, filling dst0 and then dst1."""
 
     def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
-        return interleave(*inputs)
+        return np.split(np.stack(inputs, axis=-1).ravel(), 2)
 
 
 @instruction("de_interleave", "DeInterleave(dst0, dst1, src0, src1, count)", archs=(3510,))
@@ -322,4 +328,5 @@ class DeInterleave(_TwoByTwo):
     """Deals the elements of src0 and then src1 to dst0 and dst1 in turn."""
 
     def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
-        return de_interleave(*inputs)
+        both = np.concatenate(inputs)
+        return both[::2], both[1::2]

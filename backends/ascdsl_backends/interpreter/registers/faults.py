@@ -1,0 +1,141 @@
+"""Puts into words what the register machine finds."""
+
+from __future__ import annotations
+
+import struct
+
+import attrs
+import numpy as np
+
+from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, CALL_WORDS
+from ascdsl_backends.interpreter.registers import records
+from ascdsl_backends.interpreter.registers.forms import Forms, Statement
+from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Call, Issued
+from ascdsl_isa.diagnostics import Diagnostic, Fault, Kind
+from ascdsl_isa.instructions.definition.operands import Role
+from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.register.base import REGISTER_BYTES
+from ascdsl_isa.instructions.register.indexed import Indexed
+from ascdsl_isa.instructions.register.markers import MemType
+from ascdsl_isa.instructions.vector.formulas import unconvertible
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.program import binding
+from ascdsl_isa.program.scalar import Const, Type
+
+_VERBS = {MemType.VEC_LOAD: "loads", MemType.VEC_STORE: "stores"}
+
+
+def _tensor(statement: Statement, issued: Issued) -> Tensor:
+    address = issued.base + issued.offset
+    return statement.tensor(issued.which, issued.base, issued.size, address)
+
+
+def describe(forms: Forms, call: Call) -> Diagnostic:
+    """The verdict of the analysis."""
+    verdict = call.verdict[0]
+    issued = call.trace[verdict.node]
+    statement = forms.statements[issued.form]
+    instruction = statement.instruction
+    match verdict.fault:
+        case records.RACE:
+            earlier = forms.statements[call.trace[verdict.first].form]
+            return _race(earlier, statement, _tensor(statement, issued))
+        case records.NOT_WRITTEN:
+            fault = Fault(
+                Kind.UNINITIALIZED,
+                f"{instruction.mnemonic} uses the register {statement.registers[verdict.first]} "
+                "before anything has written it; load it or fill it with duplicate first",
+            )
+        case records.MISALIGNED:
+            tensor = _tensor(statement, issued)
+            fault = Fault(
+                Kind.ALIGNMENT,
+                f"{instruction.mnemonic}: {tensor.operand} starts at byte {tensor.address} of UB "
+                f"({tensor.name} is at {tensor.base}), which is not a multiple of "
+                f"{call.forms[issued.form].alignment}; load and store take any element",
+            )
+        case records.OUT_OF_BOUNDS:
+            capacity = forms.target.sizes[Space.UB]
+            fault = _overrun(statement, issued, verdict.first, verdict.second, capacity)
+        case _:
+            fault = _bad_operand(forms, statement, issued)
+    return fault.at(statement.issue.site)
+
+
+def _as_float(word: int) -> float:
+    return float(struct.unpack("d", struct.pack("q", word))[0])
+
+
+def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
+    """Binding the instruction in Python finds the same fault, and has the words for it."""
+    operands = dict(statement.issue.operands)
+    for each in statement.instruction.operands:
+        given = operands[each.name]
+        if each.role is Role.NUMBER:
+            floating = given.type is Type.FLOAT
+            operands[each.name] = Const(_as_float(issued.number) if floating else issued.number)
+        elif each.role is Role.TENSOR:
+            operands[each.name] = attrs.evolve(given, which=Const(issued.which))
+    issue = attrs.evolve(statement.issue, operands=tuple(operands.items()))
+    try:
+        binding.bind(issue, lambda expr: expr.value if isinstance(expr, Const) else 0).check(
+            forms.target
+        )
+    except Fault as fault:
+        return fault
+    raise AssertionError(f"{statement.instruction} has no bad operand")
+
+
+def _overrun(statement: Statement, issued: Issued, low: int, high: int, capacity: int) -> Fault:
+    tensor = _tensor(statement, issued)
+    owner, base, size = tensor.name, tensor.base, tensor.size
+    if size is None or not 0 <= base <= capacity - size:
+        owner, base, size = "UB", 0, capacity
+    return Fault(
+        Kind.BOUNDS,
+        f"{statement.instruction.mnemonic}: {tensor.operand} reaches bytes {low - base} to "
+        f"{high - base} of {owner}, which has {size} bytes ({size * 8 // tensor.dtype.bits} "
+        f"{tensor.dtype} elements); check the offset, the loop's bound and the mask of the last "
+        "iteration",
+    )
+
+
+def _race(first: Statement, second: Statement, tensor: Tensor) -> Diagnostic:
+    earlier, later = (
+        MemType.VEC_STORE if each.stores else MemType.VEC_LOAD for each in (first, second)
+    )
+    message = (
+        f"a vector function {_VERBS[earlier]} and then {_VERBS[later]} the same bytes of "
+        f"{tensor.name} through different registers, which the chip may "
+        f"reorder; put local_mem_bar(MemType.{earlier.name}, MemType.{later.name}) between them"
+    )
+    places = first.issue.site.locate(_VERBS[earlier]), second.issue.site.locate(_VERBS[later])
+    return Diagnostic(Kind.RACE, message, places)
+
+
+def refusal(
+    forms: Forms, call: Call, words: NDArray, scratch: NDArray, values: tuple[object, ...]
+) -> Diagnostic:
+    """Why the call at the start of `words` refused, from the registers as it found them."""
+    _, layout, address, _ = words[:CALL_WORDS].tolist()
+    data = words[CALL_WORDS:]
+    number = int(np.flatnonzero(call.forms["layout"] == layout)[0])
+    statement = forms.statements[number]
+    instruction, site = statement.instruction, statement.issue.site
+    if isinstance(instruction, Indexed):
+        size, held = instruction.dtype.sizeof(), scratch[BASES_BYTES:]
+        names = instruction.inputs()[-1], statement.registers[MASK_SLOT]
+        index, mask = (
+            held[REGISTER_BYTES * forms.registers[str(n)] :][:REGISTER_BYTES] for n in names
+        )
+        wanted = np.unpackbits(data[1:5].view(np.uint8), bitorder="little").reshape(-1, size)
+        highest = int(index.view(f"u{size}")[(mask[::size] & wanted.any(axis=1)) != 0].max())
+        trace = call.trace
+        issued = trace[(trace["form"] == number) & (trace["base"] + trace["offset"] == address)][0]
+        return instruction.outside(
+            highest * size, int(data[0]), _tensor(statement, issued).name
+        ).at(site)
+    late = forms.late.get(statement.operand(Role.VALUE))
+    scalar = values[late[0] - len(forms.late)] if late else _as_float(int(data[0]))
+    return unconvertible(scalar, instruction.dtype).at(site)
