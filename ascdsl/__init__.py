@@ -5,6 +5,7 @@ import typing
 from ascdsl import adv as adv, blaze as blaze, exports, reg as reg, te as te
 from ascdsl.adv.enums import *
 from ascdsl.block_sync import *
+from ascdsl.frontend import sources as _sources
 from ascdsl.language.copy import *
 from ascdsl.language.core import *
 from ascdsl.language.cube import *
@@ -18,6 +19,7 @@ from ascdsl.tuning import *
 from ascdsl_isa.diagnostics import Diagnostic as Diagnostic, KernelError as KernelError
 
 exports.declare(globals())
+_sources.note_importers(__spec__)
 
 if typing.TYPE_CHECKING:
     from ascdsl_backends.report import Report as Report

@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ascdsl.frontend import heap
+from ascdsl.frontend import identity, objects
 from ascdsl.frontend.joins import Picker
 from ascdsl.frontend.merging import field_name
+from ascdsl.frontend.monitor import MAX_UNROLL, check_unrolled
 from ascdsl.language import scalars
 from ascdsl.language.builder import fail, require, suggested_name
 from ascdsl.language.context import Purpose, current
@@ -23,11 +24,9 @@ from ascdsl.language.scalars import Scalar, describe, integer, is_number, saved,
 from ascdsl.language.views import pick
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.ranges import Ranges
-from ascdsl_isa.program.scalar import Expr, Type, UnaryOp
+from ascdsl_isa.program.scalar import Expr, UnaryOp
 
-MAX_UNROLL = 4096
 MAX_FOLDED_BITS = 1 << 16
-_EXAMPLES = {Type.BOOL: False, Type.INT: 0, Type.FLOAT: 0.0}
 
 BINARY: dict[str, str] = {
     "+": "add",
@@ -65,25 +64,38 @@ def arithmetic(symbol: str, in_place: bool, left: Any, right: Any) -> Any:
 
 
 def _contains(item: Any, container: Any) -> Any:
+    identity.refuse_text(item, container)
     if isinstance(item, Scalar) and isinstance(container, range) and container.step == 1:
         return (item >= container.start) & (item < container.stop)
     if is_number(item) and isinstance(container, Iterable):
+        if isinstance(container, Iterator):
+            container = listed(container)
         members = listed(container) if not isinstance(container, range) else ()
         if any(isinstance(each, Scalar) for each in (item, *members)):
             return _any(item == member for member in listed(container))
+    if isinstance(item, tuple | list) and type(container) in (tuple, list):
+        return _any(_equal(item, member) for member in container)
     return item in container
 
 
 def _equal(left: Any, right: Any) -> Any:
     if isinstance(left, tuple | list) and type(left) is type(right) and len(left) == len(right):
         return _all(map(_equal, left, right))
+    identity.refuse_text(left, right)
     return left == right
 
 
 def _identical(left: Any, right: Any) -> Any:
-    if is_number(left) and is_number(right) and Scalar in (type(left), type(right)):
-        raise Fault(Kind.TYPE, "`is` cannot compare run-time numbers; use ==")
+    identity.refuse_identity(left, right)
     return left is right
+
+
+def _ordering(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def compare(left: Any, right: Any) -> Any:
+        identity.refuse_text(left, right)
+        return test(left, right)
+
+    return compare
 
 
 def _opposite(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
@@ -91,10 +103,10 @@ def _opposite(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    "<": _ordering(operator.lt),
+    "<=": _ordering(operator.le),
+    ">": _ordering(operator.gt),
+    ">=": _ordering(operator.ge),
     "==": _equal,
     "in": _contains,
     "is": _identical,
@@ -106,12 +118,9 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def listed(items: Iterable[Any]) -> list[Any]:
     """The items of something that is unrolled."""
+    identity.refuse_text(items if isinstance(items, str) else None)
     found = [item for item, _ in zip(items, range(MAX_UNROLL + 1), strict=False)]
-    if len(found) > MAX_UNROLL:
-        raise Fault(
-            Kind.LIMIT,
-            f"this unrolls more than {MAX_UNROLL} items; a `for` over range() is not unrolled",
-        )
+    check_unrolled(len(found))
     return found
 
 
@@ -131,7 +140,14 @@ def _position(items: Sequence[Any], index: Any) -> Any:
     return index % count
 
 
+def entries(source: Any) -> dict[Any, Any]:
+    found = dict(source)
+    identity.refuse_text(*found)
+    return found
+
+
 def get_item(container: Any, index: Any) -> Any:
+    identity.refuse_text(index, container if isinstance(container, str) else None)
     if isinstance(index, int) and isinstance(container, tuple | list):
         _position(container, index)
     if not (isinstance(index, Scalar) and isinstance(container, Sequence | np.ndarray)):
@@ -149,7 +165,8 @@ def get_item(container: Any, index: Any) -> Any:
 def set_item(container: Any, index: Any, value: Any) -> None:
     if isinstance(container, np.ndarray):
         raise Fault(Kind.TYPE, "a kernel cannot change a captured numpy array; pass it instead")
-    if not isinstance(container, heap.CONTAINERS):
+    identity.refuse_text(index)
+    if not isinstance(container, objects.CONTAINERS):
         container[index] = value
         return
     name = field_name(container, index)
@@ -164,7 +181,7 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
-    if not heap.is_tracked(owner):
+    if not objects.is_tracked(owner):
         raise Fault(Kind.TYPE, f"a kernel cannot set {name} on {describe(owner)}")
     try:
         setattr(owner, name, saved(value, field_name(owner, name), Purpose.TEMPORARY))
@@ -221,12 +238,35 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 
 def _isinstance(value: Any, classes: Any) -> bool:
     """A run-time number is the Python number that it stands for."""
-    stand_in = _EXAMPLES[value.expr.type] if isinstance(value, Scalar) else value
+    stand_in = identity.EXAMPLES[value.expr.type] if isinstance(value, Scalar) else value
     return isinstance(value, classes) or isinstance(stand_in, classes)
 
 
 def _next(*_: object) -> Any:
     raise Fault(Kind.TYPE, "a kernel cannot use next(); index a list, or loop with `for`")
+
+
+def _type(*args: Any) -> Any:
+    if len(args) == 1 and isinstance(args[0], Scalar):
+        return type(identity.EXAMPLES[args[0].expr.type])
+    return type(*args)
+
+
+def _id(value: Any) -> int:
+    if isinstance(value, Scalar) or id(value) in current().copies:
+        raise Fault(Kind.TYPE, "id() needs an object that is known at compile time")
+    return id(value)
+
+
+def _without_frame(python: Callable[..., Any]) -> Callable[..., Any]:
+    """These would see the compiler's variables in place of the kernel's."""
+
+    def function(*args: Any) -> Any:
+        if len(args) < (2 if python in (eval, exec) else 1):
+            raise Fault(Kind.TYPE, f"a kernel cannot use {python.__name__}(); name the variables")
+        return python(*args)
+
+    return function
 
 
 REPLACEMENTS: dict[int, Callable[..., Any]] = {
@@ -248,6 +288,9 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
         (enumerate, _enumerate),
         (isinstance, _isinstance),
         (next, _next),
+        (type, _type),
+        (id, _id),
+        *((each, _without_frame(each)) for each in (dir, eval, exec, globals, locals, vars)),
         (setattr, set_attribute),
     )
 }

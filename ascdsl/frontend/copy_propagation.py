@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from ascdsl.frontend.naming import final_names
-from ascdsl.frontend.rewriting import names_in, read, substituted, with_bodies
+from ascdsl.frontend.rewriting import read, substituted, with_bodies
 from ascdsl.language.context import Origin, Purpose
 from ascdsl_isa.program.conditions import negated
 from ascdsl_isa.program.ir import (
@@ -52,7 +52,8 @@ def propagate_copies(
 
 
 def _target(statement: Assign) -> str:
-    return names_in(statement.destination)[0]
+    destination = statement.destination
+    return destination.name if isinstance(destination, Reg) else destination.array.name
 
 
 def _needed(body: Body, origins: Mapping[str, Origin]) -> set[str]:
@@ -97,12 +98,12 @@ def _without_dead(body: Body, needed: set[str]) -> Body:
 
 def _is_empty(statement: Statement) -> bool:
     match statement:
+        case Assign():
+            return statement.destination == statement.value
         case (
             If(then=(), otherwise=()) | Inlined(body=()) | While(body=(Break(),), condition=Const())
         ):
             return True
-        case Assign():
-            return statement.destination == statement.value
     return False
 
 

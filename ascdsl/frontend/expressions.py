@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import contextlib
+import enum
 import functools
 import inspect
 import types
@@ -11,33 +11,48 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ascdsl.frontend import builtins
+import numpy as np
+
+from ascdsl.frontend import builtins, identity, objects, packages
 from ascdsl.frontend.errors import no_such_name
 from ascdsl.frontend.flow import Flow
 from ascdsl.frontend.functions import Closure, Function, Scope
-from ascdsl.frontend.joins import Unset
+from ascdsl.frontend.generators import generator
+from ascdsl.frontend.joins import Choice, Unset
+from ascdsl.frontend.monitor import SIMPLE, check_unrolled
 from ascdsl.frontend.parsing import Node, parse_field
 from ascdsl.language.context import Activation, Purpose, is_library
-from ascdsl.language.core.compile_time import unwrapped
-from ascdsl.language.scalars import Scalar, is_number, saved, truth, unary
+from ascdsl.language.core.compile_time import Constant, unwrapped
+from ascdsl.language.scalars import Scalar, is_number, refusal, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.scalar import Type, UnaryOp
 
 _Parameter = inspect.Parameter
+_NUMBERS = frozenset([bool, int, float, Scalar])
+_NAMESPACES = (type, types.ModuleType, enum.Enum, Function)
+"""What they hold is the host's, though no snapshot may have seen it yet."""
 
 
+@functools.lru_cache(maxsize=4096)
 def identifier(token: str) -> str:
     return unicodedata.normalize("NFKC", str(token))
 
 
 def usable(value: Any) -> Any:
-    return value.refuse() if isinstance(value, Unset) else unwrapped(value)
+    if (cls := type(value)) is Unset:
+        value.refuse()
+    return value.value if cls is Constant else value
 
 
 @functools.lru_cache(maxsize=4096)
 def _literal(text: str) -> ast.expr:
     """Python itself reads numbers, and the escapes and fields of strings."""
     return ast.parse(f"({text})", mode="eval").body
+
+
+@functools.lru_cache(maxsize=4096)
+def _constant(text: str) -> Any:
+    return ast.literal_eval(_literal(text))
 
 
 class Expressions:
@@ -47,21 +62,30 @@ class Expressions:
         self.flow, self.scope, self.activation = flow, scope, activation
 
     def at(self, node: Node) -> None:
-        if not node.meta.empty:
-            self.activation.line, self.activation.column = node.meta.line, node.meta.column
+        if node.line:
+            self.activation.line, self.activation.column = node.line, node.column
 
     def value(self, node: Node, naming: str | None = None) -> Any:
         """With `naming`, tensors and registers that the expression makes take that name."""
-        outer = self.activation.naming
-        self.activation.naming = outer if naming is None else naming
+        if naming is None:
+            return getattr(self, node.data)(node)
+        outer, self.activation.naming = self.activation.naming, naming
         try:
             return getattr(self, node.data)(node)
         finally:
             self.activation.naming = outer
 
-    def apply(self, node: Node, action: Callable[..., Any], *operands: Any) -> Any:
+    def split(self, node: Node, action: Callable[..., Any], *operands: Any) -> Any:
+        """`action(*operands)`, for each option of an operand that is chosen at run time."""
         self.at(node)
         return usable(self.flow.split(action, *operands))
+
+    def apply(self, node: Node, action: Callable[..., Any], *operands: Any) -> Any:
+        """The same for one of Python's own operations, which may run an operand's plain code."""
+        if _NUMBERS.issuperset(map(type, operands)):
+            self.at(node)
+            return action(*operands)
+        return self.split(node, self.flow.monitor.run, action, *operands)
 
     def test(self, node: Node) -> Any:
         return self.apply(node, truth, self.value(node))
@@ -73,18 +97,18 @@ class Expressions:
                 purpose = Purpose.TEMPORARY if ours else Purpose.VARIABLE
                 vars(self.scope)[name] = saved(value, name, purpose)
             case "attribute", [owner, name]:
-                store = builtins.set_attribute
-                self.apply(target, lambda o: store(o, self.field(name), value), self.value(owner))
+                field = self.field(name)
+                self.split(target, lambda o: self.set_attribute(o, field, value), self.value(owner))
             case "subscript", parts:
                 operands = map(self.value, parts)
-                self.apply(target, lambda c, i: builtins.set_item(c, i, value), *operands)
+                self.split(target, lambda c, i: self.set_item(c, i, value), *operands)
             case "tuple_display" | "list_display", parts:
-                self.apply(target, functools.partial(self._unpack, parts), value)
+                self.split(target, functools.partial(self._unpack, parts), value)
             case _:
                 raise Fault(Kind.SYNTAX, "this cannot be assigned to")
 
     def _unpack(self, targets: Sequence[Node], value: Any) -> None:
-        items = builtins.listed(value)
+        items = self.flow.monitor.run(builtins.listed, value)
         for star, target in enumerate(targets):
             if target.data == "starred" and (end := len(items) - len(targets) + star + 1) >= star:
                 items[star:end] = [items[star:end]]
@@ -108,6 +132,12 @@ class Expressions:
                 Kind.UNINITIALIZED,
                 f"{name} is not set the first time that this line is reached; give it a value",
             )
+        if not is_library(function.file):
+            self.flow.monitor.reads.note(function.python.__globals__, name)
+        elif (
+            name in function.python.__globals__ and name not in function.python.__code__.co_freevars
+        ):
+            return unwrapped(function.python.__globals__[name])  # our tables never change
         try:
             return self._captured(function.captured(name))
         except KeyError:
@@ -115,10 +145,10 @@ class Expressions:
 
     def _captured(self, value: Any) -> Any:
         self.flow.heap.adopt(value)
-        return unwrapped(value)
+        return usable(value)
 
     def number(self, node: Node) -> Any:
-        return ast.literal_eval(_literal(str(node.children[0])))
+        return _constant(str(node.children[0]))
 
     def singleton(self, node: Node) -> Any:
         return self.number(node)
@@ -131,7 +161,7 @@ class Expressions:
             return "".join([self._text(node, each) for each in part.values])
         if not isinstance(part, ast.FormattedValue):
             return ast.literal_eval(part) if part else ""
-        field = parse_field(ast.unparse(part.value), self.activation.file, node.meta.line)
+        field = parse_field(ast.unparse(part.value), self.activation.file, node.line)
         convert = {ord("r"): repr, ord("s"): str, ord("a"): ascii}.get(part.conversion)
         value, spec = self.value(field), self._text(node, part.format_spec)
         return self.apply(node, lambda v: format(convert(v) if convert else v, spec), value)
@@ -159,52 +189,80 @@ class Expressions:
         return self._items(node.children)
 
     def set_display(self, node: Node) -> Any:
-        return set(self._items(node.children))
+        return self.invoke(node, set, [self._items(node.children)], {})
 
     def dict_display(self, node: Node) -> Any:
         entries: dict[Any, Any] = {}
         for entry in node.children:
             spread = entry.data == "double_starred"
-            entries.update(self.value(entry.children[0]) if spread else [self.value(entry)])
+            added = self.value(entry.children[0]) if spread else [self.value(entry)]
+            entries.update(self.apply(entry, builtins.entries, added))
         return entries
 
     def comprehension(self, node: Node) -> Any:
+        def collect(source: Any) -> list[Any]:
+            inner = self._inner()
+            items: list[Any] = []
+            self.flow.held.append(items)
+            try:
+                for _ in inner._bindings(clauses, source):
+                    items.append(inner._part(element, self._item_name(len(items))))
+                    check_unrolled(len(items))
+            finally:
+                self.flow.held.pop()
+            return items
+
         element, *clauses = node.children
-        items: list[Any] = []
-        with self._inner_scope():
-            for _ in self._bindings(clauses):
-                items.append(self.value(element, self._item_name(len(items))))
-                if len(items) > builtins.MAX_UNROLL:
-                    builtins.listed(items)
-        return items
+        return self.flow.split(collect, self.value(clauses[0].children[1]))
 
     def dict_comprehension(self, node: Node) -> Any:
-        return dict(self.comprehension(node))
+        return self.apply(node, builtins.entries, self.comprehension(node))
 
-    @contextlib.contextmanager
-    def _inner_scope(self) -> Iterator[None]:
-        outer = self.scope
-        self.scope = Scope(outer.__enclosing__()[0], outer)
+    def generator(self, node: Node) -> Any:
+        def make(source: Any) -> generator:
+            inner = self._inner()
+            steps = enumerate(inner._bindings(clauses, source))
+            names = (naming and f"{naming}_{index}" for index, _ in steps)
+            elements = (functools.partial(inner._part, element, name) for name in names)
+            return generator(inner.scope, source, elements)
+
+        element, *clauses = node.children
+        naming = self.activation.naming
+        return self.flow.split(make, self.value(clauses[0].children[1]))
+
+    def _inner(self) -> Expressions:
+        """For the variables of a comprehension."""
+        scope = Scope(self.scope.__enclosing__()[0], self.scope)
+        return Expressions(self.flow, scope, self.activation)
+
+    def _part(self, node: Node, naming: str | None = None) -> Any:
+        """Evaluates a part of a comprehension, which plain code may be driving."""
         self.flow.scopes.append(self.scope)
         try:
-            yield
+            with self.flow.monitor.paused():
+                return self.value(node, naming)
         finally:
-            self.scope = outer
             self.flow.scopes.pop()
 
-    def _bindings(self, clauses: Sequence[Node]) -> Iterator[None]:
+    def _bindings(self, clauses: Sequence[Node], source: Any = None) -> Iterator[None]:
+        """`source` is what the first clause loops over, if that has been evaluated."""
         if not clauses:
             yield
         elif clauses[0].data == "for_clause":
-            target, source = clauses[0].children
-            for item in builtins.listed(self.value(source)):
+            target, written = clauses[0].children
+            source = self._part(written) if source is None else source
+            if isinstance(source, Choice):
+                source = self.apply(written, lambda v: tuple(builtins.listed(v)), source)
+            for item in self.flow.monitor.items(source):
                 self.flow.context.spend()
                 self.assign(target, item)
                 yield from self._bindings(clauses[1:])
-        elif isinstance(wanted := self.test(clauses[0].children[0]), Scalar):
-            raise Fault(Kind.TYPE, "a comprehension's `if` must be decided at compile time")
-        elif wanted:
-            yield from self._bindings(clauses[1:])
+        else:
+            wanted = self.apply(clauses[0], truth, self._part(clauses[0].children[0]))
+            if isinstance(wanted, Scalar):
+                raise refusal("a comprehension's `if` must be decided at compile time")
+            if wanted:
+                yield from self._bindings(clauses[1:])
 
     # Operators
 
@@ -263,23 +321,42 @@ class Expressions:
 
     def attribute(self, node: Node) -> Any:
         owner, name = node.children
-        return self.apply(node, self.get_attribute, self.value(owner), self.field(name))
+        return self.split(node, self.get_attribute, self.value(owner), self.field(name))
 
     def field(self, token: str) -> str:
         """An attribute's name. In a method, Python puts the class's name before `__private`."""
         name = identifier(token)
+        if not name.startswith("__") or name.endswith("__"):
+            return name
         *_, owner, _ = "", *self.scope.__enclosing__()[0].python.__qualname__.split(".")
-        private = name.startswith("__") and not name.endswith("__") and owner.isidentifier()
-        return f"_{owner.lstrip('_')}{name}" if private else name
+        return f"_{owner.lstrip('_')}{name}" if owner.isidentifier() else name
 
     def get_attribute(self, owner: Any, name: str) -> Any:
         if name in builtins.NUMBER_METHODS and is_number(owner):
             return functools.partial(builtins.NUMBER_METHODS[name], owner)
-        found = getattr(owner, name)
-        return self._captured(found) if isinstance(owner, type | types.ModuleType) else found
+        if isinstance(owner, types.ModuleType):
+            if packages.package(owner.__name__) in packages.OURS:
+                return unwrapped(getattr(owner, name))
+            self.flow.monitor.reads.note_attribute(owner, name)
+        if type(owner) in SIMPLE or objects.finds_without_code(type(owner), name):
+            found = getattr(owner, name)
+        else:
+            found = self.flow.monitor.run(getattr, owner, name)
+        return self._captured(found) if isinstance(owner, _NAMESPACES) else found
+
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        self.flow.monitor.run(lambda each: builtins.set_attribute(each, name, value), owner)
+
+    def get_item(self, container: Any, index: Any) -> Any:
+        if type(container) in (list, tuple, np.ndarray) and type(index) in (int, Scalar):
+            return builtins.get_item(container, index)
+        return self.flow.monitor.run(builtins.get_item, container, index)
+
+    def set_item(self, container: Any, index: Any, value: Any) -> None:
+        self.flow.monitor.run(lambda *place: builtins.set_item(*place, value), container, index)
 
     def subscript(self, node: Node) -> Any:
-        return self.apply(node, builtins.get_item, *map(self.value, node.children))
+        return self.split(node, self.get_item, *map(self.value, node.children))
 
     def slice(self, node: Node) -> Any:
         return slice(*(part and self.value(part) for part in node.children))
@@ -293,27 +370,66 @@ class Expressions:
                 name = identifier(argument.children[0])
                 kwargs[name] = self.value(argument.children[1], name)
             elif argument.data == "double_starred":
-                kwargs = dict(**kwargs, **self.value(argument.children[0]))
+                spread = self.apply(argument, builtins.entries, self.value(argument.children[0]))
+                kwargs = dict(**kwargs, **spread)
             elif argument.data == "starred":
                 args += self._items([argument])
             else:
                 args.append(self.value(argument))
-        return self.apply(node, lambda callee: self._call(callee, args, kwargs), function)
+        return self.invoke(node, function, args, kwargs)
 
-    def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def invoke(self, node: Node, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return self.split(node, lambda callee: self.call_value(callee, args, kwargs), function)
+
+    def call_value(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if isinstance(getattr(function, "__func__", function), Function | Closure):
+            return function(*args, **kwargs)
         if function is super and not args:
             owner = self.scope.__enclosing__()[0]
             instance = vars(self.scope)[next(iter(owner.signature.parameters))]
             return super(owner.captured("__class__"), instance)
-        if isinstance(getattr(function, "__func__", function), Function | Closure):
-            return function(*args, **kwargs)
+        if function is getattr or function is hasattr:
+            return self.flow.split(self._look_up, function, *args)
         plain = builtins.REPLACEMENTS.get(id(function), function)
 
         def with_options(*values: Any) -> Any:
+            if not kwargs:
+                return plain(*values)
             named = zip(kwargs, values[len(args) :], strict=True)
             return plain(*values[: len(args)], **dict(named))
 
-        return self.flow.split(with_options, *args, *kwargs.values())
+        def watched(*values: Any) -> Any:
+            if (function is any or function is all) and [*map(type, values)] == [generator]:
+                return self._search(values[0], stops_on=function is any)
+            return self.flow.monitor.call(function, with_options, *values)
+
+        return self.flow.split(watched, *args, *kwargs.values())
+
+    def _look_up(self, function: Any, owner: Any, name: str, *default: Any) -> Any:
+        """`getattr` and `hasattr`."""
+        identity.refuse_text(name)
+        try:
+            found = usable(self.get_attribute(owner, name))
+        except AttributeError:
+            if function is getattr and not default:
+                raise
+            return default[0] if default else False
+        return function is hasattr or found
+
+    def _search(self, items: generator, stops_on: bool) -> Any:
+        """`any` and `all`, which evaluate no element after the one that decides."""
+        result: Any = not stops_on
+        for element in self.flow.monitor.items(items, generator.advance):
+
+            def rest(element: Callable[[], Any] = element) -> Any:
+                return self.flow.split(self.flow.monitor.run, truth, element())
+
+            sides = (lambda: stops_on), rest
+            then, otherwise = sides if stops_on else sides[::-1]
+            result = self.flow.branch(result, then, otherwise, pure=True)
+            if result is stops_on:
+                break
+        return result
 
     def lambda_expression(self, node: Node) -> Any:
         return self.closure("lambda", *node.children)
@@ -330,4 +446,7 @@ class Expressions:
                 spread = _Parameter.VAR_POSITIONAL if first == "*" else _Parameter.VAR_KEYWORD
                 declared += [_Parameter(identifier(token), spread) for token in rest[:1]]
                 kind = _Parameter.KEYWORD_ONLY
-        return Closure(name, self.activation.file, inspect.Signature(declared), body, self.scope)
+        defaults = tuple(each.default for each in declared)
+        return Closure(
+            name, self.activation.file, inspect.Signature(declared), body, self.scope, defaults
+        )

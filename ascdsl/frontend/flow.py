@@ -9,16 +9,17 @@ from typing import Any, NoReturn
 
 import attrs
 
-from ascdsl.frontend import heap
+from ascdsl.frontend import heap, objects
 from ascdsl.frontend.errors import located
 from ascdsl.frontend.functions import Scope
 from ascdsl.frontend.joins import Choice, Picker
 from ascdsl.frontend.merging import Carrier, Edge, Merger
+from ascdsl.frontend.monitor import Monitor
 from ascdsl.language.builder import Unreachable, fail
 from ascdsl.language.context import Block, Compound, Context, Purpose
-from ascdsl.language.scalars import Scalar, is_number, select
+from ascdsl.language.scalars import Scalar, select
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
-from ascdsl_isa.program.ir import Assign, Break, Continue, If, Return, Statement, While
+from ascdsl_isa.program.ir import Assign, Break, Continue, If, Inlined, Return, Statement, While
 from ascdsl_isa.program.scalar import Const, Reg, Type
 
 MAX_DEPTH = 64
@@ -53,10 +54,14 @@ class Flow:
         self.held: list[Any] = []
         """Objects in use that no variable need name, such as a `with` statement's."""
         self.heap = heap.Heap()
+        self.monitor = Monitor(context, self.heap)
         self._labels: list[Label] = []
         self._depth = 0
         self._deferred: list[KernelError] | None = None
         self._carried_before: dict[Hashable, list[tuple[Any, Any, Any]]] = {}
+        self._surveying = self._void = False
+        """In the first pass of an outermost loop, an inner loop gets one pass too. If that is too
+        few, the whole pass is void, but it has shown what each of the loops changes."""
         self._fixed_serials = 0
         """Registers before this one lie outside every loop, so no new pass replaces them."""
 
@@ -124,20 +129,24 @@ class Flow:
             if otherwise is None:
                 edges.append(Edge(before, blocks[1], site, when + "false"))
             else:
-                self.heap.restore(before)
+                self.heap.restore(before, just_captured=bool(edges))
                 edges += self._path(blocks[1], otherwise, when + "false")
         self._return_to(site)
-        if pure and len(edges) == 2 and _nothing_happened(before, blocks, edges):
+        if (
+            pure
+            and len(edges) == 2
+            and _nothing_happened(self.heap.completed(before), blocks, edges)
+        ):
             picker = Picker(lambda sides: select(condition, *sides))
             return picker.join(self._value_name, [edge.value for edge in edges])
         self.context.add(Compound(functools.partial(If, condition.expr, site=site), blocks))
-        return self._merge(edges)
+        return self._merge(edges, just_captured=len(edges) == 2)
 
     def split(self, action: Callable[..., Any], *values: Any) -> Any:
         """`action(*values)`, with a branch for each option of a value chosen at run time."""
-        choice = next((value for value in values if isinstance(value, Choice)), None)
-        if choice is None:
+        if Choice not in map(type, values):
             return action(*values)
+        choice = next(value for value in values if type(value) is Choice)
 
         def using(option: Any) -> Any:
             try:
@@ -155,7 +164,7 @@ class Flow:
 
         return starting_at(0)
 
-    def unroll(self, items: Sequence[Any], body: Callable[[Any, Label, Label], None]) -> None:
+    def unroll(self, source: Any, body: Callable[[Any, Label, Label], None]) -> None:
         """Lowers `body` once for each item. A run-time jump leaves a loop that runs once."""
         site = self.context.site()
 
@@ -174,17 +183,34 @@ class Flow:
             self.region(skip, lambda: body(item, stop, skip), wrap)
 
         def iterations() -> None:
-            for self.context.iterations[-1], item in enumerate(items):
+            for count, item in enumerate(self.monitor.items(source)):
+                self.context.iterations[-1] = count
                 iteration(item)
 
         stop = self.label(Break)
         self.context.iterations.append(0)
-        self.held.append(tuple(item for item in items if not is_number(item)))
+        source = self.monitor.iterable(source)
+        self.held.append(source)
         try:
             self.region(stop, iterations, functools.partial(once, stop))
         finally:
             self.context.iterations.pop()
             self.held.pop()
+
+    def inlined(self, name: str, site: Site) -> Callable[[Block, Label], Block]:
+        """Wraps a block that is about to be lowered, so that a `Return` leaves only that block."""
+        build = functools.partial(Inlined, name, site=site)
+        end = self.kernel_end.edges if self._labels else []
+        earlier = len(end)
+
+        def wrap(block: Block, leave: Label) -> Block:
+            exits = end[earlier:]
+            if exits and not leave.edges:
+                return block
+            whole: Block = [Compound(build, (block,))]
+            return self.forwarded(whole, exits, Return(site)) if exits else whole
+
+        return wrap
 
     def forwarded(self, block: Block, edges: Sequence[Edge], jump: Break | Return) -> Block:
         """The block catches these edges' jumps on their way out, so `jump` repeats them."""
@@ -218,9 +244,12 @@ class Flow:
             self._carried_before.clear()
         for obj, field, earlier in self._carried_before.get(key, ()):
             carrier.expect(scope if obj is None else obj, field, earlier, self._fixed_serials)
+        outermost = self._deferred is None
         with self._deferring():
             undo = self._checkpoint()
-            for _ in range(MAX_PASSES):
+            for attempt in range(MAX_PASSES):
+                if outermost:
+                    self._surveying, self._void = attempt == 0, False
                 carrier.enter()
                 head = self._capture()
                 block: Block = []
@@ -230,7 +259,11 @@ class Flow:
                     back_edges = self._path(block, step, "in every iteration of the loop")
                 back_edges += skip.edges
                 self._return_to(site)
-                if carrier.fits(head, back_edges):
+                done = carrier.fits(head, back_edges)
+                if self._surveying:
+                    self._void |= not done
+                    done = not (outermost and self._void)
+                if done:
                     break
                 undo()
             else:
@@ -313,11 +346,11 @@ class Flow:
         state = self._capture(value, bound_for)
         return Edge(state, gap, site, when.format(site.locate().line), value)
 
-    def _merge(self, edges: Sequence[Edge]) -> Any:
+    def _merge(self, edges: Sequence[Edge], just_captured: bool = False) -> Any:
         if not edges:
             raise Unreachable
         merger = Merger(self.heap, edges)
-        merger.merge()
+        merger.merge(just_captured)
         return merger.join(self._value_name, [edge.value for edge in edges])
 
     @property
@@ -331,10 +364,9 @@ class Flow:
 
 def _nothing_happened(before: heap.State, blocks: Sequence[Block], edges: Sequence[Edge]) -> bool:
     return not any(map(_has_statements, blocks)) and all(
-        heap.same(before[key][1], held)
+        key not in before or before[key] is entry or objects.same(before[key][1], entry[1])
         for edge in edges
-        for key, (_, held) in edge.state.items()
-        if key in before
+        for key, entry in edge.state.items()
     )
 
 

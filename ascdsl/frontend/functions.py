@@ -6,9 +6,7 @@ import builtins
 import contextlib
 import functools
 import inspect
-import linecache
 import re
-import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -16,7 +14,8 @@ from typing import Any
 
 import attrs
 
-from ascdsl.frontend.parsing import Node, parse_function
+from ascdsl.frontend.parsing import Node, changed_file, lines_of, parse_function
+from ascdsl.frontend.sources import source_of
 from ascdsl.language.context import ACTIVE, current
 from ascdsl.language.core.compile_time import Constant
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind, Location
@@ -48,7 +47,7 @@ class Function:
         self.line = python.__code__.co_firstlineno
         written = " ".join(a for a in python.__annotations__.values() if isinstance(a, str))
         self._definers = {n: definers[n] for n in re.findall(r"\w+", written) if n in definers}
-        self._lines = _source_lines(python)  # read now, since the file may be edited later
+        self._source = source_of(python)  # read now, since the file may be edited later
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if (context := ACTIVE.get()) is not None:
@@ -71,10 +70,17 @@ class Function:
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.python, follow_wrapped=False)
 
+    @property
+    def defaults(self) -> tuple[Any, ...]:
+        python = self.python
+        return *(python.__defaults__ or ()), *(python.__kwdefaults__ or {}).values()
+
     @functools.cached_property
     def body(self) -> Node:
-        if len(self._lines) >= self.line:
-            definition = parse_function(self.file, self._lines, self.line)
+        if self._source is None:
+            raise changed_file(self.file, self.line)
+        if len(lines_of(self._source)) >= self.line:
+            definition = parse_function(self.file, self._source, self.line)
             block: Node = definition.children[-1]
             return block
         raise KernelError(
@@ -123,22 +129,6 @@ class Function:
         return vars(builtins)[name]
 
 
-def _source_lines(function: types.FunctionType) -> list[str]:
-    code = function.__code__
-    if code.co_filename == "<string>" and "-c" in sys.orig_argv[:-1]:
-        command = sys.orig_argv[sys.orig_argv.index("-c") + 1]
-        with contextlib.suppress(SyntaxError):  # exec gives its code the same file name
-            if _holds(compile(command, "<string>", "exec", dont_inherit=True), code):
-                return command.splitlines(keepends=True)
-    linecache.checkcache(code.co_filename)
-    return linecache.getlines(code.co_filename, function.__globals__)
-
-
-def _holds(outer: types.CodeType, code: types.CodeType) -> bool:
-    inner = (each for each in outer.co_consts if isinstance(each, types.CodeType))
-    return outer == code or any(_holds(each, code) for each in inner)
-
-
 def _is_constexpr(hint: Any) -> bool:
     if isinstance(hint, str):
         return re.search(r"\bConstExpr\b", hint) is not None
@@ -157,10 +147,12 @@ class Closure:
     signature: inspect.Signature
     body: Node
     scope: Scope
+    defaults: tuple[Any, ...]
+    """Snapshots do not look into the signature."""
 
     @property
     def line(self) -> int:
-        return self.body.meta.line
+        return self.body.line
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return current().inline(self, args, kwargs)

@@ -1,68 +1,54 @@
 """Snapshots of the Python objects that a kernel can reach.
 
 Lowering runs both sides of a branch on the same objects. Snapshots let it undo one side before the
-other, and see what each changed, whether @jit code or plain Python changed it.
+other, and see what each changed, whether @jit code or plain Python changed it. An opaque object
+whose change would have to be undone is *lost* instead: the next use of it is refused.
 """
 
 from __future__ import annotations
 
-import collections
-import enum
 import functools
-import operator
-import sys
+import gc
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from operator import is_
 from typing import Any, TypeAlias
 
+from ascdsl.frontend import objects, packages
 from ascdsl.frontend.functions import Function
-from ascdsl.language.context import Untracked
-from ascdsl.language.scalars import Scalar
+from ascdsl.frontend.objects import Contents
+from ascdsl.language.scalars import Scalar, describe
 from ascdsl.language.views import View
-from ascdsl_isa.instructions.definition.params import Params
+from ascdsl_isa.diagnostics import Fault, Kind
 
-Contents: TypeAlias = dict[Any, Any]
-"""An object's fields, or a container's items."""
-State: TypeAlias = dict[int, tuple[Any, Contents]]
-"""The contents of each object, by its id."""
+Entry: TypeAlias = tuple[Any, Contents]
+"""An object and its contents. Snapshots share an entry for as long as the object is unchanged."""
+State: TypeAlias = dict[int, Entry]
+"""By the id of the object."""
 
-CONTAINERS = (list, dict, set, collections.deque)
-_LEAVES: set[type] = set()
+_CONSTANTS: set[type] = set()
 """The classes met so far whose instances hold nothing to track."""
-_HEAP_TYPE = 1 << 9
-_OPAQUE = (Scalar, View, Untracked, Function, enum.Enum, type, str, int, float)
-_FOREIGN = frozenset(
-    [*sys.stdlib_module_names, "ascdsl_isa", "lark", "ml_dtypes", "numpy", "torch"]
-)
-_LINKS: dict[type, Callable[[Any], Iterable[Any]]] = {
-    tuple: iter,
-    types.MethodType: lambda method: (method.__self__,),
-    types.BuiltinMethodType: lambda method: (method.__self__,),
-    types.FunctionType: lambda function: function.__closure__ or (),
-    functools.partial: lambda partial: (partial.func, *partial.args, *partial.keywords.values()),
-}
 
 
-@functools.lru_cache(maxsize=4096)
-def _slots(cls: Any) -> tuple[str, ...]:
-    return tuple(
-        name
-        for base in cls.__mro__
-        for name, member in vars(base).items()
-        if isinstance(member, types.MemberDescriptorType) and name != "__dict__"
+class Change:
+    """Stands for the contents of an opaque object."""
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+
+def cannot_follow(obj: Any, place: str) -> Fault:
+    return Fault(
+        Kind.TYPE,
+        f"{describe(obj)} changes in a run-time branch or loop ({place}), and the compiler cannot "
+        "follow that; make it inside the branch or loop, or keep the state in numbers, in a list "
+        "of fixed length or in asc.array",
     )
 
 
 @functools.lru_cache(maxsize=4096)
-def is_record(cls: Any) -> bool:
-    """Whether it is a frozen dataclass or attrs class, so that a copy will do."""
-    frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
-    return (frozen or cls.__setattr__.__name__ == "_frozen_setattrs") and not _is_foreign(cls)
-
-
-@functools.lru_cache(maxsize=4096)
 def _is_frozen(cls: Any) -> bool:
-    """Whether an instance is complete when first seen: nothing fills in a field later."""
+    """Whether it is a record of ours that is complete when first seen."""
     fills_in = any(
         isinstance(member, functools.cached_property)
         or name.endswith("_post_init__")
@@ -70,133 +56,224 @@ def _is_frozen(cls: Any) -> bool:
         for base in cls.__mro__
         for name, member in vars(base).items()
     )
-    return (issubclass(cls, tuple) or is_record(cls)) and not fills_in
+    return objects.is_record(cls) and packages.is_known_class(cls) and not fills_in
 
 
-def _fields(obj: Any) -> Contents:
-    fields = _dictionary(obj)
-    for name in _slots(obj.__class__):
-        try:
-            fields[name] = object.__getattribute__(obj, name)
-        except AttributeError:
-            continue
-    return fields
+def _peek(obj: Any) -> Callable[[], list[Any]]:
+    """A quick way to list what a tracked object holds, to compare by identity."""
+    cls = type(obj)
+    if cls is list:
+        return obj.copy  # type: ignore[no-any-return]
+    if cls is dict:
+        return lambda: [*obj, *obj.values()]
+    if packages.package(cls.__module__) in packages.OURS and cls is not objects.Variable:
+        return functools.partial(gc.get_referents, getattr(obj, "__dict__", None), obj)
+    return lambda: [*(held := objects.contents(obj)), *held.values()]
 
 
-def _dictionary(obj: Any) -> Contents:
-    return dict(getattr(obj, "__dict__", ()))
+class _Node:
+    """An object as it was last seen."""
 
+    __slots__ = ("entry", "key", "links", "obj", "peek", "seen", "walk")
 
-def _cell(cell: types.CellType) -> Contents:
-    return {} if cell == types.CellType() else {"cell_contents": cell.cell_contents}
-
-
-def _is_foreign(cls: type) -> bool:
-    """Whether it belongs to Python or to a package whose objects a kernel has no need to change."""
-    made_by_exec = cls.__module__ in ("builtins", "types") and cls.__flags__ & _HEAP_TYPE
-    return cls.__module__.partition(".")[0] in _FOREIGN and not (
-        made_by_exec or Params in cls.__mro__
-    )
-
-
-@functools.lru_cache(maxsize=4096)
-def _access(cls: Any) -> tuple[Callable[[Any], Any], bool] | None:
-    """How to read an instance, and whether that gives contents or only links to follow."""
-    for kind, links in _LINKS.items():
-        if issubclass(cls, kind):
-            return links, False
-    if issubclass(cls, list | collections.deque):
-        return (lambda items: dict(enumerate(items))), True
-    if issubclass(cls, dict | set):
-        return (dict if issubclass(cls, dict) else dict.fromkeys), True
-    if cls in (types.CellType, types.SimpleNamespace):
-        return (_cell if cls is types.CellType else _dictionary), True
-    if issubclass(cls, _OPAQUE) or _is_foreign(cls):
-        _LEAVES.add(cls)
-        return None
-    return (_fields if _slots(cls) else _dictionary), True
-
-
-def is_tracked(obj: Any) -> bool:
-    """Whether snapshots see changes to this object."""
-    access = _access(obj.__class__)
-    return access is not None and access[1]
-
-
-def contents(obj: Any) -> Contents:
-    access = _access(obj.__class__)
-    assert access is not None
-    found: Contents = access[0](obj)
-    return found
-
-
-def same(one: Contents, other: Contents) -> bool:
-    return one is other or (
-        all(map(operator.is_, one.values(), other.values())) and list(one) == list(other)
-    )
-
-
-def write(obj: Any, new: Contents) -> None:
-    old = contents(obj)
-    if same(old, new):
-        return
-    if isinstance(obj, CONTAINERS):
-        obj.clear()
-        obj.update(new) if isinstance(obj, dict | set) else obj.extend(new.values())
-        return
-    for name in old.keys() - new.keys():
-        object.__delattr__(obj, name)
-    for name, value in new.items():
-        object.__setattr__(obj, name, value)
-
-
-def reachable(roots: Iterable[Any], inert: dict[int, Any] | None = None) -> State:
-    """`inert` remembers, and keeps alive, the objects in which nothing can ever change."""
-    state: State = {}
-    inert = {} if inert is None else inert
-    followed = set(inert)
-    pending = list(roots)
-    for obj in pending:
-        if (key := id(obj)) in followed or (access := _access(obj.__class__)) is None:
-            continue
-        followed.add(key)
-        read, has_contents = access
-        held = read(obj)
-        parts = held.values() if has_contents else held
-        links = [part for part in parts if part.__class__ not in _LEAVES and id(part) not in inert]
-        if not links and _is_frozen(obj.__class__):
-            inert[key] = obj
-        elif has_contents:
-            state[key] = obj, held
-        pending += links
-    return state
+    def __init__(self, obj: Any) -> None:
+        self.obj, self.key, self.walk = obj, id(obj), 0
+        self.entry: Entry | None = None
+        self.links: Sequence[_Node] = ()
+        self.peek: Callable[[], list[Any]] | None = None
+        self.seen: list[Any] | None = None
+        """What `peek` gave. None until the object is first read."""
 
 
 class Heap:
     """The objects of one compilation."""
 
     def __init__(self) -> None:
-        self._adopted: dict[int, Any] = {}
+        self._nodes: dict[int, _Node] = {}
+        self._walks = 0
+        self._adopted: dict[int, _Node] = {}
         self._pristine: State = {}
-        self._inert: dict[int, Any] = {}
+        self._copied: set[int] = set()
+        """The host's objects of which the kernel has its own copy."""
+        self._new_classes: list[type] = []
+        self.lost: dict[int, str] = {}
+        """For each lost object, where it changed."""
 
-    def adopt(self, value: Any) -> None:
+    def adopt(self, value: Any, copied: bool = True) -> None:
         """Takes in a value that is older than the kernel, and so than every snapshot."""
-        if _access(value.__class__) is not None and id(value) not in self._adopted:
-            self._adopted[id(value)] = value
-            self._pristine = reachable([value]) | self._pristine
+        if type(value) in _CONSTANTS or id(value) in self._adopted:
+            return
+        for root in self._linked([value]):
+            self._adopted[root.key] = root
+            nodes = self._walk([root])
+            self.refuse_lost(node.obj for node in nodes)
+            found = {node.key: node.entry for node in nodes if node.entry}
+            self._pristine = found | self._pristine
+            self._copied.update(found if copied else ())
+
+    def adopt_as(self, container: Any, earlier: Contents) -> None:
+        """Takes in a container of the host's that has already changed."""
+        if id(container) not in self._pristine:
+            self.adopt(container, copied=False)
+            self._pristine[id(container)] = container, earlier
+
+    def has_adopted(self, obj: Any) -> bool:
+        return id(obj) in self._pristine
 
     def capture(self, *roots: Any) -> State:
-        return reachable([*roots, *self._adopted.values()], self._inert)
+        nodes = self._walk([*self._linked(roots), *self._adopted.values()])
+        return {node.key: node.entry for node in nodes if node.entry}
+
+    def reachable(self, *roots: Any) -> list[Any]:
+        """The objects that the roots lead to, without constants."""
+        return [node.obj for node in self._walk(self._linked(roots))]
+
+    def fixed_parts(self, value: Any, older: State) -> list[Any] | None:
+        """What a value holds beside the `older` objects. None if some of that can change."""
+        parts, pending, seen = [value], self._linked([value]), {*self._pristine, *older}
+        self._walk(list(pending))
+        for node in pending:
+            if node.key not in seen and node.key not in self._pristine:
+                if node.entry:
+                    return None
+                seen.add(node.key)
+                parts += objects.parts(node.obj)
+                pending += node.links
+        return parts
 
     def completed(self, state: State) -> State:
         """A snapshot, with the objects that were adopted after it was taken."""
         return self._pristine | state
 
-    def restore(self, state: State) -> None:
-        for obj, held in self.completed(state).values():
-            write(obj, held)
+    def restore(self, state: State, just_captured: bool = False) -> None:
+        self.put_back(self.completed(state).values(), just_captured)
 
-    def release(self) -> None:
-        """Leaves the host's objects as the kernel found them."""
-        self.restore({})
+    def put_back(self, entries: Iterable[Entry], just_captured: bool) -> None:
+        """`just_captured` promises that no object has changed since the latest snapshot."""
+        nodes, current = self._nodes, self._walks if just_captured else -1
+        for entry in entries:
+            node = nodes[id(entry[0])]
+            if node.peek is None:
+                if node.entry is not entry:
+                    self.lose(node.obj)
+            elif node.entry is not entry or (node.walk != current and _has_changed(node)):
+                objects.write(*entry)
+                self._read(node)
+                node.entry = entry
+
+    def lose(self, obj: Any) -> None:
+        """An opaque object is in a state that only some paths would give it."""
+        entry = self._nodes[id(obj)].entry
+        if entry and entry[1]:
+            self.lost.setdefault(id(obj), entry[1]["last"].place)
+
+    def note_change(self, obj: Any, place: str) -> None:
+        """An opaque object is no longer as it was."""
+        node = self._nodes[id(obj)]
+        self._read(node)
+        node.entry = obj, {"last": Change(place)}
+
+    def refuse_lost(self, used: Iterable[Any]) -> None:
+        for obj in used if self.lost else ():
+            if id(obj) in self.lost:
+                raise cannot_follow(obj, self.lost[id(obj)])
+
+    def release(self) -> bool:
+        """Undoes the kernel's changes to the host's objects. Returns whether any remain.
+
+        Those that plain functions made to globals and classes remain, as they would on the host,
+        unless they hold run-time values.
+        """
+        now = self.capture()
+        changed = {
+            key: entry
+            for key, entry in now.items()
+            if key in self._pristine and not objects.same(entry[1], self._pristine[key][1])
+        }
+        opaque = [obj for obj, _ in changed.values() if objects.is_opaque(obj)]
+        inside = {id(obj) for obj in self.reachable(*opaque)}
+        kept = {key: changed[key] for key in changed if key in inside or key not in self._copied}
+        if any(isinstance(each, Scalar | View) for each in self._held_by(kept)):
+            kept = {}
+        self.restore(kept)
+        return bool(kept or opaque)
+
+    def _held_by(self, state: State) -> list[Any]:
+        reached = self.reachable(*(obj for obj, _ in state.values()))
+        return [part for obj in reached for part in objects.parts(obj)]
+
+    def _walk(self, pending: list[_Node]) -> list[_Node]:
+        self._walks = walk = self._walks + 1
+        found = []
+        for node in pending:
+            if node.walk != walk:
+                node.walk = walk
+                found.append(node)
+                if (seen := node.seen) is None:
+                    self._read(node)
+                elif node.peek:  # `_has_changed`, without the call
+                    now = node.peek()
+                    if len(now) != len(seen) or not all(map(is_, now, seen)):
+                        self._read(node)
+                pending += node.links
+        while self._new_classes:
+            self.adopt(self._new_classes.pop(), copied=False)
+        return found
+
+    def _read(self, node: _Node) -> None:
+        obj, cls = node.obj, type(node.obj)
+        access = objects.access(cls)
+        assert access is not None
+        held = access.contents(obj) if access.contents else {}
+        own_class = () if packages.is_known_class(cls) else (cls,)
+        node.links = self._linked([*held.values(), *access.links(obj), *own_class])
+        if access.contents and not (_is_frozen(cls) or _is_known_function(obj)):
+            node.peek = node.peek or _peek(obj)
+            if not (node.entry and objects.same(node.entry[1], held)):
+                node.entry = obj, held
+        elif access.opaque:
+            node.entry = node.entry or (obj, {})
+        node.seen = node.peek() if node.peek else []
+
+    def _linked(self, values: Iterable[Any]) -> list[_Node]:
+        nodes = self._nodes
+        return [
+            node
+            for value in values
+            if type(value) not in _CONSTANTS
+            and (node := nodes.get(id(value)) or self._new_node(value))
+        ]
+
+    def _new_node(self, obj: Any) -> _Node | None:
+        cls = type(obj)
+        if objects.access(cls) is None:
+            _CONSTANTS.add(cls)
+            return None
+        if _is_fixed(obj):
+            return None
+        if issubclass(cls, type):
+            self._new_classes.append(obj)
+        node = self._nodes[id(obj)] = _Node(obj)
+        return node
+
+
+def _is_known_function(obj: Any) -> bool:
+    return type(obj) is types.FunctionType and packages.is_known(obj.__globals__.get("__name__"))
+
+
+def _is_fixed(obj: Any) -> bool:
+    """Whether it is a class, function or module that no kernel changes."""
+    cls = type(obj)
+    if issubclass(cls, type):
+        return packages.is_known_class(obj)
+    if cls is types.FunctionType:
+        return not obj.__closure__ and _is_known_function(obj)
+    if cls is objects.CACHED_FUNCTION:
+        return packages.is_known(obj.__module__)
+    return issubclass(cls, types.ModuleType) and packages.package(obj.__name__) in packages.OURS
+
+
+def _has_changed(node: _Node) -> bool:
+    assert node.peek is not None and node.seen is not None
+    now = node.peek()
+    return len(now) != len(node.seen) or not all(map(is_, now, node.seen))

@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 
 import attrs
 
-from ascdsl.frontend import heap
-from ascdsl.language.scalars import expression, is_number, value_of
+from ascdsl.frontend import objects
+from ascdsl.language.context import ACTIVE, current
+from ascdsl.language.scalars import expression, is_number, refusal, value_of
 from ascdsl.language.tensors import BaseTensor
 from ascdsl.language.views import View, pick, same_number
-from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.program.ir import ZERO, Allocation
 from ascdsl_isa.program.scalar import Const, Reg
 
@@ -31,10 +32,10 @@ class Unset:
         self.kind, self.reason = kind, reason
 
     def refuse(self, *_: object) -> NoReturn:
-        raise Fault(self.kind, self.reason)
+        raise refusal(self.reason, self.kind)
 
     __bool__ = __call__ = __getitem__ = __add__ = __radd__ = __mul__ = __rmul__ = refuse
-    __eq__ = __ne__ = refuse
+    __eq__ = __ne__ = __format__ = __str__ = refuse
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
@@ -42,22 +43,33 @@ class Unset:
         self.refuse()
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, repr=False)
 class Choice:
     """`options[which]`, for values that do not merge. Each use of it becomes a branch."""
 
     which: Any
     options: tuple[Any, ...]
 
-    def __bool__(self) -> NoReturn:
-        raise Fault(Kind.TYPE, "plain Python cannot test a value that is chosen at run time")
+    def refuse(self, *_: object) -> NoReturn:
+        raise refusal(
+            "plain Python cannot test or use a value that is chosen at run time; mark the "
+            "function that does with @asc.jit, or pass it the value as an argument of its own"
+        )
 
-    def __eq__(self, other: object) -> NoReturn:
-        self.__bool__()
+    __bool__ = __call__ = __getitem__ = __iter__ = __len__ = __contains__ = __hash__ = refuse
+    __eq__ = __ne__ = __format__ = __str__ = __add__ = __radd__ = refuse
+
+    def __repr__(self) -> str:
+        return self.refuse() if ACTIVE.get() else "<a value chosen at run time>"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self.refuse()
 
 
 def is_record(value: Any) -> bool:
-    return heap.is_record(value.__class__) and heap.is_tracked(value) and not callable(value)
+    return objects.is_record(value.__class__) and objects.is_tracked(value) and not callable(value)
 
 
 class Joiner:
@@ -68,9 +80,9 @@ class Joiner:
     def number(self, name: str, values: Sequence[Any]) -> Any:
         raise NotImplementedError
 
-    def fields(self, path: int, obj: Any) -> heap.Contents:
+    def fields(self, path: int, obj: Any) -> objects.Contents:
         """An object's fields as they are on one path."""
-        return dict(enumerate(obj)) if isinstance(obj, tuple) else heap.contents(obj)
+        return dict(enumerate(obj)) if isinstance(obj, tuple) else objects.contents(obj)
 
     def lasts(self, value: Any) -> bool:
         """Whether an object or allocation from one path is still itself after the join."""
@@ -98,7 +110,7 @@ class Joiner:
             return next((option for option in options if isinstance(option, Unset)), clash)
         which, first = self.number(f"{name}_choice", whiches), values[0]
         if isinstance(first, Choice) and same_number(which, first.which):
-            unchanged = heap.same(dict(enumerate(options)), dict(enumerate(first.options)))
+            unchanged = objects.same(dict(enumerate(options)), dict(enumerate(first.options)))
             return first if unchanged else Choice(which, tuple(options))
         return Choice(which, tuple(options))
 
@@ -176,12 +188,14 @@ class Joiner:
             new[key] = self.join(part, _each(held, lambda fields, key=key: fields[key]))
             if isinstance(new[key], Unset):
                 return new[key]
-        if heap.same(old, new) and (values[0] is first or not isinstance(first, BaseTensor)):
+        if objects.same(old, new) and (values[0] is first or not isinstance(first, BaseTensor)):
             return first
         if isinstance(first, tuple):
-            return getattr(first, "_make", tuple)(new.values())
-        joined = copy.copy(first)
-        heap.write(joined, new)
+            joined = getattr(first, "_make", tuple)(new.values())
+        else:
+            joined = copy.copy(first)
+            objects.write(joined, new)
+        current().copies[id(joined)] = joined
         return joined
 
     def _join_views(self, name: str, views: Sequence[Any]) -> View:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+import gc
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ascdsl.frontend.copy_propagation import propagate_copies
 from ascdsl.frontend.errors import located
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Function
+from ascdsl.frontend.reads import Reads
 from ascdsl.frontend.rewriting import names_in
 from ascdsl.frontend.statements import inline, lower_body
 from ascdsl.language.builder import Unreachable
@@ -44,6 +46,50 @@ NewParameter = Callable[[str, Type, DType | None], Scalar]
 COMPILING = lock_that_delays_fork()
 
 
+@contextlib.contextmanager
+def compilation(context: Context) -> Iterator[Flow]:
+    """Makes the context the active one. Afterwards the host's objects are as they were."""
+    flow = Flow(context)
+    context.inline, context.adopt = functools.partial(inline, flow), flow.heap.adopt
+    context.exit = flow.exit_kernel
+    with COMPILING, _without_collector():
+        token = ACTIVE.set(context)
+        try:
+            yield flow
+        finally:
+            try:
+                flow.monitor.reads.repeatable &= not flow.heap.release()
+            finally:
+                ACTIVE.reset(token)
+
+
+@contextlib.contextmanager
+def _without_collector() -> Iterator[None]:
+    """The garbage collector would run finalizers that look like the kernel's own calls.
+
+    It would also spend a fifth of the time on objects that are all still in use.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _with_room(function: Callable[..., None], *args: Any) -> None:
+    """Calls the function with a large block of stack for CPython's frames.
+
+    CPython maps and unmaps a small block each time that the depth of calls crosses its end, and
+    lowering goes up and down through many of them.
+    """
+    function(*args)
+
+
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=1 << 17)
+
+
 def lower_kernel(
     function: Function,
     arguments: Callable[[NewParameter], Mapping[str, Any]],
@@ -52,12 +98,12 @@ def lower_kernel(
     auto_sync: bool,
     insert_sync: bool | None,
     allow: Collection[str] = (),
-) -> Program:
-    """`arguments` gives the kernel's arguments, making a parameter for each run-time number."""
+) -> tuple[Program, Reads]:
+    """`arguments` gives the kernel's arguments, making a parameter for each run-time number.
+
+    Beside the Program, it returns what the compilation has read from the host.
+    """
     context = Context(target, kind)
-    flow = Flow(context)
-    context.inline, context.adopt = functools.partial(inline, flow), flow.heap.adopt
-    context.exit = flow.exit_kernel
     activation = Activation(function.file, function.name, (), function.line)
     site = Site(activation.frames)
     parameters: list[Parameter] = []
@@ -66,18 +112,14 @@ def lower_kernel(
         parameters.append(Parameter(context.register(name, type_, Purpose.PARAMETER), pointee))
         return Scalar(parameters[-1].register)
 
-    with COMPILING:
-        token = ACTIVE.set(context)
+    with compilation(context) as flow:
         try:
             with contextlib.suppress(Unreachable):
-                _lower(flow, function, arguments(new_parameter), activation)
+                _with_room(_lower, flow, function, arguments(new_parameter), activation)
             inputs = [parameter.register for parameter in parameters]
             body, _ = propagate_copies(finish(context.block), context.origins, inputs)
         except Exception as error:
             raise located(error, activation) from None
-        finally:
-            flow.heap.release()
-            ACTIVE.reset(token)
     kind = kind or _kind_of(body, target)
     program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
     if context.wants_sync if insert_sync is None else insert_sync:
@@ -86,7 +128,7 @@ def lower_kernel(
         verify(program, target, allow)
         program = with_sync(program, target)
     verify(program, target, allow)
-    return program
+    return program, flow.monitor.reads
 
 
 def _lower(

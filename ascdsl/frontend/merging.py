@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import attrs
 
-from ascdsl.frontend import heap
+from ascdsl.frontend import heap, objects, packages
 from ascdsl.frontend.functions import Scope
-from ascdsl.frontend.heap import Contents, State
+from ascdsl.frontend.heap import State
 from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same, is_atom, needs_no_choice
+from ascdsl.frontend.objects import Contents
 from ascdsl.frontend.rewriting import names_in
+from ascdsl.language import messages
 from ascdsl.language.context import Block, Purpose, current, finish
 from ascdsl.language.scalars import Scalar, expression
+from ascdsl.language.views import View
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.program.ir import Allocation, Assign
 from ascdsl_isa.program.scalar import Expr, Reg, Type
@@ -53,9 +56,9 @@ def field_name(owner: Any, key: Any) -> str:
     """What to call the register that holds a variable, a field or an item."""
     if isinstance(owner, Scope):
         return str(key)
-    if isinstance(owner, heap.CONTAINERS):
+    if isinstance(owner, objects.CONTAINERS):
         return key if isinstance(key, str) and key.isidentifier() else "item"
-    label = heap.contents(owner).get("name") if heap.is_tracked(owner) else None
+    label = objects.contents(owner).get("name") if objects.is_tracked(owner) else None
     if not (isinstance(label, str) and label.isidentifier()):
         return str(key).lstrip("_") or "field"
     return label if key == "view" else f"{label}_{key.lstrip('_')}"
@@ -73,14 +76,36 @@ def _field(obj: Any, held: Contents, key: Any) -> Any:
     return _MISSING if hasattr(default, "__get__") else default
 
 
+def _is_cached(obj: Any, key: Any) -> bool:
+    return isinstance(getattr(type(obj), key, None), functools.cached_property)
+
+
 def _keys(obj: Any, helds: Sequence[Contents]) -> list[Any]:
-    if isinstance(obj, heap.CONTAINERS) and any(held.keys() != helds[0].keys() for held in helds):
+    if isinstance(obj, objects.CONTAINERS) and any(
+        held.keys() != helds[0].keys() for held in helds
+    ):
         raise Fault(
             Kind.TYPE,
             f"a {type(obj).__name__} gains or loses items in this run-time branch or loop; "
             "build it with a comprehension or asc.static_range, or use asc.array",
         )
+    if isinstance(obj, dict) and any(list(held) != list(helds[0]) for held in helds):
+        raise Fault(
+            Kind.TYPE,
+            f"the order of the keys of a {type(obj).__name__} depends on this run-time branch or "
+            "loop; give it all its keys beforehand, and change only their values",
+        )
     return list({key: None for held in helds for key in held})
+
+
+def _differing(first: Contents, others: Sequence[Contents]) -> list[Any]:
+    keys = {
+        key
+        for held in others
+        for key, value in first.items()
+        if held.get(key, _MISSING) is not value
+    }
+    return [key for key in first if key in keys]
 
 
 class _OnStates(Joiner):
@@ -96,9 +121,9 @@ class _OnStates(Joiner):
 class Merger(_OnStates):
     """Joins paths that run forward to one place."""
 
-    def __init__(self, objects: heap.Heap, edges: Sequence[Edge]) -> None:
-        self._edges = edges
-        self.states = [objects.completed(edge.state) for edge in edges]
+    def __init__(self, tracked: heap.Heap, edges: Sequence[Edge]) -> None:
+        self._heap, self._edges = tracked, edges
+        self.states = [tracked.completed(edge.state) for edge in edges]
 
     def number(self, name: str, values: Sequence[Any]) -> Any:
         given = [(e, v) for e, v in zip(self._edges, values, strict=True) if v is not ABSENT]
@@ -110,22 +135,36 @@ class Merger(_OnStates):
             edge.copy((self.owner, name), register, value)
         return Scalar(register)
 
-    def merge(self) -> None:
+    def merge(self, just_captured: bool) -> None:
         """Gives every object the contents that stand for all the paths."""
-        everything = {key: obj for state in self.states for key, (obj, _) in state.items()}
-        for key, obj in everything.items():
+        first, *others = self.states
+        agreed = dict(first)
+        differing: dict[int, Any] = {}
+        for state in others:
+            for key, entry in state.items():
+                known = agreed.setdefault(key, entry)
+                if known is not entry and not objects.same(known[1], entry[1]):
+                    differing[key] = entry[0]
+        order = [key for key in agreed if key in differing]
+        same = [entry for key, entry in agreed.items() if key not in differing]
+        self._heap.put_back(same, just_captured)
+        for key in order:
+            obj = differing[key]
             helds = [state[key][1] if key in state else ABSENT for state in self.states]
-            first, *others = present = [held for held in helds if held is not ABSENT]
-            if not all(heap.same(first, other) for other in others):
-                slots = {slot: self._slot(obj, slot, helds) for slot in _keys(obj, present)}
-                first = {slot: value for slot, value in slots.items() if value is not _MISSING}
-            heap.write(obj, first)
+            present = [held for held in helds if held is not ABSENT]
+            if objects.is_opaque(obj):
+                self._heap.lose(obj)
+                continue
+            slots = dict.fromkeys(_keys(obj, present), _MISSING) | present[0]
+            for slot in _differing(slots, present[1:]):
+                slots[slot] = self._slot(obj, slot, helds)
+            objects.write(obj, {slot: new for slot, new in slots.items() if new is not _MISSING})
 
     def _slot(self, obj: Any, key: Any, helds: Sequence[Contents]) -> Any:
         values = [held if held is ABSENT else _field(obj, held, key) for held in helds]
         for edge, value in zip(self._edges, values, strict=True):
             if value is _MISSING:
-                if isinstance(getattr(type(obj), key, None), functools.cached_property):
+                if _is_cached(obj, key):
                     return _MISSING
                 reason = f"{key} is not set {edge.when}; give it a value on every path"
                 return Unset(Kind.UNINITIALIZED, reason)
@@ -146,8 +185,8 @@ class Carrier(_OnStates):
 
     max_options = 12
 
-    def __init__(self, objects: heap.Heap, entry: Edge, counter: Reg | None) -> None:
-        self._objects = objects
+    def __init__(self, tracked: heap.Heap, entry: Edge, counter: Reg | None) -> None:
+        self._heap = tracked
         self._entry = self._edge = entry
         origins = current().origins
         self.first_serial = origins[counter.name].serial if counter else len(origins)
@@ -179,21 +218,22 @@ class Carrier(_OnStates):
 
     def enter(self) -> None:
         """Gives the objects their contents at the head of the loop."""
-        self._objects.restore(self._entry.state)
+        self._heap.restore(self._entry.state)
         for (_, key), (obj, value) in self.widened.items():
-            heap.write(obj, heap.contents(obj) | {key: value})
+            objects.write(obj, objects.contents(obj) | {key: value})
 
     def fits(self, head: State, back_edges: Sequence[Edge]) -> bool:
         """Fills the edges' copies. If the head had to widen instead, the pass is void."""
         self._entry.gap.clear()
         self._entry.holders.clear()
-        head = self._objects.completed(head)
+        head = self._heap.completed(head)
         fitted = True
         for edge in (self._entry, *back_edges):
-            self._edge, self.states = edge, (head, self._objects.completed(edge.state))
-            for key, (obj, held) in self.states[1].items():
-                if key in head and not heap.same(head[key][1], held):
-                    fitted &= self._fits(obj, head[key][1], held)
+            self._edge, self.states = edge, (head, self._heap.completed(edge.state))
+            for key, entry in self.states[1].items():
+                at_head = head.get(key, entry)
+                if at_head is not entry and not objects.same(at_head[1], entry[1]):
+                    fitted &= self._fits(entry[0], at_head[1], entry[1])
         for edge in back_edges:
             changed = {copy.destination for copy in finish(edge.gap) if isinstance(copy, Assign)}
             for head_register, incoming in self._incoming.items():
@@ -202,10 +242,15 @@ class Carrier(_OnStates):
         return fitted
 
     def _fits(self, obj: Any, at_head: Contents, on_edge: Contents) -> bool:
+        if objects.is_opaque(obj):
+            raise heap.cannot_follow(obj, (on_edge or at_head)["last"].place)
         fitted, self.owner = True, id(obj)
         for key in _keys(obj, [at_head, on_edge]):
             old, new = _field(obj, at_head, key), _field(obj, on_edge, key)
-            if old is new or old is _MISSING or new is _MISSING:
+            if old is _MISSING or new is _MISSING:
+                fitted &= old is new or self._may_lack(obj, key)
+                continue
+            if old is new:
                 continue
             if not self.lasts(obj):
                 raise Fault(
@@ -219,14 +264,24 @@ class Carrier(_OnStates):
                 fitted = False
         return fitted
 
+    def _may_lack(self, obj: Any, key: Any) -> bool:
+        """A field that only some iterations start with is unset at the head, for `hasattr`."""
+        widened = self.widened.get((id(obj), key), (obj, None))[1]
+        never_asked = packages.package(type(obj).__module__) in packages.OURS
+        if never_asked or _is_cached(obj, key) or isinstance(widened, Unset):
+            return True
+        reason = f"{key} is set in only some iterations of the loop; set it before the loop"
+        self.widened[id(obj), key] = obj, Unset(Kind.UNINITIALIZED, reason)
+        return False
+
     def settled(self, values: Sequence[Any]) -> bool:
         return values[1] is ABSENT or values[0] is values[1]
 
     def lasts(self, value: Any) -> bool:
         if isinstance(value, Allocation):
             return _older_than(self.first_serial, value.base, value.size)
-        older = self._objects.completed(self._entry.state)
-        return id(value) in older or heap.reachable([value]).keys() <= older.keys()
+        parts = self._heap.fixed_parts(value, self._entry.state)
+        return parts is not None and _older_than(self.first_serial, *_expressions_in(parts))
 
     def number(self, name: str, values: Sequence[Any]) -> Any:
         old, new = values
@@ -246,6 +301,17 @@ class Carrier(_OnStates):
         head, incoming = (current().register(name, type_, Purpose.JOIN) for _ in range(2))
         self._incoming[head], self._places[head] = incoming, (self.owner, name)
         return Scalar(head)
+
+
+def _expressions_in(values: Sequence[Any]) -> Iterator[Expr]:
+    for value in values:
+        if isinstance(value, Scalar):
+            yield value.expr
+        elif isinstance(value, str):
+            yield from (current().formatted[at] for at in messages.values_in([value]))
+        elif isinstance(value, View):
+            yield from map(expression, (value.which, value.offset))
+            yield from (part for each in value.candidates for part in (each.base, each.size))
 
 
 def _older_than(serial: int, *exprs: Expr) -> bool:

@@ -21,6 +21,7 @@ from ascdsl_isa.program.ir import (
     If,
     Inlined,
     Return,
+    Statement,
     While,
     bodies,
     issues,
@@ -44,9 +45,10 @@ class _Exits(NamedTuple):
 class _Liveness:
     """Finds, for each register, those that are live where it is set."""
 
-    def __init__(self, body: Body, origins: Mapping[str, Origin]) -> None:
-        self._origins = origins
-        self._reads = {id(statement): self.bits(read(statement)) for statement in walk(body)}
+    def __init__(self, body: Body, reads: Mapping[int, list[str]]) -> None:
+        """`reads` has the names that each statement reads, by its id."""
+        self._bit: dict[str, int] = collections.defaultdict(lambda: 1 << len(self._bit))
+        self._reads = {key: self.bits(names) for key, names in reads.items()}
         self._equal: dict[int, int] = {}
         """For each copy, the registers that already hold its value."""
         for block in (body, *(inner for each in walk(body) for inner in bodies(each))):
@@ -55,7 +57,7 @@ class _Liveness:
         self._live_before(body, 0, _Exits(), record=True)
 
     def bits(self, names: Iterable[str]) -> int:
-        return sum(1 << self._origins[name].serial for name in set(names))
+        return sum(map(self._bit.__getitem__, set(names)))
 
     def _find_equal(self, block: Body) -> None:
         previous = 0
@@ -71,7 +73,9 @@ class _Liveness:
     def _live_before(self, body: Body, live: int, exits: _Exits, record: bool) -> int:
         for statement in reversed(body):
             reads = self._reads[id(statement)]
-            if isinstance(statement, If):
+            if type(statement) is Assign and type(statement.destination) is Reg:
+                live = self._before_setting(statement.destination, statement, live, record)
+            elif isinstance(statement, If):
                 sides = (statement.then, statement.otherwise)
                 then, otherwise = (self._live_before(side, live, exits, record) for side in sides)
                 live = then | otherwise
@@ -82,10 +86,14 @@ class _Liveness:
             elif isinstance(statement, Break | Continue | Return):
                 live = exits[(Break, Continue, Return).index(type(statement))]
             elif isinstance(register := written_by(statement), Reg):
-                live &= ~self.bits([register.name])
-                if record:
-                    self.conflicts[register.name] |= live & ~self._equal.get(id(statement), 0)
+                live = self._before_setting(register, statement, live, record)
             live |= reads
+        return live
+
+    def _before_setting(self, register: Reg, statement: Statement, live: int, record: bool) -> int:
+        live &= ~self._bit[register.name]
+        if record:
+            self.conflicts[register.name] |= live & ~self._equal.get(id(statement), 0)
         return live
 
     def _live_before_loop(self, loop: For | While, after: int, exits: _Exits, record: bool) -> int:
@@ -121,14 +129,17 @@ class _Group:
 
 def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]) -> dict[str, Reg]:
     """The register that each one becomes."""
-    liveness = _Liveness(body, origins)
-    defined = [*inputs, *(storage for each in walk(body) if (storage := written_by(each)))]
+    statements = list(walk(body))
+    reads = {id(statement): read(statement) for statement in statements}
+    liveness = _Liveness(body, reads)
+    defined = [*inputs, *(storage for each in statements if (storage := written_by(each)))]
     names = dict.fromkeys(register.name for register in defined)
     # Inputs, arrays and the addresses of tensors keep one meaning throughout.
     alone = {name for i in issues(body) if i.instruction is Declare for name in read(i)}
     alone = {name for name in alone if origins[name].purpose is not Purpose.JOIN}
-    alone |= {each.name for each in defined if isinstance(each, Array) or each in inputs}
-    alone |= {name for statement in walk(body) for name in read(statement)} - names.keys()
+    alone |= {each.name for each in defined if isinstance(each, Array)}
+    alone |= {each.name for each in inputs}
+    alone |= {name for each in reads.values() for name in each} - names.keys()
 
     group_of: dict[str, _Group] = {}
     for name in [*names, *sorted(alone - names.keys())]:
@@ -136,7 +147,7 @@ def final_names(body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]
         family = origins[name].name, origins[name].type, kind
         group_of[name] = _Group(family, [name], liveness.bits([name]), liveness.conflicts[name])
 
-    for statement in walk(body):
+    for statement in statements:
         match statement:
             case Assign(destination=Reg(name=one), value=Reg(name=other)):
                 if group_of[one].absorb(absorbed := group_of[other]):

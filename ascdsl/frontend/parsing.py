@@ -9,33 +9,37 @@ import hashlib
 import inspect
 import io
 import itertools
+import json
 import sys
 import tokenize
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator
 from importlib import resources
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any
 
+import attrs
 import lark
 from lark import Lark, Token
 from lark.exceptions import UnexpectedInput
 from lark.indenter import DedentError, PythonIndenter
-from lark.tree import Meta
 
+from ascdsl.language.context import is_library
 from ascdsl_backends.cache import cache_folder, keep
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
 
 
-class Node(Protocol):
-    """A tree named after a rule. Its children are trees, tokens, and None for what is left out."""
+@attrs.define(eq=False)
+class Node:
+    """A tree named after a rule. Its children are trees, words, and None for what is left out."""
 
     data: str
     children: list[Any]
+    line: int
+    """0 if it has no text."""
+    column: int
 
-    @property
-    def meta(self) -> Meta: ...
 
-
-_CHANGED = "the file has changed since it was loaded; load it again"
 _REMEDIES = {
     "async": "kernels are ordinary functions",
     "class": "define the class outside the kernel, with @asc.jit methods",
@@ -72,15 +76,30 @@ class _Indenter(PythonIndenter):
 
 
 @functools.cache
+def _grammar() -> str:
+    return resources.files(__package__).joinpath("kernel.lark").read_text(encoding="utf-8")
+
+
+@functools.cache
+def _folder() -> Path:
+    """Where the parser's tables and the trees of our libraries are kept."""
+    identity = repr((_grammar(), inspect.getsource(sys.modules[__name__]), lark.__version__))
+    return cache_folder() / "parser" / _digest(identity + sys.version)
+
+
+@functools.lru_cache(maxsize=64)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+@functools.cache
 def _parser() -> Lark:
     """Building its tables takes longer than compiling most kernels, so they are kept on disk."""
-    grammar = resources.files(__package__).joinpath("kernel.lark").read_text(encoding="utf-8")
-    identity = repr((grammar, inspect.getsource(_parser), lark.__version__, sys.version))
-    kept = cache_folder() / "parsers" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    kept = _folder() / "tables"
     with contextlib.suppress(Exception):  # absent, or damaged, which gzip's checksum shows
         return Lark.load(io.BytesIO(gzip.decompress(kept.read_bytes())))
     parser = Lark(
-        grammar,
+        _grammar(),
         parser="lalr",
         lexer="basic",
         start=["function", "field"],
@@ -93,14 +112,41 @@ def _parser() -> Lark:
     return parser
 
 
-def parse_function(file: str, lines: Sequence[str], first_line: int) -> Node:
-    """The definition that starts at `first_line`, with the file's own positions."""
+@functools.lru_cache(maxsize=1024)
+def parse_function(file: str, source: str, first_line: int) -> Node:
+    """The definition that starts at `first_line` of the file's text, with the file's positions."""
+    if not is_library(file):
+        return _parse_function(file, source, first_line)
+    kept = _folder() / f"{_digest(source)}-{first_line}"
+    with contextlib.suppress(Exception):  # absent or damaged; zlib checks a sum
+        return _from_json(json.loads(zlib.decompress(kept.read_bytes())))
+    tree = _parse_function(file, source, first_line)
+    data = zlib.compress(json.dumps(tree, default=_to_json).encode())
+    keep(kept, lambda stored: stored.write(data))
+    return tree
+
+
+def _to_json(node: Node) -> list[Any]:
+    return [node.data, node.children, node.line, node.column]
+
+
+def _from_json(stored: list[Any]) -> Node:
+    data, parts, line, column = stored
+    return Node(data, [_from_json(p) if type(p) is list else p for p in parts], line, column)
+
+
+def _parse_function(file: str, source: str, first_line: int) -> Node:
     try:
-        text = "".join(inspect.getblock(list(lines[first_line - 1 :])))
+        text = "".join(inspect.getblock(lines_of(source)[first_line - 1 :]))
     except (tokenize.TokenError, SyntaxError):
-        raise _refusal(_CHANGED, file, first_line) from None
+        raise changed_file(file, first_line) from None
     # The indenter needs a line break before the first line; it is taken off the count again.
     return _parse(f"\n{text}\n", "function", file, first_line - 2)
+
+
+@functools.lru_cache(maxsize=64)
+def lines_of(text: str) -> list[str]:
+    return io.StringIO(text, newline=None).readlines()
 
 
 @functools.lru_cache(maxsize=1024)
@@ -111,17 +157,19 @@ def parse_field(text: str, file: str, line: int) -> Node:
 
 def _parse(text: str, start: str, file: str, shift: int) -> Node:
     try:
-        tree = _parser().parse(text.replace("\r\n", "\n"), start)
+        tree = _parser().parse(text, start)
     except UnexpectedInput as error:
         line = text.split("\n")[max(error.line, 1) - 1]
         message = _explain(getattr(error, "token", None), line)
         raise _refusal(message, file, error.line + shift, error.column) from None
     except DedentError:
-        raise _refusal(_CHANGED, file, shift + 2) from None
-    for node in tree.iter_subtrees():
-        if not node.meta.empty:
-            node.meta.line += shift
-    return tree
+        raise changed_file(file, shift + 2) from None
+    nodes: dict[int, Node] = {}
+    for each in tree.iter_subtrees():  # children first, and without recursion
+        children = [nodes.get(id(child)) or (child and str(child)) for child in each.children]
+        place = (0, 0) if each.meta.empty else (each.meta.line + shift, each.meta.column)
+        nodes[id(each)] = Node(str(each.data), children, *place)
+    return nodes[id(tree)]
 
 
 def _explain(token: Token | None, line: str) -> str:
@@ -129,6 +177,10 @@ def _explain(token: Token | None, line: str) -> str:
     if word in _REMEDIES:
         return f"a kernel cannot use `{word}` here; {_REMEDIES[word]}"
     return f"a kernel cannot use `{word}` here" if word else "a kernel cannot use this form"
+
+
+def changed_file(file: str, line: int) -> KernelError:
+    return _refusal("the file has changed since it was loaded; load it again", file, line)
 
 
 def _refusal(message: str, file: str, line: int, column: int = 0) -> KernelError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -46,16 +47,22 @@ def _parts(cls: type) -> tuple[str, ...]:
 
 def names_in(*exprs: Expr) -> list[str]:
     """Each mention of a register or an array."""
-    parts = (part for expr in exprs for part in ir.subexpressions(expr))
-    return [
-        part.array.name if isinstance(part, Element) else part.name
-        for part in parts
-        if isinstance(part, Reg | Element)
-    ]
+    names, pending = [], [*exprs][::-1]
+    while pending:
+        if type(part := pending.pop()) is Reg:
+            names.append(part.name)
+        elif type(part) is ir.Binary:
+            pending += part.right, part.left
+        elif type(part) is not ir.Const:
+            names += [part.array.name] if type(part) is Element else []
+            pending += ir.children(part)[::-1]
+    return names
 
 
 def read(statement: Statement) -> list[str]:
     """Each use of a register or array by the statement itself, leaving out its bodies."""
+    if type(statement) is Assign and type(statement.destination) is Reg:
+        return names_in(statement.value)
     return names_in(*traversal.expressions(statement))
 
 
@@ -68,10 +75,22 @@ def substituted(item: Any, values: Mapping[str, Expr]) -> Any:
         name = renamed.name if isinstance(renamed, Reg) else item.array.name
         return Element(attrs.evolve(item.array, name=name), substituted(item.index, values))
     if isinstance(item, tuple):
-        return tuple([substituted(part, values) for part in item])
-    changes = {f: substituted(getattr(item, f), values) for f in _parts(item.__class__)}
+        parts = tuple([substituted(part, values) for part in item])
+        return item if all(map(operator.is_, parts, item)) else parts
+    if type(item) is Assign:
+        target, value = substituted(item.destination, values), substituted(item.value, values)
+        return Assign(target, value, item.site)
+    changes = {}
+    for field in _parts(item.__class__):
+        if (new := substituted(old := getattr(item, field), values)) is not old:
+            changes[field] = new
     return attrs.evolve(item, **changes) if changes else item
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
+    if type(statement) is Assign or type(statement) is Issue:
+        return statement
+    if type(statement) is If:
+        then, otherwise = change(statement.then), change(statement.otherwise)
+        return If(statement.condition, then, otherwise, statement.site)
     return traversal.with_bodies(statement, [change(body) for body in bodies(statement)])

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import functools
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ascdsl.frontend import builtins
+import numpy as np
+
+from ascdsl.frontend import builtins, objects
 from ascdsl.frontend.errors import as_finding, located
 from ascdsl.frontend.expressions import Expressions, identifier, usable
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Closure, Function, Scope
+from ascdsl.frontend.joins import Choice
 from ascdsl.frontend.parsing import Node
 from ascdsl.language.builder import fail, require
-from ascdsl.language.context import Activation, Block, Compound, Purpose
+from ascdsl.language.context import Activation, Block, Purpose, is_library
 from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
 from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
-from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.program.ir import For, Inlined, Return, While
+from ascdsl_isa.diagnostics import Fault, Kind, Site
+from ascdsl_isa.program.ir import For, Return, While
 from ascdsl_isa.program.ranges import Values
 from ascdsl_isa.program.scalar import Const, Type, UnaryOp
 
@@ -29,6 +33,14 @@ def inline(
     flow: Flow, callee: Function | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     """Lowers a call in place, and returns its value."""
+    site = flow.context.site(skipped=2)  # this function, and the callee's __call__
+    with flow.monitor.paused():
+        return _inline(flow, callee, _arguments(flow, callee, args, kwargs), site)
+
+
+def _inline(
+    flow: Flow, callee: Function | Closure, arguments: Mapping[str, Any], site: Site
+) -> Any:
     context = flow.context
     if len(context.calls) > MAX_CALL_DEPTH:
         raise Fault(
@@ -37,35 +49,21 @@ def inline(
             "so a recursion has to end on a compile-time condition",
         )
     context.spend(_STEPS_IN_A_CALL)
-    arguments = _arguments(callee, args, kwargs)
-    site = context.site(skipped=2)  # this function, and the callee's __call__
-    build = functools.partial(Inlined, callee.name, site=site)
-    earlier = len(flow.kernel_end.edges) if flow.scopes else 0
-
-    def wrap(block: Block, leave: Label) -> Block:
-        exits = flow.kernel_end.edges[earlier:] if flow.scopes[:-1] else []
-        if exits and not leave.edges:
-            return block
-        inlined: Block = [Compound(build, (block,))]
-        return flow.forwarded(inlined, exits, Return(site)) if exits else inlined
-
-    return lower_body(
-        flow,
-        callee,
-        arguments,
-        Activation(callee.file, callee.name, site.frames, callee.line),
-        wrap,
-    )
+    activation = Activation(callee.file, callee.name, site.frames, callee.line)
+    return lower_body(flow, callee, arguments, activation, flow.inlined(callee.name, site))
 
 
 def _arguments(
-    callee: Function | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
+    flow: Flow, callee: Function | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
     try:
         bound = callee.signature.bind(*args, **kwargs)
     except TypeError as error:
         raise Fault(Kind.TYPE, f"{callee.name}(): {error}") from None
     bound.apply_defaults()
+    if isinstance(callee, Function) and not is_library(callee.file):
+        for default in callee.defaults:
+            flow.heap.adopt(default)
     arguments = {}
     for name, value in bound.arguments.items():
         if isinstance(value, Scalar) and name in getattr(callee, "constants", ()):
@@ -109,6 +107,7 @@ class Statements(Expressions):
         self._loop: tuple[Label, Label, int] | None = None
         """The innermost loop's `break` and `continue`, and how many `with`s lie outside it."""
         self._managers: list[Any] = []
+        """For each `with` that is open, its object, or the Label to which its jumps go first."""
 
     def run(self, node: Node) -> Any:
         """Lowers a statement. Whatever goes wrong becomes a finding at the place reached."""
@@ -133,7 +132,7 @@ class Statements(Expressions):
         decorators, name, parameters, _, body = node.children
         function: Any = self.closure(identifier(name), parameters, body)
         for decorator in reversed(decorators.children):
-            function = self.value(decorator)(function)
+            function = self.invoke(decorator, self.value(decorator), [function], {})
         vars(self.scope)[identifier(name)] = function
 
     # Assignment
@@ -167,21 +166,35 @@ class Statements(Expressions):
         action = functools.partial(builtins.arithmetic, symbol[:-1], True)
 
         def updated(old: Any) -> Any:
+            if isinstance(old, np.ndarray):
+                self._refuse_if_shared(old, symbol)
             return self.apply(node, action, usable(old), self._value_for(target, source))
 
         def update_field(owner: Any, name: str) -> None:
-            builtins.set_attribute(owner, name, updated(self.get_attribute(owner, name)))
+            self.set_attribute(owner, name, updated(self.get_attribute(owner, name)))
 
         def update_item(container: Any, index: Any) -> None:
-            builtins.set_item(container, index, updated(builtins.get_item(container, index)))
+            self.set_item(container, index, updated(self.get_item(container, index)))
 
         if target.data == "attribute":
             owner, name = target.children
-            self.apply(node, update_field, self.value(owner), self.field(name))
+            self.split(node, update_field, self.value(owner), self.field(name))
         elif target.data == "subscript":
-            self.apply(node, update_item, *map(self.value, target.children))
+            self.split(node, update_item, *map(self.value, target.children))
         else:
             self.assign(target, updated(self.value(target)))
+
+    def _refuse_if_shared(self, array: Any, symbol: str) -> None:
+        """An update makes a new numpy array, which another reference to the old one would miss."""
+        reached = self.flow.heap.reachable(*self.flow.scopes)
+        held = [part for obj in reached for part in objects.parts(obj)]
+        owners = [array] if array.base is None else [array, array.base]
+        if sum(part is owner for part in held for owner in owners) > len(owners):
+            raise Fault(
+                Kind.TYPE,
+                "a kernel cannot change a numpy array in place if something else refers to it; "
+                f"write a = a {symbol[:-1]} b",
+            )
 
     # Findings
 
@@ -209,7 +222,7 @@ class Statements(Expressions):
         self.flow.branch(holds, functools.partial(self.run, then), alternative)
 
     def for_statement(self, node: Node) -> None:
-        self.apply(node, functools.partial(self._for, node), self.value(node.children[1]))
+        self.split(node, functools.partial(self._for, node), self.value(node.children[1]))
 
     def _for(self, node: Node, items: Any) -> None:
         target, _, body = node.children
@@ -220,7 +233,7 @@ class Statements(Expressions):
             self._loop_body(stop, skip, lambda: self.run(body))
 
         if not isinstance(items, range | RunTimeRange):
-            self.flow.unroll(builtins.listed(items), iteration)
+            self.flow.unroll(items, iteration)
         elif items:
             last = target.children[-1] if target.data == "tuple_display" else target
             name = identifier(last.children[0]) if last.data == "name" else "index"
@@ -263,25 +276,33 @@ class Statements(Expressions):
             self._loop = outer
 
     def break_statement(self, node: Node) -> None:
-        assert self._loop is not None  # Python has refused it otherwise
-        self._jump(self._loop[0], self._loop[2])
+        self._jump("break")
 
     def continue_statement(self, node: Node) -> None:
-        assert self._loop is not None
-        self._jump(self._loop[1], self._loop[2])
+        self._jump("continue")
 
     def return_statement(self, node: Node) -> None:
         value = node.children[0] and self.value(node.children[0], self._callers_naming())
         self.at(node)
-        self._jump(self.leave, 0, value)
+        self._jump("return", value)
 
     def _callers_naming(self) -> str:
         calls = self.flow.context.calls
         return next((call.naming for call in reversed(calls) if call.naming), "")
 
-    def _jump(self, label: Label, managers_kept: int, value: Any = None) -> None:
-        for manager in reversed(self._managers[managers_kept:]):
-            manager.__exit__(None, None, None)
+    def _jump(self, word: str, value: Any = None) -> None:
+        label, managers_kept = self.leave, 0
+        if word != "return":
+            assert self._loop is not None  # Python has refused it otherwise
+            label, managers_kept = self._loop[word == "continue"], self._loop[2]
+        self.flow.held.append(value)
+        try:
+            for manager in reversed(self._managers[managers_kept:]):
+                if isinstance(manager, Label):
+                    self.flow.jump(manager, (word, value))
+                self._method(manager, "__exit__", None, None, None)
+        finally:
+            self.flow.held.pop()
         self.flow.jump(label, value)
 
     def with_statement(self, node: Node) -> None:
@@ -294,24 +315,53 @@ class Statements(Expressions):
         source, target = items[0].children
         manager = self.value(source)
 
+        def block() -> None:
+            self._with(items[1:], body)
+
         def once() -> None:
             self.at(items[0])
-            entered = manager.__enter__()
+            entered = self._method(manager, "__enter__")
             if target is not None:
                 self.assign(target, entered)
-            self._managers.append(manager)
-            try:
-                self._with(items[1:], body)
-            finally:
-                self._managers.pop()
+            jump = self._within(manager, block)
             self.at(items[0])
-            manager.__exit__(None, None, None)
+            self.flow.held.append(jump)
+            try:
+                self._method(manager, "__exit__", None, None, None)
+            finally:
+                self.flow.held.pop()
+            self.flow.split(lambda taken: taken and self._jump(*taken), jump)
 
+        first = manager.options[0] if isinstance(manager, Choice) else manager
         self.flow.held.append(manager)
         try:
-            if hasattr(manager, "__repeat__"):
-                self._while(lambda: truth(manager.__repeat__()), once)
+            if hasattr(first, "__repeat__"):
+                self._while(lambda: truth(self._method(manager, "__repeat__")), once)
             else:
                 once()
         finally:
             self.flow.held.pop()
+
+    def _within(self, manager: Any, block: Callable[[], None]) -> Any:
+        """Lowers the block of a `with`, and returns the jump that is still to be made, if any.
+
+        A generator can be finished only once, so the jumps out of its block meet at the block's
+        end. Any other object is exited at each jump.
+        """
+        reached = self.flow.heap.reachable(manager)
+        meet = any(isinstance(each, types.GeneratorType) for each in reached)
+        end = self.flow.label(Return)
+        self._managers.append(end if meet else manager)
+        try:
+            if not meet:
+                return block()
+            wrap = self.flow.inlined("with", self.flow.context.site())
+            return self.flow.region(end, block, lambda b: wrap(b, end) if end.edges else b)
+        finally:
+            self._managers.pop()
+
+    def _method(self, owner: Any, name: str, *args: Any) -> Any:
+        def call(each: Any) -> Any:
+            return self.call_value(self.get_attribute(each, name), args, {})
+
+        return usable(self.flow.split(call, owner))

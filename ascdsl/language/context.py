@@ -10,8 +10,8 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
-from types import CodeType, FrameType
-from typing import Any, NoReturn, TypeAlias
+from types import FrameType
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import attrs
 
@@ -49,11 +49,16 @@ def is_users(file: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _does_more_than_wrap(code: CodeType) -> bool:
+def _does_more_than_wrap(file: str, function: str) -> bool:
     """The DSL's functions stand for the user's own call. A library's choose their instructions."""
-    if not is_library(code.co_filename):
-        return is_users(code.co_filename)
-    return code.co_name == "sync_all" or not Path(code.co_filename).is_relative_to(_LANGUAGE)
+    if not is_library(file):
+        return is_users(file)
+    return function == "sync_all" or not Path(file).is_relative_to(_LANGUAGE)
+
+
+@functools.lru_cache(maxsize=16384)
+def _frame(file: str, line: int, column: int, function: str) -> Frame:
+    return Frame(file, line, column, function, is_library(file))
 
 
 class Untracked:
@@ -94,8 +99,7 @@ class Purpose(enum.Enum):
     PARAMETER = enum.auto()
 
 
-@attrs.frozen
-class Origin:
+class Origin(NamedTuple):
     name: str
     type: Type
     purpose: Purpose
@@ -116,8 +120,7 @@ class Activation:
 
     @property
     def frames(self) -> tuple[Frame, ...]:
-        here = Frame(self.file, self.line, self.column, self.function, is_library(self.file))
-        return (here, *self.callers)
+        return (_frame(self.file, self.line, self.column, self.function), *self.callers)
 
 
 @attrs.define
@@ -146,6 +149,12 @@ class Context:
     shared: dict[Any, Any] = attrs.Factory(dict)
     formatted: list[Expr] = attrs.Factory(list)
     """The run-time values that strings refer to."""
+    shown: set[int] = attrs.Factory(set)
+    """The positions in `formatted` of those that a message has shown."""
+    copies: dict[int, Any] = attrs.Factory(dict)
+    """By id, the tensors and records that stand for one of several."""
+    refused: Fault | None = None
+    """The latest refusal, in case plain code catches it."""
     some_have_left: bool = False
     """Whether a library has ended the kernel early for some cores."""
     wants_sync: bool = False
@@ -212,9 +221,8 @@ class Context:
         frame: FrameType | None = sys._getframe(1 + skipped)
         while frame is not None and frame.f_globals.get("__package__") != "ascdsl.frontend":
             code = frame.f_code
-            if _does_more_than_wrap(code):
-                file = code.co_filename
-                plain.append(Frame(file, frame.f_lineno, 0, code.co_name, is_library(file)))
+            if _does_more_than_wrap(code.co_filename, code.co_name):
+                plain.append(_frame(code.co_filename, frame.f_lineno, 0, code.co_name))
             frame = frame.f_back
         return Site((*plain, *self.calls[-1].frames))
 
@@ -223,7 +231,7 @@ class Context:
         inner = ""
         for call in reversed(self.calls):
             inner = inner or call.naming
-            if not is_library(call.file):
+            if not is_library(call.file) and (call.naming or call.function != "lambda"):
                 return call.naming or inner or default
         return inner or default
 

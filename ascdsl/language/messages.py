@@ -7,6 +7,7 @@ concatenation all work. Whatever shows the string turns the placeholders back in
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ascdsl.language.context import current
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -27,12 +28,22 @@ def placeholder(value: Expr, spec: str) -> str:
     return f"{_OPEN}{len(formatted) - 1}:{spec}{_CLOSE}"
 
 
+def holds_value(text: str) -> bool:
+    return _OPEN in text
+
+
+def values_in(texts: Iterable[str]) -> set[int]:
+    """The positions in `Context.formatted` that the texts refer to."""
+    return {int(found[1]) for text in texts for found in _PLACEHOLDER.finditer(text)}
+
+
 def template(text: str, *, specs: bool = True) -> tuple[str, tuple[Expr, ...]]:
     """A template for `str.format`, and the values that it shows."""
     values: list[Expr] = []
 
     def field(found: re.Match[str]) -> str:
         values.append(current().formatted[int(found[1])])
+        current().shown.add(int(found[1]))
         return f"{{:{found[2]}}}" if specs and found[2] else "{}"
 
     escaped = text.replace("{", "{{").replace("}", "}}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
@@ -87,7 +88,9 @@ class Scalar:
     def __ceil__(self) -> Any:
         return -math.floor(-self)
 
-    def __round__(self) -> Any:
+    def __round__(self, digits: Int | None = None) -> Any:
+        if digits is not None:
+            return _rounded(self, operator.index(digits))
         below = math.floor(self)
         excess = self - below
         return below + ((excess > 0.5) | ((excess == 0.5) & below))
@@ -107,15 +110,13 @@ class Scalar:
         return truth(self) | truth(other)
 
     def __bool__(self) -> bool:
-        raise Fault(
-            Kind.TYPE,
+        raise refusal(
             f"plain Python cannot test {describe(self)}; mark the function that does with "
             "@asc.jit, or make the value a ConstExpr",
         )
 
     def _refuse(self) -> NoReturn:
-        raise Fault(
-            Kind.TYPE,
+        raise refusal(
             f"this needs a number known at compile time, but got {describe(self)}; annotate the "
             "argument with asc.ConstExpr, or unroll the loop with asc.static_range",
         )
@@ -142,9 +143,20 @@ class Scalar:
 Int: TypeAlias = int | Scalar
 Bool: TypeAlias = bool | Scalar
 Number: TypeAlias = int | float | Scalar
+_NUMBERS = frozenset([bool, int, float, Scalar])
+
+
+def refusal(message: str, kind: Kind = Kind.TYPE) -> Fault:
+    """A Fault that stops the compilation even if plain code catches it."""
+    fault = Fault(kind, message)
+    if (context := ACTIVE.get()) is not None:
+        context.refused = fault
+    return fault
 
 
 def is_number(value: object) -> bool:
+    if type(value) in _NUMBERS:
+        return True
     if isinstance(value, np.generic):
         return dtype_of(value.dtype) is not None
     return isinstance(value, int | float | Scalar | numbers.Real)
@@ -157,6 +169,8 @@ def is_constant(value: object) -> bool:
 
 def plain(value: Any) -> bool | int | float:
     """A compile-time number, numpy's and enums' included, as a built-in one."""
+    if type(value) is int:
+        return value
     if isinstance(value, bool | np.bool_):
         return bool(value)
     return int(value) if isinstance(value, numbers.Integral) else float(value)
@@ -257,6 +271,19 @@ def _simplified(op: BinaryOp, left: Any, right: Any) -> Any:
             if 0 < int(right) * factor <= ir.INT_MAX:
                 return Scalar(inner, left.terms - 2) * (int(right) * factor)
     return None
+
+
+def _rounded(value: Scalar, digits: int) -> Any:
+    if value.expr.type is Type.FLOAT:
+        raise refusal(
+            "round() cannot round a run-time float to decimal digits; write, for example, "
+            "round(x * 100) / 100"
+        )
+    if digits >= 0:
+        return unary(UnaryOp.INT, value)
+    unit = 10**-digits
+    below, excess = divmod(value, unit)
+    return (below + (excess + (below & 1) > unit // 2)) * unit  # a tie goes to the even multiple
 
 
 def minimum(left: Any, right: Any) -> Any:

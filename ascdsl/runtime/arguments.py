@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from ascdsl.frontend import heap
+from ascdsl.frontend import objects
 from ascdsl.frontend.kernels import NewParameter
 from ascdsl.language.core.compile_time import Constant, unwrapped
 from ascdsl.language.core.structs import Struct, StructField
@@ -102,11 +102,11 @@ class Arguments:
                 raise ValueError(f"argument {name} of {self.kernel} does not fit in 64 bits")
             return self._number(name, Const(number).type)
         is_record = _is_struct(type(value)) and not isinstance(value, Constant)
-        if not (isinstance(value, tuple | list) or (is_record and heap.is_tracked(value))):
+        if not (isinstance(value, tuple | list) or (is_record and objects.is_tracked(value))):
             return self.constant(name, value)
         if depth > _MAX_DEPTH:
             raise ValueError(f"argument {name} is nested more than {_MAX_DEPTH} deep")
-        held = dict(enumerate(value)) if isinstance(value, tuple) else heap.contents(value)
+        held = dict(enumerate(value)) if isinstance(value, tuple) else objects.contents(value)
         labels = dict(enumerate(getattr(value, "_fields", ())))
         members = {
             key: self.given(_member_name(name, labels.get(key, key)), member, depth=depth + 1)
@@ -177,7 +177,7 @@ class Arguments:
             if issubclass(cls, tuple | list):
                 return getattr(cls, "_make", cls)(values.values())
             record = object.__new__(cls)  # its own checks have run on the host
-            heap.write(record, values)
+            objects.write(record, values)
             return record
 
         return build

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import array
-import dis
+import contextvars
 import enum
-import functools
 import hashlib
-import sys
+import threading
 import types
+import weakref
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
-from ascdsl.frontend import Function, heap
-from ascdsl.language.context import is_library, is_users
+from ascdsl.frontend import Function, objects, packages
 
-_ATOMS = (int, str, bytes, type(None), enum.Enum, range)
+_EXACT = frozenset([bool, int, str, bytes, type(None), range])
+_OWN_FIELDS = frozenset(["_definers", "_source", "annotations", "body", "constants", "signature"])
+"""What a Function works out from its Python function."""
 
 
 class _Identity:
@@ -35,116 +35,72 @@ class _Identity:
         return isinstance(other, _Identity) and other.value is self.value
 
 
-@functools.lru_cache(maxsize=4096)
-def _names(code: types.CodeType) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The globals that the code reads, and every name that it might look up in a module."""
-    nested = [_names(each) for each in code.co_consts if isinstance(each, types.CodeType)]
-    loaded = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
-    strings = [each for each in code.co_consts if isinstance(each, str) and each.isidentifier()]
-    return (
-        tuple(dict.fromkeys([*loaded, *(name for found, _ in nested for name in found)])),
-        tuple({*code.co_names, *strings, *(name for _, found in nested for name in found)}),
-    )
+class Fingerprinter:
+    """Follows fields, items, classes and closures, but not the variables of modules.
 
+    It numbers the objects that it meets, so the result also tells which of them are the same.
+    """
 
-def _is_fixed_module(module: types.ModuleType | None) -> bool:
-    """Whether it is ours or installed, so that its globals are left out."""
-    if module is None or module.__name__ == "__main__":
-        return False
-    file = vars(module).get("__file__")
-    return not is_users(file) if file else module.__name__ in sys.builtin_module_names
-
-
-def _is_written_by_hand(method: object) -> bool:
-    if isinstance(method, types.FunctionType):
-        return is_users(method.__code__.co_filename)
-    return isinstance(method, Function)
-
-
-class _Walk:
     def __init__(self) -> None:
         self._seen: dict[int, tuple[int, Any]] = {}
-        self._attributes: tuple[str, ...] = ()
 
-    def each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
-        return tuple([self.of(value) for value in values])
+    def __call__(self, *values: Any) -> Hashable:
+        try:
+            return self._each(values)
+        except RecursionError:
+            raise ValueError("a constant or captured value is nested too deeply") from None
 
-    def of(self, value: Any) -> Any:
-        if isinstance(value, _ATOMS):
-            return type(value), value
-        if isinstance(value, float | complex | np.generic):
-            return type(value), repr(value)  # tells -0.0 from 0.0, and finds a NaN again
-        if isinstance(value, types.ModuleType):
-            return self._module(value)
+    def _each(self, values: Iterable[Any]) -> tuple[Hashable, ...]:
+        return tuple([self._of(value) for value in values])
+
+    def _of(self, value: Any) -> Any:
+        cls = type(value)
+        if cls in _EXACT:
+            return cls, value
+        if cls in (float, complex) or issubclass(cls, np.number | np.bool_):
+            return cls, repr(value)  # tells -0.0 from 0.0, and finds a NaN again
         if id(value) in self._seen:
             return self._seen[id(value)][0]
         self._seen[id(value)] = len(self._seen), value
-        return self._compound(value)
-
-    def _compound(self, value: Any) -> Any:
-        match value:
-            case Function():
-                return self._function(value.python, is_library(value.file))
-            case types.FunctionType():
-                return self._function(value, _is_fixed_module(sys.modules.get(value.__module__)))
-            case type():
-                return self._class(value)
-            case np.ndarray():
-                return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
-            case bytearray() | array.array():
-                return self.of(np.array(value))
-            case tuple() | frozenset():
-                return self.of(type(value)), self.each(value)
-            case types.MethodType() | staticmethod() | classmethod():
-                return self.each([value.__func__, getattr(value, "__self__", None)])
-            case property():
-                return self.each([value.fget, value.fset])
-            case functools.partial():
-                return self.each([value.func, value.args, value.keywords])
-            case functools.cached_property():
-                return self.of(value.func)
-            case types.MappingProxyType():
-                return self.of(dict(value))
-        if not heap.is_tracked(value):
+        if issubclass(cls, type) and packages.is_known_class(value):
             return _Identity(value)
-        held = heap.contents(value)
-        return self.of(type(value)), self.each(held), self.each(held.values())
+        held = objects.contents(value) if objects.is_tracked(value) else {}
+        access = objects.access(cls)
+        links = access.links(value) if access else ()
+        parts = self._each([*held, *held.values(), *links]) if held or links else ()
+        return self._of(cls) if cls is not type else None, self._beside_parts(value), parts
 
-    def _function(self, function: types.FunctionType, fixed: bool) -> Hashable:
-        code, scope = function.__code__, function.__globals__
-        loaded, attributes = ((), ()) if fixed else _names(code)
-        outer, self._attributes = self._attributes, attributes or self._attributes
-        defaults = (function.__defaults__, function.__kwdefaults__)
-        seen = self.each([*map(scope.get, loaded), *(function.__closure__ or ()), *defaults])
-        self._attributes = outer
-        return _Identity(code), seen
+    def _beside_parts(self, value: Any) -> Any:
+        """What the compiler's snapshots leave out, since it cannot change while compiling."""
+        cls = type(value)
+        if issubclass(cls, Function):
+            return self._fields({k: v for k, v in vars(value).items() if k not in _OWN_FIELDS})
+        if cls is types.FunctionType:
+            return _Identity(value.__code__), _Identity(value.__globals__)
+        if issubclass(cls, enum.Enum | enum.EnumType):
+            fixed = packages.is_known_class(value if issubclass(cls, type) else cls)
+            return _Identity(value), None if fixed else self._fields(vars(value))
+        if issubclass(cls, np.ndarray | np.generic):
+            return value.dtype, value.shape, hashlib.blake2b(value.tobytes()).digest()
+        if issubclass(cls, threading.local):
+            return self._fields(vars(value))
+        if cls is contextvars.ContextVar:
+            return _Identity(value), self._of(value.get(None))
+        if issubclass(cls, weakref.ref):
+            return self._of(value())
+        if cls is types.BuiltinMethodType:
+            return value.__qualname__
+        if issubclass(cls, int | float | str | bytes):
+            return value.__getnewargs__()
+        if objects.is_opaque(value):
+            return _Identity(value), objects.witness(value)
+        by_identity = objects.access(cls) is None or issubclass(cls, type | types.ModuleType)
+        return _Identity(value) if by_identity else None
 
-    def _class(self, cls: Any) -> Any:
-        if _is_fixed_module(sys.modules.get(cls.__module__)) or issubclass(cls, enum.Enum):
-            return cls
-        members = [
-            member
-            for name, member in vars(cls).items()
-            if not name.startswith(("__", "_abc")) or _is_written_by_hand(member)
-        ]
-        return cls, self.each([*members, *cls.__bases__])
-
-    def _module(self, module: types.ModuleType) -> Hashable:
-        if _is_fixed_module(module):
-            return module
-        outer = self._attributes
-        found = []
-        for name in outer:
-            if name in vars(module):
-                self._attributes = tuple(other for other in outer if other != name)
-                found.append(self.of(vars(module)[name]))
-        self._attributes = outer
-        return module, tuple(found)
+    def _fields(self, fields: Any) -> Hashable:
+        held = objects.members(fields)
+        return tuple(held), self._each(held.values())
 
 
 def fingerprint(*values: Any) -> Hashable:
-    """Follows fields, items and closures, and the globals of the user's functions."""
-    try:
-        return _Walk().each(values)
-    except RecursionError:
-        raise ValueError("a constant or captured value is nested too deeply") from None
+    return Fingerprinter()(*values)

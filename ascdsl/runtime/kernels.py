@@ -15,11 +15,12 @@ import attrs
 
 from ascdsl.frontend import Closure, Function, lower_kernel
 from ascdsl.frontend.kernels import COMPILING, NewParameter
+from ascdsl.frontend.reads import Reads
 from ascdsl.language.builder import compiling
 from ascdsl.language.core.compile_time import KernelType
 from ascdsl.runtime import launcher
 from ascdsl.runtime.arguments import NOT_GIVEN, Arguments, Build
-from ascdsl.runtime.fingerprints import fingerprint
+from ascdsl.runtime.programs import find_program
 from ascdsl.runtime.settings import current_options
 from ascdsl.runtime.streams import Stream, checked_stream
 from ascdsl_backends.settings import Settings
@@ -163,14 +164,13 @@ class Kernel(Function, Generic[_Params, _Result]):
 
             return {name: build(parameter) for name, build in builds.items()}
 
-        def make() -> Program:
+        def make() -> tuple[Program, Reads]:
             chosen = attrs.asdict(self.options, recurse=False)
-            return lower_kernel(self, values, target, **chosen, allow=current_options().allow)
+            return lower_kernel(self, values, target, **chosen, allow=allow)
 
-        with COMPILING:  # another thread's lowering may have changed a captured object for now
-            seen = fingerprint(self, *arguments.constants)
-            key = self.options, self.constants, target, tuple(arguments.form), known, seen
-            return launcher.TASKS.find(key, make)
+        allow = frozenset(current_options().allow)
+        form = self.options, self.constants, target, allow, tuple(arguments.form), known
+        return find_program(form, (self, *arguments.constants), make)
 
 
 @overload

@@ -35,17 +35,24 @@ class TaskCache:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def find(self, key: Hashable, make: Callable[[], _Value]) -> tuple[_Value, bool]:
-        """The entry, and whether it was already there."""
+    def get(self, key: Hashable) -> Any:
+        """None if there is no such entry."""
         with self._lock:
-            if key in self._entries:
+            if (entry := self._entries.get(key)) is not None:
                 self._entries.move_to_end(key)
-                return self._entries[key], True
-        made = make()
+            return entry
+
+    def put(self, key: Hashable, entry: object) -> None:
         with self._lock:
-            self._entries[key] = made
+            self._entries[key] = entry
             if len(self._entries) > self._capacity:
                 self._entries.popitem(last=False)
+
+    def find(self, key: Hashable, make: Callable[[], _Value]) -> tuple[_Value, bool]:
+        """The entry, and whether it was already there."""
+        if (entry := self.get(key)) is not None:
+            return entry, True
+        self.put(key, made := make())
         return made, False
 
 

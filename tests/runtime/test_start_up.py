@@ -31,7 +31,7 @@ def parse_afresh(monkeypatch, tmp_path):
 
 def test_the_parser_is_kept_and_survives_a_damaged_file(parse_afresh, tmp_path):
     built = parse_afresh()
-    (kept,) = (tmp_path / "cache/ascdsl/parsers").iterdir()
+    (kept,) = (tmp_path / "cache/ascdsl/parser").glob("*/tables")
     written = kept.stat()
     assert parse_afresh() == built
     assert kept.stat().st_ino == written.st_ino

@@ -184,10 +184,12 @@ def bodies(statement: Statement) -> tuple[Body, ...]:
 
 def walk(body: Iterable[Statement]) -> Iterator[Statement]:
     """Every statement at any depth, in source order."""
-    for statement in body:
-        yield statement
-        for nested in bodies(statement):
-            yield from walk(nested)
+    pending = [*body][::-1]
+    while pending:
+        yield (statement := pending.pop())
+        if type(statement) is not Assign and type(statement) is not Issue:
+            for nested in bodies(statement)[::-1]:
+                pending += nested[::-1]
 
 
 def issues(body: Iterable[Statement]) -> Iterator[Issue]:

@@ -221,6 +221,10 @@ def children(expr: Expr) -> tuple[Expr, ...]:
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:
     """`expr` and everything in it."""
-    yield expr
-    for child in children(expr):
-        yield from subexpressions(child)
+    pending = [expr]
+    while pending:
+        yield (part := pending.pop())
+        if type(part) is Binary:
+            pending += part.right, part.left
+        elif type(part) is not Reg and type(part) is not Const:
+            pending += children(part)[::-1]
