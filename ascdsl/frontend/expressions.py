@@ -349,6 +349,7 @@ class Expressions:
 
     def get_item(self, container: Any, index: Any) -> Any:
         if type(container) in (list, tuple, np.ndarray) and type(index) in (int, Scalar):
+            self.flow.heap.refuse_lost([container])
             return builtins.get_item(container, index)
         return self.flow.monitor.run(builtins.get_item, container, index)
 

@@ -56,7 +56,8 @@ def _is_frozen(cls: Any) -> bool:
         for base in cls.__mro__
         for name, member in vars(base).items()
     )
-    return objects.is_record(cls) and packages.is_known_class(cls) and not fills_in
+    is_ours = packages.is_known_class(cls) and cls is not objects.Variable
+    return objects.is_record(cls) and is_ours and not fills_in
 
 
 def _peek(obj: Any) -> Callable[[], list[Any]]:

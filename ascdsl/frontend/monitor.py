@@ -9,10 +9,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import os
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from pathlib import Path
 from typing import Any
 
 from ascdsl.frontend import identity, objects, packages
@@ -328,7 +328,7 @@ class _Run:
 
     def _place(self) -> str:
         where = self._context.site().locate()
-        return f"{Path(where.file).name}:{where.line}"
+        return f"{where.file.rpartition(os.sep)[2]}:{where.line}"
 
 
 def _package(frame: types.FrameType) -> str:

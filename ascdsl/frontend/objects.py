@@ -74,10 +74,9 @@ def access(cls: Any) -> Access | None:
     """None for a constant."""
     if cls in _SPECIAL:
         return _SPECIAL[cls]
-    ours = issubclass(cls, Params) or (cls is not Scalar and cls.__module__.startswith("ascdsl."))
     if cls in _ATOMS or issubclass(cls, _CONSTANTS):
         return None
-    if packages.package(cls.__module__) in _CONSTANT_PACKAGES and not ours:
+    if packages.package(cls.__module__) in _CONSTANT_PACKAGES and not issubclass(cls, Params):
         return None
     for base, found in _BY_BASE.items():
         if issubclass(cls, base):

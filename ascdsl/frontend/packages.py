@@ -27,9 +27,9 @@ _UNPREDICTABLE = ("bernoulli", "eval", "exec", "globals", "input", "normal", "ra
 
 
 @functools.cache
-def package(module: str | None) -> str:
+def package(module: object) -> str:
     """The top package of a module. One written in C counts as the module that wraps it."""
-    name = (module or "").partition(".")[0]
+    name = module.partition(".")[0] if isinstance(module, str) else ""
     return name[1:] if name[:1] == "_" and name[1:] in PURE | _FILES else name
 
 

@@ -81,10 +81,14 @@ def _grammar() -> str:
 
 
 @functools.cache
+def _edition() -> str:
+    own_text = inspect.getsource(sys.modules[__name__])
+    return _digest(repr((_grammar(), own_text, lark.__version__, sys.version)))
+
+
 def _folder() -> Path:
     """Where the parser's tables and the trees of our libraries are kept."""
-    identity = repr((_grammar(), inspect.getsource(sys.modules[__name__]), lark.__version__))
-    return cache_folder() / "parser" / _digest(identity + sys.version)
+    return cache_folder() / "parser" / _edition()
 
 
 @functools.lru_cache(maxsize=64)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from ascdsl.frontend.expressions import Expressions, identifier, usable
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Closure, Function, Scope
 from ascdsl.frontend.joins import Choice
+from ascdsl.frontend.monitor import is_simple
 from ascdsl.frontend.parsing import Node
 from ascdsl.language.builder import fail, require
 from ascdsl.language.context import Activation, Block, Purpose, is_library
@@ -345,11 +345,11 @@ class Statements(Expressions):
     def _within(self, manager: Any, block: Callable[[], None]) -> Any:
         """Lowers the block of a `with`, and returns the jump that is still to be made, if any.
 
-        A generator can be finished only once, so the jumps out of its block meet at the block's
-        end. Any other object is exited at each jump.
+        Plain code may finish a generator, which can be done only once. So the jumps out of its
+        block meet at the block's end. Any other object is exited at each jump.
         """
-        reached = self.flow.heap.reachable(manager)
-        meet = any(isinstance(each, types.GeneratorType) for each in reached)
+        options = manager.options if isinstance(manager, Choice) else [manager]
+        meet = not all(is_simple(getattr(type(each), "__exit__", None)) for each in options)
         end = self.flow.label(Return)
         self._managers.append(end if meet else manager)
         try:
