@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import options
 from ascdsl.tuning.keys import launch_key
 from ascdsl.tuning.results import Config, Trial
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
+from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.target import Target
 
 if TYPE_CHECKING:
@@ -26,6 +30,8 @@ class TrialRequest:
     trial: Callable[..., Any]
     target: Target
     rules: Mapping[str, Any]
+    numerics: bool = False
+    """Whether even the last launch of a trial has to write its outputs."""
 
 
 @attrs.frozen
@@ -39,37 +45,83 @@ class _Rejected(BaseException):
     """Ends a trial at its first faulty launch, whatever the trial itself would catch."""
 
 
-def run_trial(job: TrialRequest, config: Config, known: Mapping[str, Any]) -> Outcome:
-    """`known` holds the stored launches, which are not run again."""
-    fresh: dict[str, Any] = {}
-    recalled: list[str] = []
+class _OutputsNeeded(BaseException):
+    """Ends a trial that has gone on after a launch without numerics."""
 
-    def launch_or_recall(launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
+
+class Originals:
+    """The arrays of some launches, as they were before the first launch wrote them."""
+
+    def __init__(self) -> None:
+        self._copies: dict[int, tuple[NDArray, NDArray]] = {}
+
+    def save(self, launch: KernelLaunch) -> None:
+        for given in launch.arguments.values():
+            if isinstance(given, np.ndarray) and given.flags.writeable:
+                self._copies[id(given)] = self._copies.get(id(given)) or (given, given.copy())
+
+    def restore(self) -> None:
+        for array, copy in reversed(self._copies.values()):  # arrays may overlap
+            array[...] = copy
+
+
+def run_trial(job: TrialRequest, config: Config, known: Mapping[str, Any]) -> Outcome:
+    """`known` holds the stored launches, which are not timed again.
+
+    Only a trial's last launch may go without numerics, since whatever follows a launch may depend
+    on its outputs. So the trial starts again if it turns out to go on.
+    """
+    fresh: dict[str, Any] = {}
+    for computed in () if job.numerics else (0, 1):
+        with contextlib.suppress(_OutputsNeeded):
+            return _Attempt(known, fresh, computed).run(job, config)
+    return _Attempt(known, fresh, math.inf).run(job, config)
+
+
+@attrs.define
+class _Attempt:
+    known: Mapping[str, Any]
+    fresh: dict[str, Any]
+    computed: float
+    """How many launches write their outputs."""
+    launches: int = 0
+    originals: Originals = attrs.Factory(Originals)
+
+    def run(self, job: TrialRequest, config: Config) -> Outcome:
+        try:
+            with options(target=job.target, numerics=False, **job.rules), intercepting(self.launch):
+                trial = Trial(config, _task_us(job.trial(**config)))
+        except _Rejected as rejection:
+            trial = Trial(config, None, *rejection.args)
+        except (Exception, SystemExit) as error:
+            if self.launches > self.computed:
+                raise _OutputsNeeded from None
+            trial = rejected(config, error)
+        finally:
+            self.originals.restore()
+        return Outcome(attrs.evolve(trial, stored=self.launches > 0 and not self.fresh), self.fresh)
+
+    def launch(self, launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
         from ascdsl_backends.report import Report
 
-        judged = attrs.evolve(launch.settings, numerics=False, timing=True, check=True, threads=1)
-        launch = attrs.evolve(launch, settings=judged)
-        key = launch_key(launch)
-        if key in known:
-            recalled.append(key)
-        else:
-            fresh[key] = _stored_form(lambda: proceed(launch), judged.allow)
-        outcome = known.get(key) or fresh[key]
+        def with_settings(**changes: Any) -> KernelLaunch:
+            return attrs.evolve(
+                launch, settings=attrs.evolve(launch.settings, threads=1, **changes)
+            )
+
+        if self.launches > self.computed:
+            raise _OutputsNeeded
+        self.launches += 1
+        judged = with_settings(numerics=False, timing=True, check=True)
+        key = launch_key(judged)
+        if not (outcome := self.known.get(key) or self.fresh.get(key)):
+            outcome = self.fresh[key] = _stored_form(lambda: proceed(judged), judged.settings.allow)
         if "report" not in outcome:
             raise _Rejected(outcome["kind"], outcome["reason"])
+        if self.launches <= self.computed:
+            self.originals.save(launch)
+            proceed(with_settings(numerics=True, timing=False, check=False))
         return Report.from_json(outcome["report"])
-
-    try:
-        with (
-            options(target=job.target, numerics=False, **job.rules),
-            intercepting(launch_or_recall),
-        ):
-            trial = Trial(config, _task_us(job.trial(**config)))
-    except _Rejected as rejection:
-        trial = Trial(config, None, *rejection.args)
-    except (Exception, SystemExit) as error:
-        trial = rejected(config, error)
-    return Outcome(attrs.evolve(trial, stored=bool(recalled) and not fresh), fresh)
 
 
 def rejected(config: Config, error: BaseException) -> Trial:

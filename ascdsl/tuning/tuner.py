@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
+from ascdsl.runtime.arguments import as_array
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, options
 from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
 from ascdsl.tuning.search import SearchSpace, search
-from ascdsl.tuning.trials import TrialRequest, rejected
+from ascdsl.tuning.trials import Originals, TrialRequest, rejected
 from ascdsl_backends.settings import rules_of
 from ascdsl_isa.instructions.definition.steps import NDArray
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from ascdsl_backends.report import Report
 
 _WINNERS_TO_TRY = 5
+_ROUNDING = 1e-6
 
 
 def tune(
@@ -39,11 +43,12 @@ def tune(
 ) -> TuningResult:
     """Finds the config for which `trial(**config)` returns the shortest modelled time.
 
-    A space of at most `budget` candidates is searched whole. Trials run without numerics, in
-    `workers` local processes (0: in this one), or on the Dask cluster that `scheduler`, an address
-    or a client, leads to. `store` is the file in which they are kept; True is one in the user's
-    cache folder. The winner then runs here with numerics, and each argument of its kernel that
-    `reference` names has to match that array within `tolerance`, absolute plus relative.
+    A space of at most `budget` candidates is searched whole. Trials run in `workers` local
+    processes (0: in this one), or on the Dask cluster that `scheduler`, an address or a client,
+    leads to. The last launch of a trial runs without numerics. `store` is the file in which trials
+    are kept; True is one in the user's cache folder. The winner then runs here with numerics, and
+    each argument of its kernel that `reference` names has to match that array or CPU tensor within
+    `tolerance`, absolute plus relative.
     """
     from ascdsl.tuning import store as stores
     from ascdsl.tuning.workers import started
@@ -51,24 +56,39 @@ def tune(
     candidates, now = SearchSpace(space), current_options()
     _check_counts(budget=(budget, 1), workers=(workers or 0, 0), seed=(seed, 0))
     _check_call(trial, candidates, reference)
-    with (
-        stores.opened(store) as kept,
-        started(TrialRequest(trial, now.target, rules_of(now.settings)), workers, scheduler) as run,
-        _progress(min(candidates.size, budget)) as show,
-    ):
+    expected = {name: _expected(name, each) for name, each in (reference or {}).items()}
 
-        def evaluate(configs: list[Config]) -> list[Trial]:
-            found = {}
-            for position, outcome in run([(config, kept.known(config)) for config in configs]):
-                kept.add(configs[position], outcome.launches)
-                found[position] = attrs.evolve(outcome.trial, config=configs[position])
-                show(found[position])
-            return [found[position] for position in range(len(configs))]
+    def ranked(numerics: bool) -> TuningResult:
+        job = TrialRequest(trial, now.target, rules_of(now.settings), numerics)
+        with (
+            stores.opened(store) as kept,
+            started(job, workers, scheduler) as run,
+            _progress(min(candidates.size, budget)) as show,
+        ):
 
-        result = TuningResult(
-            search(candidates, budget, seed, evaluate), candidates.size, now.target.name
-        )
-    return _confirmed(result, trial, reference or {}, tolerance)
+            def evaluate(configs: list[Config]) -> list[Trial]:
+                found = {}
+                for position, outcome in run([(config, kept.known(config)) for config in configs]):
+                    kept.add(configs[position], outcome.launches)
+                    found[position] = attrs.evolve(outcome.trial, config=configs[position])
+                    show(found[position])
+                return [found[position] for position in range(len(configs))]
+
+            trials = search(candidates, budget, seed, evaluate)
+        return TuningResult(trials, candidates.size, now.target.name)
+
+    with contextlib.suppress(_Misranked):
+        return _confirmed(ranked(False), trial, expected, tolerance, exactly=True)
+    return _confirmed(ranked(True), trial, expected, tolerance, exactly=False)
+
+
+class _Misranked(Exception):
+    """The winner's real time is not its ranked time, so the trial depends on its outputs."""
+
+
+def _expected(name: str, given: object) -> NDArray:
+    array = as_array(name, given)
+    return np.asarray(given if array is None else array).astype(np.float64).ravel()
 
 
 def _check_counts(**counts: tuple[object, int]) -> None:
@@ -119,18 +139,32 @@ def _progress(total: int) -> Iterator[Callable[[Trial], None]]:
 def _confirmed(
     result: TuningResult,
     trial: Callable[..., Report],
-    reference: Mapping[str, Any],
+    reference: Mapping[str, NDArray],
     tolerance: float,
+    exactly: bool,
 ) -> TuningResult:
-    """Runs the winner with numerics. If it fails, it is rejected and the next one wins."""
+    """Runs the winner with numerics. If it fails, it is rejected and the next one wins.
+
+    Its time has to be `exactly` the ranked one, unless the trial may draw new data each time.
+    """
     for _ in range(_WINNERS_TO_TRY):
-        if result.trials[0].task_us is None:
+        if (ranked_us := result.trials[0].task_us) is None:
             break
-        outcome = _run_with_numerics(trial, result.best, reference, tolerance)
+        originals = Originals()
+        outcome = _run_with_numerics(trial, result.best, reference, tolerance, originals)
         if not isinstance(outcome, Trial):
-            return attrs.evolve(
-                result, report=outcome, verified=bool(reference), target=outcome.target.name
-            )
+            if not math.isclose(outcome.task_us or 0, ranked_us, rel_tol=_ROUNDING):
+                if exactly:
+                    originals.restore()
+                    raise _Misranked
+                warnings.warn(
+                    f"the winner was ranked at {ranked_us:.3f} us, but then took "
+                    f"{outcome.task_us:.3f} us; give every trial the same data",
+                    stacklevel=3,
+                )
+            target = outcome.target.name
+            return attrs.evolve(result, report=outcome, verified=bool(reference), target=target)
+        originals.restore()
         result = attrs.evolve(result, trials=(*result.trials[1:], outcome))
     if result.trials[0].task_us is None:
         summary = f"none of the {len(result.trials)} candidates tried is legal"
@@ -140,11 +174,16 @@ def _confirmed(
 
 
 def _run_with_numerics(
-    trial: Callable[..., Report], config: Config, reference: Mapping[str, Any], tolerance: float
+    trial: Callable[..., Report],
+    config: Config,
+    reference: Mapping[str, NDArray],
+    tolerance: float,
+    originals: Originals,
 ) -> Report | Trial:
     arrays: dict[str, NDArray] = {}
 
     def keep(launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
+        originals.save(launch)
         arrays.update({k: v for k, v in launch.arguments.items() if isinstance(v, np.ndarray)})
         full = attrs.evolve(launch.settings, numerics=True, timing=True, check=True)
         return proceed(attrs.evolve(launch, settings=full))  # whatever the trial switches off
@@ -154,16 +193,14 @@ def _run_with_numerics(
             report = trial(**config)
     except Exception as error:
         return rejected(config, error)
-    for name, expected in reference.items():
-        if name not in arrays or arrays[name].size != np.size(expected):
+    for name, wanted in reference.items():
+        if name not in arrays or arrays[name].size != wanted.size:
             sizes = ", ".join(f"{each} ({array.size})" for each, array in arrays.items())
             raise TuningError(
-                f"the reference has {np.size(expected)} elements for {name}, but with "
+                f"the reference has {wanted.size} elements for {name}, but with "
                 f"{spelled(config)} the kernel's arrays are {sizes}"
             )
-        got, wanted = (
-            np.asarray(each).astype(np.float64).ravel() for each in (arrays[name], expected)
-        )
+        got = arrays[name].astype(np.float64).ravel()
         if wrong := np.count_nonzero(
             ~np.isclose(got, wanted, tolerance, tolerance, equal_nan=True)
         ):
