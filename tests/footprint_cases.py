@@ -50,6 +50,7 @@ class Case:
         names = {*re.findall(r"\w+", f"{self.lines} {self.function}")}
         names |= {"spr"} if self.unit == "aiv" else {"fb"}
         names |= {"a_mx", "b_mx"} if "_mx(" in self.lines else set()
+        names |= {"b_mx"} if "_sparse(" in self.lines else set()
         return {name: place for name, place in TENSORS.items() if name in names}
 
 
@@ -225,6 +226,9 @@ WRITTEN = [
     *(cube(f"fill({dst}, repeat_times=2, block_num=2, dst_gap=1, init_value=7)", OLD)
       for dst in ("l1", "a")),
     cube(f"load_data_3d(a, l1, {_IMAGE})", OLD, loose="l1"),
+    cube("load_data_with_sparse(b as int8, l1 as int8, l1 + 7168 as uint8, start_index=1, "
+         "repeat_times=2)", OLD),
+    cube("mmad_with_sparse(c as int32, a as int8, b as int8, m=16, n=32, k=128)", OLD, loose="a"),
     cube("set_load_data_repeat_with_stride(repeat_time=1, dst_stride=2); "
          f"load_data_with_stride(a, l1, {_IMAGE})", loose="l1"),
 

@@ -272,6 +272,16 @@ def test_with_stride_interleaves_two_loads():
     assert np.array_equal(loaded(NEW, A2, load, nz(x), x.shape), np.roll(x, 16, axis=0))
 
 
+def test_a_3d_load_goes_on_from_the_start_of_l1_at_the_boundary():
+    def load(l0, l1):
+        asc.set_load_data_boundary(3 * 1024)
+        asc.load_data(l0, l1[2 * 512 :], asc.LoadData3DParamsV2((0,) * 4, 1, 32, 32, 32, 32))
+
+    x = numbers((32, 64))  # Each column of fractals has 1,024 bytes.
+    expected = np.hstack([x[:, 32:48], x[:, :16]])
+    assert np.array_equal(loaded(OLD, A2, load, nz(x), expected.shape), expected)
+
+
 def attempt(params, dtype=asc.half, position=A2, function=asc.load_data):
     return lambda: function(
         asc.LocalTensor(dtype, position, 0, 1024),
@@ -312,7 +322,8 @@ TRANSPOSE = {"function": asc.load_data_with_transpose}
         (OLD, attempt(window(pad_list=[1, 1])), "type", "four"),
         (OLD, attempt(window(f_matrix_ctrl=True)), "range", "f_matrix_ctrl"),
         (NEW, attempt(window(), function=asc.load_data_with_stride), "uninitialized", "dst_stride"),
-        (OLD, lambda: asc.set_load_data_boundary(1024), "range", "not modelled"),
+        (OLD, lambda: asc.set_load_data_boundary(512), "range", "at least 1024"),
+        (NEW, lambda: asc.set_load_data_boundary(1024), "range", "no boundary"),
     ],
 )
 def test_refusals(target, body, kind, words):

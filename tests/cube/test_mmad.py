@@ -61,6 +61,53 @@ def test_fp8_types_mix_on_3510(left, right):
     assert np.array_equal(product(NEW, nz(a), nz(b.T), MmadParams(20, 32, 64)), exact(a, b))
 
 
+def test_hifloat8_on_3510():
+    values = {0x00: 0, 0x08: 1, 0x0C: 1.5, 0x88: -1, 0x10: 2, 0x18: 0.5, 0x20: 4, 0x41: 20}
+    values |= {0x60: 256, 0x6E: 2**15, 0x7E: 2**-15, 0x07: 2**-16, 0x01: 2**-22}
+    a = np.resize(np.array(list(values), np.uint8), (16, 32))
+    identity = (np.eye(32) * 0x08).astype(np.uint8)
+    got = product(NEW, nz(a), nz(identity), MmadParams(16, 32, 32), dtype=asc.hifloat8)
+    assert np.array_equal(got, np.resize(list(values.values()), a.shape))
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(32, 48, 128), (20, 16, 72)])
+def test_sparse_weights(m, n, k):
+    a, stored = small((m, k), np.int8, 1), small((n, k // 4, 2), np.int8, 2)
+    places = np.sort(np.random.default_rng(3).random((n, k // 4, 4)).argsort()[..., :2])
+    b = np.zeros((n, k // 4, 4), np.int8)
+    np.put_along_axis(b, places, stored, axis=-1)
+    index = ((places - [0, 1]).reshape(n, -1, 4) << [0, 2, 4, 6]).sum(axis=-1).astype(np.uint8)
+    left, weights, index = zz(a), nz(stored.reshape(n, -1)), nz(index, 8)
+    out = np.zeros((m, n), np.int32)
+
+    def body(a_gm, b_gm, index_gm, to):
+        fm = in_l0(TPosition.A2, a_gm, left.nbytes)
+        l0b = asc.LocalTensor(asc.int8, TPosition.B2, 1024, weights.nbytes)
+        l1 = staged(b_gm, weights.nbytes), staged(index_gm, index.nbytes, 8192)
+        asc.load_data_with_sparse(l0b, *l1, asc.LoadData2DParams(0, weights.nbytes // 512))
+        sums = asc.LocalTensor(asc.int32, TPosition.CO1, 0)
+        for fresh in (True, False):
+            sync()
+            asc.mmad_with_sparse(sums, fm, l0b, MmadParams(m, n, k, cmatrix_init_val=fresh))
+        sync()
+        store(to, sums, m, n)
+
+    assert not warnings_of(launch(OLD, body, left, weights, index, out))
+    assert np.array_equal(out, 2 * exact(a, b.reshape(n, k).T))
+
+
+def test_sparse_weights_need_their_indices():
+    def body(data, to):
+        a, b = (in_l0(position, data, 1024) for position in (TPosition.A2, TPosition.B2))
+        sums = asc.LocalTensor(asc.int32, TPosition.CO1, 0)
+        asc.mmad_with_sparse(sums, a, b, MmadParams(16, 16, 64))
+        sync()
+        store(to, sums, 16, 16)
+
+    finding = refusal(OLD, body, np.ones(1024, np.int8), np.zeros(256, np.int32))
+    assert "use load_data_with_sparse" in finding.message
+
+
 def test_int4_on_2201():
     a, b = small((32, 128), np.int8, 1), small((128, 32), np.int8, 2)
     left, right = zz(nibbles(a)), nz(nibbles(b.T))

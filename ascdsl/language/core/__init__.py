@@ -37,6 +37,7 @@ from ascdsl.language.core.dtypes import (
     fp4_e2m1 as fp4_e2m1,
     fp8_e4m3fn as fp8_e4m3fn,
     fp8_e5m2 as fp8_e5m2,
+    hifloat8 as hifloat8,
     fp8_e8m0 as fp8_e8m0,
     half as half,
     int4 as int4,

@@ -34,6 +34,7 @@ float32: Any = dtypes.float32
 float64: Any = dtypes.float64
 fp8_e4m3fn: Any = dtypes.fp8_e4m3fn
 fp8_e5m2: Any = dtypes.fp8_e5m2
+hifloat8: Any = dtypes.hifloat8
 fp8_e8m0: Any = dtypes.fp8_e8m0
 fp4_e2m1: Any = dtypes.fp4_e2m1
 fp4_e1m2: Any = dtypes.fp4_e1m2

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascdsl.language.builder import emit, require
+from ascdsl.language.context import current
 from ascdsl.language.dispatch import chosen, dtype_for, operands
 from ascdsl.language.params import params
 from ascdsl.language.scalars import Bool, Int, Number, describe
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.cube import im2col, load_settings, loads
+from ascdsl_isa.instructions.cube import im2col, load_settings, loads, sparse
 from ascdsl_isa.instructions.cube.im2col import IsResetLoad3dConfig, LoadData3DParamsV2
 from ascdsl_isa.instructions.cube.load_settings import (
     LoadDataRepeatParam,
@@ -35,6 +36,7 @@ __all__ = [
     "fill",
     "init_const_value",
     "load_data",
+    "load_data_with_sparse",
     "load_data_with_stride",
     "load_data_with_transpose",
     "set_fmatrix",
@@ -166,6 +168,18 @@ def load_data_with_transpose(
     emit(chosen(name, params, _TRANSPOSES), dst=dst, src=src, **operands(name, params))
 
 
+def load_data_with_sparse(
+    dst: LocalTensor, src: LocalTensor, idx: LocalTensor, load_data_param: LoadData2DParams
+) -> None:
+    """On dav-2201, loads int8 weights and their indices for `mmad_with_sparse` (MTE1).
+
+    The fractals are consecutive, so only `start_index` and `repeat_times` are used. `idx` holds
+    128 bytes for each fractal: 2 bits for each weight, with the first in the lowest bits.
+    """
+    fields = operands("load_data_with_sparse", load_data_param, LoadData2DParams)
+    emit(sparse.LoadDataWithSparse, dst=dst, src=src, idx=idx, **fields)
+
+
 def set_load_data_repeat(param: LoadDataRepeatParam) -> None:
     """Makes later 3D loads move several windows, which join into one matrix."""
     fields = operands("set_load_data_repeat", param, LoadDataRepeatParam)
@@ -202,12 +216,15 @@ def set_load_data_padding_value(pad_value: Number, *, dtype: DType | None = None
 
 
 def set_load_data_boundary(boundary: Int) -> None:
-    """Accepts 0, which means that 3D loads never wrap around in L1. Wrapping is not modelled."""
-    require(
-        boundary == 0,
-        Kind.RANGE,
-        f"set_load_data_boundary: a boundary of {boundary} is not modelled; give 0",
-    )
+    """On dav-2201, makes later 3D loads wrap around to the start of L1 at this byte address.
+
+    0 means no boundary. It is the only value that dav-3510 accepts.
+    """
+    if current().target.arch == 2201:
+        emit(load_settings.SetLoadDataBoundary, boundary=boundary)
+    else:
+        message = f"set_load_data_boundary: this chip has no boundary; give 0, not {boundary}"
+        require(boundary == 0, Kind.RANGE, message)
 
 
 def fill(dst: LocalTensor, init_const_value_params: InitConstValueParams) -> None:

@@ -10,6 +10,7 @@ from ascdsl.language.scalars import Bool
 from ascdsl.language.tensors import LocalTensor
 from ascdsl_isa.instructions.cube import mmad as isa
 from ascdsl_isa.instructions.cube.mmad import MmadParams
+from ascdsl_isa.instructions.cube.sparse import MmadWithSparse
 from ascdsl_isa.instructions.definition.instruction import Instruction
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "HF32TransMode",
     "mmad",
     "mmad_mx",
+    "mmad_with_sparse",
     "set_hf32_mode",
     "set_hf32_trans_mode",
     "set_mm_column_major",
@@ -67,6 +69,17 @@ def mmad_mx(
 ) -> None:
     """`mmad` for fp8 or fp4 data that was loaded with its scales. k is a multiple of 64."""
     _multiply(isa.MmadMx, bias, params, dst=dst, fm=fm, filter=filter)
+
+
+def mmad_with_sparse(
+    dst: LocalTensor, fm: LocalTensor, filter: LocalTensor, mmad_params: MmadParams
+) -> None:
+    """On dav-2201, `mmad` for int8 weights of which at most two in every four are not zero.
+
+    `filter` holds those two, so it has k / 2 rows. Load it with `load_data_with_sparse`. The index
+    of the first weight is its place among the four, and that of the second is its place less one.
+    """
+    _multiply(MmadWithSparse, None, mmad_params, dst=dst, fm=fm, filter=filter)
 
 
 def _multiply(multiply: type[Instruction], bias: object, shape: object, **tensors: object) -> None:

@@ -15,10 +15,13 @@ from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray, Show, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import code_values
+from ascdsl_isa.machine.dtypes import code_values, hifloat8
 from ascdsl_isa.machine.target import Target
 
 _ANY_COUNT = (1 << 32) - 1
+_POSITIONS = {Space.BT: "BIAS", Space.FB: "FIXBUF"}
+_KEPT_IN_FB = {8: 0x7FE0_FFFF_E0FF, 4: 0xFFFF_E000}
+"""By their size in bytes, the bits of a scale or a ReLU factor that the Fixpipe buffer holds."""
 
 
 @instruction("printf", "printf(text, values)")
@@ -44,10 +47,18 @@ class Printf(OnScalarUnit):
 class DumpTensor(OnScalarUnit):
     """Prints the first elements of a tensor, as they are when the scalar unit gets here."""
 
-    tensor: Tensor = mention(Space.GM, Space.L1, Space.L0C, Space.UB)
+    tensor: Tensor = mention(Space.GM, Space.L1, Space.L0C, Space.UB, Space.BT, Space.FB)
     desc: int = number(0, _ANY_COUNT, "a label")
     dump_size: int = number(0, _ANY_COUNT, "elements")
     shape: tuple[int, ...] = number(1, _ANY_COUNT, "elements", many=True, default=())
+
+    def check_form(self, target: Target) -> None:
+        if self.tensor.space in (Space.BT, Space.FB) and target.arch == 2201:
+            raise Fault(
+                Kind.TYPE,
+                f"{self.mnemonic}: {target.name} cannot print {self.tensor.name}, which is in "
+                f"{self.tensor.space.name}; print its copy in L1",
+            )
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
         return tensor.dtype.sizeof()
@@ -59,14 +70,19 @@ class DumpTensor(OnScalarUnit):
         tensor = self.tensor
         if tensor.dtype.bits == 4:
             data = code_values(tensor.dtype)[np.stack([data & 15, data >> 4], axis=-1).ravel()]
+        elif tensor.dtype is hifloat8:
+            data = code_values(hifloat8)[data]
+        elif tensor.space is Space.FB and data.itemsize in _KEPT_IN_FB:
+            data = (data.view(f"u{data.itemsize}") & _KEPT_IN_FB[data.itemsize]).view(data.dtype)
         elif data.dtype.kind not in "iuf":
             data = data.astype(np.float32)
         shape = self.shape or (max(self.dump_size, 1),)
         cells = [str(value) for value in data[: self.dump_size]]
         cells += ["-"] * min(math.prod(shape) - len(cells), len(cells))
         rows = (cells[start : start + shape[-1]] for start in range(0, len(cells), shape[-1]))
+        position = _POSITIONS.get(tensor.space, tensor.space.name)
         head = (
             f"DumpTensor: desc={self.desc}, tensor={tensor.name}, data_type={tensor.dtype}, "
-            f"position={tensor.space.name}, dump_size={self.dump_size}\n"
+            f"position={position}, dump_size={self.dump_size}\n"
         )
         return head + "".join(f"[{', '.join(row)}]\n" for row in rows)

@@ -107,12 +107,12 @@ class InitSocState(OnScalarUnit):
     """Resets the vector mask and the atomic mode, which the previous kernel may have changed."""
 
     def changes(self, target: Target) -> Mapping[State, int]:
-        """It also zeroes the padding of 3D loads. On dav-3510 it also ends the loop mode, turns
-        HF32 off and sets the scale of `set_deq_scale` to 1.
+        """It also zeroes the padding and the boundary of 3D loads. On dav-3510 it also ends the
+        loop mode, turns HF32 off and sets the scale of `set_deq_scale` to 1.
         """
         both = {**DEFAULT_MASK, State.ATOMIC_OP: 0, State.LOAD_PADDING: 0}
         if target.arch == 2201:
-            return both
+            return both | {State.LOAD_BOUNDARY: 0}
         cleared = (State.HF32, State.HF32_TIES_AWAY, State.LOOP_IN_SIZES, State.LOOP_OUT_SIZES)
         return both | dict.fromkeys(cleared, 0) | {State.DEQ_SCALE: DEQ_SCALE_IS_SET | _HALF_ONE}
 

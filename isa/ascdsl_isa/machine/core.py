@@ -57,6 +57,7 @@ class Space(enum.IntEnum):
     FB = 6
     L0A_MX = 7
     L0B_MX = 8
+    """The MX scales of L0B on dav-3510, and its sparse indices on dav-2201."""
     UB = 9
     SPR = 10
     """Registers in which vector instructions leave results, such as the compare mask."""
@@ -101,3 +102,4 @@ class State(enum.IntEnum):
     LOOP_OUT_SIZES = enum.auto()
     LOOP_OUT_INNER = enum.auto()
     LOOP_OUT_OUTER = enum.auto()
+    LOAD_BOUNDARY = enum.auto()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 from typing import Any
 
 import attrs
 import numpy as np
 
 BLOCK_BYTES = 32
+_HIFLOAT8_PREFIXES = (("11", 4), ("10", 3), ("01", 2), ("001", 1), ("0001", 0))
 
 
 def numpy_type(name: str) -> np.dtype[Any]:
@@ -27,7 +29,7 @@ class DType:
     bits: int
     floating: bool
     held_as: str
-    """The name of the type in which arrays hold it. 4-bit pairs are held as bytes."""
+    """The name of the type in which arrays hold it. 4-bit pairs and hifloat8 are held as bytes."""
     ascendc: str
 
     @functools.cached_property
@@ -77,6 +79,7 @@ float64 = _define("float64", 64, True, "float64", "double")
 fp8_e4m3fn = _define("fp8_e4m3fn", 8, True, "float8_e4m3fn", "fp8_e4m3fn_t")
 fp8_e5m2 = _define("fp8_e5m2", 8, True, "float8_e5m2", "fp8_e5m2_t")
 fp8_e8m0 = _define("fp8_e8m0", 8, True, "float8_e8m0fnu", "fp8_e8m0_t")
+hifloat8 = _define("hifloat8", 8, True, "uint8", "hifloat8_t")
 int4 = _define("int4", 4, False, "uint8", "int4b_t")
 fp4_e2m1 = _define("fp4_e2m1", 4, True, "uint8", "fp4x2_e2m1_t")
 fp4_e1m2 = _define("fp4_e1m2", 4, True, "uint8", "fp4x2_e1m2_t")
@@ -100,7 +103,23 @@ def dtype_of(held_as: np.dtype[Any]) -> DType | None:
 def code_values(dtype: DType) -> np.ndarray[Any, np.dtype[np.float32]]:
     """The value of every bit pattern of a 4- or 8-bit type."""
     codes = np.arange(1 << dtype.bits, dtype=np.uint8)
+    if dtype is hifloat8:
+        return np.array([_hifloat8_value(code) for code in range(256)], np.float32)
     if dtype is fp4_e1m2:
         return np.asarray(np.where(codes & 8, -0.25, 0.25) * (codes & 7), np.float32)
     unpacked = {int4: "int4", fp4_e2m1: "float4_e2m1fn"}.get(dtype, dtype.held_as)
     return np.asarray(codes.view(numpy_type(unpacked)), np.float32)
+
+
+def _hifloat8_value(code: int) -> float:
+    """After the sign, a prefix says how many of the other bits belong to the exponent."""
+    sign, bits = -1 if code & 0x80 else 1, f"{code & 0x7F:07b}"
+    if code & 0x7F < 8:
+        return sign * 2.0 ** ((code & 7) - 23) if code & 7 else math.nan if code else 0.0
+    if code & 0x7F == 0x6F:
+        return sign * math.inf
+    prefix, width = next(each for each in _HIFLOAT8_PREFIXES if bits.startswith(each[0]))
+    exponent, mantissa = bits[len(prefix) :][:width], bits[len(prefix) + width :]
+    # The exponent is a sign, and a magnitude whose leading 1 is not stored.
+    power = (-1) ** int(exponent[0]) * int(f"1{exponent[1:]}", 2) if width else 0
+    return sign * math.ldexp(int(f"1{mantissa}", 2), power - len(mantissa))

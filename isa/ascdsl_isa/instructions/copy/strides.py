@@ -9,9 +9,10 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Move
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType, hifloat8
 from ascdsl_isa.machine.granules import round_up
 
 
@@ -71,5 +72,7 @@ def element_bytes(number: int | float, dtype: DType) -> bytes:
     """One element, converted as a C++ cast converts it. A 4-bit one fills both halves of a byte."""
     if dtype.bits == 4:
         return bytes([(int(number) & 0xF) * 0x11])
+    if dtype is hifloat8 and number:
+        raise Fault(Kind.TYPE, f"converting {number} to {dtype} is not modelled; use 0, or uint8")
     with np.errstate(all="ignore"):
         return np.array(number).astype(dtype.numpy).tobytes()

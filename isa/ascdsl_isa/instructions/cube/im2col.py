@@ -139,6 +139,11 @@ class LoadData3D(LoadData3DParamsV2, Load):
     sticky_repeat: int = captured(State.LOAD_REPEAT)
     sticky_map: int = captured(State.LOAD_FMATRIX)
     sticky_padding: int = captured(State.LOAD_PADDING)
+    boundary: int = captured(State.LOAD_BOUNDARY)
+
+    def relocatable(self, target: Target) -> bool:
+        """Where it wraps around depends on the source's address."""
+        return not self.boundary
 
     @property
     def _map(self) -> FeatureMap:
@@ -198,6 +203,12 @@ class LoadData3D(LoadData3DParamsV2, Load):
                 f"{self.mnemonic}: {target.name} cannot transpose {dtype} in a 3D load, and one "
                 "to L0B always transposes; use load_data_with_transpose",
             )
+        if 0 < self.boundary <= self.src.address:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: {self.src.name} starts at byte {self.src.address} of L1, which "
+                f"is not below the boundary of {self.boundary}; call set_load_data_boundary(0)",
+            )
         smallest = 8 if dtype.bits == 4 else 4
         if (rest := self.channel_size % dtype.c0) and (rest < smallest or rest & (rest - 1)):
             require_multiple(self, "channel_size", dtype.c0, f"(or exceed one by {smallest}, ...)")
@@ -232,6 +243,7 @@ class LoadData3D(LoadData3DParamsV2, Load):
         is_matrix = (
             all(side == _Side(side.size, 0, 0, 1, 1, side.dilation) for side in self._sides)
             and Repeat.unpack(self.sticky_repeat).times == 1
+            and not self.boundary
             and self.m_start_pt + rows <= pixels
             and self.k_start_pt + columns <= channels
         )
@@ -290,8 +302,14 @@ class LoadData3D(LoadData3DParamsV2, Load):
         real = index != _PADDING
         if not real.any():
             return [Fill(dst, padding)]
-        first, last = int(index[real].min()), int(index.max())
+        start = self.src.address // size
+        wraps = 0 < self.boundary // size <= start + int(index.max())
+        if wraps:
+            index = (start + index) % (self.boundary // size) - start
+        first, last = int(index[real].min()), int(index[real].max())
         src = self.src.region((last + 1 - first) * size, offset=first * size)
+        if wraps:
+            src = attrs.evolve(src, tensor=None)
         index = np.where(real, index - first, _PADDING).astype(np.int32)
         gather = functools.partial(_gather, index, np.frombuffer(padding, dtype.numpy))
         return [Compute(gather, (dst,), (src,), functools.partial(_gather_defined, index))]

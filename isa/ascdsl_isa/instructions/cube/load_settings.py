@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.padded_copies import float_bits
-from ascdsl_isa.instructions.copy.rules import U8, U16
+from ascdsl_isa.instructions.copy.rules import U8, U16, U32, require_multiple
 from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
 from ascdsl_isa.instructions.definition.operands import constant, number, scalar
 from ascdsl_isa.instructions.definition.params import (
@@ -21,12 +21,13 @@ from ascdsl_isa.instructions.definition.params import (
 )
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import State
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["LoadDataRepeatParam", "LoadDataRepeatParamWithStride"]
 
 _MAP_BITS, _REPEAT_BITS, _SETTING = (Struct(form) for form in ("<2H4B", "<H2BI", "<q"))
+_SMALLEST_BOUNDARY = 1024
 
 
 class FeatureMap(NamedTuple):
@@ -145,3 +146,22 @@ class SetLoadDataPaddingValue(OnScalarUnit):
 
     def changes(self, target: Target) -> Mapping[State, int]:
         return {State.LOAD_PADDING: float_bits(self.pad_value)}
+
+
+@instruction("set_load_data_boundary", "SetLoadDataBoundary(boundary)", archs=(2201,))
+class SetLoadDataBoundary(OnScalarUnit):
+    """Makes later 3D loads go on from the start of L1 when they reach this address."""
+
+    boundary: int = number(0, U32, "bytes; 0 for none")
+
+    def check(self, target: Target) -> None:
+        if 0 < self.boundary < _SMALLEST_BOUNDARY:
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: boundary is {self.boundary}, but must be 0 for none, or at "
+                f"least {_SMALLEST_BOUNDARY}",
+            )
+        require_multiple(self, "boundary", BLOCK_BYTES, "bytes")
+
+    def changes(self, target: Target) -> Mapping[State, int]:
+        return {State.LOAD_BOUNDARY: self.boundary}

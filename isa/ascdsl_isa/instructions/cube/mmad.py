@@ -49,7 +49,7 @@ _FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
 _FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
 MX_DTYPES = _FP8 + _FP4
 _EVERYWHERE = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
-_INPUTS = {2201: (*_EVERYWHERE, dtypes.int4), 3510: _EVERYWHERE + _FP8}
+_INPUTS = {2201: (*_EVERYWHERE, dtypes.int4), 3510: (*_EVERYWHERE, *_FP8, dtypes.hifloat8)}
 _HF32_MANTISSA_BITS = {2201: 11, 3510: 10}
 _OPERANDS = "(dst, fm, filter, bias, MmadParams{...})"
 

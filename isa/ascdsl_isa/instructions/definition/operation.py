@@ -7,7 +7,7 @@ import attrs
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import Compute, Show, Step, Touch
+from ascdsl_isa.instructions.definition.steps import Compute, Multiply, Show, Step, Touch
 from ascdsl_isa.instructions.definition.sync import Sync
 from ascdsl_isa.machine.core import KernelKind, Pipe, Space
 from ascdsl_isa.machine.target import Target
@@ -31,6 +31,12 @@ class Operation:
     """Merged regions, each listed once."""
     sync: Sync | None
     warnings: tuple[Fault, ...]
+
+    @property
+    def products(self) -> list[Multiply]:
+        """Its work on the cube unit."""
+        timed = (step.timed_as if isinstance(step, Compute) else step for step in self.steps)
+        return [step for step in timed if isinstance(step, Multiply)]
 
 
 def elaborate(instruction: Instruction, target: Target, kind: KernelKind) -> Operation:

@@ -109,6 +109,8 @@ class Compute:
     """
     atomic: bool = False
     """The function updates its outputs indivisibly, so they need not be listed as read."""
+    timed_as: Multiply | None = None
+    """On the cube unit, the product that takes as long."""
 
 
 @attrs.frozen

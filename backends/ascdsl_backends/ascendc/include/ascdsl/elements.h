@@ -84,6 +84,7 @@ using fp8_e5m2_t = ascdsl::Opaque<struct ascdsl_e5m2>;
 using fp8_e8m0_t = ascdsl::Opaque<struct ascdsl_e8m0>;
 using fp4x2_e2m1_t = ascdsl::Opaque<struct ascdsl_e2m1>;
 using fp4x2_e1m2_t = ascdsl::Opaque<struct ascdsl_e1m2>;
+using hifloat8_t = ascdsl::Opaque<struct ascdsl_hifloat8>;
 using int4b_t = ascdsl::Opaque<struct ascdsl_int4>;
 using float8_e4m3_t = fp8_e4m3fn_t;
 using float8_e5m2_t = fp8_e5m2_t;
@@ -112,6 +113,7 @@ using complex64 = AscendC::Complex<float>;
 namespace AscendC {
 using ::int2b_t, ::int4x2_t, ::mx_fp8_e4m3_t, ::mx_fp8_e5m2_t, ::mx_fp8_e8m0_t, ::uint1b_t;
 using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t, ::int4b_t;
+using ::hifloat8_t;
 }
 
 #endif
