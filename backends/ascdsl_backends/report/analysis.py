@@ -47,8 +47,7 @@ def _roofline(profile: Profile) -> Roofline:
     cube_cycles = sum(
         counts[index] * step.m * step.n * step.k / (_MACS_PER_K * _k_per_cycle(step, rates))
         for index in np.flatnonzero(counts * profile.costs["macs"])
-        for step in profile.entries[index].operation.steps
-        if isinstance(step, Multiply)
+        for step in profile.entries[index].operation.products
     )
     cube_cores = max(int(np.count_nonzero(profile.cores["unit"] == Unit.AIC)), 1)
     loaded = int(profile.cores["moved"][:, Space.GM].sum())

@@ -18,7 +18,7 @@ from ascdsl_backends.interpreter.timing.vector_unit import least_cycles, vector_
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Operation
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
-from ascdsl_isa.instructions.definition.steps import Move, Multiply, VectorWork
+from ascdsl_isa.instructions.definition.steps import Move, VectorWork
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
@@ -131,14 +131,13 @@ def _on_scalar_unit(operation: Operation, rates: Rates) -> _Fields:
 
 def _multiply(operation: Operation, rates: Rates) -> _Fields:
     cycles, macs = rates.cube.issue_cycles, 0
-    for step in operation.steps:
-        if isinstance(step, Multiply):
-            rounded = step.mantissa_bits < _FLOAT_MANTISSA and step.a.dtype.bits == 32
-            k_per_cycle = rates.cube.k_per_cycle["hf32" if rounded else f"bits{step.a.dtype.bits}"]
-            c0 = step.a.dtype.c0
-            fractals = ceil_div(step.m, FRACTAL) * ceil_div(step.n, FRACTAL)
-            cycles += fractals * round_up(step.k, c0) / k_per_cycle
-            macs += step.m * step.n * step.k
+    for step in operation.products:
+        rounded = step.mantissa_bits < _FLOAT_MANTISSA and step.a.dtype.bits == 32
+        k_per_cycle = rates.cube.k_per_cycle["hf32" if rounded else f"bits{step.a.dtype.bits}"]
+        c0 = step.a.dtype.c0
+        fractals = ceil_div(step.m, FRACTAL) * ceil_div(step.n, FRACTAL)
+        cycles += fractals * round_up(step.k, c0) / k_per_cycle
+        macs += step.m * step.n * step.k
     latency = rates.cube.startup_cycles
     return {"kind": records.WORK, "cycles": cycles, "latency": latency, "macs": macs}
 
