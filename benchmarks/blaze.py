@@ -15,10 +15,11 @@ from speed import best_seconds, show
 
 import ascdsl as asc
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "samples"))
+SAMPLES = Path(__file__).resolve().parent.parent / "samples"
+sys.path[:0] = str(SAMPLES), str(SAMPLES / "blaze")
 
-import matmul
-from blaze_matmul import tiling_for
+import matmul  # noqa: E402
+from blaze_matmul import tiling_for  # noqa: E402
 
 TARGETS = ("dav-2201", "dav-3510")
 

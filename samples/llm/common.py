@@ -20,6 +20,11 @@ def floats(array):
     return np.asarray(array, np.float32)
 
 
+def pitch(array):
+    """The distance in elements from one row to the next, which is wider than a row in a slice."""
+    return array.strides[0] // array.itemsize
+
+
 def vector_cores(tasks):
     """The blocks to launch: one for each vector core, unless there are fewer tasks."""
     return max(min(2 * asc.get_target().cube_cores, tasks), 1)
@@ -32,6 +37,10 @@ def close(got, want, rtol=2**-7, atol=2**-9):
 
 def conclude(report, options, matches):
     print(report)
+    verdict(options, matches)
+
+
+def verdict(options, matches):
     if not options.numerics:
         print("Numerics are off, so the result is not verified.")
     elif matches():

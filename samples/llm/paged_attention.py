@@ -12,7 +12,7 @@ import numpy as np
 
 import ascdsl as asc
 from ascdsl import Hardware, PipeID, RoundMode, TPosition
-from common import BF16, close, conclude, floats, noise, target_option
+from common import BF16, close, conclude, floats, noise, pitch, target_option
 
 DEPTH, PAGE, FRACTAL = 128, 128, 16
 LONGEST = 8192
@@ -90,6 +90,7 @@ def paged_attention(
     all_weights: asc.GlobalAddress[asc.bfloat16],
     sequences: int,
     table_width: int,
+    q_pitch: int,
     KV_HEADS: asc.ConstExpr[int],
     GROUP: asc.ConstExpr[int],
 ):
@@ -105,11 +106,9 @@ def paged_attention(
             softmax(weights, scores, GROUP, length)
             asc.cross_core_set_flag(WEIGHTS_READY, WITH_PARTNER, PipeID.PIPE_MTE3)
         else:
-            cube, pages = (
-                Cube(GROUP, KV_HEADS * DEPTH),
-                asc.GlobalTensor(page_table + sequence * table_width),
-            )
-            queries = asc.GlobalTensor(q + task * GROUP * DEPTH)
+            cube = Cube(GROUP, KV_HEADS * DEPTH)
+            pages = asc.GlobalTensor(page_table + sequence * table_width)
+            queries = asc.GlobalTensor(q + sequence * q_pitch + head * GROUP * DEPTH)
             for i in range(asc.ceildiv(length, PAGE)):
                 page = asc.GlobalTensor(
                     keys + (pages.get_value(i) * PAGE * KV_HEADS + head) * DEPTH
@@ -136,13 +135,14 @@ def paged_attention(
 def run(q, keys, values, page_table, lengths):
     """Returns the attention of each query head, and the launch's report.
 
-    q is (sequences, heads, DEPTH), and the caches are (pages, PAGE, KV heads, DEPTH).
+    q is (sequences, heads, DEPTH), and may be a slice of a wider array. The caches are
+    (pages, PAGE, KV heads, DEPTH).
     """
-    out, kv_heads = np.empty_like(q), keys.shape[2]
+    out, kv_heads = np.empty(q.shape, BF16), keys.shape[2]
     blocks, group = min(asc.get_target().cube_cores, len(q) * kv_heads), q.shape[1] // kv_heads
     scratch = [np.empty((blocks, group, LONGEST), dtype) for dtype in (np.float32, BF16)]
     arguments = out, q, keys, values, page_table, lengths, *scratch, *page_table.shape
-    return out, paged_attention[blocks](*arguments, kv_heads, group)
+    return out, paged_attention[blocks](*arguments, pitch(q), kv_heads, group)
 
 
 def reference(q, keys, values, page_table, lengths):

@@ -12,7 +12,7 @@ import numpy as np
 
 import ascdsl as asc
 from ascdsl import RoundMode, TPosition
-from common import close, conclude, floats, noise, target_option, vector_cores
+from common import close, conclude, floats, noise, pitch, target_option, vector_cores
 
 DEPTH = 128
 HALF = DEPTH // 2
@@ -25,7 +25,7 @@ def rope(
     positions: asc.GlobalAddress[asc.int32],
     table: asc.GlobalAddress[asc.float32],
     tokens: int,
-    pitch: int,
+    x_pitch: int,
     HEADS: asc.ConstExpr[int],
 ):
     asc.init_soc_state()
@@ -40,7 +40,7 @@ def rope(
     each_head = asc.BinaryRepeatParams(1, 1, 1, step, step, step)
     same_angles = asc.BinaryRepeatParams(1, 1, 1, step, step, 0)
     for token in range(asc.get_block_idx(), tokens, asc.get_block_num()):
-        slot, row = token // asc.get_block_num() % 2, asc.GlobalTensor(x + token * pitch)
+        slot, row = token // asc.get_block_num() % 2, asc.GlobalTensor(x + token * x_pitch)
         angles, position = angle_slots[slot], asc.GlobalTensor(positions).get_value(token)
         asc.data_copy(angles, asc.GlobalTensor(table + position * DEPTH), DEPTH)
         asc.data_copy(in_slots[slot], row, width)
@@ -58,8 +58,7 @@ def rope(
 
 def run(x, positions, table):
     """Rotates x, whose shape is (tokens, heads * DEPTH), and returns the launch's report."""
-    tokens, pitch = len(x), x.strides[0] // x.itemsize
-    return rope[vector_cores(tokens)](x, positions, table, tokens, pitch, x.shape[1] // DEPTH)
+    return rope[vector_cores(len(x))](x, positions, table, len(x), pitch(x), x.shape[1] // DEPTH)
 
 
 def make_table(positions):

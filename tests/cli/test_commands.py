@@ -163,7 +163,7 @@ def test_check_fails_on_a_race_whatever_the_script_does(code):
 
 @pytest.mark.parametrize(
     ("code", "status", "words"),
-    [("launch(step=0)", 1, "slice step"), ("launch(step=2)", 2, "x of scale is not contiguous")],
+    [("launch(step=0)", 1, "slice step"), ("launch(n=2**64)", 2, "does not fit in 64 bits")],
 )
 def test_a_scripts_error_shows_only_its_own_frames(code, status, words):
     errors = ascdsl("run", "k.py", "--", code, status=status).stderr

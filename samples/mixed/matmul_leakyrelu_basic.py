@@ -3,7 +3,7 @@
 Each cube core multiplies 256 rows in one Mmad and writes them to c as halves. It then signals its
 two vector cores, each of which reads 128 of those rows back, activates them and stores them again.
 
-    python samples/matmul_leakyrelu_basic.py --target dav-3510
+    python samples/mixed/matmul_leakyrelu_basic.py --target dav-3510
 """
 
 import click

@@ -14,12 +14,6 @@ CORES = 8
 TILE = 2048
 
 
-def tensor_at(pointer):
-    tensor = asc.GlobalTensor()
-    tensor.set_global_buffer(pointer)
-    return tensor
-
-
 def in_ub(allocator, dtype, count):
     return allocator.alloc(asc.TPosition.VECCALC, dtype, count)
 
@@ -28,7 +22,7 @@ def in_ub(allocator, dtype, count):
 def gather(x, tokens, rows, count: int, WIDTH: asc.ConstExpr[int]):
     """rows[i] = x[tokens[i]]"""
     asc.init_soc_state()
-    source, token_of, result = tensor_at(x), tensor_at(tokens), tensor_at(rows)
+    source, token_of, result = asc.GlobalTensor(x), asc.GlobalTensor(tokens), asc.GlobalTensor(rows)
     allocator = asc.LocalMemAllocator()
     slots = [in_ub(allocator, x.dtype, WIDTH) for _ in range(2)]
     for turn, row in enumerate(range(asc.get_block_idx(), count, asc.get_block_num())):
@@ -46,7 +40,7 @@ def load_as_float(values, narrow, source, count):
 def silu(x, y, length: int):
     """y = x / (1 + exp(-x)), in half precision."""
     asc.init_soc_state()
-    source, result = tensor_at(x), tensor_at(y)
+    source, result = asc.GlobalTensor(x), asc.GlobalTensor(y)
     allocator = asc.LocalMemAllocator()
     values, divisor = in_ub(allocator, asc.float32, TILE), in_ub(allocator, asc.float32, TILE)
     loaded, rounded = in_ub(allocator, asc.half, TILE), in_ub(allocator, asc.half, TILE)
@@ -65,11 +59,11 @@ def silu(x, y, length: int):
 def combine(y, rows, weights, out, tokens: int, top_k: int, WIDTH: asc.ConstExpr[int]):
     """out[token] = the weighted sum of that token's rows of y."""
     asc.init_soc_state()
-    source, row_of = tensor_at(y), tensor_at(rows)
-    weight_of, result = tensor_at(weights), tensor_at(out)
+    source, row_of = asc.GlobalTensor(y), asc.GlobalTensor(rows)
+    weight_of, result = asc.GlobalTensor(weights), asc.GlobalTensor(out)
     allocator = asc.LocalMemAllocator()
     total, values = in_ub(allocator, asc.float32, WIDTH), in_ub(allocator, asc.float32, WIDTH)
-    loaded = in_ub(allocator, asc.half, WIDTH)
+    loaded = in_ub(allocator, y.dtype, WIDTH)
     for token in range(asc.get_block_idx(), tokens, asc.get_block_num()):
         asc.duplicate(total, 0.0, WIDTH)
         for choice in range(top_k):

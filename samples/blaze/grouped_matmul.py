@@ -1,6 +1,6 @@
 """Each group of A's rows times its own B, as in a mixture of experts. A group may be empty.
 
-python samples/grouped_matmul.py --picture groups.png 700 0 37 1200 263
+python samples/blaze/grouped_matmul.py --picture groups.png 700 0 37 1200 263
 """
 
 import click

@@ -3,7 +3,7 @@
 Each vector core takes half of the columns. It asks the cube core for one tile at a time, which
 arrives in UB, applies the activation and stores the result. The Matmul does all the cube's work.
 
-    python samples/matmul_leakyrelu.py --target dav-3510
+    python samples/mixed/matmul_leakyrelu.py --target dav-3510
 """
 
 import click

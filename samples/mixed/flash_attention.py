@@ -4,7 +4,7 @@ Each vector core takes a tile of queries, and walks through the keys 64 at a tim
 does both products. The vector core keeps each row's running maximum and sum, and rescales what it
 has accumulated whenever the maximum grows.
 
-    python samples/flash_attention.py --queries 200 --keys 300 --depth 64 --target dav-3510
+    python samples/mixed/flash_attention.py --queries 200 --keys 300 --depth 64 --target dav-3510
 """
 
 import click

@@ -1,6 +1,6 @@
 """A matmul of any shape on all cores, and a picture of which core takes which tile.
 
-python samples/blaze_matmul.py --shape 2100 2350 512 --picture tiles.png
+python samples/blaze/blaze_matmul.py --shape 2100 2350 512 --picture tiles.png
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """A matmul of fp8 or fp4 on dav-3510, in which every 32 elements of K share a power-of-two scale.
 
-python samples/mx_matmul.py --format fp4 --shape 1000 1500 2048
+python samples/blaze/mx_matmul.py --format fp4 --shape 1000 1500 2048
 """
 
 import click

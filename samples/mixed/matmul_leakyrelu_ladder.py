@@ -5,7 +5,7 @@ sums and then rounds them to half, which gives register fusion two steps to fuse
 those below it, and the last two need dav-3510. A rung shortens the task only if it relieves the
 busiest pipe, so the table shows the pipes too.
 
-    python samples/matmul_leakyrelu_ladder.py --target dav-3510
+    python samples/mixed/matmul_leakyrelu_ladder.py --target dav-3510
 """
 
 from dataclasses import dataclass, replace

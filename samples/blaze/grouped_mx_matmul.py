@@ -1,6 +1,6 @@
 """The grouped matmul of fp8 or fp4 with MX scales, on dav-3510.
 
-python samples/grouped_mx_matmul.py --format fp4 700 0 37 1200 263
+python samples/blaze/grouped_mx_matmul.py --format fp4 700 0 37 1200 263
 """
 
 import click
