@@ -276,12 +276,12 @@ class _KernelTask(launcher.Task["Report"]):
         self._program, self._arguments, self.cached = self._prepare()
 
     def update_shape(self) -> None:
-        """To a kernel an array is one run of elements, so its layout has to be one."""
+        """A kernel gets the address of an array's first element, and GM keeps the strides."""
         for name, array in self._arguments.arrays.items():
-            if not array.flags.c_contiguous:
+            if any(stride % array.itemsize for stride in array.strides):
                 raise ValueError(
-                    f"argument {name} of {self.name} is not contiguous (shape {array.shape}, "
-                    f"strides {array.strides}); pass np.ascontiguousarray({name})"
+                    f"the strides of argument {name} of {self.name} are {array.strides} bytes, "
+                    f"which are not whole elements; pass np.ascontiguousarray({name})"
                 )
 
     def shape_to_device(self) -> None:

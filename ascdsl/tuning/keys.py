@@ -44,8 +44,10 @@ def launch_key(launch: KernelLaunch) -> str:
             if np.may_share_memory(other, given)
         ]
         digest.update(f"{name}:{given.nbytes},{given.flags.writeable},{overlaps};".encode())
+        if not given.flags.c_contiguous:
+            digest.update(f"{given.shape},{given.strides};".encode())
         if name in steering:
-            digest.update(given.reshape(-1).view(np.uint8).data)
+            digest.update(np.ascontiguousarray(given).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import io
 import os
 import pickle
 import signal
@@ -18,6 +19,8 @@ from typing import Any, TypeAlias
 
 import cloudpickle
 import loky
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from ascdsl.tuning.results import Config, Trial, TuningError
 from ascdsl.tuning.trials import Outcome, TrialRequest, run_trial
@@ -60,11 +63,24 @@ def _packed(job: TrialRequest) -> bytes:
             cloudpickle.register_pickle_by_value(module)
             undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return bytes(cloudpickle.dumps(job))
+            file = io.BytesIO()
+            _Pickler(file).dump(job)
+            return file.getvalue()
         except (TypeError, pickle.PicklingError) as error:
             raise TuningError(
                 f"the trial cannot go to another process ({error}); pass workers=0 to run it here"
             ) from None
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """numpy would close the gaps in a view, but a kernel sees its strides."""
+        if type(value) is not np.ndarray or value.flags.forc or value.dtype.hasobject:
+            return super().reducer_override(value)
+        low, high = byte_bounds(value)
+        form = value.shape, value.dtype, np.zeros(high - low, np.uint8), value.ctypes.data - low
+        np.ndarray(*form, value.strides)[...] = value
+        return np.ndarray, (*form, value.strides)
 
 
 _unpacked = functools.lru_cache(maxsize=1)(pickle.loads)

@@ -89,7 +89,7 @@ def halves(x: asc.GlobalAddress[asc.half], n: int = 1):
         ((np.zeros(4, np.float32),), "x of halves must hold half, but holds float32"),
         ((np.zeros(4, complex),), "x of halves has dtype complex128"),
         (([1.0],), "x of halves must be a numpy array"),
-        ((np.zeros(8, np.float16)[::2],), "x of halves is not contiguous"),
+        ((np.zeros(8, "f2,u1")["f0"],), "x of halves are .3,. bytes, which are not whole"),
         ((np.zeros(4, np.float16), 2**63), "n of halves does not fit in 64 bits"),
         ((np.zeros(4, np.float16), "3"), "n of halves must be a number, but is '3'"),
         ((), "missing a required argument: 'x'"),

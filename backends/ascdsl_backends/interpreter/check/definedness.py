@@ -18,15 +18,15 @@ from ascdsl_backends.interpreter.check.planes import (
     GmPlane,
     Origin,
     Plane,
+    mark,
     new_bits,
-    set_bits,
 )
-from ascdsl_backends.interpreter.check.results import Results
+from ascdsl_backends.interpreter.check.results import Results, between
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
-from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
+from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN, Argument, GmBuffer
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.diagnostics import Diagnostic
@@ -81,7 +81,7 @@ class Definedness:
         self.unknown_stores: set[IssueSite] = set()
         """The sites that have written undefined data, other than as the tail of a block."""
         for index, buffer in enumerate(launch.memory.gm):
-            if not all(argument.use.starts_defined for argument in buffer.arguments):
+            if not all(each.use.starts_defined and each.dense for each in buffer.arguments):
                 self._plane(index)
 
     def feed(self, batch: Batch, tables: Tables) -> None:
@@ -113,7 +113,7 @@ class Definedness:
             for each in results.undefined(self._origins):
                 places = (attrs.evolve(location, note="") for location in each.locations)
                 found.setdefault((each.warning, *places), each)
-            found |= {each.message: each for each in results.unwritten()}
+            found |= {each.message: each for each in (*results.unwritten(), *results.strayed())}
         return list(found.values())
 
     def _follow(self, rows: Array[Row], number: int) -> bool:
@@ -181,7 +181,7 @@ class Definedness:
             bits = new_bits(buffer.size + MOST_OVERRUN)
             for argument in buffer.arguments:
                 if argument.use.starts_defined:
-                    set_bits(bits, argument.low, argument.high)
+                    mark(bits, argument)
             self._planes[index] = GmPlane(bits)
             self._shadow.buffers[index].defined = bits.ctypes.data
         return self._planes[index]
@@ -229,20 +229,24 @@ class Definedness:
 
     def _unwritten_in_gm(self, event: Event, index: int, first: int, length: int) -> int:
         buffer, start = self._launch.memory.gm[index], ((index + 1) << BUFFER_SHIFT) + first
+        key = event.entry.origin, index, first >= buffer.size
+        if key in self._numbers:
+            return self._numbers[key]
         verb = "updates" if _is_atomic(event) else "reads"
         what = f"{verb} {span(self._launch, Space.GM, start, start + length)}, which "
         if overrun := first >= buffer.size:
             what += f"has only {buffer.size} bytes"
             remedy = "copy the exact length with data_copy_pad, or make the argument longer"
+        elif (view := _view_around(buffer, first)) is not None:
+            overrun, (where, remedy) = True, between(view).split("; ")
+            what += where
         else:
             what += "were never written"
             remedy = (
                 "an output or a workspace starts with whatever was there before, so clear those "
                 f"bytes before {event.line}, or pass a plain array that the host has cleared"
             )
-        return self._intern(
-            (event.entry.origin, index, overrun), Origin(event, what, remedy, overrun)
-        )
+        return self._intern(key, Origin(event, what, remedy, overrun))
 
     def _stored_by(self, number: int, store: Event, passes_on: bool, tail: bool) -> int:
         source, atomic = self._origins[number - 1], passes_on and _is_atomic(store)
@@ -255,6 +259,17 @@ class Definedness:
             self._origins.append(origin)
             self._numbers[key] = len(self._origins)
         return self._numbers[key]
+
+
+def _view_around(buffer: GmBuffer, byte: int) -> Argument | None:
+    """A view among the buffer's arguments, if this byte belongs to none of them."""
+    views = [each for each in buffer.arguments if not each.dense]
+    if not views:
+        return None
+    bits = new_bits(buffer.size)
+    for argument in buffer.arguments:
+        mark(bits, argument)
+    return None if bits[byte // 8] >> byte % 8 & 1 else views[0]
 
 
 def _is_atomic(event: Event) -> bool:

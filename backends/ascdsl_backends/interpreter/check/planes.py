@@ -7,6 +7,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN
 from ascdsl_backends.interpreter.check.events import Event
+from ascdsl_backends.interpreter.stream.memory import Argument
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 
@@ -54,7 +55,20 @@ def new_bits(size: int) -> NDArray:
     return np.zeros(size // 64 + 1, np.uint64).view(np.uint8)
 
 
-def set_bits(bits: NDArray, low: int, high: int) -> None:
+def mark(bits: NDArray, argument: Argument) -> None:
+    """Sets the bit of each byte that belongs to the argument."""
+    if argument.dense:
+        _set_bits(bits, argument.low, argument.high)
+        return
+    array, first = argument.array, argument.low // 8
+    held = np.zeros(argument.high - 8 * first, np.bool_)
+    shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
+    np.ndarray(shape, np.bool_, held, argument.start - 8 * first, strides)[...] = True
+    packed = np.packbits(held, bitorder="little")
+    bits[first : first + len(packed)] |= packed
+
+
+def _set_bits(bits: NDArray, low: int, high: int) -> None:
     first, last = low // 8, high // 8
     head, tail = 0xFF << low % 8 & 0xFF, (1 << high % 8) - 1
     if first == last:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN
 from ascdsl_backends.interpreter.check.events import Event, span
-from ascdsl_backends.interpreter.check.planes import GmPlane, Origin, new_bits, set_bits
+from ascdsl_backends.interpreter.check.planes import GmPlane, Origin, mark, new_bits
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.memory import Argument
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
@@ -41,6 +41,16 @@ class Results:
                 missing = self._covered_by([argument]) & ~self._stored
                 if (grains := np.flatnonzero(missing)).size:
                     yield self._never_written(argument, grains, missing[grains])
+
+    def strayed(self) -> Iterator[Diagnostic]:
+        """The stores between the elements of a view."""
+        if not (views := [each for each in self._buffer.arguments if not each.dense]):
+            return
+        gaps = self._stored & ~self._covered_by(self._buffer.arguments)
+        gaps[-1] &= (1 << self._buffer.size % GRAIN) - 1
+        if (grains := np.flatnonzero(gaps)).size:
+            message = f"{self._amount(grains, gaps[grains])} are written, but {between(views[0])}"
+            yield Diagnostic(Kind.BOUNDS, message, (self._launch.site.locate(),))
 
     def undefined(self, origins: Sequence[Origin]) -> Iterator[Diagnostic]:
         """One finding for each origin of undefined bytes that the kernel has stored."""
@@ -78,7 +88,7 @@ class Results:
         return Diagnostic(kind, message, tuple(locations), warning=bool(excuse))
 
     def _never_written(self, argument: Argument, grains: NDArray, bits: NDArray) -> Diagnostic:
-        element = (_hull(grains, bits)[0] - argument.low) // argument.itemsize
+        element = (_hull(grains, bits)[0] - argument.low) // argument.array.itemsize
         message = (
             f"{self._amount(grains, bits)} are never written, but {argument.name} is an output, so "
             f"the kernel must write all of it; the first is in element {element}; check the number "
@@ -96,11 +106,20 @@ class Results:
     def _covered_by(self, arguments: Sequence[Argument]) -> NDArray:
         bits = new_bits(self._buffer.size)
         for argument in arguments:
-            set_bits(bits, argument.low, argument.high)
+            mark(bits, argument)
         return self._grains(bits)
 
     def _grains(self, bits: NDArray) -> NDArray:
         return bits.view("<u4")[: self._buffer.size // GRAIN + 1]
+
+
+def between(view: Argument) -> str:
+    strides = tuple(stride // view.array.itemsize for stride in view.array.strides)
+    return (
+        f"lie between the elements of {view.name}, which is a view of shape {view.array.shape} "
+        f"with strides of {strides} elements; make the kernel follow those strides, or pass "
+        f"np.ascontiguousarray({view.name})"
+    )
 
 
 def _hull(grains: NDArray, bits: NDArray) -> tuple[int, int]:

@@ -22,15 +22,25 @@ MOST_OVERRUN = 1 << 20
 _ROW_ALIGNMENT = 512
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Argument:
-    """An array, which is the bytes from `low` to `high` of its buffer."""
+    """An array, which lies within the bytes from `low` to `high` of its buffer."""
 
     name: str
     use: Use
     low: int
     high: int
-    itemsize: int
+    array: NDArray
+
+    @property
+    def start(self) -> int:
+        """Where its first element lies, which is `low` unless a stride is negative."""
+        return int(self.low + self.array.ctypes.data - byte_bounds(self.array)[0])
+
+    @property
+    def dense(self) -> bool:
+        """Otherwise it is a view, and some bytes between its elements may not belong to it."""
+        return bool(self.array.flags.c_contiguous or self.array.flags.f_contiguous)
 
 
 @attrs.define
@@ -129,12 +139,6 @@ def _place_arguments(
     arrays: Mapping[str, NDArray], uses: Mapping[str, Use]
 ) -> tuple[list[GmBuffer], dict[str, int]]:
     """Gives arguments that overlap on the host one buffer, so that they alias here too."""
-    for name, array in arrays.items():
-        if not array.flags.c_contiguous:
-            raise ValueError(
-                f"argument {name} is not contiguous (shape {array.shape}, strides "
-                f"{array.strides}); pass numpy.ascontiguousarray({name})"
-            )
     bounds = {name: byte_bounds(array) for name, array in arrays.items()}
     clusters: list[list[str]] = []
     reach = 0
@@ -150,17 +154,11 @@ def _place_arguments(
     addresses: dict[str, int] = {}
     for slot, names in enumerate(clusters, start=1):
         low, high = bounds[names[0]][0], max(bounds[name][1] for name in names)
-        addresses |= {name: (slot << BUFFER_SHIFT) + bounds[name][0] - low for name in names}
         arguments = [
-            Argument(
-                n,
-                uses.get(n, Use.PLAIN),
-                bounds[n][0] - low,
-                bounds[n][1] - low,
-                arrays[n].itemsize,
-            )
+            Argument(n, uses.get(n, Use.PLAIN), bounds[n][0] - low, bounds[n][1] - low, arrays[n])
             for n in names
         ]
+        addresses |= {each.name: (slot << BUFFER_SHIFT) + each.start for each in arguments}
         data = np.asarray(_Span([arrays[n] for n in names], low, high))
         buffers.append(GmBuffer(arguments, data, high - low))
     return buffers, addresses
