@@ -83,8 +83,11 @@ from ascdsl.adv.logic import (
     where as where,
     xor as xor,
 )
-from ascdsl.adv.matmul.client import Matmul as Matmul, register_matmul as register_matmul
+from ascdsl.adv.matmul.client import Matmul as Matmul, MatmulImpl as MatmulImpl
 from ascdsl.adv.matmul.config import (
+    CFG_IBSHARE_NORM as CFG_IBSHARE_NORM,
+    CFG_MDL as CFG_MDL,
+    CFG_NORM as CFG_NORM,
     MatmulBatchParams as MatmulBatchParams,
     MatmulConfig as MatmulConfig,
     MatmulFuncParams as MatmulFuncParams,
@@ -98,6 +101,11 @@ from ascdsl.adv.matmul.config import (
     get_normal_config as get_normal_config,
     get_special_basic_config as get_special_basic_config,
     get_special_mdl_config as get_special_mdl_config,
+)
+from ascdsl.adv.matmul.registration import register_matmul as register_matmul
+from ascdsl.adv.matmul.static_tiling import (
+    MatmulApiStaticTiling as MatmulApiStaticTiling,
+    get_matmul_api_tiling as get_matmul_api_tiling,
 )
 from ascdsl.adv.normalization import (
     LNCFG_NORM as LNCFG_NORM,

@@ -10,16 +10,22 @@ __all__ = [
     "IterateOrder",
     "LayoutMode",
     "MatmulConfigMode",
+    "MatmulPolicy",
     "ScheduleType",
 ]
 
 
 class CubeFormat(enum.IntEnum):
-    """How a matrix is stored. ND_ALIGN is row-major with each row padded to 32 bytes."""
+    """How a matrix is stored.
 
-    ND = 0
+    ND_ALIGN is row-major with each row padded to 32 bytes. VECTOR is an A of one row.
+    """
+
+    ND = ROW_MAJOR = 0
     NZ = 1
     ND_ALIGN = 5
+    VECTOR = 7
+    COLUMN_MAJOR = 8
 
 
 class LayoutMode(enum.IntEnum):
@@ -43,6 +49,16 @@ class IterateOrder(enum.IntEnum):
 class ScheduleType(enum.IntEnum):
     INNER_PRODUCT = 0
     OUTER_PRODUCT = 1
+    N_BUFFER_33 = 2
+
+
+class MatmulPolicy(enum.IntEnum):
+    """The triangular policies leave out the tiles below the diagonal, or those above it."""
+
+    MatmulPolicy = 0
+    TrianUpperMatmulPolicy = 1
+    TrianLowerMatmulPolicy = 2
+    NBuffer33MatmulPolicy = 3
 
 
 class BatchMode(enum.IntEnum):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ascdsl.adv.matmul.block import BlockMatmul
 from ascdsl.adv.matmul.feed import Matrix
+from ascdsl.adv.matmul.formats import Format
 from ascdsl.blaze.epilogues import WIDEST, Epilogue, Finisher, Input, Sums
 from ascdsl.blaze.grid import share
 from ascdsl.blaze.mx import AS_BYTES, SCALE_K, MxBlockMatmul
@@ -106,7 +107,7 @@ class _Product:
         self._multiply(tile)
         at = tile.group * stack.c_pitch + tile.row * n + tile.column
         if self._form.epilogue is None or self._form.splits_k:
-            self._engine.store(gm["c" if self._form.epilogue is None else "sums"][at], n)
+            self._engine.store(gm["c" if self._form.epilogue is None else "sums"][at], Format(n))
         else:
             self._hand_over()
 
@@ -135,7 +136,7 @@ class _Product:
         if self._handed >= SLOTS:
             cross_core_wait_flag(_FREED, _WITHIN_BLOCK, PipeID.PIPE_FIX)
         slot = _slot(self._tiling, get_block_idx(), self._handed)
-        self._engine.store(self._gm["sums"][slot], self._tiling.base_n)
+        self._engine.store(self._gm["sums"][slot], Format(self._tiling.base_n))
         cross_core_set_flag(_FILLED, _WITHIN_BLOCK, PipeID.PIPE_FIX)
         self._handed += 1
 

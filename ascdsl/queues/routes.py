@@ -27,6 +27,7 @@ _SOURCES = {
     TPosition.A1: TPosition.GM,
     TPosition.B1: TPosition.GM,
     TPosition.C1: TPosition.GM,
+    TPosition.TSCM: TPosition.GM,
     TPosition.A2: TPosition.A1,
     TPosition.B2: TPosition.B1,
     TPosition.C2: TPosition.C1,

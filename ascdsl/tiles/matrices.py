@@ -54,16 +54,7 @@ def load_matrix(
         f"load_matrix: height is {pitch}; give a multiple of {side} that is at least {rows}",
     )
     lines, depth = (columns, rows) if k_in_rows else (rows, columns)
-    window = Window(src, pitch, round_up(lines, side), 0, depth)
-    one_run = dst.space is Space.L0B and get_target().arch == 2201 and not k_in_rows
-    if one_run and window.lines != pitch:
-        c0 = dst.dtype.c0
-        for left in range(0, depth, c0):
-            load_window(
-                dst[left * window.lines :], Window(src, pitch, window.lines, left, c0), False
-            )
-    else:
-        load_window(dst, window, k_in_rows)
+    load_part(dst, Window(src, pitch, round_up(lines, side), 0, depth), k_in_rows)
 
 
 def _check_route(dst: object, src: object) -> None:
@@ -81,6 +72,19 @@ class Window(NamedTuple):
     lines: Any
     first: Any
     depth: Any
+
+
+@jit
+def load_part(dst: LocalTensor, window: Window, k_in_rows: Bool) -> None:
+    """`load_window` for a window of any height."""
+    matrix, height, lines, first, depth = window
+    one_run = dst.space is Space.L0B and get_target().arch == 2201 and not k_in_rows
+    if one_run and lines != height:
+        c0 = dst.dtype.c0
+        for left in range(0, depth, c0):
+            _load_whole_columns(dst[left * lines], Window(matrix, height, lines, first + left, c0))
+    else:
+        load_window(dst, window, k_in_rows)
 
 
 @jit

@@ -38,7 +38,7 @@ def wrong_dtype(matmul, a, c, tiling):
     matmul.set_tensor_b(c)  # here
 
 
-@fails("type", "only inputs in GM")
+@fails("type", "this Matmul's B lies in GM")
 def input_in_ub(matmul, a, c, tiling):
     matmul.set_tensor_b(asc.LocalTensor(asc.half, asc.TPosition.VECOUT, 0, 1024))  # here
 
@@ -107,14 +107,15 @@ def mismatched_inputs(matmul, a, c, tiling):
     Matmul(MatmulType(GM, ND, a.dtype), *[MatmulType(GM, ND, c.dtype)] * 2)  # here
 
 
-@fails("type", "A in NZ format is not modelled")
-def nz_input(matmul, a, c, tiling):
-    Matmul(*[MatmulType(GM, asc.CubeFormat.NZ, asc.half)] * 3)  # here
+@fails("type", "A has the ND format, but in L1")
+def nd_input_in_l1(matmul, a, c, tiling):
+    in_gm = MatmulType(GM, ND, asc.half)
+    Matmul(MatmulType(asc.TPosition.TSCM, ND, asc.half), in_gm, in_gm)  # here
 
 
-@fails("type", "enable_mix_dual_master is not modelled")
+@fails("type", "is_partial_output is not modelled")
 def unmodelled_config(matmul, a, c, tiling):
-    config = asc.adv.get_mdl_config(enable_mix_dual_master=True)
+    config = asc.adv.MatmulConfig(is_partial_output=True)
     Matmul(*[MatmulType(GM, ND, asc.half)] * 3, matmul_config=config)  # here
 
 
@@ -123,13 +124,10 @@ def unmodelled_call(matmul, a, c, tiling):
     matmul.iterate_n_batch(1, 1, 1, False)  # here
 
 
-@fails("type", "asc.adv.get_matmul_api_tiling is not modelled")
-def unmodelled_function(matmul, a, c, tiling):
-    asc.adv.get_matmul_api_tiling()  # here
-
-
-@fails("type", "en_partial_sum is not modelled")
-def partial_sum(matmul, a, c, tiling):
+@fails("type", "en_partial_sum of several tiles is not modelled")
+def partial_sum_of_two_tiles(matmul, a, c, tiling):
+    matmul.set_tensor_b(a)
+    matmul.set_tail(tiling.base_m + 1)
     matmul.iterate(en_partial_sum=True)  # here
 
 
@@ -150,6 +148,7 @@ def mixed(a, c, space, tiling, cores):
     if asc.get_block_idx() < cores:
         matmul.set_tensor_a(tensor(a))
         matmul.set_tensor_b(tensor(a))
+        matmul.set_tail(tail_k=32 - asc.get_block_idx())
         matmul.iterate_all(tensor(c))
 
 

@@ -4,33 +4,30 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from ascdsl.adv.enums import CubeFormat
+from ascdsl.adv.enums import CubeFormat, LayoutMode, MatmulPolicy, ScheduleType
 from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types, refuse
-from ascdsl.adv.matmul.delivery import Delivery, Destination
-from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub, serve
+from ascdsl.adv.matmul.delivery import Delivery, Destination, OnCubeCore, ThroughMailbox
+from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub
 from ascdsl.adv.matmul.product import Product
-from ascdsl.adv.matmul.worker import Option, Worker, tile_count, tile_origin
-from ascdsl.adv.tiling import TCubeTiling
-from ascdsl.language import builder
-from ascdsl.language.builder import get_target, requested_kind, require
-from ascdsl.language.core import GlobalAddress, GlobalTensor, ascend_is_aic
-from ascdsl.language.core.synchronisation import before_sync_all
-from ascdsl.language.scalars import Bool, Int, Scalar, expression, select
-from ascdsl.queues import TPipe
+from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
+from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at, tile_count, tile_origin
+from ascdsl.language.builder import at_exit, get_target, requested_kind, require
+from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor
+from ascdsl.language.scalars import Bool, Int, Scalar, expression, minimum, saved
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.granules import FRACTAL
 
-MAX_MATMULS = 4
+_TRIANGULAR = (MatmulPolicy.TrianUpperMatmulPolicy, MatmulPolicy.TrianLowerMatmulPolicy)
 _UNMODELLED_CALLS = (
     "async_get_tensor_c",
     "get_batch_tensor_c",
     "get_offset_c",
     "iterate_n_batch",
-    "set_self_define_data",
     "set_sparse_index",
-    "set_user_def_info",
     "wait_get_tensor_c",
 )
 
@@ -44,19 +41,41 @@ class Matmul(Product):
         b: MatmulType,
         c: MatmulType,
         bias: MatmulType | None = None,
-        matmul_config: MatmulConfig | None = None,
-        matmul_policy: int = 0,
+        matmul_config: MatmulConfig | MatmulApiStaticTiling | None = None,
+        matmul_policy: MatmulPolicy | int = MatmulPolicy.MatmulPolicy,
     ) -> None:
-        config = matmul_config or MatmulConfig()
-        config.refuse_unmodelled()
-        refuse(matmul_policy, "a matmul_policy", "leave it out")
         check_types(a, b, c, bias, get_target())
-        super().__init__(a, b, c, bias, config)
-        to_ub = c.position.space is Space.UB and cube_reaches_ub()
-        worker = Worker(a, b, c.dtype, self._bias.dtype, config.en_unit_flag, to_ub)
-        self._delivery = Delivery(worker, c)
+        super().__init__(a, b, c, bias, matmul_config or MatmulConfig())
+        self._config.refuse_unmodelled()
+        refuse(matmul_policy not in list(MatmulPolicy), "this matmul_policy", "use a MatmulPolicy")
+        splits = c.dtype is dtypes.float32 and c.format == CubeFormat.NZ and c.space is Space.GM
+        if self._config.is_enable_channel_split and not splits:
+            raise Fault(Kind.TYPE, "is_enable_channel_split needs C as float32 Nz in GM")
+        self._policy = MatmulPolicy(matmul_policy)
+        to_ub = (
+            c.space is Space.UB and cube_reaches_ub() and requested_kind() is not KernelKind.CUBE
+        )
+        self.worker = Worker(self._types, self._bias.dtype, self._config, self._policy, to_ub)
+        self._delivery = Delivery(self.worker)
         self._taken: Any = False
         self._batches: tuple[Any, Any] = (1, 1)
+        self._tiles_at: Any = 0
+
+    @property
+    def on_cube_core(self) -> bool:
+        """Whether the cube core runs its calls itself."""
+        return isinstance(self._delivery, OnCubeCore)
+
+    def connect(self, mailbox: Mailbox | None = None, number: int = 0) -> None:
+        """Part of `register_matmul`. Without a mailbox, the cube core runs the calls itself."""
+        self._mailbox = mailbox
+        if mailbox is None:
+            self._delivery = OnCubeCore(self.worker, self.worker.writes_ub)
+            at_exit(self.worker.close)
+        else:
+            dual = self._config.enable_mix_dual_master
+            refuse(dual, "enable_mix_dual_master in a mixed kernel", "use a MatmulImpl")
+            self._delivery = ThroughMailbox(self.worker, mailbox, number)
 
     def iterate(
         self, en_partial_sum: Bool = False, sync: bool = True, local_c_matrix: None = None
@@ -64,10 +83,16 @@ class Matmul(Product):
         """Moves to the next base_m x base_n tile, and tells whether there is one.
 
         Write `while matmul.iterate():`, or `with matmul.iterate() as count:`, which is a loop too.
+        With `en_partial_sum`, the product is added to the previous tile, which is still in L0C.
         """
-        refuse(en_partial_sum, "en_partial_sum", "add the products in GM with en_atomic=1")
         refuse(local_c_matrix is not None, "local_c_matrix", "take tiles with get_tensor_c")
-        return Iteration(self)
+        refuse(self._policy in _TRIANGULAR, "iterate with a triangular policy", "use iterate_all")
+        outer = self._config.schedule_type == ScheduleType.OUTER_PRODUCT
+        refuse(outer, "iterate with OUTER_PRODUCT", "use iterate_all")
+        if not self.on_cube_core:
+            what = "en_partial_sum on a vector core"
+            refuse(en_partial_sum, what, "use a MatmulImpl, or add in GM with en_atomic=1")
+        return Iteration(self, en_partial_sum)
 
     @jit
     def get_tensor_c(
@@ -77,12 +102,12 @@ class Matmul(Product):
         en_sequential_write: Bool = False,
         sync: bool = True,
         optional_tensor: None = None,
-    ) -> None:
+    ) -> GlobalTensor | None:
         """Writes the current tile to its place in this core's share, or densely from the start.
 
-        Without `sync`, each further call moves on to the next tile itself.
+        Without `sync`, each further call moves on to the next tile itself. Without a tensor, the
+        tile is written densely to the room that `set_workspace` gave, and returned.
         """
-        refuse(tensor is None, "get_tensor_c without a tensor", "give it one in GM or UB")
         refuse(optional_tensor is not None, "optional_tensor", "write to UB, then copy to GM")
         if not sync and self._taken:
             self._advance()
@@ -92,13 +117,14 @@ class Matmul(Product):
             "get_tensor_c has no tile to wait for; call it once after each iterate() that is true",
         )
         self._taken = True
-        tiling, n_first = self._tiling, self._options[Option.N_FIRST]
-        row, column = tile_origin(self._tile, self._m, self._n, tiling, n_first)
-        m, n = min(tiling.base_m, self._m - row), min(tiling.base_n, self._n - column)
-        pitch = self._padded(n) if en_sequential_write else self._pitch(tensor)
-        start = 0 if en_sequential_write else row * pitch + column
-        request = self._request(row, column, m, n)._replace(c_pitch=pitch, atomic=en_atomic)
-        self._delivery.deliver(request, tiling, tensor, start, fresh=self._tile == 0)
+        dst = self._tile_in_workspace() if tensor is None else tensor
+        dense = tensor is None or en_sequential_write
+        row, column, request = self._tile_request()
+        pitch = self._dense_pitch(request.m, request.n) if dense else self._pitch(dst)
+        start = 0 if dense else self.worker.c_format(pitch).offset(row, column)
+        request = request._replace(c_pitch=pitch, atomic=en_atomic)
+        self._delivery.deliver(request, self._placed_tiling(), dst, start, begun=True)
+        return dst if tensor is None else None  # type: ignore[return-value]
 
     def iterate_all(
         self,
@@ -111,11 +137,10 @@ class Matmul(Product):
     ) -> None:
         """Computes this core's whole share. `en_atomic` 1, 2 and 3 add, or keep the max or min.
 
-        Without `sync`, a vector core goes on at once, until `wait_iterate_all`.
+        Without `sync`, a vector core goes on at once, until `wait_iterate_all`. With `fake_msg`
+        nothing is computed.
         """
-        refuse(en_sequential_write, "en_sequential_write here", "use iterate and get_tensor_c")
-        refuse(fake_msg, "fake_msg", "let this core skip the call")
-        self._whole_share(tensor, 0, en_atomic, sync, (0, 0, 0))
+        self._whole_share(tensor, 0, en_atomic, sync, (0, 0, 0), en_sequential_write, fake_msg)
 
     def wait_iterate_all(self) -> None:
         self._delivery.wait()
@@ -130,7 +155,7 @@ class Matmul(Product):
         The call is `(tensor, batch_a, batch_b, en_sequential_write, ...)`, or in a cube-only
         kernel `(tensor, en_partial_sum, en_atomic, en_sequential_write, ...)`.
         """
-        if requested_kind() is KernelKind.CUBE and "batch_a" not in kwargs:
+        if self.on_cube_core and "batch_a" not in kwargs:
             self._iterate_set_batch(tensor, *args, **kwargs)
         else:
             self._iterate_batch(tensor, *args, **kwargs)
@@ -138,7 +163,22 @@ class Matmul(Product):
     wait_iterate_batch = wait_iterate_all
 
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
-        """Room for tiles that wait to be taken. None do here: each is computed when it is taken."""
+        """Room for the tiles that `get_tensor_c` returns when it is given no tensor."""
+        self._tiles_at = addr.address
+
+    def set_local_workspace(self, tmp_buffer: LocalTensor) -> None:
+        """Only older chips need this scratch space, so it is not used."""
+
+    def set_user_def_info(self, tiling_ptr: Int | GlobalAddress) -> None:
+        """Only callbacks read this, and a Matmul here has none."""
+
+    def set_self_define_data(self, data_ptr: Int | GlobalAddress) -> None:
+        """Only callbacks read this, and a Matmul here has none."""
+
+    def set_sub_block_idx(self, sub_block_idx: Int) -> None:
+        """On a cube core, chooses the vector core whose UB receives results."""
+        if isinstance(self._delivery, OnCubeCore):
+            self._delivery.sub_block = sub_block_idx
 
     def end(self) -> None:
         """Frees the cube core's buffers and flags for another Matmul, or for the kernel itself."""
@@ -150,28 +190,70 @@ class Matmul(Product):
         raise AttributeError(f"a Matmul has no {name!r}", name=name, obj=self)
 
     @jit
-    def _advance(self) -> None:
+    def _advance(self, partial_sum: Bool = False) -> None:
         require(self._k > 0, Kind.UNINITIALIZED, "this Matmul has no tiling; call init(tiling)")
+        tiles = tile_count(self._m, self._n, self._tiling)
+        refuse(partial_sum and tiles > 1, "en_partial_sum of several tiles", "make the share one")
         self._tile += 1
         self._taken = False
-        if self._tile == tile_count(self._m, self._n, self._tiling):
+        if self._tile == tiles:
             self._tile = -1
+        elif self.on_cube_core:
+            self._delivery.begin_tile(self._tile_request()[2], self._placed_tiling(), partial_sum)
 
-    def _padded(self, width: Int) -> Any:
-        c = self._types[2]
-        return round_up(width, c.dtype.c0) if c.format == CubeFormat.ND_ALIGN else width
+    def _tile_request(self) -> tuple[Any, Any, Request]:
+        tiling, n_first = self._tiling, self._options[Option.N_FIRST]
+        row, column = tile_origin(self._tile, self._m, self._n, tiling, n_first)
+        row, column = saved(row, "row"), saved(column, "column")
+        m = saved(minimum(tiling.base_m, self._m - row), "m")
+        n = saved(minimum(tiling.base_n, self._n - column), "n")
+        return row, column, self._request(row, column, m, n, fresh=self._tile == 0)
 
-    def _pitch(self, tensor: Destination | None) -> Any:
-        return self._padded(self._org_kc if isinstance(tensor, GlobalTensor) else self._n)
+    def _tile_in_workspace(self) -> GlobalTensor:
+        require(
+            self._tiles_at != 0,
+            Kind.UNINITIALIZED,
+            "get_tensor_c has no tensor, so it needs a workspace; call set_workspace first",
+        )
+        tiles = tensor_at(self._tiles_at, self.worker.c_type.dtype, "workspace")
+        return tiles[self._tile * self._tiling.base_m * self._tiling.base_n]
+
+    def _dense_pitch(self, m: Int, n: Int) -> Any:
+        """The pitch of a matrix C of this size."""
+        c = self.worker.c_type
+        if c.format in (CubeFormat.NZ, CubeFormat.COLUMN_MAJOR):
+            return round_up(m, FRACTAL) if c.format == CubeFormat.NZ else m
+        return round_up(n, c.dtype.c0) if c.format == CubeFormat.ND_ALIGN else n
+
+    def _pitch(self, tensor: Destination) -> Any:
+        if not isinstance(tensor, GlobalTensor):
+            return self._dense_pitch(self._m, self._n)
+        if self.worker.c_type.format == CubeFormat.NZ and not self._config.is_enable_channel_split:
+            return self._org_m  # the vendor's code does not round this one up
+        return self._layouts[2].pitch(self._dense_pitch(self._org_m, self._org_kc))
 
     @jit
     def _whole_share(
-        self, tensor: Destination, start: Int, atomic: Int, sync: bool, batch: tuple[Int, Int, Int]
+        self,
+        tensor: Destination,
+        start: Int,
+        atomic: Int,
+        sync: bool,
+        batch: tuple[Int, Int, Int],
+        dense: Bool = False,
+        skip: Bool = False,
     ) -> None:
+        tiling = self._tiling
+        several_tiles = dense and tile_count(self._m, self._n, tiling) > 1
+        refuse(several_tiles, "en_sequential_write of several tiles at once", "turn it off")
+        if self._policy in _TRIANGULAR:
+            oblong = tiling.base_m != tiling.base_n
+            refuse(oblong, "a triangular policy with oblong tiles", "make base_m equal base_n")
         request = self._request(0, 0, self._m, self._n, batch)
-        if self._m > 0 and self._n > 0:
-            request = request._replace(c_pitch=self._pitch(tensor), atomic=atomic)
-            self._delivery.deliver(request, self._tiling, tensor, start, fresh=True, sync=sync)
+        if self._m > 0 and self._n > 0 and not skip:
+            pitch = self._dense_pitch(self._m, self._n) if dense else self._pitch(tensor)
+            request = request._replace(c_pitch=pitch, atomic=atomic)
+            self._delivery.deliver(request, self._placed_tiling(), tensor, start, sync=sync)
         self._tile = -1
 
     def _iterate_set_batch(
@@ -209,21 +291,50 @@ class Matmul(Product):
         refuse(matrix_stride_c, "matrix_stride_c, which is reserved,", "leave it at 0")
         several_tiles = en_sequential_write and tile_count(self._m, self._n, self._tiling) > 1
         refuse(several_tiles, "en_sequential_write of several tiles a matrix", "turn it off")
+        left, right, result = self._layouts
+        if result.mode > LayoutMode.NORMAL:
+            fewer = result.heads < max(left.heads, right.heads)
+            refuse(fewer, "a sum over the G axis", "give C the G of its operands")
         count = max(batch_a, batch_b)
         require(
             min(batch_a, batch_b) > 0 and count % min(batch_a, batch_b) == 0,
             Kind.RANGE,
             f"batch_a is {batch_a} and batch_b {batch_b}; one must be a multiple of the other",
         )
-        a_stride = matrix_stride_a or self._org_m * self._org_ka
-        b_stride = matrix_stride_b or self._org_kb * self._org_n
-        c_stride = self._pitch(tensor) * (self._org_m if tensor.space is Space.GM else self._m)
+        a_size, b_size = self._stored_size(self._a), self._stored_size(self._b)
+        rows = self._org_m if tensor.space is Space.GM else self._m
+        columns = self._org_kc if tensor.space is Space.GM else self._n
+        lines, _, distance = self.worker.c_format(self._pitch(tensor)).runs(rows, columns)
         for index in range(count):
-            a_start = index * batch_a // count * a_stride
-            b_start = index * batch_b // count * b_stride
+            a_index, b_index = index * batch_a // count, index * batch_b // count
+            a_start = a_index * matrix_stride_a if matrix_stride_a else left.start(a_index, a_size)
+            b_start = b_index * matrix_stride_b if matrix_stride_b else right.start(b_index, b_size)
+            c_start = index * lines * distance
+            if tensor.space is Space.GM:
+                c_start = result.start(index, lines * distance)
             bias_start = index * self._org_n if self._config.is_bias_batch else 0
             batch = (a_start, b_start, bias_start)
-            self._whole_share(tensor, index * c_stride, en_atomic, sync, batch)
+            self._whole_share(tensor, c_start, en_atomic, sync, batch)
+
+
+class MatmulImpl(Matmul):
+    """A Matmul that the cube core runs itself, also in a mixed kernel. `init` makes it ready.
+
+    It needs no `register_matmul` and no workspace. The kernel orders it against its vector cores
+    with cross-core flags.
+    """
+
+    def __init__(
+        self,
+        a: MatmulType,
+        b: MatmulType,
+        c: MatmulType,
+        bias: MatmulType | None = None,
+        matmul_config: MatmulConfig | MatmulApiStaticTiling | None = None,
+        matmul_policy: MatmulPolicy | int = MatmulPolicy.MatmulPolicy,
+    ) -> None:
+        super().__init__(a, b, c, bias, matmul_config, matmul_policy)
+        self.connect()
 
 
 class Iteration(Scalar):
@@ -231,9 +342,9 @@ class Iteration(Scalar):
 
     __slots__ = ("_matmul",)
 
-    def __init__(self, matmul: Matmul) -> None:
+    def __init__(self, matmul: Matmul, partial_sum: Bool) -> None:
         self._matmul = matmul
-        matmul._advance()
+        matmul._advance(partial_sum)
         super().__init__(expression(self.__repeat__()))
 
     def __repeat__(self) -> Any:
@@ -244,67 +355,3 @@ class Iteration(Scalar):
 
     def __exit__(self, *exception: object) -> None:
         self._matmul._advance()
-
-
-@jit
-def register_matmul(
-    pipe: TPipe,
-    workspace: GlobalAddress,
-    matmul: Matmul,
-    tiling: TCubeTiling | None = None,
-    *more: Matmul | TCubeTiling,
-) -> None:
-    """Makes Matmuls ready: `register_matmul(pipe, workspace, mm1, tiling1, mm2, tiling2)`.
-
-    Unless the kernel is cube-only, its cube core does not return from this call. It serves the
-    vector cores, through `workspace`, until they end.
-    """
-    pairs = _checked_pairs(pipe, workspace, (matmul, tiling, *more))
-    mailbox = None
-    if requested_kind() is not KernelKind.CUBE:
-        _claim_cube_core()
-        if ascend_is_aic():
-            serve(workspace, [each._delivery.worker for each, _ in pairs])
-            builder.exit_kernel()
-        mailbox = Mailbox(workspace)
-        before_sync_all(mailbox.rest)
-        builder.at_exit(mailbox.close)
-    for number, (each, its_tiling) in enumerate(pairs, start=1):
-        each._delivery.connect(mailbox, number)
-        if its_tiling is not None:
-            each.init(its_tiling)
-
-
-def _checked_pairs(pipe: object, workspace: object, given: tuple[Any, ...]) -> list[Any]:
-    matmuls = given[::2]
-    if not (
-        isinstance(pipe, TPipe)
-        and isinstance(workspace, GlobalAddress)
-        and all(isinstance(each, Matmul) for each in matmuls)
-        and len(given) % 2 == 0
-        and len(matmuls) <= MAX_MATMULS
-    ):
-        raise Fault(
-            Kind.TYPE,
-            "register_matmul takes a TPipe, a pointer to the workspace, and then up to "
-            f"{MAX_MATMULS} Matmuls, each followed by its tiling",
-        )
-    return list(zip(matmuls, given[1::2], strict=True))
-
-
-class _CubeCore:
-    def __init__(self) -> None:
-        self.serving: Any = False
-
-
-def _claim_cube_core() -> None:
-    if requested_kind() is KernelKind.VECTOR:
-        raise Fault(Kind.TYPE, "a Matmul needs a cube core; remove the kernel's kernel_type")
-    cube_core = builder.shared(_CubeCore)
-    require(
-        select(cube_core.serving, False, True),
-        Kind.DEADLOCK,
-        "the cube core never leaves the first register_matmul; register all Matmuls in one call, "
-        "as register_matmul(pipe, workspace, mm1, tiling1, mm2, tiling2)",
-    )
-    cube_core.serving = True

@@ -30,13 +30,43 @@ _SMALL_BATCHES = BatchMode.BATCH_LESS_THAN_L1
 
 @attrs.frozen
 class MatmulType:
-    """One operand. With `is_trans`, `set_tensor_a` or `set_tensor_b` may give it transposed."""
+    """One operand. With `is_trans`, `set_tensor_a` or `set_tensor_b` may give it transposed.
+
+    If both A and B have `ib_share`, the two vector cores of a block ask for one product together.
+    """
 
     position: TPosition
     format: CubeFormat
     dtype: DType
     is_trans: bool = False
     layout: LayoutMode = LayoutMode.NONE
+    ib_share: bool = False
+    src_position: TPosition = TPosition.GM
+    """Where an operand in L1 came from. It makes no difference here."""
+
+    @property
+    def space(self) -> Space:
+        return self.position.space
+
+
+_INPUT_FORMATS = (CubeFormat.ND, CubeFormat.NZ, CubeFormat.COLUMN_MAJOR)
+_FORMATS = {
+    "A": {
+        Space.GM: (*_INPUT_FORMATS, CubeFormat.VECTOR),
+        Space.UB: (CubeFormat.ND, CubeFormat.NZ, CubeFormat.VECTOR),
+        Space.L1: (CubeFormat.NZ,),
+    },
+    "B": {
+        Space.GM: _INPUT_FORMATS,
+        Space.UB: (CubeFormat.ND, CubeFormat.NZ),
+        Space.L1: (CubeFormat.NZ,),
+    },
+    "C": {
+        Space.GM: (*_INPUT_FORMATS, CubeFormat.ND_ALIGN),
+        Space.UB: (CubeFormat.ND, CubeFormat.NZ, CubeFormat.ND_ALIGN),
+    },
+    "the bias": dict.fromkeys((Space.GM, Space.UB), (CubeFormat.ND, CubeFormat.ND_ALIGN)),
+}
 
 
 def refuse(asked: Any, what: str, remedy: str) -> None:
@@ -46,15 +76,26 @@ def refuse(asked: Any, what: str, remedy: str) -> None:
 def check_types(
     a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType | None, target: Target
 ) -> None:
-    for role, kind in {"A": a, "B": b, "C": c, "the bias": bias or a}.items():
+    for role, kind in zip(_FORMATS, (a, b, c, bias), strict=True):
+        if kind is None and role == "the bias":
+            continue
         if not isinstance(kind, MatmulType):
             raise Fault(Kind.TYPE, f"{role} is described by a MatmulType, not {describe(kind)}")
-        spaces = (Space.GM, Space.UB) if role == "C" else (Space.GM,)
-        formats = (CubeFormat.ND, CubeFormat.ND_ALIGN) if role == "C" else (CubeFormat.ND,)
-        where = " or ".join(space.name for space in spaces)
-        refuse(kind.position.space not in spaces, f"{role} at {kind.position.name}", f"use {where}")
-        refuse(kind.format not in formats, f"{role} in {kind.format.name} format", "use ND")
-        refuse(kind.layout > LayoutMode.NORMAL, f"the {kind.layout.name} layout", "use NORMAL")
+        where = " or ".join(space.name for space in _FORMATS[role])
+        refuse(kind.space not in _FORMATS[role], f"{role} at {kind.position.name}", f"use {where}")
+        formats = [
+            each
+            for each in _FORMATS[role][kind.space]
+            if (each != CubeFormat.COLUMN_MAJOR or target.arch == 3510)
+            and (each == CubeFormat.ND or kind.layout <= LayoutMode.NORMAL)
+        ]
+        if kind.format not in formats:
+            layout = f" in the {kind.layout.name} layout" * (kind.layout > LayoutMode.NORMAL)
+            raise Fault(
+                Kind.TYPE,
+                f"{role} has the {kind.format.name} format, but in {kind.space.name}{layout} a "
+                f"Matmul on {target.name} takes {' or '.join(each.name for each in formats)}",
+            )
     check_dtypes(a.dtype, b.dtype, c.dtype, bias.dtype if bias else None, target)
 
 
@@ -62,8 +103,9 @@ def check_types(
 class MatmulConfig:
     """The vendor's template. One pipeline serves every template, so only these fields matter:
 
-    `en_unit_flag` lets Fixpipe trail Mmad, and `is_bias_batch` gives each matrix of a batch its
-    own bias. Those that would change a result in a way that is not modelled are refused.
+    `en_unit_flag` lets Fixpipe start before Mmad has finished. `is_bias_batch` gives each matrix
+    of a batch its own bias. `is_enable_channel_split` gives a float32 Nz result columns of 8
+    elements. Fields that would change a result in a way that is not modelled are refused.
     """
 
     do_norm: bool = True
@@ -126,10 +168,7 @@ _UNMODELLED = (
     "is_n_batch",
     "has_anti_quant_offset",
     "intra_block_part_sum",
-    "schedule_type",
     "is_partial_output",
-    "enable_mix_dual_master",
-    "is_enable_channel_split",
     "batch_out_mode",
 )
 
@@ -309,3 +348,7 @@ def get_mm_config(*parts: Any) -> MatmulConfig:
         else:
             fields.update(attrs.asdict(part))
     return attrs.evolve(config, **fields)
+
+
+CFG_NORM, CFG_MDL = get_normal_config(), get_mdl_config()
+CFG_IBSHARE_NORM = get_ib_share_norm_config()

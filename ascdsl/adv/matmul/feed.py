@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ascdsl.adv.matmul.formats import Format
 from ascdsl.adv.matmul.ring import Ring
 from ascdsl.language import copy
-from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, TPosition
+from ascdsl.language.core import HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import Window, load_window, round_up, square
+from ascdsl.tiles.matrices import Window, load_part, load_window, round_up, square
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL
@@ -19,12 +20,13 @@ _MAX_PITCH = 65535
 
 
 class Matrix(NamedTuple):
-    """A matrix in GM whose stored rows start `pitch` elements apart.
+    """A matrix whose stored rows start `pitch` elements apart.
 
-    In the Nz format, `pitch` is the number of rows in a column of fractals instead.
+    In the Nz format, `pitch` is the number of rows in a column of fractals instead. A matrix in L1
+    is always Nz.
     """
 
-    tensor: GlobalTensor
+    tensor: Any
     pitch: Int
     transposed: Bool = False
     """Whether the stored rows are its columns."""
@@ -32,9 +34,8 @@ class Matrix(NamedTuple):
 
     def at(self, row: Int, column: Int) -> Matrix:
         """The part that starts at this element."""
-        down, across = (self.tensor.dtype.c0, self.pitch) if self.nz else (self.pitch, 1)
-        offset = select(self.transposed, column * down + row * across, row * down + column * across)
-        return self._replace(tensor=self.tensor[offset])
+        stored = Format(self.pitch, self.transposed, self.tensor.dtype.c0 * self.nz)
+        return self._replace(tensor=self.tensor[stored.offset(row, column)])
 
     @property
     def flipped(self) -> Matrix:
@@ -78,6 +79,12 @@ class Feed:
         load_window(
             dst, Window(self._l1[self._start], self._height, lines, first, depth), transposed
         )
+
+
+def load_from_l1(dst: LocalTensor, matrix: Matrix, lines: Int, first: Int, depth: Int) -> None:
+    """As `Feed.load`, for a matrix that the kernel has brought to L1 itself."""
+    window = Window(matrix.tensor, matrix.pitch, round_up(lines, square(dst.dtype)), first, depth)
+    load_part(dst, window, matrix.transposed)
 
 
 @jit

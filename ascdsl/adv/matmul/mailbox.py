@@ -1,9 +1,10 @@
 """How the vector cores of a block have their cube core multiply for them.
 
-A cube core can wait only for both of its vector cores at once, so they talk in rounds. Each
-vector core writes a message to its slot in the workspace and sets a flag; the cube core serves
-both and sets another. A vector core with nothing more to ask answers each round with `_RESTING`
-or `_DONE` until the other has nothing either.
+Each vector core writes its messages to a slot in the workspace. The cube core polls the slots, and
+answers each message with a cross-core flag. So neither vector core ever waits for the other.
+
+An access to GM is the dearest thing that a scalar unit does. So both ends keep the words of the
+latest message, and only those that change are sent. The first word says which they are.
 """
 
 from __future__ import annotations
@@ -13,26 +14,39 @@ from typing import Any
 
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at
-from ascdsl.language import core
-from ascdsl.language.builder import get_target, requested_kind
-from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, PipeID
+from ascdsl.language import copy, core
+from ascdsl.language.builder import get_target, requested_kind, require
+from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, PipeID
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up
+from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.instructions.definition.sync import CROSS_CORE_IDS
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
 
-# A message starts with one of these, or with the number of the Matmul that asks, from 1.
-_DONE, _RESTING = -1, 0
-_ASKED, _SERVED, _UB_FREE = 0, 1, 0
 _TO_ALL, _TO_ONE = 2, 4
+_SERVED, _UB_FREE = 1, 0
+"""Ids in mode 4."""
 _SLOT_BYTES = 512
 _LINE_WORDS = 8
-_REQUEST_WORDS = len(Request._fields)
-_MESSAGE_WORDS = 1 + _REQUEST_WORDS + len(BlockTiling._fields)
+
+_HEAD = {"changed": 16, "turn": 1, "number": 3, "atomic": 2, "options": 16}
+"""The fields of the first word, with their bits. `turn` makes each differ from the one before."""
+_BODY = (
+    *({name: 64} for name in ("a", "b", "c", "bias")),
+    {"m": 32, "n": 32},
+    {"k": 32, "a_pitch": 32},
+    {"b_pitch": 32, "c_pitch": 32},
+    {"scale": 64},
+    {"base_m": 16, "base_n": 16, "base_k": 16, "a_buffers": 2, "b_buffers": 2, "l0_buffers": 2},
+    {"a_steps": 16, "b_steps": 16, "l0c_buffers": 2, "l1_start": 24},
+)
+"""What changes from tile to tile shares a cache line with the first word."""
+_DONE = -1
 
 
 def vector_cores() -> int:
@@ -40,7 +54,7 @@ def vector_cores() -> int:
 
 
 def cube_reaches_ub() -> bool:
-    """Whether Fixpipe can write to UB, and one vector core can say when it may."""
+    """Whether Fixpipe can write to UB, and the cube core can talk with one vector core alone."""
     return get_target().arch == 3510 and vector_cores() == 2
 
 
@@ -49,18 +63,36 @@ def _staging_bytes(target: Target) -> int:
 
 
 def workspace_bytes(target: Target, cores: int) -> int:
-    """Every vector core's slot comes first, then the room for its results."""
-    return cores * (_SLOT_BYTES + _staging_bytes(target))
+    """Every vector core's slot comes first, then the room for results, then that for operands."""
+    return cores * (_SLOT_BYTES + 2 * _staging_bytes(target))
 
 
 def _slot(workspace: GlobalAddress, vector_core: Int) -> GlobalTensor:
     return tensor_at(workspace.address + vector_core * _SLOT_BYTES, dtypes.int64, "workspace")
 
 
-def _flush(slot: GlobalTensor, words: int) -> None:
-    """Sends out this core's stores, and drops lines that another core may have changed."""
-    for word in range(0, words, _LINE_WORDS):
-        core.data_cache_clean_and_invalid(core.CacheLine.SINGLE_CACHE_LINE, dst=slot[word])
+def _flush(line: GlobalTensor) -> None:
+    """Sends out this core's stores, and drops what another core may have changed."""
+    core.data_cache_clean_and_invalid(core.CacheLine.SINGLE_CACHE_LINE, dst=line)
+
+
+def _packed(fields: dict[str, int], values: dict[str, Any]) -> Any:
+    word, shift = 0, 0
+    for name, bits in fields.items():
+        word, shift = word | values[name] << shift, shift + bits
+    return word
+
+
+def _unpacked(fields: dict[str, int], word: Any) -> dict[str, Any]:
+    values, shift = {}, 0
+    for name, bits in fields.items():
+        values[name] = word if bits == 64 else word >> shift & (1 << bits) - 1
+        shift += bits
+    return values
+
+
+def _reaches_second_line(changed: Any) -> Any:
+    return changed >= 1 << _LINE_WORDS - 1
 
 
 class Mailbox:
@@ -69,21 +101,60 @@ class Mailbox:
     def __init__(self, workspace: GlobalAddress) -> None:
         self._workspace = workspace
         self._slot = _slot(workspace, core.get_block_idx())
-        self._unanswered: Any = False
+        self._sent = core.array(dtypes.int64, len(_BODY))
+        self._turn: Any = 0
+        self._unanswered: Any = True
+        """The first answer says that the cube core has cleared the slot."""
+        self._staged: Any = 0
 
-    def staging(self, dtype: DType) -> GlobalTensor:
-        """This core's part of the workspace for results on their way to UB."""
-        slots = core.get_block_num() * vector_cores() * _SLOT_BYTES
-        offset = slots + core.get_block_idx() * _staging_bytes(get_target())
+    def staging(self, dtype: DType, for_operands: bool = False) -> GlobalTensor:
+        """This core's part of the workspace for data on its way to UB, or from it."""
+        cores = core.get_block_num() * vector_cores()
+        index = core.get_block_idx() + cores * for_operands
+        offset = cores * _SLOT_BYTES + index * _staging_bytes(get_target())
         return tensor_at(self._workspace.address + offset, dtype, "workspace")
+
+    def reserve(self, size: Int, name: str) -> Any:
+        """The GM address of `size` more bytes for operands."""
+        address = self.staging(dtypes.uint8, for_operands=True).address + self._staged
+        self._staged += round_up(size, BLOCK_BYTES)
+        require(
+            self._staged <= _staging_bytes(get_target()),
+            Kind.BOUNDS,
+            f"with {name}, the operands that come from UB need {self._staged} bytes of the "
+            f"workspace, and a core has {_staging_bytes(get_target())}; use smaller tensors, and "
+            "give each operand its largest tensor first",
+        )
+        return address
+
+    def stage(self, address: Int, tensor: LocalTensor) -> None:
+        """Copies an operand from UB to where the cube core can read it."""
+        self.wait()
+        resources().events.order(HardEvent.V_MTE3)
+        params = copy.DataCopyExtParams(1, tensor.get_size() * tensor.dtype.sizeof())
+        copy.data_copy_pad(tensor_at(address, tensor.dtype, "workspace"), tensor, params)
 
     @jit
     def ask(self, number: int, request: Request, tiling: BlockTiling, after_stores: Bool) -> None:
         """The cube core starts after this core's earlier loads, and stores too if so asked."""
         self.wait()
+        values, changed = request._asdict() | tiling._asdict(), 0
+        for index, fields in enumerate(_BODY):
+            word = _packed(fields, values)
+            if word != self._sent[index]:
+                self._sent[index] = word
+                self._slot.set_value(1 + index, word)
+                changed |= 1 << index
+        if _reaches_second_line(changed):
+            _flush(self._slot[_LINE_WORDS])
+        resources().events.order(HardEvent.MTE2_S)
         if after_stores:
-            resources().events.order(HardEvent.MTE3_MTE2)
-        self._send((number, *request, *tiling))
+            resources().events.order(HardEvent.MTE3_S)
+        self._turn ^= 1
+        self._post(
+            _packed(_HEAD, values | {"changed": changed, "turn": self._turn, "number": number})
+        )
+        self._unanswered = True
         if cube_reaches_ub() and request.has(Option.TO_UB):
             core.cross_core_set_flag(_UB_FREE, _TO_ONE, PipeID.PIPE_V)
 
@@ -91,65 +162,93 @@ class Mailbox:
     def wait(self) -> None:
         """Stops the scalar unit until the latest request is carried out."""
         if self._unanswered:
-            core.cross_core_wait_flag(_SERVED, _TO_ALL)
+            if cube_reaches_ub():
+                core.cross_core_wait_flag(_SERVED, _TO_ONE)
+            else:
+                core.cross_core_wait_flag(core.get_sub_block_idx(), _TO_ALL)
             self._unanswered = False
 
-    def rest(self) -> None:
-        """Returns once the other vector core needs no more rounds to reach a `sync_all`."""
-        self._idle(_RESTING)
-
     def close(self) -> None:
-        self._idle(_DONE)
-
-    @jit
-    def _idle(self, word: int) -> None:
         self.wait()
-        while True:
-            self._send((word,))
-            self.wait()
-            if self._slot.get_value(0) <= word:
-                break
+        self._post(_DONE)
 
-    def _send(self, words: Sequence[Int]) -> None:
-        for index, word in enumerate(words):
-            self._slot.set_value(index, word)
-        _flush(self._slot, len(words))
-        core.cross_core_set_flag(_ASKED, _TO_ALL, PipeID.PIPE_MTE2)
-        self._unanswered = True
+    def _post(self, head: Int) -> None:
+        self._slot.set_value(0, head)
+        _flush(self._slot)
+
+
+def _answer(sub_block: Int) -> None:
+    """In mode 2 both vector cores get the signal, so each has an id that the other ignores."""
+    if cube_reaches_ub():
+        core.cross_core_set_flag(_SERVED + sub_block * CROSS_CORE_IDS, _TO_ONE, PipeID.PIPE_FIX)
+    else:
+        core.cross_core_set_flag(sub_block, _TO_ALL, PipeID.PIPE_FIX)
 
 
 @jit
 def serve(workspace: GlobalAddress, workers: Sequence[Worker]) -> None:
-    """The cube core's end. It returns when both vector cores are done."""
-    first = core.get_block_idx() * vector_cores()
-    words = core.array(dtypes.int64, vector_cores())
-    busiest: Any = _RESTING
-    while busiest != _DONE:
-        core.cross_core_wait_flag(_ASKED, _TO_ALL)
-        busiest = _DONE
-        for sub_block in range(vector_cores()):
+    """The cube core's end. It returns when its vector cores are done."""
+    cores = vector_cores()
+    first = core.get_block_idx() * cores
+    for sub_block in range(cores):
+        slot = _slot(workspace, first + sub_block)
+        slot.set_value(0, 0)
+        _flush(slot)
+        _answer(sub_block)
+    heads, words = core.array(dtypes.int64, cores), core.array(dtypes.int64, cores * len(_BODY))
+    clients, arrived = cores, 0
+    while clients:
+        for sub_block in range(cores):
             slot = _slot(workspace, first + sub_block)
-            words[sub_block] = word = slot.get_value(0)
-            busiest = max(busiest, word)
-            if word > _RESTING:
-                _serve_request(slot, word, sub_block, workers)
-            _flush(slot, _MESSAGE_WORDS)
-        for sub_block in range(vector_cores()):
-            if words[sub_block] <= _RESTING:
-                slot = _slot(workspace, first + sub_block)
-                slot.set_value(0, busiest)
-                _flush(slot, 1)
-        core.cross_core_set_flag(_SERVED, _TO_ALL, PipeID.PIPE_FIX)
+            _flush(slot)
+            head = slot.get_value(0)
+            if head != heads[sub_block]:
+                heads[sub_block] = head
+                if head == _DONE:
+                    clients -= 1
+                else:
+                    _receive(slot, head, words, sub_block * len(_BODY))
+                    shared = _is_shared(head, workers)
+                    arrived = (arrived + 1) % cores if shared else arrived
+                    if not (shared and arrived):
+                        asker = 0 if shared else sub_block
+                        _carry_out(heads[asker], words, asker, workers)
+                        for each in range(asker, cores if shared else asker + 1):
+                            _answer(each)
     for worker in workers:
         worker.close()
 
 
 @jit
-def _serve_request(
-    slot: GlobalTensor, number: Int, sub_block: Int, workers: Sequence[Worker]
-) -> None:
-    words = [slot.get_value(index) for index in range(1, _MESSAGE_WORDS)]
-    request, tiling = Request(*words[:_REQUEST_WORDS]), BlockTiling(*words[_REQUEST_WORDS:])
+def _receive(slot: GlobalTensor, head: Int, words: Any, start: Int) -> None:
+    changed = _unpacked(_HEAD, head)["changed"]
+    if _reaches_second_line(changed):
+        _flush(slot[_LINE_WORDS])
+    for index in range(len(_BODY)):
+        if changed >> index & 1:
+            words[start + index] = slot.get_value(1 + index)
+
+
+def _is_shared(head: Int, workers: Sequence[Worker]) -> Any:
+    """Whether it waits until both vector cores have asked, and then runs once."""
+    number, shared = _unpacked(_HEAD, head)["number"], False
+    for index, worker in enumerate(workers, start=1):
+        if worker.shared:
+            shared |= number == index
+    return shared
+
+
+def _message(head: Int, words: Any, sub_block: Int) -> tuple[Any, Request, BlockTiling]:
+    values = _unpacked(_HEAD, head)
+    for index, fields in enumerate(_BODY):
+        values |= _unpacked(fields, words[sub_block * len(_BODY) + index])
+    request = Request(*(values[name] for name in Request._fields))
+    return values["number"], request, BlockTiling(*(values[name] for name in BlockTiling._fields))
+
+
+@jit
+def _carry_out(head: Int, words: Any, sub_block: Int, workers: Sequence[Worker]) -> None:
+    number, request, tiling = _message(head, words, sub_block)
     if cube_reaches_ub() and request.has(Option.TO_UB):
         flag_id = _UB_FREE + sub_block * CROSS_CORE_IDS
         core.cross_core_wait_flag(flag_id, _TO_ONE, PipeID.PIPE_FIX)

@@ -4,17 +4,39 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascdsl.adv.enums import CubeFormat
+from ascdsl.adv.matmul.batches import BatchLayout
 from ascdsl.adv.matmul.config import MatmulConfig, MatmulType
+from ascdsl.adv.matmul.formats import Format
+from ascdsl.adv.matmul.mailbox import Mailbox
 from ascdsl.adv.matmul.shapes import BlockTiling, bias_dtypes, conversion, sum_dtype
-from ascdsl.adv.matmul.worker import Option, Request
+from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
+from ascdsl.adv.matmul.worker import Option, Request, stored_transposed
 from ascdsl.adv.tiling import TCubeTiling, block_tiling
 from ascdsl.language.builder import get_target, requested_kind, require
-from ascdsl.language.core import GlobalTensor, LocalTensor
-from ascdsl.language.scalars import Bool, Int, Number, describe, integer, saved, select, truth
+from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
+from ascdsl.language.scalars import (
+    Bool,
+    Int,
+    Number,
+    describe,
+    integer,
+    maximum,
+    saved,
+    select,
+    truth,
+)
+from ascdsl.queues import TPipe
+from ascdsl.queues.resources import resources
+from ascdsl.runtime import jit
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import KernelKind
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.granules import FRACTAL
+
+_SIZE_BITS = 31
 
 
 def require_dtype(tensor: GlobalTensor | LocalTensor, dtype: DType, role: str) -> None:
@@ -34,32 +56,54 @@ def require_reach(size: Int, end: Int, role: str) -> None:
     )
 
 
-class _Input:
-    def __init__(self, role: str, dtype: DType, setter: str) -> None:
-        self.role, self.dtype, self.setter = role, dtype, setter
-        self._address: Any = 0
-        self._size: Any = 0
+class Input:
+    """An operand. One from UB is copied to the workspace, and then read from there."""
 
-    def set(self, tensor: object) -> None:
-        if not isinstance(tensor, GlobalTensor):
+    def __init__(self, role: str, dtype: DType, setter: str, space: Space = Space.GM) -> None:
+        self.role, self.dtype, self.setter, self.space = role, dtype, setter, space
+        self.address: Any = -1
+        self.size: Any = 0
+        self._staged_at: Any = 0
+        self._staged_size: Any = 0
+
+    def set(self, tensor: object, mailbox: Mailbox | None) -> None:
+        if not isinstance(tensor, GlobalTensor | LocalTensor) or tensor.space is not self.space:
             raise Fault(
                 Kind.TYPE,
-                f"{self.setter} got {describe(tensor)}, but only inputs in GM are modelled; pass a "
-                "GlobalTensor",
+                f"{self.setter} got {describe(tensor)}, but this Matmul's {self.role} lies in "
+                f"{self.space.name}; pass a tensor that lies there, or change its MatmulType",
             )
         require_dtype(tensor, self.dtype, self.role)
-        self._address = saved(tensor.address, f"{self.role.lower()}_address")
-        self._size = saved(tensor.get_size(), f"{self.role.lower()}_size")
+        self.size = saved(tensor.get_size(), f"{self.role.lower()}_size")
+        address = tensor.address
+        if isinstance(tensor, LocalTensor) and self.space is Space.UB:
+            address = self._stage(tensor, mailbox)
+        self.address = saved(address, f"{self.role.lower()}_address")
+
+    @jit
+    def _stage(self, tensor: LocalTensor, mailbox: Mailbox | None) -> Any:
+        if mailbox is None:
+            raise Fault(
+                Kind.TYPE,
+                f"only a vector core can send {tensor.name} from UB; use a mixed kernel, and call "
+                "register_matmul first",
+            )
+        require(self.size > 0, Kind.RANGE, f"{tensor.name} has no size; give it one")
+        if self.size > self._staged_size:
+            self._staged_at = mailbox.reserve(self.size * self.dtype.sizeof(), tensor.name)
+            self._staged_size = self.size
+        mailbox.stage(self._staged_at, tensor)
+        return self._staged_at
 
     def span(self, start: Int, length: Int, needed: Bool = True) -> Any:
         """The address of `length` elements, from element `start`."""
         require(
-            select(needed, self._address != 0, True),
+            select(needed, self.address != -1, True),
             Kind.UNINITIALIZED,
             f"this Matmul has no {self.role}; call {self.setter} first",
         )
-        require_reach(self._size * needed, start + length, self.role)
-        return self._address + start * self.dtype.sizeof()
+        require_reach(self.size * needed, start + length, self.role)
+        return self.address + start * self.dtype.sizeof()
 
 
 class Product:
@@ -71,14 +115,19 @@ class Product:
         b: MatmulType,
         c: MatmulType,
         bias: MatmulType | None,
-        config: MatmulConfig,
+        config: MatmulConfig | MatmulApiStaticTiling,
     ) -> None:
-        self._types, self._config = (a, b, c), config
+        self._static = config if isinstance(config, MatmulApiStaticTiling) else None
+        self._config = config.cfg if isinstance(config, MatmulApiStaticTiling) else config
+        self._types = a, b, c
+        self._layouts = tuple(BatchLayout(kind.layout) for kind in self._types)
+        self._mailbox: Mailbox | None = None
         like_c = c.dtype if c.dtype in bias_dtypes(a.dtype, get_target()) else sum_dtype(a.dtype)
-        self._a = _Input("A", a.dtype, "set_tensor_a")
-        self._b = _Input("B", b.dtype, "set_tensor_b")
-        self._bias = _Input("bias", bias.dtype if bias else like_c, "set_bias")
-        self._scales = _Input("quant_vector", dtypes.uint64, "set_quant_vector")
+        self._a = Input("A", a.dtype, "set_tensor_a", a.space)
+        self._b = Input("B", b.dtype, "set_tensor_b", b.space)
+        bias = bias or MatmulType(TPosition.GM, CubeFormat.ND, like_c)
+        self._bias = Input("bias", bias.dtype, "set_bias", bias.space)
+        self._scales = Input("quant_vector", dtypes.uint64, "set_quant_vector")
         self._scale: Any = 0
         self._options: dict[Option, Any] = dict.fromkeys(Option, False)
         self._tiling = BlockTiling(0, 0, 0)
@@ -89,8 +138,14 @@ class Product:
         self._tile: Any = -1
         """The number of the tile that `iterate` has reached."""
 
-    def init(self, tiling: TCubeTiling) -> None:
-        """Takes the tiling, and with it the shapes."""
+    @property
+    def has_static_shape(self) -> bool:
+        return self._static is not None and self._static.single_core_k != -1
+
+    def init(self, tiling: TCubeTiling | None = None, pipe: TPipe | None = None) -> None:
+        """Takes the tiling, and with it the shapes. A full static tiling needs no other."""
+        if self._static is not None:
+            tiling = self._static.completed(tiling)
         if not isinstance(tiling, TCubeTiling):
             raise Fault(Kind.TYPE, f"a Matmul needs a TCubeTiling, not {describe(tiling)}")
         require(
@@ -98,7 +153,15 @@ class Product:
             Kind.UNINITIALIZED,
             "the TCubeTiling is empty; fill it with get_tiling, and check that this returns 0",
         )
-        block = block_tiling(tiling)
+        block, (a, b, _) = block_tiling(tiling), self._types
+        if a.space is Space.L1:
+            block = block._replace(a_buffers=0)
+        if b.space is Space.L1:
+            block = block._replace(b_buffers=0)
+        self._layouts = tuple(
+            BatchLayout.of(kind.layout, tiling, matrix)
+            for kind, matrix in zip(self._types, "abc", strict=True)
+        )
         self._tiling = BlockTiling(*map(saved, block, block._fields))
         self._allows_bias = tiling.is_bias != 0
         self._check_room(scales=False)
@@ -119,12 +182,19 @@ class Product:
         self._org_ka = integer(org_ka, "org_ka")
         self._org_kb = org_ka if org_kb is None else org_kb
         self._org_kc = org_n if org_kc is None else select(org_kc > 0, org_kc, org_n)
+        every = self._org_m | self._org_n | self._org_ka | self._org_kb | self._org_kc
+        require(
+            every >> _SIZE_BITS == 0,
+            Kind.RANGE,
+            f"the whole shape is {org_m} x {org_n} x {org_ka}, but each size must be from 0 to "
+            f"{2**_SIZE_BITS - 1}",
+        )
 
     def set_single_shape(self, single_m: Int, single_n: Int, single_k: Int) -> None:
         """The sizes of this core's share."""
         for name, size, least in (("M", single_m, 0), ("N", single_n, 0), ("K", single_k, 1)):
             require(
-                integer(size, f"this core's {name}") >= least,
+                (integer(size, f"this core's {name}") >= least) & (size >> _SIZE_BITS == 0),
                 Kind.RANGE,
                 f"this core's {name} is {size}, but it must be at least {least}; a core beyond "
                 "used_core_num has no share, so let it skip the Matmul",
@@ -137,15 +207,15 @@ class Product:
         pairs = zip((tail_m, tail_n, tail_k), (self._m, self._n, self._k), strict=True)
         self.set_single_shape(*(select(tail == -1, kept, tail) for tail, kept in pairs))
 
-    def set_tensor_a(self, tensor: GlobalTensor, transpose: Bool = False) -> None:
+    def set_tensor_a(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
         """A is M x K, or K x M if transposed."""
         self._set_operand(self._a, self._types[0], Option.A_TRANSPOSED, tensor, transpose)
 
-    def set_tensor_b(self, tensor: GlobalTensor, transpose: Bool = False) -> None:
+    def set_tensor_b(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
         """B is K x N, or N x K if transposed."""
         self._set_operand(self._b, self._types[1], Option.B_TRANSPOSED, tensor, transpose)
 
-    def set_bias(self, tensor: GlobalTensor) -> None:
+    def set_bias(self, tensor: GlobalTensor | LocalTensor) -> None:
         """N values, which are added to every row."""
         require(
             self._allows_bias,
@@ -153,11 +223,15 @@ class Product:
             "the tiling's is_bias is 0, so it has no room for a bias; call enable_bias(True) "
             "before get_tiling",
         )
-        self._bias.set(tensor)
+        self._bias.set(tensor, self._mailbox)
         self._options[Option.BIAS] = True
 
     def disable_bias(self) -> None:
         self._options[Option.BIAS] = False
+
+    def clear_bias(self) -> None:
+        """The older name of `disable_bias`."""
+        self.disable_bias()
 
     def set_quant_scalar(self, quant_scalar: Int) -> None:
         """Scales every result as this 64-bit word of Fixpipe's prescribes."""
@@ -168,7 +242,7 @@ class Product:
         """Scales each column as its own uint64 prescribes."""
         self._set_scaling(per_column=True)
         self._check_room(scales=True)
-        self._scales.set(quant_vector)
+        self._scales.set(quant_vector, None)
 
     def set_hf32(self, enable_hf32: Bool = False, trans_mode: Number = 0) -> None:
         """Rounds float32 inputs to HF32: ties to even, or away from zero with `trans_mode` 1."""
@@ -176,14 +250,14 @@ class Product:
         self._options[Option.HF32_TIES_AWAY] = truth(trans_mode)
 
     def _set_operand(
-        self, operand: _Input, kind: MatmulType, option: Option, tensor: object, transpose: Bool
+        self, operand: Input, kind: MatmulType, option: Option, tensor: object, transpose: Bool
     ) -> None:
         require(
             select(transpose, kind.is_trans, True),
             Kind.TYPE,
             f"{operand.role} is given transposed, so its MatmulType needs is_trans=True",
         )
-        operand.set(tensor)
+        operand.set(tensor, self._mailbox)
         self._options[option] = truth(transpose)
         self._tile = -1
 
@@ -198,19 +272,80 @@ class Product:
         self._options[Option.COLUMN_SCALES] = per_column
 
     def _check_room(self, scales: bool) -> None:
-        kind = requested_kind() or KernelKind.MIX_1_2
-        room = {space: get_target().usable(space, kind) for space in get_target().sizes}
-        self._tiling.check(self._a.dtype, room, self._allows_bias, scales)
+        self._tiling.check(self._a.dtype, _room(), self._allows_bias, scales)
+
+    def _placed_tiling(self) -> BlockTiling:
+        """Beside an operand in L1, the packets lie after it and after the TPipe's buffers."""
+        resident = [each for each in (self._a, self._b) if each.space is Space.L1]
+        if not resident:
+            return self._tiling
+        dtype, scales = self._a.dtype, self._options[Option.COLUMN_SCALES]
+        size = self._tiling.footprint(dtype, self._allows_bias, scales)[Space.L1]
+        start = resources().used[Space.L1]
+        for each in (*resident, *resident[:-1]):  # moving past the second may hit the first
+            whole = self._format(each).extent(*self._shape_of(each))
+            end = round_up(each.address + maximum(each.size, whole) * dtype.sizeof(), BLOCK_BYTES)
+            start = saved(
+                select((each.address < start + size) & (start < end), end, start), "start"
+            )
+        require(
+            (size == 0) | (start + size <= _room()[Space.L1]),
+            Kind.BOUNDS,
+            f"the Matmul needs {size} bytes of L1 from address {start}, after the kernel's own "
+            f"tensors, and L1 has {_room()[Space.L1]}; give set_buffer_space less of L1",
+        )
+        return self._tiling._replace(l1_start=start)
+
+    def _shape_of(self, operand: Input) -> tuple[Any, Any]:
+        return (self._m, self._k) if operand is self._a else (self._k, self._n)
+
+    def _stored_shape(self, operand: Input) -> tuple[Any, Any]:
+        if self._holds_one_share(operand):
+            return self._shape_of(operand)
+        return (self._org_m, self._org_ka) if operand is self._a else (self._org_kb, self._org_n)
+
+    def _holds_one_share(self, operand: Input) -> bool:
+        """Otherwise the operand is stored with the sizes of the whole matrix."""
+        return operand.space is Space.L1 or (
+            operand.space is Space.UB and get_target().arch == 3510
+        )
+
+    def _stored_size(self, operand: Input) -> Any:
+        count, _, distance = self._format(operand).runs(*self._stored_shape(operand))
+        return count * distance
+
+    def _format(self, operand: Input) -> Format:
+        index = int(operand is self._b)
+        kind, c0 = self._types[index], operand.dtype.c0
+        option = Option.B_TRANSPOSED if index else Option.A_TRANSPOSED
+        transposed = stored_transposed(kind, self._options[option])
+        rows, columns = self._stored_shape(operand)
+        if kind.format == CubeFormat.NZ:
+            side: Any = FRACTAL
+            if kind.space is Space.L1:  # a load transposes whole squares
+                side = select(transposed != bool(index), square(operand.dtype), FRACTAL)
+            pitch = round_up(select(transposed, columns, rows), side)
+            return Format(saved(pitch, "pitch"), transposed, c0)
+        pitch = round_up(
+            select(transposed, rows, columns), c0 if self._holds_one_share(operand) else 1
+        )
+        return Format(saved(self._layouts[index].pitch(pitch), "pitch"), transposed)
 
     def _request(
-        self, row: Int, column: Int, m: Int, n: Int, batch: tuple[Int, Int, Int] = (0, 0, 0)
+        self,
+        row: Int,
+        column: Int,
+        m: Int,
+        n: Int,
+        batch: tuple[Int, Int, Int] = (0, 0, 0),
+        fresh: Bool = True,
     ) -> Request:
         """For m x n of this core's share, with C still to be filled in.
 
         `batch` has the offsets at which A, B and the bias start.
         """
         a, _, c = self._types
-        on, k = self._options, self._k
+        on, k = self._options | {Option.FRESH: fresh}, self._k
         require(k > 0, Kind.UNINITIALIZED, "this Matmul has no tiling; call its init(tiling) first")
         if conversion(a.dtype, c.dtype, get_target()) is None:
             require(
@@ -219,33 +354,33 @@ class Product:
                 f"products of {a.dtype} become {c.dtype} only with a scale; call set_quant_scalar "
                 "or set_quant_vector first",
             )
-        a_flipped, b_flipped = on[Option.A_TRANSPOSED], on[Option.B_TRANSPOSED]
-        a_pitch = saved(select(a_flipped, self._org_m, self._org_ka), "a_pitch")
-        b_pitch = saved(select(b_flipped, self._org_kb, self._org_n), "b_pitch")
-        a_start = batch[0] + row * select(a_flipped, 1, a_pitch)
-        b_start = batch[1] + column * select(b_flipped, b_pitch, 1)
+        left, right = self._format(self._a), self._format(self._b)
+        for name, stored, base in (("base_m", left, 0), ("base_n", right, 1)):
+            if stored.c0 > FRACTAL:
+                require(
+                    (self._tiling[base] % stored.c0 == 0) | (stored.transposed == bool(base)),
+                    Kind.RANGE,
+                    f"{name} is {self._tiling[base]}, which cuts the columns of an Nz operand; "
+                    f"make it a multiple of {stored.c0}",
+                )
         scales = self._scales.span(column, n, on[Option.COLUMN_SCALES])
         return Request(
-            a=self._a.span(
-                a_start, select(a_flipped, extent(k, m, a_pitch), extent(m, k, a_pitch))
-            ),
-            b=self._b.span(
-                b_start, select(b_flipped, extent(n, k, b_pitch), extent(k, n, b_pitch))
-            ),
+            a=self._a.span(batch[0] + left.offset(row, 0), left.extent(m, k)),
+            b=self._b.span(batch[1] + right.offset(0, column), right.extent(k, n)),
             c=0,
             bias=self._bias.span(batch[2] + column, n, on[Option.BIAS]),
             scale=select(on[Option.COLUMN_SCALES], scales, self._scale),
             m=m,
             n=n,
             k=k,
-            a_pitch=a_pitch,
-            b_pitch=b_pitch,
+            a_pitch=left.pitch,
+            b_pitch=right.pitch,
             c_pitch=0,
             atomic=0,
             options=saved(sum(option.value * given for option, given in on.items()), "options"),
         )
 
 
-def extent(rows: Int, columns: Int, pitch: Int) -> Any:
-    """Elements from the first of a stored matrix to its last."""
-    return (rows - 1) * pitch + columns
+def _room() -> dict[Space, int]:
+    kind = requested_kind() or KernelKind.MIX_1_2
+    return {space: get_target().usable(space, kind) for space in get_target().sizes}

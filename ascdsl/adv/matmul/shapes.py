@@ -80,6 +80,8 @@ class BlockTiling(NamedTuple):
     b_buffers: Any = 2
     l0_buffers: Any = 2
     l0c_buffers: Any = 1
+    l1_start: Any = 0
+    """The byte address of the first packet. An operand that is in L1 already has no buffers."""
 
     def step_size(self, base: Any, dtype: DType) -> Any:
         """Elements in one step of A, if `base` is base_m, or of B."""
@@ -92,6 +94,7 @@ class BlockTiling(NamedTuple):
         """The byte addresses at which A's packets, B's packets and the bias end."""
         a = self.step_size(self.base_m, dtype) * self.a_steps * self.a_buffers * dtype.sizeof()
         b = self.step_size(self.base_n, dtype) * self.b_steps * self.b_buffers * dtype.sizeof()
+        a += self.l1_start
         return a, a + b, a + b + self._row(_SUM_BYTES)
 
     def footprint(self, dtype: DType, bias: Bool, scales: Bool) -> dict[Space, Any]:
@@ -105,6 +108,29 @@ class BlockTiling(NamedTuple):
             Space.BT: self._row(_SUM_BYTES) * bias,
             Space.FB: self._row(_SCALE_BYTES) * scales,
             Space.L1: self.l1_ends(dtype)[1] + rows,
+        }
+
+    def fits(
+        self, dtype: DType, room: Mapping[Space, int], bias: bool = False, scales: bool = False
+    ) -> bool:
+        sizes = self.footprint(dtype, bias, scales)
+        return all(size <= room[space] for space, size in sizes.items())
+
+    def tiling_fields(self) -> dict[str, int]:
+        """The same in the terms of a TCubeTiling."""
+        return {
+            "base_m": self.base_m,
+            "base_n": self.base_n,
+            "base_k": self.base_k,
+            "step_m": 1,
+            "step_n": 1,
+            "step_k_a": self.a_steps,
+            "step_k_b": self.b_steps,
+            "depth_a1": self.a_steps * self.a_buffers,
+            "depth_b1": self.b_steps * self.b_buffers,
+            "db_l0a": self.l0_buffers,
+            "db_l0b": self.l0_buffers,
+            "db_l0c": self.l0c_buffers,
         }
 
     def check(

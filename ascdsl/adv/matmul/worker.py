@@ -5,9 +5,11 @@ from __future__ import annotations
 import enum
 from typing import Any, NamedTuple
 
+from ascdsl.adv.enums import CubeFormat, MatmulPolicy
 from ascdsl.adv.matmul.block import BlockMatmul
-from ascdsl.adv.matmul.config import MatmulType
+from ascdsl.adv.matmul.config import MatmulConfig, MatmulType
 from ascdsl.adv.matmul.feed import Matrix
+from ascdsl.adv.matmul.formats import Format, result_c0
 from ascdsl.adv.matmul.shapes import BlockTiling, conversion
 from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
@@ -15,7 +17,9 @@ from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, TPosi
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
 from ascdsl_isa.machine import dtypes
+from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.granules import FRACTAL
 
 
 class Option(enum.IntFlag):
@@ -75,61 +79,137 @@ def tensor_at(address: Int, dtype: DType, name: str) -> GlobalTensor:
     return tensor
 
 
+def stored_transposed(kind: MatmulType, transposed: Bool) -> Any:
+    """Whether the stored rows of an operand are its columns."""
+    asked = transposed if kind.is_trans else False
+    return select(asked, False, True) if kind.format == CubeFormat.COLUMN_MAJOR else asked
+
+
+def _operand(name: str, kind: MatmulType, address: Int, pitch: Int, transposed: Bool) -> Matrix:
+    tensor: GlobalTensor | LocalTensor
+    if kind.space is Space.L1:
+        tensor = LocalTensor(kind.dtype, TPosition[f"{name}1"], address, name=name)
+    else:
+        tensor = tensor_at(address, kind.dtype, name)
+    return Matrix(tensor, pitch, stored_transposed(kind, transposed), kind.format == CubeFormat.NZ)
+
+
 class Worker:
+    """`run` computes a whole request. `multiply` and `store` do that in two steps, for one tile."""
+
     def __init__(
-        self, a: MatmulType, b: MatmulType, c: DType, bias: DType, unit_flag: bool, to_ub: bool
+        self,
+        types: tuple[MatmulType, MatmulType, MatmulType],
+        bias: DType,
+        config: MatmulConfig,
+        policy: MatmulPolicy,
+        to_ub: bool,
     ) -> None:
-        self._a, self._b, self._c, self._bias = a, b, c, bias
+        a, b, c = self._a, self._b, self.c_type = types
+        self._c, self._bias, self._policy = c.dtype, bias, policy
+        self._c0 = result_c0(c.dtype, config.is_enable_channel_split)
         self.writes_ub = to_ub
-        self._engine = BlockMatmul(a.dtype, b.dtype, BlockTiling(0, 0, 0), unit_flag=unit_flag)
+        self.shared = a.ib_share and b.ib_share
+        self.reads_l1 = Space.L1 in (a.space, b.space)
+        # With an operand in L1, a tile is multiplied before anyone knows whether it is complete.
+        self._engine = BlockMatmul(
+            a.dtype,
+            b.dtype,
+            BlockTiling(0, 0, 0),
+            unit_flag=config.en_unit_flag and not self.reads_l1 and self._c0 >= FRACTAL,
+            shares_l1=self.reads_l1,
+        )
+
+    def c_format(self, pitch: Int) -> Format:
+        given = self.c_type.format
+        return Format(pitch, given == CubeFormat.COLUMN_MAJOR, self._c0 * (given == CubeFormat.NZ))
 
     def close(self) -> None:
         self._engine.close()
 
     @jit
     def run(self, request: Request, tiling: BlockTiling, sub_block: Int = 0) -> None:
+        self._begin(request, tiling)
+        self._set_atomic(request)
+        n_first = request.has(Option.N_FIRST)
+        for index in range(tile_count(request.m, request.n, tiling)):
+            row, column = tile_origin(index, request.m, request.n, tiling, n_first)
+            if self._includes(row, column):
+                self._multiply_tile(request, row, column)
+                self._store_tile(request, row, column, sub_block)
+        self._reset_atomic(request)
+        self._reset_hf32(request)
+
+    def multiply(
+        self, request: Request, tiling: BlockTiling, accumulate: Bool, final: Bool
+    ) -> None:
+        self._begin(request, tiling)
+        self._multiply_tile(request, 0, 0, accumulate, final)
+        self._reset_hf32(request)
+
+    def store(self, request: Request, sub_block: Int) -> None:
+        self._set_atomic(request)
+        self._store_tile(request, 0, 0, sub_block)
+        self._reset_atomic(request)
+
+    @jit
+    def _begin(self, request: Request, tiling: BlockTiling) -> None:
         engine = self._engine
+        if not self.reads_l1:
+            tiling = tiling._replace(l1_start=0)
         if sum([new != old for new, old in zip(tiling, engine.tiling, strict=True)]):
             engine.close()
         engine.tiling = tiling
         if request.has(Option.FRESH):
             engine.forget()
-        self._set_modes(request)
-        a_transposed = self._a.is_trans and request.has(Option.A_TRANSPOSED)
-        b_transposed = self._b.is_trans and request.has(Option.B_TRANSPOSED)
-        a = Matrix(tensor_at(request.a, self._a.dtype, "A"), request.a_pitch, a_transposed)
-        b = Matrix(tensor_at(request.b, self._b.dtype, "B"), request.b_pitch, b_transposed)
-        bias = tensor_at(request.bias, self._bias, "bias")
-        n_first = request.has(Option.N_FIRST)
-        for index in range(tile_count(request.m, request.n, tiling)):
-            row, column = tile_origin(index, request.m, request.n, tiling, n_first)
-            m, n = min(tiling.base_m, request.m - row), min(tiling.base_n, request.n - column)
-            part = bias[column] if request.has(Option.BIAS) else None
-            engine.multiply(a.at(row, 0), b.at(0, column), m, n, request.k, part)
-            offset = row * request.c_pitch + column
-            if self.writes_ub and request.has(Option.TO_UB):
-                in_ub = LocalTensor(self._c, TPosition.VECCALC, request.c, name="C")
-                self._store(in_ub[offset], request, column, sub_block)
-            else:
-                self._store(tensor_at(request.c, self._c, "C")[offset], request, column, 0)
-        self._reset_modes(request)
+        if self._a.dtype is dtypes.float32 and request.has(Option.HF32):
+            cube.set_hf32_mode(True)
+            cube.set_hf32_trans_mode(request.has(Option.HF32_TIES_AWAY))
+
+    def _includes(self, row: Int, column: Int) -> Any:
+        if self._policy == MatmulPolicy.TrianUpperMatmulPolicy:
+            return row <= column
+        return row >= column if self._policy == MatmulPolicy.TrianLowerMatmulPolicy else True
 
     @jit
-    def _set_modes(self, request: Request) -> None:
+    def _multiply_tile(
+        self, request: Request, row: Int, column: Int, accumulate: Bool = False, final: Bool = True
+    ) -> None:
+        tiling = self._engine.tiling
+        a = _operand("A", self._a, request.a, request.a_pitch, request.has(Option.A_TRANSPOSED))
+        b = _operand("B", self._b, request.b, request.b_pitch, request.has(Option.B_TRANSPOSED))
+        m, n = min(tiling.base_m, request.m - row), min(tiling.base_n, request.n - column)
+        bias = tensor_at(request.bias, self._bias, "bias")
+        part = bias[column] if not accumulate and request.has(Option.BIAS) else None
+        self._engine.multiply(
+            a.at(row, 0), b.at(0, column), m, n, request.k, part, accumulate=accumulate, final=final
+        )
+
+    @jit
+    def _store_tile(self, request: Request, row: Int, column: Int, sub_block: Int) -> None:
+        offset = self.c_format(request.c_pitch).offset(row, column)
+        if self.writes_ub and request.has(Option.TO_UB):
+            in_ub = LocalTensor(self._c, TPosition.VECCALC, request.c, name="C")
+            self._store(in_ub[offset], request, column, sub_block)
+        else:
+            self._store(tensor_at(request.c, self._c, "C")[offset], request, column, 0)
+
+    @jit
+    def _set_atomic(self, request: Request) -> None:
         if request.atomic == 1:
             copy.set_atomic_add(self._c)
         elif request.atomic == 2:
             copy.set_atomic_max(self._c)
         elif request.atomic == 3:
             copy.set_atomic_min(self._c)
-        if self._a.dtype is dtypes.float32 and request.has(Option.HF32):
-            cube.set_hf32_mode(True)
-            cube.set_hf32_trans_mode(request.has(Option.HF32_TIES_AWAY))
 
     @jit
-    def _reset_modes(self, request: Request) -> None:
+    def _reset_atomic(self, request: Request) -> None:
         if request.atomic:
             copy.disable_dma_atomic()
+
+    @jit
+    def _reset_hf32(self, request: Request) -> None:
         if self._a.dtype is dtypes.float32 and request.has(Option.HF32):
             cube.set_hf32_mode(False)
 
@@ -141,11 +221,11 @@ class Worker:
     def _store(
         self, dst: GlobalTensor | LocalTensor, request: Request, column: Int, sub_block: Int
     ) -> None:
-        scales = self.converts(scaled=True)
+        scales, stored = self.converts(scaled=True), self.c_format(request.c_pitch)
         if scales and request.has(Option.COLUMN_SCALES):
             words = tensor_at(request.scale, dtypes.uint64, "quant_vector")[column]
-            self._engine.store(dst, request.c_pitch, scales=words, sub_block=sub_block)
+            self._engine.store(dst, stored, scales=words, sub_block=sub_block)
         elif scales and (not self.converts(scaled=False) or request.has(Option.ONE_SCALE)):
-            self._engine.store(dst, request.c_pitch, scale=request.scale, sub_block=sub_block)
+            self._engine.store(dst, stored, scale=request.scale, sub_block=sub_block)
         else:
-            self._engine.store(dst, request.c_pitch, sub_block=sub_block)
+            self._engine.store(dst, stored, sub_block=sub_block)

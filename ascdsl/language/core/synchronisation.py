@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import overload
 
-from ascdsl.language.builder import emit, shared, when
+from ascdsl.language.builder import emit, when
 from ascdsl.language.core.system import ascend_is_aic, ascend_is_aiv
 from ascdsl.language.scalars import Int
 from ascdsl.language.tensors import GlobalTensor, LocalTensor
@@ -46,17 +45,6 @@ def cross_core_wait_flag(flag_id: Int, mode_id: int = 0, pipe: PipeID = PipeID.P
     emit(isa.CrossCoreWaitFlag, mode=mode_id, on=pipe, flag_id=flag_id)
 
 
-class SyncAllHooks:
-    """What libraries have to do before a core blocks in `sync_all`."""
-
-    def __init__(self) -> None:
-        self.before: tuple[Callable[[], object], ...] = ()
-
-
-def before_sync_all(hook: Callable[[], object]) -> None:
-    shared(SyncAllHooks).before += (hook,)
-
-
 @overload
 def sync_all(is_aiv_only: bool = True, /) -> None: ...
 @overload
@@ -75,8 +63,6 @@ def sync_all(*given: object, is_aiv_only: bool = True, **workspaces: object) -> 
             Kind.TYPE,
             "the software form of sync_all, with workspaces, is not modelled; call sync_all()",
         )
-    for hook in shared(SyncAllHooks).before:
-        hook()
     pipe_barrier(PipeID.PIPE_ALL)
     if given[0] if given else is_aiv_only:
         with when(ascend_is_aiv()):

@@ -160,8 +160,7 @@ def _deepened(problem: Problem, base_m: int, base_n: int, k: int) -> BlockTiling
         return None
 
     def fits(block: BlockTiling) -> bool:
-        sizes = block.footprint(dtype, problem.bias, problem.scales)
-        return all(size <= problem.room[space] for space, size in sizes.items())
+        return block.fits(dtype, problem.room, problem.bias, problem.scales)
 
     depths = [fixed_k] if fixed_k else _halvings(k, _DEEPEST_BASE_K, square(dtype))
     for l1_buffers, l0_buffers, base_k in itertools.product((2, 1), (2, 1), depths):

@@ -134,7 +134,6 @@ class MatmulApiTiling:
         given = kwargs.pop("config_params", args[0] if args else None)
         if not isinstance(given, MatmulConfigParams):
             given = MatmulConfigParams(*args, **{k.removesuffix("_in"): kwargs[k] for k in kwargs})
-        self._unmodelled["OUTER_PRODUCT"] = given.schedule_type == ScheduleType.OUTER_PRODUCT
         if given.traverse != MatrixTraverse.NOSET:
             self.set_traverse(given.traverse)
 
@@ -302,22 +301,10 @@ def _matmul_type(
 
 
 def _tiling_fields(org_shape: tuple[int, ...], solution: Solution) -> dict[str, int]:
-    block = solution.block
     singles = ("single_core_m", "single_core_n", "single_core_k")
     return {
         **dict(zip(("m", "n", "k_a", "k_b"), org_shape, strict=True)),
         **dict(zip(singles, solution.singles, strict=True)),
         "used_core_num": math.prod(solution.parts),
-        "base_m": block.base_m,
-        "base_n": block.base_n,
-        "base_k": block.base_k,
-        "step_m": 1,
-        "step_n": 1,
-        "step_k_a": block.a_steps,
-        "step_k_b": block.b_steps,
-        "depth_a1": block.a_steps * block.a_buffers,
-        "depth_b1": block.b_steps * block.b_buffers,
-        "db_l0a": block.l0_buffers,
-        "db_l0b": block.l0_buffers,
-        "db_l0c": block.l0c_buffers,
+        **solution.block.tiling_fields(),
     }

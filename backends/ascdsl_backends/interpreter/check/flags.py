@@ -133,6 +133,8 @@ def _left_across_cores(
             event = sources[0][0]
             rule = event.entry.operation.sync
             assert isinstance(rule, CrossCore)
+            if event.entry.site.frames[0].library and rule.mode == 2 and not awaited:
+                continue  # as the vendor's does, a Matmul answers one vector core and both hear it
             fits = sent - awaited <= CROSS_CORE_COUNTER_LIMIT
             effect = (
                 "a wait on this id in a later kernel may pass too early"
