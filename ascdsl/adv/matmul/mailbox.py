@@ -17,6 +17,7 @@ from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at
 from ascdsl.language import copy, core
 from ascdsl.language.builder import get_target, requested_kind, require
 from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, PipeID
+from ascdsl.language.core.compile_time import static_range
 from ascdsl.language.scalars import Bool, Int
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
@@ -196,27 +197,37 @@ def serve(workspace: GlobalAddress, workers: Sequence[Worker]) -> None:
         _flush(slot)
         _answer(sub_block)
     heads, words = core.array(dtypes.int64, cores), core.array(dtypes.int64, cores * len(_BODY))
-    clients, arrived = cores, 0
+    clients, arrived, sub_block = cores, 0, cores - 1
     while clients:
-        for sub_block in range(cores):
+        sub_block, head = _poll(workspace, first, heads, sub_block)
+        heads[sub_block] = head
+        if head == _DONE:
+            clients -= 1
+            continue
+        _receive(_slot(workspace, first + sub_block), head, words, sub_block * len(_BODY))
+        shared = _is_shared(head, workers)
+        arrived = (arrived + 1) % cores if shared else arrived
+        if not (shared and arrived):
+            asker = 0 if shared else sub_block
+            _carry_out(heads[asker], words, asker, workers)
+            for each in range(asker, cores if shared else asker + 1):
+                _answer(each)
+    for worker in workers:
+        worker.close()
+
+
+@jit
+def _poll(workspace: GlobalAddress, first: Int, heads: Any, latest: Int) -> tuple[Any, Any]:
+    """Waits for a new first word. The core that was served last is looked at last."""
+    cores = vector_cores()
+    while True:
+        for step in static_range(1, cores + 1):
+            sub_block = (latest + step) % cores
             slot = _slot(workspace, first + sub_block)
             _flush(slot)
             head = slot.get_value(0)
             if head != heads[sub_block]:
-                heads[sub_block] = head
-                if head == _DONE:
-                    clients -= 1
-                else:
-                    _receive(slot, head, words, sub_block * len(_BODY))
-                    shared = _is_shared(head, workers)
-                    arrived = (arrived + 1) % cores if shared else arrived
-                    if not (shared and arrived):
-                        asker = 0 if shared else sub_block
-                        _carry_out(heads[asker], words, asker, workers)
-                        for each in range(asker, cores if shared else asker + 1):
-                            _answer(each)
-    for worker in workers:
-        worker.close()
+                return sub_block, head
 
 
 @jit

@@ -31,6 +31,7 @@ _READS = {
 _TRACELESS = re.compile(
     rf"{_ATOMIC}|ReadGmByPassDCache|Data(?:Copy|Cache|Sync)\w*|(?:Set|Wait)Flag|PipeBarrier|Get\w*"
     r"|(?:Fetch|Alloc|Release)EventID|\w+Tensor|EnQue|DeQue|ReinterpretCast|Nop|Trap"
+    r"|CacheLine|SetGlobalBuffer"
 )
 _CALL = re.compile(r"\b(\w+)\s*(?:<[^;(){}<>|&]*>\s*)?\(")
 _VARIABLE = re.compile(r"\b(?!u?int\d*(?:_t)?\b|this\b|AscendC\b)[A-Za-z_]\w*\b(?!\s*::)")
@@ -135,7 +136,7 @@ class SpinLoops:
         if tested & _counters(text for clause, text in whole.items() if not clause.optional):
             return
         kinds = set(_READS)
-        if "DataCacheCleanAndInvalid" not in calls:
+        if not any("DataCacheCleanAndInvalid" in text for text in whole.values()):
             self._stale.update(line for clause in feeding for line in self._lines(clause))
             kinds.remove("cached")
         if not any(_READS["cached"].search(whole[clause]) for clause in feeding):
