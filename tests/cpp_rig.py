@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ascdsl_backends.ascendc import run_source
+from ascdsl.bridge import run_source
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError
 from ascdsl_isa.machine.target import load_target

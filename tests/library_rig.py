@@ -14,14 +14,14 @@ GM, ND = asc.TPosition.GM, asc.CubeFormat.ND
 
 
 def expect_fault(kind, text, launch):
-    """The launch must fail first at a line that ends in `# here`."""
+    """The launch must fail first at a line that ends in `# here` or `// here`."""
     with pytest.raises(asc.KernelError) as caught:
         launch()
     first = caught.value.diagnostics[0]
     assert first.kind == kind, first
     assert text in first.message
     place = first.locations[0]
-    assert linecache.getline(place.file, place.line).rstrip().endswith("# here"), first
+    assert linecache.getline(place.file, place.line).rstrip().endswith(("# here", "// here")), first
 
 
 class Misuses(list):

@@ -105,7 +105,8 @@ class RunRequest:
         return {path: launch.arguments[name] for name, path in paths.items()}
 
     def _ascendc(self, watcher: Watcher) -> None:
-        from ascdsl_backends.ascendc import UnusableSetup, run_source
+        from ascdsl.bridge import run_source
+        from ascdsl_backends.ascendc import UnusableSetup
 
         try:
             status = run_source(

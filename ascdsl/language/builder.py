@@ -14,6 +14,7 @@ from ascdsl.language import messages
 from ascdsl.language.context import ACTIVE, Block, Compound, Purpose, current
 from ascdsl.language.scalars import (
     Bool,
+    Int,
     Scalar,
     describe,
     expression,
@@ -25,9 +26,10 @@ from ascdsl.language.scalars import (
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Operand, Role
-from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.instructions.synchronisation import pipes_of
+from ascdsl_isa.machine.core import KernelKind, Pipe
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.ir import Assert, Assign, If, Issue, Ref
+from ascdsl_isa.program.ir import Assert, Assign, For, If, Issue, Ref
 from ascdsl_isa.program.scalar import INT_MAX, Const, Expr, Reg, Type
 
 _State = TypeVar("_State")
@@ -120,6 +122,12 @@ def requested_kind() -> KernelKind | None:
     return current().kind
 
 
+def may_have(*pipes: Pipe) -> bool:
+    """Whether the core that runs this code may have these pipes."""
+    unit = current().unit
+    return unit is None or pipes_of(unit, get_target()).issuperset(pipes)
+
+
 def compiling() -> bool:
     """Whether the caller runs inside a kernel, rather than on the host."""
     return ACTIVE.get() is not None
@@ -169,7 +177,8 @@ def require(condition: Any, kind: Kind, message: str) -> None:
 def fail(kind: Kind, message: str) -> NoReturn:
     """A finding at compile time if every core gets here, and otherwise when one does."""
     context = ACTIVE.get()
-    if context is None or not context.conditional:
+    # A routine for C++ sees only some of the kernel, so an earlier check may still fail first.
+    if context is None or not (context.conditional or context.unit is not None):
         raise Fault(kind, message)
     _assert(Const(False), kind, message)
     raise Unreachable
@@ -182,11 +191,28 @@ def _assert(condition: Expr, kind: Kind, message: str) -> None:
 
 
 @contextlib.contextmanager
-def when(condition: Scalar) -> Iterator[None]:
+def when(condition: Bool) -> Iterator[None]:
     """Makes the instructions emitted inside conditional. Nothing else may happen inside."""
     context = current()
     block: Block = []
-    branch = functools.partial(If, condition.expr, otherwise=(), site=context.site())
-    context.add(Compound(branch, (block,)))
+    if isinstance(condition, Scalar):
+        branch = functools.partial(If, condition.expr, otherwise=(), site=context.site())
+        context.add(Compound(branch, (block,)))
+    elif condition:
+        context.block.append(block)
     with context.writing(block):
         yield
+
+
+def counting(count: Int) -> Iterator[Int]:
+    """`range(count)` for plain Python, whose loop may only emit instructions."""
+    if not isinstance(count, Scalar):
+        yield from range(count)
+        return
+    context = current()
+    block: Block = []
+    counter = context.register("index", Type.INT, Purpose.COUNTER)
+    loop = functools.partial(For, counter, Const(0), count.expr, Const(1), site=context.site())
+    context.add(Compound(loop, (block,)))
+    with context.writing(block):
+        yield Scalar(counter)

@@ -17,7 +17,7 @@ import attrs
 
 import ascdsl_isa
 from ascdsl_isa.diagnostics import Fault, Frame, Kind, Site
-from ascdsl_isa.machine.core import KernelKind
+from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Assign, Body, Statement
 from ascdsl_isa.program.ranges import ANYTHING, Ranges, Values
@@ -128,6 +128,8 @@ class Context:
     target: Target
     kind: KernelKind | None
     """The kind that the kernel asked for, if it did."""
+    unit: Unit | None = None
+    """The kind of core that runs the code, if it is compiled for only one."""
     inline: Callable[..., Any] = attrs.field(init=False)
     """Lowers a call of a @jit function in place."""
     adopt: Callable[[Any], None] = attrs.field(init=False)

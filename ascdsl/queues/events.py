@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ascdsl.language.builder import require
+from ascdsl.language.builder import may_have, require
 from ascdsl.language.core import HardEvent, set_flag, wait_flag
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Int, is_constant, saved
+from ascdsl.queues.routes import FREEING_EVENTS
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.instructions.definition.sync import EVENT_IDS
@@ -23,13 +24,18 @@ def place(space: Space, address: Int) -> Int:
     return (space << 32) + address
 
 
+def _index(event: HardEvent, event_id: Int) -> Int:
+    return FREEING_EVENTS.index(event) * EVENT_IDS + event_id
+
+
 class Events:
     """Each pair of pipes has eight ids. Sets of them are held as bits."""
 
     def __init__(self) -> None:
         self._taken: dict[HardEvent, Any] = dict.fromkeys(HardEvent, 0)
-        self._left_raised: dict[HardEvent, Any] = dict.fromkeys(HardEvent, 0)
-        self._guarded = Array(dtypes.int64, len(HardEvent) * EVENT_IDS)
+        self._fetched: dict[HardEvent, Any] = dict.fromkeys(HardEvent, 0)
+        self._left_raised: dict[HardEvent, Any] = dict.fromkeys(FREEING_EVENTS, 0)
+        self._guarded = Array(dtypes.int64, len(FREEING_EVENTS) * EVENT_IDS)
 
     def lowest_free(self, event: HardEvent) -> Any:
         taken = self._taken[event]
@@ -48,8 +54,13 @@ class Events:
         self._taken[event] = saved(self._taken[event] | 1 << event_id, "ids_taken")
         return event_id
 
-    def is_taken(self, event: HardEvent, event_id: Int) -> Any:
-        return self._taken[event] >> event_id & 1
+    def fetch(self, event: HardEvent) -> Any:
+        event_id = self.lowest_free(event)
+        self._fetched[event] |= 1 << event_id
+        return event_id
+
+    def was_handed_out(self, event: HardEvent, event_id: Int) -> Any:
+        return (self._taken[event] | self._fetched[event]) >> event_id & 1
 
     def release(self, event: HardEvent, event_id: Int) -> None:
         self._taken[event] = saved(self._taken[event] & ~(1 << event_id), "ids_taken")
@@ -78,14 +89,14 @@ class Events:
         """Sets the flag for which the next user of the buffer at this `place` waits."""
         event_id = self.signal(event)
         self._left_raised[event] |= 1 << event_id
-        self._guarded[event * EVENT_IDS + event_id] = buffer
+        self._guarded[_index(event, event_id)] = buffer
         return event_id
 
     @jit
     def reclaim(self, event: HardEvent, event_id: Int, low: Int, high: Int) -> None:
         """Waits for this flag if it still guards a buffer between the two places."""
         raised = self._left_raised[event] >> event_id & 1
-        if raised and low <= self._guarded[event * EVENT_IDS + event_id] < high:
+        if raised and low <= self._guarded[_index(event, event_id)] < high:
             self.wait(event, event_id)
             self._left_raised[event] ^= 1 << event_id
 
@@ -97,4 +108,5 @@ class Events:
 
     def _maybe_raised(self) -> list[HardEvent]:
         raised = self._left_raised
-        return [event for event in raised if not is_constant(raised[event]) or raised[event]]
+        possible = (each for each in raised if not is_constant(raised[each]) or raised[each])
+        return [event for event in possible if may_have(*event.pipes)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, require, shared, suggested_name
 from ascdsl.language.core import HardEvent, PipeID, TPosition, init_soc_state, pipe_barrier
 from ascdsl.language.scalars import Int, describe, integer, saved
@@ -21,6 +22,7 @@ class _Owner:
         """The address of `size` bytes, which hold so many buffers."""
         raise NotImplementedError
 
+    @ascendc("InitBuffer(que, num, len) -> True", "InitBuffer(buf, len) -> True")
     def init_buffer(
         self,
         que: TQueBind | TBuf | None = None,
@@ -43,14 +45,10 @@ class _Owner:
         name = taker.memory.name
         if len is None:
             raise Fault(Kind.TYPE, f"{name} is a queue, so the call is init_buffer(que, num, len)")
-        require(
-            (integer(num, "num") >= 1) & (num <= EVENT_IDS),
-            Kind.RANGE,
-            f"{name} cannot have {num} buffers; each needs an event id, so give 1 to {EVENT_IDS}",
-        )
-        length = whole_blocks(len, name)
+        length, num = whole_blocks(len, name), integer(num, "num")
         taker.assign(self._take(taker.memory, num * length, num), length, num)
 
+    @ascendc("InitBufPool(buf_pool, len, share_buf?) -> True")
     def init_buf_pool(
         self, buf_pool: TBufPool, len: Int = 0, share_buf: TBufPool | None = None
     ) -> None:
@@ -85,6 +83,7 @@ def _require_room(pool: BufferSpace, used: Int, taker: BufferSpace, size: Int) -
 class TBufPool(_Owner):
     """A part of UB or L1 that one stage of a kernel divides into at most `buf_id_size` buffers."""
 
+    @ascendc("TBufPool<pos, buf_id_size>()")
     def __init__(self, pos: TPosition, buf_id_size: int = 4) -> None:
         self.memory = BufferSpace(checked_position(pos), suggested_name("pool"))
         self._most_buffers = buf_id_size
@@ -96,10 +95,22 @@ class TBufPool(_Owner):
         self.memory.assign(address, length, 1)
         self._buffers = self._used = 0
 
+    @ascendc("Reset()", "~TBufPool()")
     def reset(self) -> None:
         """Waits for the flags of its freed buffers. It then hands out its memory afresh."""
         resources().events.reclaim_all(self.memory.place(0), self.memory.place(1))
         self._buffers = self._used = 0
+
+    @ascendc("GetCurAddr()")
+    def _next_address(self) -> Int:
+        address: Int = self.memory.address + self._used
+        return address
+
+    @ascendc("SetCurAddr(address)")
+    def _move_on(self, address: Int) -> None:
+        """For a pool whose `InitBuffer` the user has written in C++."""
+        _require_room(self.memory, self._used, self.memory, address - self._next_address())
+        self._used = address - self.memory.address
 
     def _take(self, taker: BufferSpace, size: Int, buffers: Int) -> Int:
         _require_room(self.memory, self._used, taker, size)
@@ -110,7 +121,7 @@ class TBufPool(_Owner):
             f"{taker.name} makes {self._buffers} buffers in {self.memory.name}, whose buf_id_size "
             f"is {self._most_buffers}; raise that",
         )
-        address: Int = saved(self.memory.address + self._used, f"{taker.name}_address")
+        address: Int = saved(self._next_address(), f"{taker.name}_address")
         self._used += size
         return address
 
@@ -121,48 +132,64 @@ class TPipe(_Owner):
     When the kernel ends, it waits for the flags that freed buffers have left raised.
     """
 
+    @ascendc("TPipe()")
     def __init__(self) -> None:
         init_soc_state()
         self.init()
         at_exit(shared(_ExistingPipe).destroy)
 
+    @ascendc("Init()")
     def init(self) -> None:
         """Starts afresh. A pipe that is still in use is destroyed first."""
         self.destroy()
         resources().forget()
         resources().alive = True
 
+    @ascendc("Reset()")
     def reset(self) -> None:
         """Takes back all memory and event ids. It has no barrier: the pipes keep running."""
         resources().events.reclaim_all()
         init_soc_state()
         resources().forget()
 
-    @jit
+    @ascendc("Destroy()", "~TPipe()")
     def destroy(self) -> None:
         """Waits for the flags of freed buffers and then for every pipe, and takes back all."""
+        self._destroy(waits_for_pipes=True)
+
+    @ascendc("DestroyWithoutPipeAll()")
+    def destroy_without_pipe_all(self) -> None:
+        """The same as `destroy`, but the pipes keep running."""
+        self._destroy(waits_for_pipes=False)
+
+    @jit
+    def _destroy(self, waits_for_pipes: bool) -> None:
         if resources().alive:
             resources().events.reclaim_all()
-            pipe_barrier(PipeID.PIPE_ALL)
+            if waits_for_pipes:
+                pipe_barrier(PipeID.PIPE_ALL)
             resources().forget()
             resources().alive = False
 
+    @ascendc("AllocEventID<event>()", "AllocEventID(event)")
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
         """An id that no queue uses until it is released."""
         event_id: Int = resources().events.take(_checked_event(event))
         return event_id
 
+    @ascendc("FetchEventID<event>()", "FetchEventID(event)")
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
         """An id that is free now. Set and wait for it before the next call on a queue."""
-        event_id: Int = resources().events.lowest_free(_checked_event(event))
+        event_id: Int = resources().events.fetch(_checked_event(event))
         return event_id
 
+    @ascendc("ReleaseEventID<event>(id)", "ReleaseEventID(event, id)")
     def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
         events = resources().events
         require(
-            events.is_taken(_checked_event(event), id % EVENT_IDS) & (id // EVENT_IDS == 0),
+            events.was_handed_out(_checked_event(event), id % EVENT_IDS) & (id // EVENT_IDS == 0),
             Kind.FLAG,
-            f"id {id} of {event.name} is not allocated; release what alloc_event_id returned, once",
+            f"id {id} of {event.name} is not allocated; release what alloc_event_id returned",
         )
         events.release(event, id)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, overload
 
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import require, suggested_name
 from ascdsl.language.core import HardEvent, LocalTensor, TPosition, static_assert
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, describe, is_constant, saved
 from ascdsl.language.tensors import checked_dtype
-from ascdsl.queues.resources import BufferSpace, resources
+from ascdsl.queues.resources import Buffers, BufferSpace, resources
 from ascdsl.queues.routes import ends, route
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -20,13 +21,14 @@ from ascdsl_isa.machine.dtypes import DType
 _FREE, _HELD, _QUEUED = range(3)
 
 
-class TQueBind:
+class TQueBind(Buffers):
     """A queue whose data comes from position `src` and goes to `dst`.
 
     `depth` tensors may wait in it at once. With a depth of 0 it works in place: `alloc_tensor`
     and `deque` take the tensor instead of returning one.
     """
 
+    @ascendc("TQueBind<src, dst, depth, _>()")
     def __init__(
         self,
         src: TPosition = TPosition.VECIN,
@@ -53,8 +55,13 @@ class TQueBind:
         self._waiting: Any = 0
 
     def assign(self, address: Int, length: Int, count: Int) -> None:
-        """Takes the memory that `init_buffer` found for it."""
-        self.memory.assign(address, length, count)
+        require(
+            (count >= 1) & (count <= EVENT_IDS),
+            Kind.RANGE,
+            f"{self._name} cannot have {count} buffers; each needs an event id, so give 1 to "
+            f"{EVENT_IDS}",
+        )
+        super().assign(address, length, count)
         self._states.fill(_FREE)
         self._cursor = self._in_use = self._front = self._waiting = 0
 
@@ -62,6 +69,10 @@ class TQueBind:
     def alloc_tensor(self, dtype: DType) -> LocalTensor: ...
     @overload
     def alloc_tensor(self, tensor: LocalTensor) -> None: ...
+    @ascendc(
+        "AllocTensor<dtype: DType>() -> LocalTensor",
+        "AllocTensor<T=tensor>(&tensor: LocalTensor) -> None",
+    )
     def alloc_tensor(self, dtype: Any = None, *, tensor: Any = None) -> Any:  # type: ignore[misc]
         """The next free buffer. The pipe that fills it waits until its last reader is done."""
         given = self._argument("alloc_tensor", dtype if tensor is None else tensor)
@@ -71,6 +82,10 @@ class TQueBind:
         given.set_addr_with_offset(self.memory.tensor(given.dtype, offset), 0)
         return None
 
+    @ascendc(
+        "EnQue<T=tensor>(tensor) -> True",
+        "EnQue<src_user_pos, dst_user_pos, T=tensor>(tensor) -> True",
+    )
     @jit
     def enque(
         self,
@@ -101,6 +116,11 @@ class TQueBind:
     ) -> LocalTensor: ...
     @overload
     def deque(self, tensor: LocalTensor) -> None: ...
+    @ascendc(
+        "DeQue<dtype: DType>() -> LocalTensor",
+        "DeQue<src_user_pos, dst_user_pos, dtype: DType>() -> LocalTensor",
+        "DeQue<T=tensor>(tensor: LocalTensor) -> None",
+    )
     def deque(  # type: ignore[misc]
         self,
         dtype: Any = None,
@@ -122,6 +142,7 @@ class TQueBind:
         resources().events.wait(self._filled(src_user_pos, dst_user_pos), self._flags[slot])
         return self.memory.tensor(given, slot * self.memory.length) if self._depth else None
 
+    @ascendc("FreeTensor<T=tensor>(tensor)")
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Gives the buffer back. It is filled again only after the reads issued so far."""
         slot = self._held_slot(tensor, "free_tensor")
@@ -129,20 +150,25 @@ class TQueBind:
         self._in_use -= 1
         self._flags[slot] = resources().events.guard(self._route.freed, self.memory.place(slot))
 
+    @ascendc("FreeAllEvent()")
     def free_all_event(self) -> None:
         """Waits for the flags of its freed buffers, so that other queues can have their ids."""
         resources().events.reclaim_all(self.memory.place(0), self.memory.place(self.memory.count))
 
+    @ascendc("GetTensorCountInQue()")
     def get_tensor_count_in_que(self) -> Int:
         count: Int = self._waiting
         return count
 
+    @ascendc("HasTensorInQue()")
     def has_tensor_in_que(self) -> Bool:
         return self.get_tensor_count_in_que() > 0
 
+    @ascendc("VacantInQue()")
     def vacant_in_que(self) -> Bool:
         return self.get_tensor_count_in_que() < self._depth
 
+    @ascendc("HasIdleBuffer()")
     def has_idle_buffer(self) -> Bool:
         idle: Bool = self._in_use < self.memory.count
         return idle
@@ -213,5 +239,6 @@ class TQueBind:
 class TQue(TQueBind):
     """A queue at one position: VECIN leads from GM to the vector unit, and VECOUT back."""
 
+    @ascendc("TQue<pos, depth, _>()")
     def __init__(self, pos: TPosition = TPosition.VECIN, depth: int = 1) -> None:
         super().__init__(*ends(pos), depth)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import get_target, require, shared
 from ascdsl.language.core import LocalTensor, TPosition, ceildiv
-from ascdsl.language.scalars import Int, describe, integer, saved
+from ascdsl.language.scalars import Int, describe, integer, saved, select
 from ascdsl.queues.events import Events, place
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
@@ -106,3 +107,28 @@ class BufferSpace:
         """A tensor at a byte offset. By default it fills one buffer."""
         count = self.length * 8 // dtype.bits if count is None else count
         return LocalTensor(dtype, self.position, self.address + offset, count)
+
+
+class Buffers:
+    """What a queue and a TBuf have in common."""
+
+    memory: BufferSpace
+
+    def assign(self, address: Int, length: Int, count: Int) -> None:
+        """Takes the memory that `init_buffer` found for it."""
+        self.memory.assign(address, length, count)
+
+    @ascendc("InitStartBufHandle(_: void*, count, length)")
+    def _expect(self, count: Int, length: Int) -> None:
+        """With `_place`, it serves a pool whose `InitBuffer` the user has written in C++."""
+        self.assign(0, whole_blocks(length, self.memory.name), count)
+
+    @ascendc("InitBufHandle(_: void*, index, _: void*, address, _)")
+    def _place(self, index: Int, address: Int) -> None:
+        memory = self.memory
+        memory.address = select(index == 0, address, memory.address)
+        require(
+            address == memory.address + index * memory.length,
+            Kind.TYPE,
+            f"ascdsl models only buffers that lie side by side, and those of {memory.name} do not",
+        )

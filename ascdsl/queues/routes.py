@@ -49,6 +49,9 @@ def reverse(event: HardEvent) -> HardEvent:
     return HardEvent[f"{destination.name}_{source.name}"]
 
 
+FREEING_EVENTS = tuple(sorted(set(map(reverse, _FORWARD.values()))))
+
+
 def checked_position(position: object) -> TPosition:
     if not isinstance(position, TPosition):
         raise Fault(

@@ -5,7 +5,7 @@ import pytest
 
 import ascdsl as asc
 from ascdsl import TPosition
-from ascdsl_backends.ascendc import run_source
+from ascdsl.bridge import run_source
 from ascdsl_backends.emit import emit_ascendc
 from cube_rig import NEW, OLD, both_targets, counting, launch, refusal, sync, tensor_at
 

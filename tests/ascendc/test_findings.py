@@ -6,7 +6,7 @@ import pytest
 from cpp_rig import kernel, lines_of
 
 UB = "LocalTensor<float> tile(TPosition::VECIN, 0, 64);"
-QUEUE = "TPipe pipe; TQue<TPosition::VECIN, 1> queue; pipe.InitBuffer(queue, 1, 32);"
+QUEUE = "TPipe pipe; TQue<TPosition::VECIN, 1> queue;\npipe.InitBuffer(queue, 1, 32);"
 
 FAULTS = {
     "an overrun": (

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ascdsl_backends.ascendc import UnusableSetup, run_source
+from ascdsl.bridge import run_source
+from ascdsl_backends.ascendc import UnusableSetup
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.machine.target import load_target
 from cpp_rig import kernel, lines_of

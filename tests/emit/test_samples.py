@@ -7,8 +7,8 @@ from pathlib import Path
 import attrs
 import pytest
 
+from ascdsl.bridge import run_source
 from ascdsl.runtime.kernels import interpret
-from ascdsl_backends.ascendc import run_source
 from ascdsl_backends.emit import emit_ascendc
 from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_isa.machine.core import Pipe

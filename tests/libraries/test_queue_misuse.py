@@ -1,9 +1,12 @@
+"""Every misuse is tried in Python, and again on its twin in queues.asc."""
+
 import numpy as np
 import pytest
 
 import ascdsl as asc
 from ascdsl import HardEvent, TPosition, half
 from library_rig import Misuses, expect_fault, tensor
+from twins import in_python
 
 CASES = Misuses()
 """Each body gets a pipe, a queue of depth 1 with two buffers, and a 3."""
@@ -75,20 +78,20 @@ def double_free(pipe, queue, three, x):
     queue.free_tensor(tile)  # here
 
 
-@fails("flag", "deque it first")
+@fails("flag", "waits in")
 def free_while_queued(pipe, queue, three, x):
     tile = queue.alloc_tensor(half)
     queue.enque(tile)
     queue.free_tensor(tile)  # here
 
 
-@fails("bounds", "tile")
+@fails("bounds", "bytes 0 to 96 of")
 def copy_past_the_buffer(pipe, queue, three, x):
     tile = queue.alloc_tensor(half)
     asc.data_copy(tile, x, 16 * three)  # here
 
 
-@fails("race", "tile")
+@fails("race", "MTE2")
 def no_enque(pipe, queue, three, x):
     tile = queue.alloc_tensor(half)
     asc.data_copy(tile, x, 32)  # here
@@ -134,7 +137,7 @@ def more_than_a_tbuf_holds(pipe, queue, three, x):
     scratch.get(half, 16 * three)  # here
 
 
-@fails("bounds", "tile is not one of the buffers of scratch")
+@fails("bounds", "is not one of the buffers of scratch")
 def foreign_tensor_to_a_tbuf(pipe, queue, three, x):
     scratch, tile = asc.TBuf(TPosition.VECCALC), queue.alloc_tensor(half)
     pipe.init_buffer(scratch, 64)
@@ -154,7 +157,7 @@ def release_of_a_free_id(pipe, queue, three, x):
     pipe.release_event_id(three, HardEvent.V_S)  # here
 
 
-@fails("type", "alloc_tensor takes a dtype")
+@fails("type", "takes a dtype")
 def in_place_with_a_depth(pipe, queue, three, x):
     queue.alloc_tensor(asc.LocalTensor(half))  # here
 
@@ -170,5 +173,9 @@ def run_time_depth(pipe, queue, three, x):
 
 
 @pytest.mark.parametrize(("body", "kind", "text"), CASES)
-def test_misuse_is_reported_at_the_users_line(body, kind, text):
-    expect_fault(kind, text, lambda: kernel[1](np.zeros(64, np.float16), 3, body))
+def test_misuse_is_reported_at_the_users_line(launch, body, kind, text):
+    x = np.zeros(64, np.float16)
+    if launch is in_python:
+        expect_fault(kind, text, lambda: kernel[1](x, 3, body))
+    elif body.__name__ != "run_time_depth":  # C++ has no way to write it
+        expect_fault(kind, text, lambda: launch(body, x, 3))

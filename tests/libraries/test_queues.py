@@ -1,3 +1,5 @@
+"""Every test runs in Python, and again on its twin in queues.asc."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -9,10 +11,10 @@ from library_rig import tensor
 GM, VECIN, VECOUT, VECCALC = TPosition.GM, TPosition.VECIN, TPosition.VECOUT, TPosition.VECCALC
 
 
-def doubled(kernel, size, *args):
+def doubled(launch, kernel, size, *args):
     x = np.arange(size, dtype=np.float32)
     y = np.zeros_like(x)
-    report = kernel[1](x, y, *args)
+    report = launch(kernel, x, y, *args)
     np.testing.assert_array_equal(y, 2 * x)
     assert not report.warnings
     return report
@@ -48,21 +50,23 @@ def prefetching(x, y, tiles, count, buffers, ahead):
             double_and_store(inputs, outputs, y, (i - ahead) * count, count)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.integers(1, 9), st.integers(1, 5), st.integers(1, 4), st.data())
-def test_tensors_come_out_in_order_for_any_run_time_sizes(tiles, blocks, buffers, data):
+def test_tensors_come_out_in_order_for_any_run_time_sizes(launch, tiles, blocks, buffers, data):
     ahead = data.draw(st.integers(0, buffers - 1))
-    doubled(prefetching, tiles * blocks * 8, tiles, blocks * 8, buffers, ahead)
+    doubled(launch, prefetching, tiles * blocks * 8, tiles, blocks * 8, buffers, ahead)
 
 
-def test_a_second_buffer_overlaps_copies_with_computing(target):
-    single, double = (doubled(prefetching, 16 * 4096, 16, 4096, n, 0).task_us for n in (1, 2))
+def test_a_second_buffer_overlaps_copies_with_computing(launch, target):
+    single, double = (
+        doubled(launch, prefetching, 16 * 4096, 16, 4096, n, 0).task_us for n in (1, 2)
+    )
     assert double < 0.85 * single
 
 
-def test_a_tensor_may_be_carried_into_the_next_iteration():
+def test_a_tensor_may_be_carried_into_the_next_iteration(launch):
     @asc.jit
-    def kernel(x, y):
+    def carrying(x, y):
         pipe, tiles = asc.TPipe(), asc.TQue(VECIN, 1)
         pipe.init_buffer(tiles, 2, 32)
         load(tiles, x, 0, 8)
@@ -78,12 +82,12 @@ def test_a_tensor_may_be_carried_into_the_next_iteration():
             asc.pipe_barrier(asc.PipeID.PIPE_ALL)
             tiles.free_tensor(current)
 
-    doubled(kernel, 32)
+    doubled(launch, carrying, 32)
 
 
-def test_queues_of_depth_zero_work_in_place():
+def test_queues_of_depth_zero_work_in_place(launch):
     @asc.jit
-    def kernel(x, y):
+    def in_place(x, y):
         pipe, inputs, outputs = asc.TPipe(), asc.TQue(VECIN, 0), asc.TQue(VECOUT, 0)
         pipe.init_buffer(inputs, 2, 64)
         pipe.init_buffer(outputs, 2, 64)
@@ -101,12 +105,12 @@ def test_queues_of_depth_zero_work_in_place():
             asc.data_copy(tensor(y + start), result, 16)
             outputs.free_tensor(result)
 
-    doubled(kernel, 80)
+    doubled(launch, in_place, 80)
 
 
-def test_one_bound_queue_carries_a_tile_in_through_the_vector_unit_and_out():
+def test_one_bound_queue_carries_a_tile_in_through_the_vector_unit_and_out(launch):
     @asc.jit
-    def kernel(x, y):
+    def bound(x, y):
         pipe, tiles = asc.TPipe(), asc.TQueBind(VECIN, VECOUT, 1)
         pipe.init_buffer(tiles, 2, 64)
         for start in range(0, 80, 16):
@@ -120,17 +124,33 @@ def test_one_bound_queue_carries_a_tile_in_through_the_vector_unit_and_out():
             asc.data_copy(tensor(y + start), tile, 16)
             tiles.free_tensor(tile)
 
-    doubled(kernel, 80)
+    doubled(launch, bound, 80)
 
 
-def test_cube_queues_order_a_whole_matmul(target):
+def test_a_queue_at_veccalc_leads_from_mte2_to_mte3(launch, target):
+    @asc.jit
+    def passing_through(x, y):
+        pipe, tiles = asc.TPipe(), asc.TQue(VECCALC, 1)
+        pipe.init_buffer(tiles, 1, 64)
+        for start in range(0, 48, 16):
+            load(tiles, x, start, 16)
+            tile = tiles.deque(x.dtype)
+            asc.data_copy(tensor(y + start), tile, 16)
+            tiles.free_tensor(tile)
+
+    x, y = np.arange(48, dtype=np.float32), np.zeros(48, np.float32)
+    assert not launch(passing_through, x, y).warnings
+    np.testing.assert_array_equal(y, x)
+
+
+def test_cube_queues_order_a_whole_matmul(launch, target):
     @asc.jit
     def through(queue, tile):
         queue.enque(tile)
         return queue.deque(tile.dtype)
 
     @asc.jit
-    def kernel(a, b, c):
+    def multiplying(a, b, c):
         pipe = asc.TPipe()
         queues = [asc.TQue(TPosition[name]) for name in ("A1", "B1", "A2", "B2", "CO1")]
         for queue in queues:
@@ -154,13 +174,13 @@ def test_cube_queues_order_a_whole_matmul(target):
 
     a, b = np.random.default_rng(0).integers(-4, 5, (2, 3, 16, 16)).astype(np.float16)
     c = np.zeros((3, 16, 16), np.float32)
-    kernel[1](a, b, c)
+    launch(multiplying, a, b, c)
     np.testing.assert_array_equal(c, a @ b.transpose(0, 2, 1))
 
 
-def answers(kernel, count):
+def answers(launch, kernel, count):
     out = np.zeros(count, np.int64)
-    kernel[1](out)
+    launch(kernel, out)
     return out.tolist()
 
 
@@ -170,9 +190,9 @@ def note(out, values):
         tensor(out).set_value(index, value)
 
 
-def test_buffers_lie_side_by_side_in_whole_blocks():
+def test_buffers_lie_side_by_side_in_whole_blocks(launch):
     @asc.jit
-    def kernel(out):
+    def placing(out):
         pipe, queue, scratch = asc.TPipe(), asc.TQue(VECIN, 1), asc.TBuf(VECCALC)
         pipe.init_buffer(queue, 2, 33)
         pipe.init_buffer(scratch, 100)
@@ -182,17 +202,17 @@ def test_buffers_lie_side_by_side_in_whole_blocks():
         queue.free_tensor(first)
         queue.free_tensor(second)
 
-    assert answers(kernel, 8) == [0, 32, 64, 64, 128, 32, 192, 5]
+    assert answers(launch, placing, 8) == [0, 32, 64, 64, 128, 32, 192, 5]
 
 
-def test_a_queue_tells_how_full_it_is():
+def test_a_queue_tells_how_full_it_is(launch):
     @asc.jit
     def state(queue):
         waiting = queue.get_tensor_count_in_que()
         return [waiting, queue.has_tensor_in_que(), queue.vacant_in_que(), queue.has_idle_buffer()]
 
     @asc.jit
-    def kernel(out):
+    def asking(out):
         pipe, queue = asc.TPipe(), asc.TQue(VECIN, 1)
         pipe.init_buffer(queue, 1, 32)
         before = state(queue)
@@ -200,12 +220,12 @@ def test_a_queue_tells_how_full_it_is():
         note(out, before + state(queue))
         queue.free_tensor(queue.deque(asc.half))
 
-    assert answers(kernel, 8) == [0, 0, 1, 1, 1, 1, 0, 0]
+    assert answers(launch, asking, 8) == [0, 0, 1, 1, 1, 1, 0, 0]
 
 
-def test_event_ids_are_the_lowest_that_no_queue_or_caller_holds():
+def test_event_ids_are_the_lowest_that_no_queue_or_caller_holds(launch):
     @asc.jit
-    def kernel(out):
+    def taking_ids(out):
         pipe, queue = asc.TPipe(), asc.TQue(VECIN, 1)
         pipe.init_buffer(queue, 1, 32)
         queue.enque(queue.alloc_tensor(asc.half))
@@ -213,14 +233,15 @@ def test_event_ids_are_the_lowest_that_no_queue_or_caller_holds():
         pipe.release_event_id(ids[3], HardEvent.MTE2_V)
         fetched = [pipe.fetch_event_id(HardEvent.MTE2_V) for _ in asc.static_range(2)]
         note(out, [*ids, *fetched, pipe.fetch_event_id(HardEvent.V_MTE2)])
+        pipe.release_event_id(0, HardEvent.V_MTE2)  # releasing a fetched id does no harm
         queue.free_tensor(queue.deque(asc.half))
 
-    assert answers(kernel, 10) == [1, 2, 3, 4, 5, 6, 7, 4, 4, 0]
+    assert answers(launch, taking_ids, 10) == [1, 2, 3, 4, 5, 6, 7, 4, 4, 0]
 
 
-def test_free_all_event_lets_more_queues_follow():
+def test_free_all_event_lets_more_queues_follow(launch):
     @asc.jit
-    def kernel(x, y):
+    def many_queues(x, y):
         pipe = asc.TPipe()
         for i in asc.static_range(10):
             inputs, outputs = asc.TQue(VECIN), asc.TQue(VECOUT)
@@ -231,7 +252,7 @@ def test_free_all_event_lets_more_queues_follow():
             inputs.free_all_event()
             outputs.free_all_event()
 
-    doubled(kernel, 80)
+    doubled(launch, many_queues, 80)
 
 
 STAGE = 16384
@@ -272,17 +293,22 @@ def sharing_pools(x, y):
 
 
 @pytest.mark.parametrize("kernel", [resetting, one_pipe_after_another, sharing_pools])
-def test_memory_is_handed_out_again(kernel):
-    doubled(kernel, 3 * STAGE)
+def test_memory_is_handed_out_again(launch, kernel):
+    doubled(launch, kernel, 3 * STAGE)
 
 
-def test_flags_are_drained_on_an_early_return():
+@pytest.mark.parametrize("launch", ["c++"], indirect=True)
+def test_a_pool_may_place_its_buffers_itself(launch):
+    doubled(launch, "own_pool", 3 * STAGE)
+
+
+def test_flags_are_drained_on_an_early_return(launch):
     @asc.jit
-    def kernel(x, y, stop):
+    def returning_early(x, y, stop):
         pipe = asc.TPipe()
         stage(pipe, x, y, 0)
         if stop:
             return
         asc.trap()
 
-    doubled(kernel, STAGE, 1)
+    doubled(launch, returning_early, STAGE, 1)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ascdsl.language.builder import emit, require
+from ascdsl.language.ascendc import ascendc
+from ascdsl.language.builder import counting, emit, require
 from ascdsl.language.dispatch import operands
 from ascdsl.language.params import params
 from ascdsl.language.scalars import Int, describe
@@ -63,13 +64,17 @@ def copy_nd(dst: object, src: object, given: NdDmaParams, config: NdDmaConfig | 
     )
 
 
+@ascendc(
+    "DataCopy<T=dst>(dst, src, dst_slices[1], src_slices[1])",
+    "DataCopy<T=dst>(dst, src, dst_slices[dimensions], src_slices[dimensions], dimensions: int)",
+)
 def copy_slices(
     dst: LocalTensor | GlobalTensor,
     src: LocalTensor | GlobalTensor,
     dst_slices: Sequence[SliceInfo],
     src_slices: Sequence[SliceInfo],
 ) -> None:
-    """One padded copy for each row. The rows are unrolled, so their number must be constant."""
+    """One padded copy for each row."""
     both = (*dst_slices, *src_slices)
     if not 1 <= len(dst_slices) == len(src_slices) <= _MOST_SLICES or not all(
         isinstance(each, SliceInfo) for each in both
@@ -89,12 +94,10 @@ def copy_slices(
     )
     if not dst_inner:
         _copy_row(dst[to.start_index], src[origin.start_index], to, origin, count)
-    elif isinstance(count, int):
-        for at in range(count):
-            places = dst[_offset(dst_slices, at)], src[_offset(src_slices, at)]
-            copy_slices(*places, dst_inner, src_inner)
-    else:
-        raise Fault(Kind.TYPE, "data_copy: a slice's number of rows must be known at compile time")
+        return
+    for at in counting(count):
+        places = dst[_offset(dst_slices, at)], src[_offset(src_slices, at)]
+        copy_slices(*places, dst_inner, src_inner)
 
 
 def _pieces(info: SliceInfo, piece: Int) -> Int:
@@ -113,7 +116,7 @@ def _pieces(info: SliceInfo, piece: Int) -> Int:
     return span // pitch
 
 
-def _offset(slices: Sequence[SliceInfo], piece: int) -> Int:
+def _offset(slices: Sequence[SliceInfo], piece: Int) -> Int:
     *inner, outer = slices
     offset = outer.start_index + piece * (outer.stride + 1)
     for each in inner:

@@ -40,10 +40,10 @@ class Array(Untracked):
         self.dtype = checked_dtype(dtype)
         self._name = suggested_name("array")
         held = current().register(self._name, ir.type_holding(dtype), Purpose.VARIABLE)
-        self._array = ir.Array(held.name, held.type, int(length))
+        self.storage = ir.Array(held.name, held.type, int(length))
 
     def __len__(self) -> int:
-        return self._array.length
+        return self.storage.length
 
     def __iter__(self) -> Iterator[Scalar]:
         return (self[index] for index in range(len(self)))
@@ -61,19 +61,19 @@ class Array(Untracked):
         context = current()
         site = context.site()
         counter = context.register("slot", ir.Type.INT, Purpose.COUNTER)
-        store = Assign(ir.Element(self._array, counter), self._stored(value), site)
+        store = Assign(ir.Element(self.storage, counter), self._stored(value), site)
         context.add(For(counter, ZERO, ir.Const(len(self)), ir.Const(1), (store,), site))
 
     def _stored(self, value: Number) -> ir.Expr:
         given = expression(value, f"an element of {self._name}")
-        exact = self.dtype.bits == 64 and given.type is self._array.type
+        exact = self.dtype.bits == 64 and given.type is self.storage.type
         return given if exact else expression(convert(value, self.dtype))
 
     def _element(self, index: Int) -> ir.Element:
         index = integer(index, f"an index into {self._name}")
         if isinstance(index, int) and not -len(self) <= index < len(self):
             fail(Kind.BOUNDS, f"index {index} is outside the {len(self)} elements of {self._name}")
-        return ir.Element(self._array, expression(index))
+        return ir.Element(self.storage, expression(index))
 
 
 def array(dtype: dtypes.DType, length: int | Sequence[Any], /, fill_value: Number = 0) -> Array:

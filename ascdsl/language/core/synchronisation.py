@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import overload
 
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import emit, when
 from ascdsl.language.core.system import ascend_is_aic, ascend_is_aiv
 from ascdsl.language.scalars import Int
@@ -56,6 +57,7 @@ def sync_all(
     used_cores: Int = 0,
     is_aiv_only: bool = True,
 ) -> None: ...
+@ascendc("SyncAll<is_aiv_only>()")
 def sync_all(*given: object, is_aiv_only: bool = True, **workspaces: object) -> None:
     """Waits until every vector core, or every core, has finished all its earlier work."""
     if workspaces or len(given) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from typing import Any
 
 from ascdsl.language.builder import emit, emit_result, fail
 from ascdsl.language.context import current
@@ -10,6 +11,7 @@ from ascdsl.language.scalars import Scalar
 from ascdsl.language.tensors import GlobalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.scalar_unit import FlushCache, GetSystemCycle, InitSocState
+from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.program.scalar import Special, Type
 
@@ -42,14 +44,18 @@ def get_sub_block_num() -> Scalar:
 get_task_ratio = get_sub_block_num
 
 
-def ascend_is_aic() -> Scalar:
+def _is_unit(unit: Unit, register: Special) -> Any:
+    return _special(register) if current().unit is None else current().unit is unit
+
+
+def ascend_is_aic() -> Any:
     """Whether this is a cube core."""
-    return _special(Special.IS_AIC)
+    return _is_unit(Unit.AIC, Special.IS_AIC)
 
 
-def ascend_is_aiv() -> Scalar:
+def ascend_is_aiv() -> Any:
     """Whether this is a vector core."""
-    return _special(Special.IS_AIV)
+    return _is_unit(Unit.AIV, Special.IS_AIV)
 
 
 def get_data_block_size_in_bytes() -> int:

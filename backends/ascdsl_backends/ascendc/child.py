@@ -135,7 +135,7 @@ def started(program: Path, name: str, arguments: Sequence[str], places: Places) 
                 "limits ulimit -v and ulimit -f"
             ) from None
         log = program.with_name("log")
-        written = stack.enter_context(log.open("ab"))
+        written = stack.enter_context(log.open("wb"))
         bell, far_end = map(stack.enter_context, socket.socketpair())
         files = [each.fileno() for each in (memory, written, far_end)]
         process = subprocess.Popen(

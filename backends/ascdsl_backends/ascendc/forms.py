@@ -7,10 +7,11 @@ from typing import Any
 
 import attrs
 
-from ascdsl_backends.ascendc import rings
+from ascdsl_backends.ascendc import protocol, rings
 from ascdsl_backends.ascendc.matching import issue_for
 from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import Places
+from ascdsl_backends.ascendc.routines import Routines
 from ascdsl_backends.ascendc.source import KernelDeclaration
 from ascdsl_backends.ascendc.spin_loops import SpinLoops
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
@@ -19,11 +20,11 @@ from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_isa.diagnostics import Diagnostic, Fault, Kind, Site
-from ascdsl_isa.instructions.scalar_unit import Declare, EndBlock, GetSystemCycle, ScalarAccess
+from ascdsl_isa.instructions.scalar_unit import Declare, EndBlock
 from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.ir import UNSIZED, If, Issue, Parameter, Program, Ref
-from ascdsl_isa.program.scalar import Reg, Type
+from ascdsl_isa.program.ir import UNSIZED, If, Parameter, Program, Ref
+from ascdsl_isa.program.scalar import Const, Reg, Type
 from ascdsl_isa.program.verify import verify
 from ascdsl_isa.program.wellformed import result_type
 
@@ -38,23 +39,41 @@ class CallSites:
         target: Target,
         places: Places,
         spin_loops: SpinLoops,
+        routines: Routines,
     ) -> None:
         self.kernel = kernel
         self.catalog = Catalog(target, kind, runnable)
         self.table = Table(rings.FormAction)
         self.warnings: dict[Site, Diagnostic] = {}
         self.spin_loops = spin_loops
-        self._places = places
+        self._places, self._routines = places, routines
         self._verified: set[tuple[int, type]] = set()
 
     def site(self, form: Mapping[str, Any]) -> Site:
-        site = self._places.site(form["place"])
-        return site if site.frames else self.kernel.site
+        call = self._call(form)
+        return self._routines.site(form, call) if "routine" in form else call
 
     def define(self, form: Mapping[str, Any], stream: InstructionStream) -> None:
         """Raises a Fault if the form is a finding, or a call that the model lacks."""
         if "fault" in form:
             raise Fault(Kind(form["fault"]), form["message"])
+        if "compile" in form:
+            start = self._routines.compile(form, self.catalog.kind, self._call(form))
+            entry = protocol.ASKS_FOR_ROUTINE, 0, start
+        elif "routine" in form:
+            issue = self._routines.issue(form, self._call(form))
+            entry = protocol.action_of(issue), 0, stream.add_site(IssueSite.of(issue))
+        else:
+            site = self._matched(form)
+            entry = protocol.action_of(site.issue), 0 if site.dynamic else 3, stream.add_site(site)
+        self.table.reserve(max(form["form"] + 1 - self.table.count, 0))
+        self.table.array[form["form"]] = entry
+
+    def _call(self, form: Mapping[str, Any]) -> Site:
+        site = self._places.site(form["place"])
+        return site if site.frames else self.kernel.site
+
+    def _matched(self, form: Mapping[str, Any]) -> IssueSite:
         overload, target = api().overloads[form["overload"]], self.catalog.target
         issue = issue_for(overload, form["terms"], self.site(form), target, self._places.name)
         site = IssueSite.of(issue, polling=self.spin_loops.role(issue))
@@ -62,8 +81,7 @@ class CallSites:
         if issue.instruction is not EndBlock and written not in self._verified:
             self._verify(site)
             self._verified.add(written)
-        self.table.reserve(max(form["form"] + 1 - self.table.count, 0))
-        self.table.array[form["form"]] = _action(issue), stream.add_site(site)
+        return site
 
     def forgive(self, number: int, fault: Fault, stream: InstructionStream) -> bool:
         """Makes an overrun of a tensor in a cube core's buffer a warning, if that is the fault.
@@ -94,13 +112,6 @@ class CallSites:
 def _unsized(given: object) -> object:
     if not (isinstance(given, Ref) and given.space.unit is Unit.AIC):
         return given
+    if not isinstance(given.candidates[0].size, Const):  # a library's tensor has its true size
+        return given
     return attrs.evolve(given, candidates=(attrs.evolve(given.candidates[0], size=UNSIZED),))
-
-
-def _action(issue: Issue) -> int:
-    definition = issue.instruction
-    if issubclass(definition, ScalarAccess):
-        return rings.READS if result_type(issue) else rings.WRITES
-    if definition is GetSystemCycle:
-        return rings.READS_CLOCK
-    return rings.ENDS_BLOCK if definition is EndBlock else rings.PLAIN

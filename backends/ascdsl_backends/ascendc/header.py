@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import enum
+import json
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
 from ascdsl_backends.ascendc import protocol
+from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.overloads import DIRECT, TYPENAME, CppParameter, Overload, Slot, api
 from ascdsl_backends.ascendc.vocabulary import LIST, TENSOR, VENDOR, StructLayout, Vocabulary
+from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
+from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.tables import dtype_of
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
+from ascdsl_isa.instructions.definition.operands import MAX_VALUES
 from ascdsl_isa.instructions.synchronisation import HardEvent
 from ascdsl_isa.instructions.vector.results import REDUCED_SUM, REMAIN_COUNT
 from ascdsl_isa.machine.core import KernelKind, Space
@@ -34,6 +40,10 @@ def generated_headers() -> dict[str, str]:
         "generated_protocol.h": _guarded("PROTOCOL", _protocol()),
         "generated_calls.h": _guarded("CALLS", _calls()),
     }
+
+
+def library_header(libraries: Libraries, declared: Collection[str]) -> str:
+    return _guarded("LIBRARY", ['#include "ascdsl/library.h"', libraries.header(declared)])
 
 
 def target_header(target: Target) -> str:
@@ -77,7 +87,14 @@ def _protocol() -> list[str]:
         "kFinish": protocol.FINISH,
         "kMostCores": protocol.MOST_CORES,
         "kMostFrames": protocol.MOST_FRAMES,
-        "kRingRecords": protocol.RING_RECORDS,
+        "kMostValues": MAX_VALUES,
+        "kPlain": protocol.PLAIN,
+        "kReads": protocol.READS,
+        "kHalfCode": elements.HALF,
+        "kBfloat16Code": elements.BFLOAT16,
+        "kFloat32Code": elements.FLOAT32,
+        "kRoutinesStart": protocol.ROUTINES_START,
+        "kRingWords": protocol.RING_WORDS,
         "kRingsStart": protocol.RINGS_START,
         "kDeviceStart": protocol.DEVICE_START,
         "kSharedBytes": protocol.SHARED_BYTES,
@@ -86,8 +103,7 @@ def _protocol() -> list[str]:
 
     def struct(name: str, layout: np.dtype[Any]) -> str:
         fields = (
-            f"{'Record' if layout[field].ndim == 2 else 'int64_t'} {field}"
-            + "".join(f"[{count}]" for count in layout[field].shape[:1])
+            f"int64_t {field}" + "".join(f"[{count}]" for count in layout[field].shape[:1])
             for field in layout.names or ()
         )
         return f"struct {name} {{ {'; '.join(fields)}; }};"
@@ -98,10 +114,16 @@ def _protocol() -> list[str]:
             f'constexpr char kFilesVariable[] = "{protocol.FILES_VARIABLE}";',
             *(f"constexpr int64_t {name} = {value};" for name, value in constants.items()),
             struct("Control", dtype_of(protocol.Control)),
-            struct("Record", dtype_of(protocol.Call)),
+            *map(_enum, (Op, Stop)),
+            f"constexpr const char* kDTypes[] = {{{', '.join(map(json.dumps, DTYPES))}}};",
             struct("Ring", dtype_of(protocol.Ring)),
         ],
     )
+
+
+def _enum(kind: type[enum.IntEnum]) -> str:
+    members = ", ".join(f"{each.name} = {each.value}" for each in kind)
+    return f"enum class {kind.__name__} : int64_t {{ {members} }};"
 
 
 def _calls() -> Iterator[str]:

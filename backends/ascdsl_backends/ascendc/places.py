@@ -14,12 +14,11 @@ from ascdsl_backends.ascendc.toolchain import Executable, find_tool
 from ascdsl_isa.diagnostics import Frame, Site
 
 _INNERMOST_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
-_SHOWN_LIBRARY_CALL = re.compile(r"AscendC::T(Pipe|Que|Buf)|ascdsl::Queue::[A-Z]\w*(Que|Tensor)$")
 _NAMED = re.compile(
     r"""(?:InitBuf\w+|aclrtMalloc)\s*\( (?:[^,]*&)? [\s(]* (?:this->)? (\w+)
       | (\w+) (?:\[[^]]*\])? \s*\.\s*SetGlobalBuffer
       | (\w+) (?:\[[^]]*\])? \s*=(?!=|.*ByPassDCache)
-      | (?<!-)> \s* (\w+) \s* [({]""",
+      | (?<!-)> \s* (\w+) \s* [({;,]""",
     re.VERBOSE,
 )
 _LONGEST_STATEMENT = 4
@@ -42,7 +41,7 @@ class Places:
         return self._sites[place]
 
     def site_of(self, addresses: Iterable[int]) -> Site:
-        """The user's frames up to the kernel or `main`, and any call of ours that sets flags."""
+        """The user's frames up to the kernel or `main`."""
         frames: list[Frame] = []
         for address in addresses:
             if address not in self._frames:
@@ -51,8 +50,7 @@ class Places:
                 if frame.function.startswith("ascdsl::Launch::operator"):
                     frames = frames[:-1] or frames  # the last is the rewritten launch's lambda
                     break
-                shown = not frame.library or _SHOWN_LIBRARY_CALL.match(frame.function)
-                if shown and frame not in frames:  # a recursion is listed once
+                if not frame.library and frame not in frames:  # a recursion is listed once
                     frames.append(frame)
         return Site(tuple(frames))
 

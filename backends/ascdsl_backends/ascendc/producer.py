@@ -80,7 +80,8 @@ class CppCores:
     def _answer(self, core: int, word: int) -> None:
         self._readers["reading_clock"][core] = self._readers["issued"][core] = False
         self._rings["answer"][core] = word
-        self._rings["read"][core] += 1
+        ring = self._rings[core]
+        ring.read += ring.words[ring.read]
 
     def _feed(self) -> rings.RingTables:
         return rings.RingTables(self._rings, self._readers, self._forms.table.array, self._states)

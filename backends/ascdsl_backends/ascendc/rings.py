@@ -7,7 +7,16 @@ from typing import Annotated, Any, NamedTuple
 from llvmlite import ir
 from numba.core import cgutils
 
-from ascdsl_backends.ascendc.protocol import RING_RECORDS, TURN, Ring
+from ascdsl_backends.ascendc.protocol import (
+    ASKS_FOR_ROUTINE,
+    ENDS_BLOCK,
+    PLAIN,
+    READS,
+    READS_CLOCK,
+    TURN,
+    UNKNOWN,
+    Ring,
+)
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import I8, I32, I64, INT, primitive
 from ascdsl_backends.interpreter.native.references import by_reference
@@ -19,13 +28,13 @@ from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
 """What `run_round` may return, besides the statuses of the Stream."""
 
-UNKNOWN, PLAIN, READS, WRITES, READS_CLOCK, ENDS_BLOCK = range(6)
 REMEMBERED_READS = 256
 
 
 class FormAction(Record):
     action: i8
-    site: i32
+    skipped: i8  # the words at the start of a record that its site does not take
+    site: i32  # or where a routine starts
 
 
 class Reader(Record):
@@ -108,16 +117,17 @@ def _drain(feed: RingTables, order: Order, lookup: Lookup, index: int) -> int:
     state, ring, reader = feed.state[0], feed.rings[index], feed.readers[index]
     head, core = order.head[0], order.cores[index]
     while ring.read < ring.written and _may_issue(feed, order, index):
-        words = ring.records[ring.read % RING_RECORDS]
-        state.form = words[0]
+        words = ring.words[ring.read :]
+        state.form = words[1]
         if state.form >= len(feed.forms) or feed.forms[state.form].action == UNKNOWN:
             return NEW_FORM
         form = feed.forms[state.form]
-        layout = lookup.sites[form.site]
-        if not layout.units >> core.unit & 1:
+        if form.action == ASKS_FOR_ROUTINE:
+            ring.answer = form.site
+        elif not lookup.sites[form.site].units >> core.unit & 1:
             ring.answer = 0
         elif not reader.issued:
-            given = words[1 if layout.dynamic else 4 :]
+            given = words[2 + form.skipped :]
             status = admission.issue(order, lookup, index, form.site, given, False)
             if status != DONE:
                 return status
@@ -131,14 +141,14 @@ def _drain(feed: RingTables, order: Order, lookup: Lookup, index: int) -> int:
         elif form.action == ENDS_BLOCK:
             pipes.end_block(head, core)
         else:
-            status = admission.access(order, lookup, index, words[4], False)
+            status = admission.access(order, lookup, index, words[words[0] - 1], False)
             if status == DONE and form.action == READS:
                 status = _note_read(state, reader, head)
             if status != DONE:
                 return status
             ring.answer = head.word
         reader.issued, state.moved = False, True
-        ring.read += 1
+        ring.read += words[0]
     return DONE
 
 

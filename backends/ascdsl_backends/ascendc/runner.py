@@ -12,9 +12,11 @@ from typing import Any
 from ascdsl_backends.ascendc import protocol
 from ascdsl_backends.ascendc.child import Child, started
 from ascdsl_backends.ascendc.forms import CallSites
+from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import places_in
 from ascdsl_backends.ascendc.producer import CppCores
+from ascdsl_backends.ascendc.routines import Routines
 from ascdsl_backends.ascendc.source import KernelDeclaration, Source
 from ascdsl_backends.ascendc.spin_loops import SpinLoops
 from ascdsl_backends.ascendc.toolchain import built
@@ -38,6 +40,7 @@ def run_source(
     settings: Settings,
     on_launch: Callable[[Report], object],
     *,
+    libraries: Libraries,
     includes: Sequence[Path] = (),
     defines: Mapping[str, str] | None = None,
     arguments: Sequence[str] = (),
@@ -49,11 +52,14 @@ def run_source(
     """
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ascdsl-")))
-        executable = stack.enter_context(built(file, target, includes, defines or {}, folder))
+        executable = stack.enter_context(
+            built(file, target, libraries, includes, defines or {}, folder)
+        )
         places = stack.enter_context(places_in(executable))
         sys.stdout.flush()
         child = stack.enter_context(started(executable.path, file.stem, arguments, places))
-        host = _Host(executable.source, child, target, settings)
+        routines = Routines(libraries.session(target), target, child.shared, places)
+        host = _Host(executable.source, child, routines, target, settings)
         try:
             while request := child.next_launch():
                 if report := host.launch(request):
@@ -71,11 +77,14 @@ def run_source(
 class _Host:
     """Serves the program's launches."""
 
-    def __init__(self, source: Source, child: Child, target: Target, settings: Settings) -> None:
+    def __init__(
+        self, source: Source, child: Child, routines: Routines, target: Target, settings: Settings
+    ) -> None:
         self.findings: dict[Hashable, Diagnostic] = {}
         """The errors of launches that ran to their end, once for each kind and set of lines."""
         self._source, self._child, self._target, self._settings = source, child, target, settings
         self._spin_loops = SpinLoops(source)
+        self._routines = routines
         self._known: dict[str, CallSites] = {}
 
     def launch(self, request: Mapping[str, Any]) -> Report | None:
@@ -88,8 +97,9 @@ class _Host:
         places = self._child.places
         if name not in self._known:
             try:
+                kernel, kind = _kernel(self._source, name)
                 self._known[name] = CallSites(
-                    *_kernel(self._source, name), self._target, places, self._spin_loops
+                    kernel, kind, self._target, places, self._spin_loops, self._routines
                 )
             except Fault as fault:
                 raise KernelError([fault.at(places.site(place))]) from None

@@ -15,7 +15,8 @@ from pathlib import Path
 
 import attrs
 
-from ascdsl_backends.ascendc.header import generated_headers, target_header
+from ascdsl_backends.ascendc.header import generated_headers, library_header, target_header
+from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.source import Source
 from ascdsl_backends.cache import cache_folder
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
@@ -30,6 +31,7 @@ _FLAGS = (
 _BUILDS_KEPT = 4
 _COMPILE_SECONDS = 600
 _FIRST_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error", re.MULTILINE)
+_DECLARED_TYPE = re.compile(r"^(?:enum class|enum|struct) (\w+) ", re.MULTILINE)
 _VENDORS_GLOBAL = (
     r"acl\w+|ACL_\w+|asc_\w+|__sim[dt]_\w+"
     r"|ffts_cross_core_sync|wait_flag_dev|dsb|dcci|load_cbuf_\w+|copy_(?:gm|[uc]buf)_\w+"
@@ -66,7 +68,12 @@ class Executable:
 
 @contextlib.contextmanager
 def built(
-    file: Path, target: Target, includes: Sequence[Path], defines: Mapping[str, str], folder: Path
+    file: Path,
+    target: Target,
+    libraries: Libraries,
+    includes: Sequence[Path],
+    defines: Mapping[str, str],
+    folder: Path,
 ) -> Iterator[Executable]:
     """Compiles into `folder`. Raises KernelError with the compiler's words if it fails."""
     if sys.platform != "linux":
@@ -75,7 +82,7 @@ def built(
         raise UnusableSetup(f"{file} is binary or UTF-16; save it as UTF-8 text")
     wanted = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++"]
     compiler = find_tool(*wanted, remedy="install one, or name it in the variable CXX")
-    with _library(compiler, folder) as library:
+    with _library(compiler, libraries, folder) as library:
         # The user's macros come after the precompiled header, which they must not change.
         macros = "".join(f"#define {_macro(*each)}\n" for each in defines.items())
         (folder / "target.h").write_text(target_header(target) + macros, "utf-8")
@@ -130,7 +137,7 @@ def _refusal(compiler: str, output: str) -> Diagnostic:
 
 
 @contextlib.contextmanager
-def _library(compiler: str, fallback: Path) -> Iterator[Path]:
+def _library(compiler: str, libraries: Libraries, fallback: Path) -> Iterator[Path]:
     """The headers, precompiled, and the runtime's object file. They are built once and cached."""
     files = {
         str(path.relative_to(_HERE)): path.read_bytes()
@@ -138,6 +145,8 @@ def _library(compiler: str, fallback: Path) -> Iterator[Path]:
         for path in sorted(_HERE.glob(pattern))
     }
     files |= {f"include/ascdsl/{n}": text.encode() for n, text in generated_headers().items()}
+    declared = set(_DECLARED_TYPE.findall(b"".join(files.values()).decode()))
+    files["include/ascdsl/generated_library.h"] = library_header(libraries, declared).encode()
     identity = (_compile(compiler, "--version"), Path(compiler).stat().st_mtime, _FLAGS, files)
     cache = cache_folder() / "ascendc"
     library = cache.absolute() / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]

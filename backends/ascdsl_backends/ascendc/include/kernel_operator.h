@@ -11,8 +11,6 @@
 #include "ascdsl/lists.h"
 #include "ascdsl/scalars.h"
 #include "ascdsl/queues.h"
-#include "ascdsl/pools.h"
-#include "ascdsl/slices.h"
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
 

@@ -14,17 +14,10 @@
 namespace ascdsl {
 namespace {
 
-using Key = std::vector<int64_t>;
-
-struct KeyHash {
-    size_t operator()(const Key& key) const
-    {
-        uint64_t hash = 0;
-        for (const uint64_t word : key) {
-            hash = (hash << 7 | hash >> 57) + word * 0x9E3779B97F4A7C15;
-        }
-        return hash;
-    }
+// The words of a call: the base, size and offset of its dynamic tensor, and then its values.
+struct Record {
+    int64_t words[3 + kMostValues];
+    int count = 3;
 };
 
 using Numbering = std::unordered_map<Key, int32_t, KeyHash>;
@@ -37,27 +30,19 @@ bool Roams(const Term& term) { return term.varies || TensorOf(term).space == Spa
 void Roam(const Term& term, Record& record)
 {
     const Tensor& tensor = TensorOf(term);
-    record.base = tensor.base, record.size = tensor.size, record.offset = tensor.offset;
-    if (tensor.space != Space::GM) {
-        return;
-    }
-    record.base = ModelledAddress(tensor.base);
-    if (!record.base) {
-        Fail("bounds", "a GlobalTensor points at %s, which is not in device memory; pass the kernel "
-             "a pointer from aclrtMalloc", tensor.base ? "host or freed memory" : "null");
-    }
-    if (term.written) {
-        SealAllocation(record.base);
+    record.words[0] = BaseOf(tensor), record.words[1] = tensor.size, record.words[2] = tensor.offset;
+    if (tensor.space == Space::GM && term.written) {
+        SealAllocation(record.words[0]);
     }
 }
 
 // Each part of a term goes to the key or to the record.
-void Split(const Term& term, Key& key, Record& record, int& values)
+void Split(const Term& term, Key& key, Record& record)
 {
     if (term.kind == Term::kNumber) {
         key.insert(key.end(), {AsWord(term.number.dtype), term.varies ? 0 : term.number.word});
         if (term.varies) {
-            record.values[values++] = term.number.word;
+            record.words[record.count++] = term.number.word;
         }
     } else if (term.kind == Term::kTensor) {
         const Tensor& tensor = TensorOf(term);
@@ -72,7 +57,7 @@ void Split(const Term& term, Key& key, Record& record, int& values)
     } else if (term.kind == Term::kList) {
         key.push_back(ListOf(term).end() - ListOf(term).begin());
         for (const Term& item : ListOf(term)) {
-            Split(item, key, record, values);
+            Split(item, key, record);
         }
     } else {
         key.push_back(AsWord(term.pointer));
@@ -113,13 +98,6 @@ std::string DescribeAll(const Terms& terms)
     return "[" + list + "]";
 }
 
-int32_t NewForm(const std::string& members)
-{
-    static int32_t count = 0;
-    Send("{\"form\":" + std::to_string(count) + ",\"place\":" + std::to_string(Here()) + "," + members + "}");
-    return count++;
-}
-
 // Text as the printf instruction takes it, with braces doubled. Equal texts get equal pointers.
 const char* AsFormat(const char* text)
 {
@@ -132,6 +110,23 @@ const char* AsFormat(const char* text)
 }
 
 }  // namespace
+
+int32_t NewForm(const std::string& members)
+{
+    static int32_t count = 0;
+    Send("{\"form\":" + std::to_string(count) + ",\"place\":" + std::to_string(Here()) + "," + members + "}");
+    return count++;
+}
+
+int64_t BaseOf(const Tensor& tensor)
+{
+    const int64_t base = tensor.space == Space::GM ? ModelledAddress(tensor.base) : tensor.base;
+    if (tensor.space == Space::GM && !base) {
+        Fail("bounds", "a GlobalTensor points at %s, which is not in device memory; pass the kernel "
+             "a pointer from aclrtMalloc", tensor.base ? "host or freed memory" : "null");
+    }
+    return base;
+}
 
 Term Varying(Term term) { return term.varies = true, term; }
 Term Written(Term term) { return term.written = true, term; }
@@ -155,10 +150,9 @@ void Issue(int32_t overload, std::initializer_list<Term> terms)
     static auto& key = *new Key;
     ThisCore();
     Record record{};
-    int values = 0;
     key.assign(1, overload);
     for (const Term& term : terms) {
-        Split(term, key, record, values);
+        Split(term, key, record);
     }
     AppendCallers(key, __builtin_frame_address(0));
     const auto [found, isNew] = forms.try_emplace(key);
@@ -166,8 +160,7 @@ void Issue(int32_t overload, std::initializer_list<Term> terms)
         const std::string described = DescribeAll(terms);
         found->second = NewForm("\"overload\":" + std::to_string(overload) + ",\"terms\":" + described);
     }
-    record.form = found->second;
-    Publish(record);
+    Publish(found->second, record.words, record.count);
 }
 
 void FailWith(const char* kind, const std::string& message)
@@ -178,7 +171,7 @@ void FailWith(const char* kind, const std::string& message)
         Send("{\"host_fault\":" + std::to_string(form) + "}");
         _exit(EXIT_FAILURE);
     }
-    Publish({form});
+    Publish(form, nullptr, 0);
     StopCore();
 }
 

@@ -4,8 +4,10 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <iostream>
+#include <map>
 
 #include "ascdsl/generated_calls.h"
 #include "ascdsl/launch.h"
@@ -28,6 +30,7 @@ constexpr size_t kGuardBytes = 1 << 20;
 ucontext_t scheduler;
 void (*runBlock)(void*);
 void* closure;
+int64_t kernelNumber;
 
 Control& Controls() { return *reinterpret_cast<Control*>(Shared()); }
 
@@ -40,6 +43,7 @@ void RunBlocks()
         running->state = first;
         block_idx = running->state.block = block;
         runBlock(closure);
+        EndLibraries();
         isa::end_block();
     }
     StopCore();
@@ -89,9 +93,12 @@ void TakeTurn(std::vector<Core>& cores)
 {
     SetWatchdog(Controls().turn_microseconds);
     for (Core& core : cores) {
-        const int64_t unread = core.ring->written - core.ring->read;
-        const int64_t tolerated = core.status == Core::kRunning ? kRingRecords / 2 : 0;
+        Ring& ring = *core.ring;
+        const int64_t unread = ring.written - ring.read;
+        const int64_t tolerated = core.status == Core::kRunning ? kRingWords / 2 : 0;
         if (core.status != Core::kStopped && unread <= tolerated) {
+            std::copy_n(ring.words + ring.read, unread, ring.words);
+            ring.read = 0, ring.written = unread;
             running = &core;
             block_idx = core.state.block;
             g_coreType = core.cube ? AscendC::AIC : AscendC::AIV;
@@ -138,13 +145,20 @@ CoreState& ThisCore()
     return running->state;
 }
 
-void Publish(const Record& record)
+int64_t KernelNumber() { return kernelNumber; }
+
+void Publish(int64_t form, const int64_t* words, int64_t count, const int64_t* last)
 {
     Ring& ring = *running->ring;
-    ring.records[ring.written++ % kRingRecords] = record;
-    if (ring.written - ring.read == kRingRecords) {
+    const int64_t length = 2 + count + (last != nullptr);
+    while (ring.written + length > kRingWords) {
         Yield();
     }
+    int64_t* record = ring.words + ring.written;
+    record[0] = length, record[1] = form;
+    std::copy_n(words, count, record + 2);
+    std::copy_n(last, last != nullptr, record + 2 + count);
+    ring.written += length;
 }
 
 int64_t Answer()
@@ -170,6 +184,8 @@ void Launch::Run(void (*block)(void*), void* arguments) const
         FailWith("type", "a kernel cannot launch another");
     }
     runBlock = block, closure = arguments, block_num = blocks_;
+    static auto& kernels = *new std::map<std::string, int64_t>;
+    kernelNumber = kernels.try_emplace(kernel_, kernels.size()).first->second;
     mprotect(Shared(), kDeviceStart / 2, PROT_READ | PROT_WRITE);
     std::cout.flush();
     fflush(nullptr);

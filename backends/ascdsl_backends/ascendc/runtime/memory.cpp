@@ -116,7 +116,10 @@ void OpenDeviceMemory(bool readable)
 
 void SealAllocation(int64_t modelledAddress)
 {
-    Live()[((modelledAddress + kGap) >> kBufferShift) - 1].Allow(PROT_NONE);
+    const size_t index = ((modelledAddress + kGap) >> kBufferShift) - 1;
+    if (index < Live().size()) {
+        Live()[index].Allow(PROT_NONE);
+    }
 }
 
 }  // namespace ascdsl

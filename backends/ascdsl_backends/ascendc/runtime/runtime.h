@@ -7,11 +7,23 @@
 #include <string>
 #include <vector>
 
-#include "ascdsl/calls.h"
-#include "ascdsl/core.h"
 #include "ascdsl/generated_protocol.h"
+#include "ascdsl/library.h"
 
 namespace ascdsl {
+
+using Key = std::vector<int64_t>;
+
+struct KeyHash {
+    size_t operator()(const Key& key) const
+    {
+        uint64_t hash = 0;
+        for (const uint64_t word : key) {
+            hash = (hash << 7 | hash >> 57) + word * 0x9E3779B97F4A7C15;
+        }
+        return hash;
+    }
+};
 
 // The link to the simulator.
 
@@ -23,16 +35,33 @@ char Converse();
 std::string Quoted(const char* text);
 std::string Listed(const std::vector<int64_t>& numbers);
 
+// Describes a form to the simulator, with the present chain of calls, and returns its number.
+int32_t NewForm(const std::string& members);
+
 // Device memory.
 
 // The live allocations, as JSON.
 std::string Allocations();
 // A pointer as the simulator numbers it, or 0 if it is not in device memory.
 int64_t ModelledAddress(int64_t pointer);
+// Where a tensor's allocation starts, for the simulator.
+int64_t BaseOf(const Tensor& tensor);
 bool IsDeviceMemory(const void* pointer);
 // A kernel may read memory directly until an instruction writes it. The host never may.
 void OpenDeviceMemory(bool readable);
 void SealAllocation(int64_t modelledAddress);
+
+// Libraries.
+
+struct Call::Buffers {
+    Key constants, values, names, registers, results;
+    std::vector<Object*> objects;
+};
+
+// Runs the routine whose code starts at this word.
+void RunRoutine(int64_t start, Call::Buffers& call);
+// Does what the libraries have left for the end of the block.
+void EndLibraries();
 
 // Cores.
 
@@ -42,6 +71,8 @@ struct Core {
     Ring* ring;
     CoreState state;
     bool cube;
+    Object shared{Object::Unmade()};  // what the libraries keep for the whole block
+    Call::Buffers call;
     enum { kRunning, kAwaitsAnswer, kStopped } status;
 };
 
@@ -50,7 +81,10 @@ extern Core* running;
 
 // Appends the return addresses from this frame outwards.
 void AppendCallers(std::vector<int64_t>& addresses, const void* frame);
-void Publish(const Record& record);
+// The same for all launches of one kernel.
+int64_t KernelNumber();
+// Appends a record to this core's ring.
+void Publish(int64_t form, const int64_t* words, int64_t count, const int64_t* last = nullptr);
 [[noreturn]] void StopCore();
 
 // Records a finding in this core's order, or ends the program if it is the host's.

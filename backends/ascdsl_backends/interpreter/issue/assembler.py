@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import attrs
 import numpy as np
@@ -40,6 +40,8 @@ class Code:
     assertions: list[ir.Assert]
     loops: list[tuple[int, int, str]]
     """Each loop's first operation, the one after its last, and its counter, in order."""
+    homes: Mapping[object, int]
+    """The first register of each Reg and Array that the Program names."""
 
     @property
     def accesses_memory(self) -> bool:
@@ -93,7 +95,14 @@ class Assembler:
         registers = typed(np.array(self.initial, np.int64))
         loops = sorted(self.extents)
         return Code(
-            operations, self.places, registers, parameters, self.sites, self.assertions, loops
+            operations,
+            self.places,
+            registers,
+            parameters,
+            self.sites,
+            self.assertions,
+            loops,
+            self.homes,
         )
 
     def emit(self, op: Op, d: int = 0, a: int = 0, b: int = 0, c: int = 0, cost: int = 1) -> int:

@@ -5,7 +5,6 @@
 #include <cstdint>
 
 namespace AscendC {
-class TPipe;
 constexpr int32_t AIC = 1;
 constexpr int32_t AIV = 2;
 }  // namespace AscendC
@@ -17,7 +16,6 @@ struct CoreState {
     int64_t block = 0;
     int64_t subBlock = 0;
     int64_t subBlocks = 1;
-    AscendC::TPipe* pipe = nullptr;
     uint32_t mutexesTaken = 0;
 };
 

@@ -59,22 +59,6 @@ inline MutexID AllocMutexID()
 
 inline void ReleaseMutexID(MutexID id) { ascdsl::ThisCore().mutexesTaken &= ~(1U << id); }
 
-template <bool isAivOnly = true>
-void SyncAll()
-{
-    enum { kAmongCubes = 11, kToCube, kToVectors, kAmongVectors };
-    PipeBarrier<PIPE_ALL>();
-    if ASCEND_IS_AIV {
-        CrossCoreSetFlag<isAivOnly ? 0 : 2, PIPE_MTE3>(isAivOnly ? kAmongVectors : kToCube);
-        CrossCoreWaitFlag<isAivOnly ? 0 : 2>(isAivOnly ? kAmongVectors : kToVectors);
-    } else if (!isAivOnly) {
-        CrossCoreWaitFlag<2>(kToCube);
-        CrossCoreSetFlag<0, PIPE_FIX>(kAmongCubes);
-        CrossCoreWaitFlag<0>(kAmongCubes);
-        CrossCoreSetFlag<2, PIPE_FIX>(kToVectors);
-    }
-}
-
 // These two only act between the parts of a fused SuperKernel.
 template <auto...>
 void WaitPreTaskEnd() {}
