@@ -136,8 +136,8 @@ def _body(index: int, signature: Signature) -> str:
     for each in signature.parameters:
         statements += each.passing.receive(each.name) if each.output else ()
     if isinstance(signature.result, Passing):
-        statements += [f"{_result_type(signature)} result;", *signature.result.receive("result")]
-        statements.append("return result;")
+        statements += [f"{_result_type(signature)} made;", *signature.result.receive("made")]
+        statements.append("return made;")
     elif signature.result:
         statements.append("return true;")
     return f"{{ {' '.join(statements)} }}"

@@ -34,7 +34,6 @@ _PARAMETER = re.compile(
     r"(?P<output>&)?(?P<name>\w*)(?:\[(?P<length>\w+)\])?(?P<optional>\?)?"
     r"(?:=(?P<deduced>\w+))?(?::\s*(?P<annotation>.+))?"
 )
-_PACKAGES = ("ascdsl.language", "ascdsl.queues")
 NO_DEFAULT: Any = inspect.Parameter.empty
 _DTYPE, _TENSOR, _OBJECT = passing.DTypePassing(), passing.TensorPassing(), passing.ObjectPassing()
 
@@ -74,7 +73,6 @@ def signatures() -> tuple[Signature, ...]:
     """Everything that C++ can call. A call refers to its overload by index."""
     # The order of imports must not matter, or the header would be built again.
     ordered = sorted(SPELLED, key=lambda each: each[0].__module__)
-    ordered = [each for each in ordered if each[0].__module__.startswith(_PACKAGES)]
     return tuple(each for spelled in ordered for each in _overloads(*spelled))
 
 
@@ -119,7 +117,7 @@ def _choices(python: Any, at: int, text: str, in_template: bool) -> list[Paramet
         kinds = passings(_evaluated(python, annotation), found["length"])
     elif output:
         kinds = [NumberPassing("uint32_t", Type.INT, False)]
-    elif in_template and name[0].isupper():
+    elif in_template and (name[0].isupper() or name.endswith("T")):
         kinds = [_DTYPE]
     else:
         raise ValueError(f"{python.__name__} has no parameter {name}")
