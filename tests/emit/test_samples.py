@@ -24,6 +24,7 @@ GOLDEN = [
     ("matmul_leakyrelu_basic", "dav-3510"),
 ]
 # C++ with register vectors cannot be run back in.
+POLLING = ("flash_attention", "matmul_leakyrelu")
 ROUND_TRIPS = [
     ("add", "dav-3510"),
     ("batched_bias", "dav-3510"),
@@ -64,7 +65,8 @@ def issued(monkeypatch):
         shifts = map(tuple, batch.rows["shifts"]["address"].tolist())
         for (op, moved), count in Counter(zip(batch.rows["op"], shifts, strict=True)).items():
             operation = clock._launch.catalog.entries[op].operation
-            if operation.pipe is not Pipe.S or operation.sync:
+            polls = operation.instruction.mnemonic == "flush_cache"  # as often as it comes early
+            if (operation.pipe is not Pipe.S or operation.sync) and not polls:
                 counts[placed(operation, moved)] += count
         feed(clock, batch)
 
@@ -105,12 +107,16 @@ def test_round_trip(sample, target, tmp_path, issued):
     assert run_source(source, launch.target, launch.settings, reports.append, arguments=words) == 0
     (from_cpp,), from_python = reports, interpret(launch)
 
-    if sample in ("flash_attention", "matmul_leakyrelu"):
+    if sample in POLLING:
         del files["workspace"]  # its mailbox holds pointers, and those of C++ are the host's
     assert [n for n in files if files[n].read_bytes() != launch.arguments[n].tobytes()] == []
     in_cpp, in_python = issued
     assert in_cpp == in_python != Counter()
-    assert times(from_cpp) == pytest.approx(times(from_python), rel=1e-6)
+    if sample in POLLING:  # the order in which the cube core serves depends on when it looks
+        for key in (("aic", "mac_us"), ("aiv", "vec_us")):
+            assert times(from_cpp)[key] == pytest.approx(times(from_python)[key], rel=1e-6)
+    else:
+        assert times(from_cpp) == pytest.approx(times(from_python), rel=1e-6)
 
 
 if __name__ == "__main__":
