@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +21,7 @@ from ascdsl.cli.parameters import Command, pairs_option, target_option, together
 from ascdsl.cli.reports import REPORT_OPTIONS, Printer, write_failure, write_reports
 from ascdsl.cli.scripts import run_script
 from ascdsl.runtime.kernels import interpret
+from ascdsl_backends.ascendc.project import SUFFIXES, Project, UnusableSetup
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError, further_reading
 from ascdsl_isa.machine.target import DEFAULT_TARGET, Target, load_target
@@ -26,10 +29,11 @@ from ascdsl_isa.machine.target import DEFAULT_TARGET, Target, load_target
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
 
+_AFTER_DASHES = "ascdsl.after_dashes"
 _FLAGS_OF = {
     ".py": {"ARGS"},
     ".isa": {"--blocks", "--in", "--out", "--shape", "-D"},
-    ".asc": {"ARGS", "-I", "-D"},
+    "C++": {"ARGS", "-I", "-D", "--no-auto-sync", "--cxxflags", "--ldflags"},
 }
 
 
@@ -38,10 +42,15 @@ class RunRequest:
     """A file to run, and how."""
 
     file: Path
+    others: tuple[Path, ...]
+    """The other files of a C++ program."""
     arguments: tuple[str, ...]
     target: Target | None
     includes: tuple[Path, ...]
     definitions: dict[str, str]
+    no_auto_sync: bool
+    cxxflags: tuple[str, ...]
+    ldflags: tuple[str, ...]
     blocks: int | None
     inputs: dict[str, str]
     shapes: dict[str, str]
@@ -51,17 +60,18 @@ class RunRequest:
     @classmethod
     def of(cls, given: dict[str, Any]) -> RunRequest:
         """Takes a command's keywords. Those that are not its fields are settings."""
+        given = given | _with_other_files(given["file"], given["arguments"])
         own = {name: given[name] for name in attrs.fields_dict(cls) if name != "settings"}
         settings = {k: v for k, v in given.items() if k not in own and v is not None}
         return cls(**own, settings=settings)
 
     def perform(self, watcher: Watcher) -> dict[Path, Any]:
         """Returns the array for each output file."""
-        suffix = self.file.suffix.lower()
+        suffix = "C++" if _is_cpp(self.file) else self.file.suffix.lower()
         self._check_flags(suffix)
         if suffix == ".isa":
             return self._program(watcher)
-        if suffix == ".asc":
+        if suffix == "C++":
             self._ascendc(watcher)
         else:
             with watcher.watching(self.target, self.settings):
@@ -70,11 +80,16 @@ class RunRequest:
 
     def _check_flags(self, suffix: str) -> None:
         if suffix not in _FLAGS_OF:
-            raise WrongCall(f"{self.file} is not a .py script, an .isa program or an .asc file")
+            raise WrongCall(
+                f"{self.file} is not a .py script, an .isa program or a C++ file (.asc, .cpp, .cc)"
+            )
         given = {
             "ARGS": self.arguments,
             "-I": self.includes,
             "-D": self.definitions,
+            "--no-auto-sync": self.no_auto_sync,
+            "--cxxflags": self.cxxflags,
+            "--ldflags": self.ldflags,
             "--blocks": self.blocks,
             "--in": self.inputs,
             "--out": self.outputs,
@@ -106,22 +121,49 @@ class RunRequest:
 
     def _ascendc(self, watcher: Watcher) -> None:
         from ascdsl.bridge import run_source
-        from ascdsl_backends.ascendc import UnusableSetup
 
         try:
+            sources = (self.file, *self.others), self.includes, self.definitions
             status = run_source(
-                self.file,
+                Project(*sources, self.cxxflags, self.ldflags, not self.no_auto_sync),
                 self.target or load_target(DEFAULT_TARGET),
                 Settings(progress=watcher.progress, **self.settings),
                 watcher.finished,
-                includes=self.includes,
-                defines=self.definitions,
                 arguments=self.arguments,
             )
         except UnusableSetup as error:
             raise WrongCall(str(error)) from None
         if status:
             raise click.ClickException(f"{self.file} exited with status {status}")
+
+
+def _is_cpp(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES
+
+
+def _with_other_files(file: Path, arguments: tuple[str, ...]) -> dict[str, Any]:
+    """The C++ files that follow the first one belong to the program, unless they follow `--`."""
+    before = arguments[: len(arguments) - click.get_current_context().meta[_AFTER_DASHES]]
+    others = tuple(itertools.takewhile(_is_cpp, map(Path, before))) if _is_cpp(file) else ()
+    for other in (each for each in others if not each.is_file()):
+        raise WrongCall(f"there is no file {other}")
+    return {"others": others, "arguments": arguments[len(others) :]}
+
+
+class _JobCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_AFTER_DASHES] = len(args) - args.index("--") - 1 if "--" in args else 0
+        return super().parse_args(ctx, args)
+
+
+def _flags_option(name: str, help: str) -> Callable[[Command], Command]:
+    def split(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> object:
+        try:
+            return tuple(word for each in given for word in shlex.split(each))
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(name, metavar="FLAGS", multiple=True, callback=split, help=help)
 
 
 def _off(name: str, help: str) -> Callable[[Command], Command]:
@@ -131,11 +173,11 @@ def _off(name: str, help: str) -> Callable[[Command], Command]:
 _job_options = together(
     [
         click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-        click.argument("arguments", metavar="[-- ARGS]", nargs=-1),
+        click.argument("arguments", metavar="[C++ FILES] [-- ARGS]", nargs=-1),
         target_option,
         _off("numerics", "Check and time, but compute no results."),
         pairs_option(
-            "-D", "definitions", value="VALUE", bare="1", help=".isa: a scalar. .asc: a macro."
+            "-D", "definitions", value="VALUE", bare="1", help=".isa: a scalar. C++: a macro."
         ),
         click.option(
             "-I",
@@ -143,8 +185,13 @@ _job_options = together(
             metavar="DIR",
             multiple=True,
             type=click.Path(exists=True, file_okay=False, path_type=Path),
-            help=".asc: a folder of headers.",
+            help="C++: a folder of headers.",
         ),
+        click.option(
+            "--no-auto-sync", is_flag=True, help="C++: as the vendor's --cce-auto-sync=off."
+        ),
+        _flags_option("--cxxflags", "C++: more flags for the compiler."),
+        _flags_option("--ldflags", "C++: more flags for the linker, such as -lgtest."),
         click.option(
             "--blocks", metavar="N", type=click.IntRange(1), help=".isa: blocks to launch."
         ),
@@ -157,7 +204,7 @@ _job_options = together(
 )
 
 
-@click.command()
+@click.command(cls=_JobCommand)
 @_job_options
 @_off("timing", "Skip the clock.")
 @_off("check", "Skip the search for races and undefined data.")
@@ -171,7 +218,7 @@ def run(quiet: bool, **given: Any) -> None:
     _finish(RunRequest.of(given), watcher, paths)
 
 
-@click.command()
+@click.command(cls=_JobCommand)
 @_job_options
 @together(settings_options())
 def check(**given: Any) -> None:

@@ -9,7 +9,7 @@ import numbers
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 import attrs
 
@@ -34,6 +34,7 @@ from ascdsl_isa.program.ir import Program
 from ascdsl_isa.program.scalar import Type
 
 if TYPE_CHECKING:
+    from ascdsl_backends.ascendc.loaded import LoadedKernel
     from ascdsl_backends.report import Report
 
 _Params = ParamSpec("_Params")
@@ -78,22 +79,7 @@ class Kernel(Function, Generic[_Params, _Result]):
 
     def __getitem__(self, grid: int | tuple[int, Stream | None]) -> Callable[..., Report]:
         """The launch on `blocks` blocks, or on `(blocks, stream)`."""
-        blocks, stream = grid if isinstance(grid, tuple) and len(grid) == 2 else (grid, None)
-        if compiling():
-            raise Fault(Kind.TYPE, f"a kernel cannot launch another; call {self.name}(...)")
-        if isinstance(blocks, bool) or not isinstance(blocks, numbers.Integral):
-            raise TypeError(f"{self.name}[...] takes a whole number of blocks, not {grid!r}")
-        if int(blocks) < 1:
-            raise ValueError(f"{self.name} needs at least one block, not {blocks}")
-        count, queue = int(blocks), checked_stream(stream)
-
-        def launch(*args: Any, **kwargs: Any) -> Report:
-            try:
-                return launcher.run(_KernelTask(self, count, args, kwargs), queue)
-            except KernelError as error:  # it says where; our own frames would only bury that
-                raise error.with_traceback(None) from None
-
-        return launch
+        return launch_of(self, grid)
 
     def compile(self, *args: Any, **kwargs: Any) -> Program:
         """The Program for the current target, without a launch.
@@ -219,11 +205,41 @@ def jit(
     return mark if function is None else mark(function)
 
 
+class Launchable(Protocol):
+    """A kernel in either language."""
+
+    @property
+    def name(self) -> str: ...
+
+    def prepare(
+        self, args: tuple[Any, ...], kwargs: Mapping[str, Any], target: Target
+    ) -> tuple[Program | LoadedKernel, Arguments, bool]: ...
+
+
+def launch_of(kernel: Launchable, grid: int | tuple[int, Stream | None]) -> Callable[..., Report]:
+    blocks, stream = grid if isinstance(grid, tuple) and len(grid) == 2 else (grid, None)
+    if compiling():
+        raise Fault(Kind.TYPE, f"a kernel cannot launch another; call {kernel.name}(...)")
+    if isinstance(blocks, bool) or not isinstance(blocks, numbers.Integral):
+        raise TypeError(f"{kernel.name}[...] takes a whole number of blocks, not {grid!r}")
+    if int(blocks) < 1:
+        raise ValueError(f"{kernel.name} needs at least one block, not {blocks}")
+    count, queue = int(blocks), checked_stream(stream)
+
+    def launch(*args: Any, **kwargs: Any) -> Report:
+        try:
+            return launcher.run(_KernelTask(kernel, count, args, kwargs), queue)
+        except KernelError as error:  # it says where; our own frames would only bury that
+            raise error.with_traceback(None) from None
+
+    return launch
+
+
 @attrs.frozen(eq=False)
 class KernelLaunch:
     """All that the interpreter is given."""
 
-    program: Program
+    program: Program | LoadedKernel
     target: Target
     blocks: int
     arguments: Mapping[str, NDArray | int | float]
@@ -259,6 +275,8 @@ def interpret(launch: KernelLaunch) -> Report:
     with COMPILING:  # a forked child could not finish an import that another thread began
         from ascdsl_backends.interpreter import driver  # loading numba takes a moment
 
+    if not isinstance(launch.program, Program):
+        return launch.program.run(launch.blocks, launch.arguments, launch.settings, launch.uses)
     return driver.run(*attrs.astuple(launch, recurse=False))
 
 
@@ -266,7 +284,7 @@ class _KernelTask(launcher.Task["Report"]):
     unit = "aicore"
 
     def __init__(
-        self, kernel: Kernel[Any, Any], blocks: int, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, kernel: Launchable, blocks: int, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         self.name = kernel.name
         self._blocks, self._options = blocks, current_options()

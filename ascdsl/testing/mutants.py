@@ -34,8 +34,12 @@ class Mutant:
 
 def sync_mutants(trial: Trial) -> list[Mutant]:
     """Runs the trial, which has to be clean, and returns every mutant of each of its launches."""
-    return [
-        Mutant(each.kind, each.description, each.site.locate(), each.program, recording)
-        for recording in record(trial, check=True)
-        for each in mutations(recording.launch.program)
-    ]
+    mutants = []
+    for recording in record(trial, check=True):
+        if not isinstance(program := recording.launch.program, Program):
+            raise TypeError(f"{program.name} is a C++ kernel; only Python kernels have mutants")
+        mutants += [
+            Mutant(each.kind, each.description, each.site.locate(), each.program, recording)
+            for each in mutations(program)
+        ]
+    return mutants

@@ -3,6 +3,7 @@
 import pytest
 
 from ascdsl_backends.ascendc.overloads import api
+from ascdsl_backends.ascendc.rewriting import plain_launches
 from ascdsl_backends.ascendc.source import Source
 from ascdsl_backends.ascendc.vocabulary import VENDOR
 from ascdsl_isa.diagnostics import KernelError
@@ -10,6 +11,11 @@ from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 
 GLOBAL, CUBE = "__attribute__((ascdsl_kernel))", "__attribute__((ascdsl_cores(1, 0)))"
+
+
+def rewritten(text):
+    source = Source(text)
+    return source.edited(plain_launches(source))
 
 
 @pytest.mark.parametrize(
@@ -22,12 +28,12 @@ GLOBAL, CUBE = "__attribute__((ascdsl_kernel))", "__attribute__((ascdsl_cores(1,
     ],
 )
 def test_what_only_looks_like_a_launch_is_left_alone(text):
-    assert Source(text).with_plain_launches() == text
+    assert rewritten(text) == text
 
 
 def test_a_launch_keeps_its_lines():
     before = "return a::b<T<1'000>, (1 > 2)>\n<<<n >> 1,\n0>>>\n(x,\ny); int marker;"
-    after = Source(before).with_plain_launches()
+    after = rewritten(before)
     assert after.startswith('return ::ascdsl::Launch("b", n >> 1,')
     assert "{ a::b<T<1'000>, (1 > 2)>\n(ascdslArguments...); }, x,\ny);" in after
     assert after.count("\n") == before.count("\n")
@@ -35,7 +41,7 @@ def test_a_launch_keeps_its_lines():
 
 def test_chevrons_need_a_name():
     with pytest.raises(KernelError, match=r"(?s)must follow the name.*f\.asc:5"):
-        Source('# 4 "f.asc"\n\n(*k)<<<1>>>();').with_plain_launches()
+        rewritten('# 4 "f.asc"\n\n(*k)<<<1>>>();')
 
 
 def test_kernels_are_found_with_their_kinds():

@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,7 +19,7 @@ import numpy as np
 
 from ascdsl_backends.ascendc import protocol
 from ascdsl_backends.ascendc.places import Places
-from ascdsl_backends.ascendc.toolchain import UnusableSetup
+from ascdsl_backends.ascendc.project import UnusableSetup
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.steps import NDArray
 
@@ -40,6 +41,9 @@ class Child:
         self._process = process
         self._log = log
         self._forms: list[dict[str, Any]] = []
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def command(self, command: int) -> None:
         """Hands over to the program. If it has been killed, `handed_over` will say so."""
@@ -69,10 +73,6 @@ class Child:
         """Waits for its end. Raises KernelError if that was a crash or a fault."""
         status = self._process.wait()
         match self._read_log():
-            case {"no_main": _}:
-                raise UnusableSetup(
-                    "the file has no main, so nothing launches its kernels; add one"
-                )
             case {"host_fault": number}:
                 form = self._forms[number]
                 site = self.places.site(form["place"])
@@ -134,10 +134,11 @@ def started(program: Path, name: str, arguments: Sequence[str], places: Places) 
                 f"cannot reserve address space for device memory ({error.strerror}); lift the "
                 "limits ulimit -v and ulimit -f"
             ) from None
-        log = program.with_name("log")
-        written = stack.enter_context(log.open("wb"))
+        log = stack.enter_context(tempfile.NamedTemporaryFile("ab", prefix="ascdsl-", delete=False))
+        reader = stack.enter_context(Path(log.name).open("rb"))
+        Path(log.name).unlink()
         bell, far_end = map(stack.enter_context, socket.socketpair())
-        files = [each.fileno() for each in (memory, written, far_end)]
+        files = [each.fileno() for each in (memory, log, far_end)]
         process = subprocess.Popen(
             [name, *arguments],
             executable=program,
@@ -145,12 +146,14 @@ def started(program: Path, name: str, arguments: Sequence[str], places: Places) 
             env=os.environ | {protocol.FILES_VARIABLE: " ".join(map(str, files))},
             start_new_session=True,
         )
-        stack.callback(_end, process)
+        stack.callback(_end, process, os.getpid())
         far_end.close()
-        yield Child(process, bell, stack.enter_context(log.open("rb")), shared, places)
+        yield Child(process, bell, reader, shared, places)
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: subprocess.Popen[bytes], owner: int) -> None:
+    if os.getpid() != owner:  # this is a forked copy of the process that started it
+        return
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

@@ -57,7 +57,11 @@ class CallSites:
         """Raises a Fault if the form is a finding, or a call that the model lacks."""
         if "fault" in form:
             raise Fault(Kind(form["fault"]), form["message"])
-        if "compile" in form:
+        if "note" in form:
+            if stream.launch.settings.check:
+                stream.launch.note(Fault(Kind(form["note"]), form["message"]).at(self._call(form)))
+            entry = protocol.ASKS_FOR_ROUTINE, 0, 0  # which issues no row
+        elif "compile" in form:
             start = self._routines.compile(form, self.catalog.kind, self._call(form))
             entry = protocol.ASKS_FOR_ROUTINE, 0, start
         elif "routine" in form:

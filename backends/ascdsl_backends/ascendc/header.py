@@ -34,11 +34,12 @@ _OTHER_SPELLINGS = {
 
 
 def generated_headers() -> dict[str, str]:
-    """The text of each, by its name in the folder `ascdsl`."""
+    """The text of each, by the name that includes it."""
     return {
-        "generated_types.h": _text(_element_types()),
-        "generated_protocol.h": _guarded("PROTOCOL", _protocol()),
-        "generated_calls.h": _guarded("CALLS", _calls()),
+        "ascdsl/generated_types.h": _text(_element_types()),
+        "ascdsl/generated_protocol.h": _guarded("PROTOCOL", _protocol()),
+        "ascdsl/generated_calls.h": _guarded("CALLS", _calls()),
+        "ascdsl/generated_operators.h": _guarded("OPERATORS", _operator_names()),
     }
 
 
@@ -81,6 +82,18 @@ def _element_types() -> Iterator[str]:
         )
 
 
+def _operator_names() -> Iterator[str]:
+    """The numbers that an operator's build gives to kernel types, dtypes and formats."""
+    for name, (number, cubes, vectors) in VENDOR["kernel_types"].items():
+        yield f"#define ASCENDC_TPL_{name} {number}"
+        yield f"#define ASCDSL_KERNEL_TYPE_{name} __mix__({cubes}, {vectors})"
+    dtypes = {name: each[0] for name, each in VENDOR["data_types"].items()}
+    yield f"enum {{ {', '.join(f'C_{name} = {number}' for name, number in dtypes.items())} }};"
+    for name, members in {"DataType": dtypes, "Format": VENDOR["formats"]}.items():
+        body = ", ".join(f"{member} = {number}" for member, number in members.items())
+        yield from _within("ascdsl::numbered", [f"enum {name} {{ {body} }};"])
+
+
 def _protocol() -> list[str]:
     constants = {
         "kStart": protocol.START,
@@ -94,6 +107,8 @@ def _protocol() -> list[str]:
         "kBfloat16Code": elements.BFLOAT16,
         "kFloat32Code": elements.FLOAT32,
         "kRoutinesStart": protocol.ROUTINES_START,
+        "kRequestStart": protocol.REQUEST_START,
+        "kSystemWorkspace": protocol.SYSTEM_WORKSPACE,
         "kRingWords": protocol.RING_WORDS,
         "kRingsStart": protocol.RINGS_START,
         "kDeviceStart": protocol.DEVICE_START,

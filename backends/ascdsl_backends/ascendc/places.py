@@ -10,7 +10,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ascdsl_backends.ascendc.toolchain import Executable, find_tool
+from ascdsl_backends.ascendc.build import Executable
+from ascdsl_backends.ascendc.toolchain import find_tool
 from ascdsl_isa.diagnostics import Frame, Site
 
 _INNERMOST_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
@@ -47,7 +48,7 @@ class Places:
             if address not in self._frames:
                 self._frames[address] = self._frame(address)
             if frame := self._frames[address]:
-                if frame.function.startswith("ascdsl::Launch::operator"):
+                if frames and frame.function.startswith("ascdsl::Launch::operator"):
                     frames = frames[:-1] or frames  # the last is the rewritten launch's lambda
                     break
                 if not frame.library and frame not in frames:  # a recursion is listed once
@@ -91,5 +92,13 @@ def places_in(executable: Executable) -> Iterator[Places]:
     tool = find_tool("addr2line", remedy="install binutils")
     command = [tool, "-f", "-C", "-e", str(executable.path)]
     pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nothing) as symboliser:
-        yield Places(symboliser, executable.library)
+    # In a session of its own, it survives a Ctrl-C that Python survives.
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=nothing, start_new_session=True
+    ) as symboliser:
+        owner = os.getpid()
+        try:
+            yield Places(symboliser, executable.library)
+        finally:
+            if os.getpid() == owner:  # a forked copy of this process would keep its input open
+                symboliser.kill()

@@ -1,8 +1,9 @@
 """What the simulator and the user's program share.
 
-Both map one file: a Control record, one Ring for each core, the routines of the libraries, and then
-device memory. The program describes its launches, call chains and forms as JSON lines in a second
-file. The two processes take turns, and hand over with one byte on a socket.
+Both map one file: a Control record, one Ring for each core, a launch that Python asks for with its
+arguments, the routines of the libraries, and then device memory. The program describes its
+launches, call chains and forms as JSON lines in a second file.
+The two processes take turns, and hand over with one byte on a socket.
 """
 
 from __future__ import annotations
@@ -21,9 +22,13 @@ MOST_CORES = 1024
 MOST_FRAMES = 64
 RING_WORDS = 8192
 RINGS_START = 4096
+REQUEST_START = 66 << 20
+ARGUMENTS_START = 68 << 20
 ROUTINES_START = 80 << 20
 DEVICE_START = 1 << 28
 SHARED_BYTES = 1 << 41
+SYSTEM_WORKSPACE = -1
+"""Stands for the place that made this allocation."""
 
 UNKNOWN, PLAIN, READS, WRITES, READS_CLOCK, ENDS_BLOCK, ASKS_FOR_ROUTINE = range(7)
 """What the simulator does with the records of a form."""

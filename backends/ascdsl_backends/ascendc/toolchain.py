@@ -1,52 +1,46 @@
-"""Builds the user's program with the system's C++ compiler."""
+"""The system's C++ compiler, with our headers precompiled for it and a cache of what it built."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import hashlib
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-import attrs
-
-from ascdsl_backends.ascendc.header import generated_headers, library_header, target_header
+from ascdsl_backends.ascendc.header import generated_headers, library_header
 from ascdsl_backends.ascendc.libraries import Libraries
-from ascdsl_backends.ascendc.source import Source
+from ascdsl_backends.ascendc.project import UnusableSetup
+from ascdsl_backends.ascendc.vocabulary import VENDOR
 from ascdsl_backends.cache import cache_folder
-from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind, Location
-from ascdsl_isa.machine.target import Target
+from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
 
 _HERE = Path(__file__).parent
 # Without optimisation every call keeps its frame, so call chains are exact.
-_FLAGS = (
-    *("-std=gnu++17", "-g1", "-fno-omit-frame-pointer", "-fno-builtin-printf"),
-    *("-U_FORTIFY_SOURCE", "-pthread", "-w", "-Wno-narrowing", "-fmax-errors=20"),
+FLAGS = (
+    *("-std=gnu++17", "-g1", "-O0", "-fno-omit-frame-pointer", "-fno-builtin-printf"),
+    *("-U_FORTIFY_SOURCE", "-pthread", "-Wno-narrowing"),
 )
-_BUILDS_KEPT = 4
+# The runtime supplies the functions that this check calls.
+CHECKS = ("-fsanitize=signed-integer-overflow",)
+_LIBRARIES_KEPT = 8
+_PRODUCTS_KEPT = 400
 _COMPILE_SECONDS = 600
-_FIRST_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error", re.MULTILINE)
 _DECLARED_TYPE = re.compile(r"^(?:enum class|enum|struct) (\w+) ", re.MULTILINE)
-_VENDORS_GLOBAL = (
-    r"acl\w+|ACL_\w+|asc_\w+|__sim[dt]_\w+"
-    r"|ffts_cross_core_sync|wait_flag_dev|dsb|dcci|load_cbuf_\w+|copy_(?:gm|[uc]buf)_\w+"
-)
-_UNKNOWN_NAME = re.compile(
-    r"'(\w+)' (?:is not a member of|in namespace) 'AscendC'"
-    r"|'AscendC::(\w+)' has not been declared"
-    r"|named '(\w+)' in namespace 'AscendC'"
-    rf"|'({_VENDORS_GLOBAL})' (?:was not declared|does not name)"
-    rf"|(?:undeclared identifier|unknown type name) '({_VENDORS_GLOBAL})'"
-)
 
 
-class UnusableSetup(Exception):
-    """The call or the machine is at fault, and not the kernel: a tool or `main` is missing."""
+class ToolFailed(Exception):
+    def __init__(self, tool: str, output: str) -> None:
+        super().__init__(f"{tool} says:\n{output}")
+        self.tool, self.output = tool, output
 
 
 def find_tool(*names: str, remedy: str) -> str:
@@ -58,135 +52,150 @@ def find_tool(*names: str, remedy: str) -> str:
     )
 
 
-@attrs.frozen
-class Executable:
-    path: Path
-    source: Source
-    library: Path
-    """The folder that holds our headers and runtime."""
-
-
-@contextlib.contextmanager
-def built(
-    file: Path,
-    target: Target,
-    libraries: Libraries,
-    includes: Sequence[Path],
-    defines: Mapping[str, str],
-    folder: Path,
-) -> Iterator[Executable]:
-    """Compiles into `folder`. Raises KernelError with the compiler's words if it fails."""
-    if sys.platform != "linux":
-        raise UnusableSetup("running AscendC needs Linux")
-    if b"\0" in file.read_bytes():
-        raise UnusableSetup(f"{file} is binary or UTF-16; save it as UTF-8 text")
-    wanted = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++"]
-    compiler = find_tool(*wanted, remedy="install one, or name it in the variable CXX")
-    with _library(compiler, libraries, folder) as library:
-        # The user's macros come after the precompiled header, which they must not change.
-        macros = "".join(f"#define {_macro(*each)}\n" for each in defines.items())
-        (folder / "target.h").write_text(target_header(target) + macros, "utf-8")
-        preprocessed = _compile(
-            compiler,
-            *("-E", "-fpch-preprocess", "-isystem", library / "include"),
-            *(f"-I{each.absolute()}" for each in includes),
-            *("-include", library / "include/ascdsl/prelude.h", "-include", folder / "target.h"),
-            *("-x", "c++", file.absolute()),
-        )
-        source = Source(os.fsdecode(preprocessed))
-        (folder / "program.ii").write_bytes(os.fsencode(source.with_plain_launches()))
-        program = folder / "program"
-        objects = (folder / "program.ii", library / "runtime.o")
-        _compile(compiler, *objects, "-no-pie", "-o", program)
-        yield Executable(program, source, library)
-
-
-def _macro(name: str, value: str) -> str:
-    if not name.isidentifier() or re.search(r"[\r\n]|\\$", value):
-        raise UnusableSetup(f"cannot define {name!r} as {value!r}; give a name and one line of C++")
-    return f"{name} {value}"
-
-
-def _compile(compiler: str, *arguments: str | Path) -> bytes:
+def run_tool(
+    tool: str, *arguments: str | Path, given: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
     try:
         done = subprocess.run(
-            [compiler, *_FLAGS, *arguments],
+            [tool, *arguments],
             capture_output=True,
-            stdin=subprocess.DEVNULL,
+            input=given,
             env=os.environ | {"LC_ALL": "C"},
             timeout=_COMPILE_SECONDS,
             check=False,
         )
     except subprocess.TimeoutExpired:
-        message = f"{Path(compiler).name} has not finished after {_COMPILE_SECONDS} s"
+        message = f"{Path(tool).name} has not finished after {_COMPILE_SECONDS} s"
         raise KernelError([Diagnostic(Kind.LIMIT, message)]) from None
     if done.returncode:
-        raise KernelError([_refusal(Path(compiler).name, done.stderr.decode(errors="replace"))])
-    return done.stdout
+        raise ToolFailed(Path(tool).name, done.stderr.decode(errors="replace"))
+    return done
 
 
-def _refusal(compiler: str, output: str) -> Diagnostic:
-    first = _FIRST_ERROR.search(output)
-    locations = (Location(first[1], int(first[2])),) if first else ()
-    said = f"{compiler} says:\n{output.rstrip()}"
-    if unknown := dict.fromkeys("".join(names) for names in _UNKNOWN_NAME.findall(output)):
-        return Diagnostic(
-            Kind.TYPE, f"ascdsl does not model {', '.join(unknown)}. {said}", locations
-        )
-    return Diagnostic(Kind.SYNTAX, said, locations)
+class Toolchain:
+    """While it lives, no other process removes its folder."""
+
+    def __init__(self, libraries: Libraries) -> None:
+        if sys.platform != "linux":
+            raise UnusableSetup("running AscendC needs Linux")
+        wanted = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++"]
+        self.compiler = find_tool(*wanted, remedy="install one, or name it in the variable CXX")
+        self.libraries = libraries
+        self._files = _library_files(libraries)
+        try:
+            version = run_tool(self.compiler, "--version").stdout
+            self.is_clang = b"clang" in version
+            identity = (version, Path(self.compiler).stat().st_mtime, FLAGS, CHECKS, self._files)
+            self._open(cache_folder().absolute() / "ascendc" / digest(identity))
+        except ToolFailed as failure:
+            raise UnusableSetup(f"{self.compiler} cannot build our headers. {failure}") from None
+
+    @property
+    def headers(self) -> Path:
+        return self.folder / "include"
+
+    @property
+    def covered(self) -> Path:
+        """Empty files that stand for the vendor's headers whose contents ours already have."""
+        return self.folder / "covered"
+
+    def cover(self, headers: Iterable[str]) -> bool:
+        """Returns whether any of these missing headers is one of those."""
+        known = re.compile("|".join(VENDOR["covered_headers"].split()))
+        paths = [self.covered / name for name in headers if known.fullmatch(name)]
+        for path in paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        return bool(paths)
+
+    @functools.cached_property
+    def declarations(self) -> str:
+        """The text of all our headers."""
+        return b"".join(text for name, text in self._files.items() if "include/" in name).decode()
+
+    def compile(self, *arguments: str | Path, given: bytes = b"") -> tuple[bytes, str]:
+        """Returns its output and its warnings."""
+        done = run_tool(self.compiler, *arguments, given=given)
+        return done.stdout, done.stderr.decode(errors="replace")
+
+    def product(self, suffix: str, identity: object, make: Callable[[Path], object]) -> Path:
+        """A file that is made once for each identity, and kept while it is among the latest."""
+        path = self.folder / "products" / f"{digest(identity)}{suffix}"
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_size:
+                os.utime(path)
+                return path
+        path.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder) as drafts:
+            make(Path(drafts, path.name))
+            Path(drafts, path.name).replace(path)
+        with contextlib.suppress(OSError):  # another process may be doing the same
+            for old in sorted(path.parent.iterdir(), key=_last_use)[:-_PRODUCTS_KEPT]:
+                old.unlink()
+        return path
+
+    def header(self, text: str) -> Path:
+        return self.product(".h", text, lambda path: path.write_bytes(os.fsencode(text)))
+
+    def _open(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = (folder / "lock").open("w")
+        except OSError:
+            self._temporary = tempfile.TemporaryDirectory(prefix="ascdsl-")
+            folder = Path(self._temporary.name, "library")
+            folder.mkdir()
+            lock = (folder / "lock").open("w")
+        self.folder = folder
+        weakref.finalize(self, lock.close)
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        if not (folder / "ready").exists():
+            with (folder / "building").open("w") as building:
+                fcntl.flock(building, fcntl.LOCK_EX)
+                if not (folder / "ready").exists():
+                    self._build_library()
+                    _prune(folder.parent)
+
+    def _build_library(self) -> None:
+        print("ascdsl: compiling the AscendC headers. This happens once.", file=sys.stderr)
+        for name, content in self._files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_bytes(content)
+        flags: tuple[str | Path, ...] = (*FLAGS, "-w", "-isystem", self.headers)
+        runtime = self.folder / "runtime.cpp"
+        runtime.write_text("".join(f'#include "{n}"\n' for n in self._files if n.endswith(".cpp")))
+        self.compile(*flags, "-O1", "-c", runtime, "-o", runtime.with_suffix(".o"))
+        # Only GCC can carry a precompiled header through a separate preprocessing step.
+        if not self.is_clang:
+            prelude = self.headers / "ascdsl/prelude.h"
+            self.compile(*flags, *CHECKS, "-x", "c++-header", prelude, "-o", f"{prelude}.gch")
+        (self.folder / "ready").touch()
 
 
-@contextlib.contextmanager
-def _library(compiler: str, libraries: Libraries, fallback: Path) -> Iterator[Path]:
-    """The headers, precompiled, and the runtime's object file. They are built once and cached."""
+def digest(identity: object) -> str:
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def _library_files(libraries: Libraries) -> Mapping[str, bytes]:
     files = {
         str(path.relative_to(_HERE)): path.read_bytes()
         for pattern in ("include/**/*.h", "runtime/*")
         for path in sorted(_HERE.glob(pattern))
     }
-    files |= {f"include/ascdsl/{n}": text.encode() for n, text in generated_headers().items()}
+    files |= {f"include/{name}": text.encode() for name, text in generated_headers().items()}
     declared = set(_DECLARED_TYPE.findall(b"".join(files.values()).decode()))
     files["include/ascdsl/generated_library.h"] = library_header(libraries, declared).encode()
-    identity = (_compile(compiler, "--version"), Path(compiler).stat().st_mtime, _FLAGS, files)
-    cache = cache_folder() / "ascendc"
-    library = cache.absolute() / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-    try:
-        library.mkdir(parents=True, exist_ok=True)
-        lock = (library / "lock").open("w")
-    except OSError:
-        library = fallback
-        lock = (library / "lock").open("w")
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        if not (library / "ready").exists():
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (library / "ready").exists():
-                _build_library(compiler, library, files)
-                _prune(cache)
-            fcntl.flock(lock, fcntl.LOCK_SH)
-        yield library
+    return files
 
 
-def _build_library(compiler: str, library: Path, files: Mapping[str, bytes]) -> None:
-    print("ascdsl: compiling the AscendC headers. This happens once.", file=sys.stderr)
-    for name, content in files.items():
-        (library / name).parent.mkdir(parents=True, exist_ok=True)
-        (library / name).write_bytes(content)
-    search = ("-isystem", library / "include")
-    parts = "".join(f'#include "{name}"\n' for name in files if name.endswith(".cpp"))
-    (library / "runtime.cpp").write_text(parts)
-    _compile(compiler, *search, "-O1", "-c", library / "runtime.cpp", "-o", library / "runtime.o")
-    # Only GCC can carry a precompiled header through a separate preprocessing step.
-    if b"clang" not in _compile(compiler, "--version"):
-        prelude = library / "include/ascdsl/prelude.h"
-        _compile(compiler, *search, "-x", "c++-header", prelude, "-o", f"{prelude}.gch")
-    (library / "ready").touch()
+def _last_use(path: Path) -> float:
+    return path.stat().st_mtime
 
 
 def _prune(cache: Path) -> None:
-    """Removes the builds that were used longest ago, unless they are in use now."""
-    locks = sorted(cache.glob("*/lock"), key=lambda path: path.stat().st_mtime)
-    for path in locks[:-_BUILDS_KEPT]:
+    """Removes the libraries that were used longest ago, unless they are in use now."""
+    for path in sorted(cache.glob("*/lock"), key=_last_use)[:-_LIBRARIES_KEPT]:
         with contextlib.suppress(OSError), path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(path.parent)

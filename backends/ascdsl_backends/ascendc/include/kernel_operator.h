@@ -13,5 +13,8 @@
 #include "ascdsl/queues.h"
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
+#include "ascdsl/generated_operators.h"
+#include "ascdsl/operators.h"
+#include "ascdsl/template_arguments.h"
 
 #endif

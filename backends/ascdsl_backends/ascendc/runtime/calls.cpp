@@ -109,6 +109,8 @@ const char* AsFormat(const char* text)
     return formats.insert(format).first->c_str();
 }
 
+std::set<int32_t> notedPlaces;
+
 }  // namespace
 
 int32_t NewForm(const std::string& members)
@@ -184,6 +186,20 @@ void Fail(const char* kind, const char* format, ...)
     va_end(arguments);
     FailWith(kind, message);
 }
+
+void Note(const char* kind, const char* format, ...)
+{
+    if (running && notedPlaces.insert(Here()).second) {
+        char message[1024];
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(message, sizeof message, format, arguments);
+        va_end(arguments);
+        Publish(NewForm("\"note\":" + Quoted(kind) + ",\"message\":" + Quoted(message)), nullptr, 0);
+    }
+}
+
+void ForgetNotes() { notedPlaces.clear(); }
 
 }  // namespace ascdsl
 

@@ -11,6 +11,7 @@
 
 #include "ascdsl/generated_calls.h"
 #include "ascdsl/launch.h"
+#include "ascdsl/operators.h"
 #include "runtime.h"
 
 int64_t block_idx = 0;
@@ -184,19 +185,24 @@ void Launch::Run(void (*block)(void*), void* arguments) const
         FailWith("type", "a kernel cannot launch another");
     }
     runBlock = block, closure = arguments, block_num = blocks_;
+    const int mode = ofDebugLibrary_ ? kernelMode : -1;
     static auto& kernels = *new std::map<std::string, int64_t>;
     kernelNumber = kernels.try_emplace(kernel_, kernels.size()).first->second;
     mprotect(Shared(), kDeviceStart / 2, PROT_READ | PROT_WRITE);
+    const Workspace workspace(ofDebugLibrary_);
     std::cout.flush();
     fflush(nullptr);
     Send("{\"launch\":" + Quoted(kernel_) + ",\"blocks\":" + std::to_string(blocks_) +
          ",\"reads_clock\":" + std::to_string(readsClock) + ",\"allocations\":" + Allocations() +
+         ",\"of_debug_library\":" + std::to_string(ofDebugLibrary_) + ",\"mode\":" + std::to_string(mode) +
+         ",\"key\":" + std::to_string(g_tilingKey) + ",\"missing\":" + MissingFiles() +
          ",\"place\":" + std::to_string(Here()) + "}");
     std::vector<Core> cores;
     for (char command; (command = Converse()) != kFinish;) {
         if (command == kStart) {
             cores = StartCores();
             OpenDeviceMemory(true);
+            ForgetNotes();
         }
         TakeTurn(cores);
     }

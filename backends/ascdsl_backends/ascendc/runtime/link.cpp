@@ -122,10 +122,3 @@ std::string Listed(const std::vector<int64_t>& numbers)
 }
 
 }  // namespace ascdsl
-
-// The linker takes this one only if the user's file has none.
-__attribute__((weak)) int main()
-{
-    ascdsl::Send("{\"no_main\":true}");
-    return EXIT_FAILURE;
-}

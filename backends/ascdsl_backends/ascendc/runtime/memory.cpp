@@ -8,6 +8,7 @@
 
 #include "acl/acl.h"
 #include "runtime.h"
+#include "tikicpulib.h"
 
 namespace ascdsl {
 namespace {
@@ -18,6 +19,7 @@ constexpr int64_t kGap = kDeviceStart;
 struct Allocation {
     int64_t start, bytes;
     int32_t origin;
+    int atRest;  // the access between launches
     int access = PROT_NONE;
 
     void Allow(int wanted)
@@ -67,7 +69,7 @@ public:
     ~Reach()
     {
         if (allocation_) {
-            allocation_->Allow(PROT_NONE);
+            allocation_->Allow(allocation_->atRest);
         }
     }
 
@@ -85,6 +87,27 @@ aclError Refuse(const char* message, aclError error = ACL_ERROR_INVALID_PARAM)
 }
 
 }  // namespace
+
+void* Allocate(size_t bytes, int32_t origin, bool ofHost)
+{
+    auto next = Live().begin();
+    int64_t start = kDeviceStart;
+    for (; next != Live().end() && start + bytes + kGap > static_cast<size_t>(next->start); ++next) {
+        start = (next->start + next->bytes + 2 * kGap - 1) / kGap * kGap;
+    }
+    if (bytes > kSharedBytes || start + bytes + kGap > kSharedBytes) {
+        return nullptr;
+    }
+    const int access = ofHost ? PROT_READ | PROT_WRITE : PROT_NONE;
+    Live().insert(next, {start, static_cast<int64_t>(bytes), origin, access})->Allow(access);
+    return Shared() + start;
+}
+
+int64_t BytesLeft(const void* pointer)
+{
+    const Allocation* found = Near(OffsetOf(pointer));
+    return found ? found->start + found->bytes - OffsetOf(pointer) : 0;
+}
 
 std::string Allocations()
 {
@@ -110,7 +133,7 @@ bool IsDeviceMemory(const void* pointer)
 void OpenDeviceMemory(bool readable)
 {
     for (Allocation& each : Live()) {
-        each.Allow(readable ? PROT_READ : PROT_NONE);
+        each.Allow(readable ? PROT_READ : each.atRest);
     }
 }
 
@@ -131,17 +154,8 @@ aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy)
     if (!pointer || !size) {
         return Refuse("aclrtMalloc needs a pointer to fill and a size above 0");
     }
-    auto next = Live().begin();
-    int64_t start = kDeviceStart;
-    for (; next != Live().end() && start + size + kGap > static_cast<size_t>(next->start); ++next) {
-        start = (next->start + next->bytes + 2 * kGap - 1) / kGap * kGap;
-    }
-    if (size > kSharedBytes || start + size + kGap > kSharedBytes) {
-        return Refuse("aclrtMalloc: device memory is used up", ACL_ERROR_BAD_ALLOC);
-    }
-    Live().insert(next, {start, static_cast<int64_t>(size), Here()});
-    *pointer = Shared() + start;
-    return ACL_SUCCESS;
+    *pointer = Allocate(size, Here(), false);
+    return *pointer ? ACL_SUCCESS : Refuse("aclrtMalloc: device memory is used up", ACL_ERROR_BAD_ALLOC);
 }
 
 aclError aclrtFree(void* pointer)
@@ -155,6 +169,22 @@ aclError aclrtFree(void* pointer)
     found->Allow(PROT_NONE);
     Live().erase(Live().begin() + (found - Live().data()));
     return ACL_SUCCESS;
+}
+
+void* AscendC::GmAlloc(size_t bytes)
+{
+    void* pointer = Allocate(std::max<size_t>(bytes, 1), Here(), true);
+    if (!pointer) {
+        Fail("limit", "GmAlloc is asked for %zu bytes, which device memory cannot hold", bytes);
+    }
+    return pointer;
+}
+
+void AscendC::GmFree(void* pointer)
+{
+    if (pointer && aclrtFree(pointer)) {
+        Fail("bounds", "GmFree is given a pointer that GmAlloc did not return, or one that is already free");
+    }
 }
 
 aclError aclrtMallocHost(void** pointer, size_t size)

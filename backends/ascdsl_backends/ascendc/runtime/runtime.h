@@ -40,6 +40,10 @@ int32_t NewForm(const std::string& members);
 
 // Device memory.
 
+// Returns null if device memory is used up. `ofHost` lets the host use it between launches.
+void* Allocate(size_t bytes, int32_t origin, bool ofHost);
+// The bytes from a pointer to the end of its allocation.
+int64_t BytesLeft(const void* pointer);
 // The live allocations, as JSON.
 std::string Allocations();
 // A pointer as the simulator numbers it, or 0 if it is not in device memory.
@@ -50,6 +54,26 @@ bool IsDeviceMemory(const void* pointer);
 // A kernel may read memory directly until an instruction writes it. The host never may.
 void OpenDeviceMemory(bool readable);
 void SealAllocation(int64_t modelledAddress);
+
+// Operators.
+
+// Whether Python has loaded the program, and launches its kernels as the vendor's framework would.
+extern bool isLoaded;
+
+// The system's workspace during one launch.
+struct Workspace {
+    explicit Workspace(bool ofDebugLibrary);
+    ~Workspace();
+
+    void* own = nullptr;
+    uint8_t* given = nullptr;  // by the kernel
+    bool fixed;                // the debug library ignores what the kernel gives
+};
+
+// The files that the host could not find since the last launch, as JSON.
+std::string MissingFiles();
+// Lets each place have a finding of `Note` again.
+void ForgetNotes();
 
 // Libraries.
 

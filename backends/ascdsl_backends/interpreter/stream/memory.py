@@ -77,7 +77,7 @@ class Memory:
         arrays: Mapping[str, NDArray],
         uses: Mapping[str, Use],
     ) -> None:
-        self.gm, self.addresses = _place_arguments(arrays, uses)
+        self.gm, self.addresses = place_arguments(arrays, uses)
         self._originals: dict[int, NDArray] = {}
         self.buffers = zeros(Buffer, len(self.gm))
         for buffer, entry in zip(self.gm, self.buffers, strict=True):
@@ -135,7 +135,7 @@ def _lay_out_group(target: Target, kind: KernelKind) -> tuple[NDArray, int]:
     return offsets, end
 
 
-def _place_arguments(
+def place_arguments(
     arrays: Mapping[str, NDArray], uses: Mapping[str, Use]
 ) -> tuple[list[GmBuffer], dict[str, int]]:
     """Gives arguments that overlap on the host one buffer, so that they alias here too."""

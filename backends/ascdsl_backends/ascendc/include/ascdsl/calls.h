@@ -113,6 +113,9 @@ int64_t Answer();
 // Stops the launch with a finding of this kind at the caller's line. The message is printf's.
 [[noreturn]] void Fail(const char* kind, const char* format, ...);
 
+// The same, but the launch goes on. Only the first such finding at a place counts.
+void Note(const char* kind, const char* format, ...);
+
 // A number that stands for the present chain of calls.
 int32_t Here();
 

@@ -8,17 +8,22 @@
 #define __cube__ __mix__(1, 0)
 #define __vector__ __mix__(0, 1)
 #define KERNEL_TASK_TYPE_DEFAULT(type) ASCDSL_##type typedef void ascdsl_task_type
-#define ASCDSL_KERNEL_TYPE_AIV_ONLY __vector__
-#define ASCDSL_KERNEL_TYPE_AIC_ONLY __cube__
-#define ASCDSL_KERNEL_TYPE_MIX_AIV_1_0 __vector__
-#define ASCDSL_KERNEL_TYPE_MIX_AIC_1_0 __cube__
-#define ASCDSL_KERNEL_TYPE_MIX_AIC_1_1 __mix__(1, 1)
-#define ASCDSL_KERNEL_TYPE_MIX_AIC_1_2 __mix__(1, 2)
+#define KERNEL_TASK_TYPE(key, type) ASCDSL_NOTE(task_type, key, type)
+
+// A declaration that does nothing, and leaves its expanded arguments in that text.
+#define ASCDSL_NOTE(subject, ...) static_assert(true, ASCDSL_QUOTED(ascdsl_note subject __VA_ARGS__))
+#define ASCDSL_QUOTED(...) #__VA_ARGS__
 
 #define __aicore__
 #define __host__
 #define __host_aicore__
+#define __forceinline__ inline
+#define __no_inline__
+#define __BLOCK_LOCAL__
+#define __kfc_workspace__
+#define __schedmode__(mode)
 #define __gm__
+#define __fbuf__
 #define __ubuf__
 #define __cbuf__
 #define __ca__
@@ -28,9 +33,5 @@
 
 #define ASCEND_IS_AIC (::g_coreType == ::AscendC::AIC)
 #define ASCEND_IS_AIV (::g_coreType == ::AscendC::AIV)
-
-// One build serves both kinds of core, so code that tested these would silently be left out.
-#pragma GCC poison __DAV_C220_CUBE__ __DAV_C220_VEC__ __DAV_C310_CUBE__ __DAV_C310_VEC__
-#pragma GCC poison __DAV_CUBE__ __DAV_VEC__
 
 #endif

@@ -9,5 +9,6 @@
 #include <vector>
 
 #include "acl/acl.h"
+#include "ascdsl/entries.h"
 #include "ascdsl/launch.h"
 #include "kernel_operator.h"

@@ -122,7 +122,15 @@ public:
     void SetValue(int64_t index, Value value) const { (*this)(index) = static_cast<T>(value); }
 
     uint32_t GetSize() const { return GetLength() * int64_t{8} / Element<T>::bits; }
-    uint32_t GetLength() const { return size == kUnsized ? 0 : size - offset; }
+
+    uint32_t GetLength() const
+    {
+        if (size == kUnsized) {
+            Note("uninitialized", "the kernel asks for the size of a tensor that was given none, "
+                 "which on the chip may be anything; give SetGlobalBuffer the number of elements");
+        }
+        return size == kUnsized ? 0 : size - offset;
+    }
 
     void SetShapeInfo(const AscendC::ShapeInfo& shape) { shape_ = shape; }
     AscendC::ShapeInfo GetShapeInfo() const { return shape_; }

@@ -1,0 +1,201 @@
+"""Builds a project for the host: preprocesses each source, edits the result, compiles and links."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import attrs
+
+from ascdsl_backends.ascendc import macros, refusals, rewriting, tiling
+from ascdsl_backends.ascendc.header import target_header
+from ascdsl_backends.ascendc.project import (
+    HEADER_SUFFIXES,
+    Project,
+    UnusableSetup,
+    quoted_includes,
+    text_of,
+    without_comments,
+)
+from ascdsl_backends.ascendc.source import Edit, Source
+from ascdsl_backends.ascendc.toolchain import (
+    CHECKS,
+    FLAGS,
+    Toolchain,
+    ToolFailed,
+    digest,
+    find_tool,
+    run_tool,
+)
+from ascdsl_isa.diagnostics import Diagnostic, KernelError
+from ascdsl_isa.machine.core import Unit
+from ascdsl_isa.machine.target import Target
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@attrs.frozen(eq=False)
+class TranslationUnit:
+    file: Path
+    source: Source
+    cube_source: Source | None
+    """What cube cores run, if macros such as `__DAV_CUBE__` make it differ."""
+    undefined: Mapping[str, Diagnostic]
+    """A warning for each macro of the vendor's build that `#if` tests, and that has no value."""
+
+
+@attrs.frozen
+class Executable:
+    path: Path
+    source: Source
+    """All of its files."""
+    library: Path
+    """The folder that holds our headers and runtime."""
+    warnings: tuple[Diagnostic, ...]
+
+
+Editor = Callable[[Source], Iterable[Edit]]
+
+
+class Builder:
+    """Its methods raise KernelError if the code is at fault, with the compiler's words."""
+
+    def __init__(self, project: Project, target: Target, toolchain: Toolchain) -> None:
+        self.project, self.target, self.toolchain = project, target, toolchain
+        self._texts = {file: without_comments(text_of(file)) for file in project.files}
+        headers = [
+            file
+            for file, text in self._texts.items()
+            if "__global__" not in text
+            and (file.suffix.lower() in HEADER_SUFFIXES or tiling.is_host_file(text))
+        ]
+        self._sources = [file for file in project.files if file not in headers]
+        if not self._sources:
+            raise UnusableSetup("only headers are given; also give the file that has the kernel")
+        self._headers = {file: self._for_kernels(file) for file in headers}
+
+    def read(self, defines: Mapping[str, str] | None = None) -> list[TranslationUnit]:
+        given = dict(self.project.defines) | dict(defines or {})
+        return _each(lambda file: self._read(file, given), self._sources)
+
+    def link(
+        self, units: Sequence[TranslationUnit], editor: Editor, flags: Sequence[str] = ()
+    ) -> Executable:
+        """`editor` adds to the edits that every source needs. `flags` go to every step."""
+        has_twin = any(unit.cube_source for unit in units)
+        jobs = [(unit.source, Unit.AIV if has_twin else None) for unit in units]
+        if has_twin:
+            twins = (unit.cube_source or unit.source for unit in units)
+            jobs += [(source, Unit.AIC) for source in twins]
+        objects = _each(lambda job: self._compile(*job, editor, flags), jobs)
+        if has_twin:
+            objects[len(units) :] = [self._hidden(objects[len(units) :])]
+        inputs = (*objects, self.toolchain.folder / "runtime.o", *flags, *self.project.linker_flags)
+
+        def link(path: Path) -> None:
+            self.toolchain.compile(*inputs, "-pthread", "-ldl", "-no-pie", "-o", path)
+
+        # The user's flags may name libraries, which can change unseen.
+        identity = inputs, self.project.linker_flags and time.time_ns()
+        try:
+            path = self.toolchain.product("", identity, link)
+        except ToolFailed as failure:
+            raise refusals.of_linker(failure) from None
+        warnings = {name: each for unit in units for name, each in unit.undefined.items()}
+        whole = Source.joined([source for source, _ in jobs])
+        return Executable(path, whole, self.toolchain.folder, tuple(warnings.values()))
+
+    def _for_kernels(self, header: Path) -> Path:
+        if not tiling.has_definitions(self._texts[header]):
+            return header
+        return self.toolchain.header(tiling.definitions_in(header, self.project.includes))
+
+    def _read(self, file: Path, defines: Mapping[str, str]) -> TranslationUnit:
+        source, warnings = self._preprocess(file, defines, Unit.AIV)
+        cube = None
+        if any(macros.tests_core_kind(text_of(each)) for each in source.own_files()):
+            cube = self._preprocess(file, defines, Unit.AIC)[0]
+            cube = None if cube.own_code().split() == source.own_code().split() else cube
+        return TranslationUnit(file, source, cube, macros.undefined_among(warnings))
+
+    def _preprocess(self, file: Path, defines: Mapping[str, str], unit: Unit) -> tuple[Source, str]:
+        toolchain, text = self.toolchain, self._texts[file]
+        # The user's macros come after the precompiled header, which they must not change.
+        predefined = macros.predefined(self.target, unit, file, text, defines)
+        first = (
+            toolchain.headers / "ascdsl/prelude.h",
+            toolchain.header(target_header(self.target) + predefined),
+        )
+        included = {Path(name).name for name in quoted_includes(text)}
+        headers = (path for given, path in self._headers.items() if given.name not in included)
+        last = (*headers, toolchain.headers / "ascdsl/operator_macros.h")
+        arguments = (
+            *(*FLAGS, *CHECKS, "-Wundef", "-isystem", toolchain.headers),
+            *(f"-I{each}" for each in self.project.includes),
+            *(word for path in first for word in ("-include", path)),
+            *self.project.compiler_flags,
+            *(word for path in last for word in ("-include", path)),
+            *(f"-idirafter{each}" for each in dict.fromkeys(h.parent for h in self._headers)),
+            *(f"-idirafter{toolchain.covered}", "-O0", "-x", "c++", file),
+        )
+        while True:
+            try:
+                output, warnings = toolchain.compile("-E", "-fpch-preprocess", *arguments)
+                return Source(os.fsdecode(output)), warnings
+            except ToolFailed as failure:
+                missing = refusals.missing_headers(failure, toolchain, arguments)
+                if not toolchain.cover(missing):
+                    finding = refusals.of_preprocessor(failure, missing, toolchain, arguments)
+                    raise KernelError([finding]) from None
+
+    def _compile(
+        self, source: Source, unit: Unit | None, editor: Editor, extra: Sequence[str]
+    ) -> Path:
+        toolchain = self.toolchain
+        edits = [
+            *editor(source),
+            *rewriting.plain_launches(source),
+            *rewriting.template_names(source, toolchain.declarations),
+            *(rewriting.core_dispatch(source, unit) if unit else ()),
+        ]
+        text = os.fsencode(source.edited(edits))
+        given = [each for each in self.project.compiler_flags if not re.match("-[Og]", each)]
+        flags = [*FLAGS, *CHECKS, *given, *extra, "-w", refusals.error_limit(toolchain)]
+        flags += ["-fno-gnu-unique"] if unit and not toolchain.is_clang else []
+
+        def compile_to(path: Path) -> None:
+            path.with_suffix(".ii").write_bytes(text)
+            toolchain.compile(*flags, "-c", path.with_suffix(".ii"), "-o", path)
+
+        try:
+            return toolchain.product(".o", (flags, digest(text)), compile_to)
+        except ToolFailed as failure:
+            raise KernelError([refusals.of_compiler(failure)]) from None
+
+    def _hidden(self, objects: Sequence[Path]) -> Path:
+        """The cube cores' copy of the program as one object, which shows only its kernels."""
+
+        def join(path: Path) -> None:
+            group = "-Wl,--force-group-allocation"
+            self.toolchain.compile("-r", "-nostdlib", "-no-pie", group, *objects, "-o", path)
+            shown = f"--keep-global-symbol=*{rewriting.CUBE_ENTRY}*"
+            objcopy = find_tool("objcopy", remedy="install binutils")
+            run_tool(objcopy, "--wildcard", shown, "--remove-section=.init_array*", path)
+
+        try:
+            return self.toolchain.product(".o", objects, join)
+        except ToolFailed as failure:
+            raise refusals.of_linker(failure) from None
+
+
+def _each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    if len(items) == 1:
+        return [work(items[0])]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(work, items))
