@@ -74,7 +74,9 @@ class CppKernel:
         build, types, cached = module.build(variant)
         passing = _Passing(self.name)
         passed = tuple(map(passing.argument, values, values.values(), types))
-        kernel = LoadedKernel(self.name, declared.site, build, kind, key or 0, passed, passing.lists)
+        kernel = LoadedKernel(
+            self.name, declared.site, build, kind, key or 0, passed, passing.lists
+        )
         return kernel, passing.arguments, cached
 
     def _declaration(self, module: CppModule, target: Target) -> KernelDeclaration:

@@ -13,26 +13,22 @@ import ascdsl_backends
 import ascdsl_isa
 from ascdsl.runtime.kernels import KernelLaunch
 from ascdsl_backends.settings import rules_of
+from ascdsl_backends.uses import Use
 from ascdsl_isa.allowances import kinds_allowed_at
 from ascdsl_isa.instructions.scalar_unit import GetValue
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.program.ir import issues
+from ascdsl_isa.program.ir import Program, issues
 from ascdsl_isa.program.traversal import pointer_roots, refs, storage_in
 
 
 def launch_key(launch: KernelLaunch) -> str:
-    from ascdsl_isa.text import format_program
-
     facts = [_simulator(), launch.target.fingerprint, launch.blocks, rules_of(launch.settings)]
-    frames = dict.fromkeys(f for each in issues(launch.program.body) for f in each.site.user_frames)
-    facts += [sorted(kinds_allowed_at(frame)) for frame in (*launch.program.site.frames, *frames)]
-    facts += [launch.uses]
-    digest = hashlib.sha256(f"{facts}\n{format_program(launch.program)}".encode())
-    # Data can only steer a kernel through the scalar unit.
-    reads_data = any(
-        issubclass(issue.instruction, GetValue) for issue in issues(launch.program.body)
-    )
-    steering = _sources(launch) if reads_data else set()
+    if isinstance(launch.program, Program):
+        code, steering = _identity(launch.program), _steering(launch.program)
+    else:  # C++ may read any argument that holds data
+        code = launch.program.identity()
+        steering = {n for n in launch.arguments if launch.uses.get(n, Use.PLAIN).starts_defined}
+    digest = hashlib.sha256(f"{facts}{launch.uses}\n{code}".encode())
     arrays = [each for each in launch.arguments.values() if isinstance(each, np.ndarray)]
     for name, given in launch.arguments.items():
         if not isinstance(given, np.ndarray):
@@ -51,9 +47,18 @@ def launch_key(launch: KernelLaunch) -> str:
     return digest.hexdigest()
 
 
-def _sources(launch: KernelLaunch) -> set[str]:
-    """The arguments that the kernel may read. An output may hold anything beforehand."""
-    program = launch.program
+def _identity(program: Program) -> str:
+    from ascdsl_isa.text import format_program
+
+    frames = dict.fromkeys(f for each in issues(program.body) for f in each.site.user_frames)
+    allowed = [sorted(kinds_allowed_at(frame)) for frame in (*program.site.frames, *frames)]
+    return f"{allowed}\n{format_program(program)}"
+
+
+def _steering(program: Program) -> set[str]:
+    """The arguments that the scalar unit may see. An output may hold anything beforehand."""
+    if not any(issubclass(issue.instruction, GetValue) for issue in issues(program.body)):
+        return set()
     roots = pointer_roots(program)
     positions: set[int] = set()
     for issue in issues(program.body):

@@ -162,12 +162,12 @@ class Builder:
             *editor(source),
             *rewriting.plain_launches(source),
             *rewriting.template_names(source, toolchain.declarations),
-            *(rewriting.core_dispatch(source, unit) if unit else ()),
+            *(rewriting.core_dispatch(source, unit) if unit is not None else ()),
         ]
         text = os.fsencode(source.edited(edits))
         given = [each for each in self.project.compiler_flags if not re.match("-[Og]", each)]
         flags = [*FLAGS, *CHECKS, *given, *extra, "-w", refusals.error_limit(toolchain)]
-        flags += ["-fno-gnu-unique"] if unit and not toolchain.is_clang else []
+        flags += ["-fno-gnu-unique"] if unit is not None and not toolchain.is_clang else []
 
         def compile_to(path: Path) -> None:
             path.with_suffix(".ii").write_bytes(text)

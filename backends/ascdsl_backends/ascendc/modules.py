@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -117,8 +118,8 @@ class CppModule:
         guessed = tiling.UNKNOWN_TYPE in source.code and not source.notes("tiling_default")
         several = len(Declarations(source).data_structs()) > 1
         (finding, *_) = error.diagnostics
-        is_plain_error = finding.kind is Kind.SYNTAX and "if it is a macro" not in finding.message
-        return guessed and several and is_plain_error
+        of_a_name = finding.kind is Kind.TYPE or re.search("not declared|undeclared", str(error))
+        return guessed and several and not of_a_name
 
     def _build(self, variant: Variant) -> Build:
         units = self._units

@@ -20,6 +20,11 @@ _CLASS = re.compile(
 )
 _ALIAS = re.compile(rf"\s*(?:using\s+({_NAME})\s*=([^()]*)|typedef\s([^()]*?)\b({_NAME})\s*)")
 _NOT_PLAIN = re.compile(r"\b(?:LocalTensor|GlobalTensor|TPipe|TQue\w*|TBuf\w*|virtual)\b")
+_KEYWORD = re.compile(
+    "const|volatile|int|char|long|short|signed|unsigned|float|double|bool|void|auto|true|false|"
+    "nullptr|this|default|delete|operator|noexcept|override|final|return|break|continue|else|do|"
+    r"try|struct|class|union|enum|typename|public|private|protected|static|mutable|__\w+"
+)
 
 
 @attrs.frozen
@@ -59,7 +64,7 @@ class Declarations:
             texts += re.findall(rf"^struct {name}\b.*?^}};", library, re.MULTILINE | re.DOTALL)
         declared = rf"(?:[\w>*,}}])\s*\b({_NAME})\s*(?=[;,=\[{{])"
         found = re.findall(declared, re.sub(r"\([^()]*\)", "()", " ".join(texts)))
-        return [name for name in dict.fromkeys(found) if name not in _KEYWORDS]
+        return [name for name in dict.fromkeys(found) if not _KEYWORD.fullmatch(name)]
 
     def _texts(self, struct: Struct) -> list[str]:
         reached = [struct]
@@ -93,11 +98,3 @@ class Declarations:
                     names = [found[2], later[1] if later and "typedef" in before else None]
                     for name in filter(None, dict.fromkeys(names)):
                         yield Struct(name, scopes[-1] + name, text, "template" in before)
-
-
-_KEYWORDS = frozenset(
-    "const volatile int char long short signed unsigned float double bool void auto true false "
-    "nullptr this default delete operator noexcept override final return break continue else do "
-    "try struct class union enum typename public private protected static constexpr mutable "
-    "__null __restrict __restrict__".split()
-)

@@ -55,9 +55,11 @@ def definitions_in(header: Path, includes: Sequence[Path]) -> str:
     def spelled_out(text: str, within: tuple[str, ...] = ()) -> str:
         return re.sub(
             r"(?:\w+::)*(\w+)",
-            lambda name: f"({spelled_out(values[name[1]], (*within, name[1]))})"
-            if name[1] in values and name[1] not in within
-            else name[0],
+            lambda name: (
+                f"({spelled_out(values[name[1]], (*within, name[1]))})"
+                if name[1] in values and name[1] not in within
+                else name[0]
+            ),
             " ".join(text.split()),
         )
 
@@ -97,7 +99,9 @@ def default_type(source: Source) -> str | None:
         if name in named:
             return named[name].qualified
     fitting = [each for each in structs if "tiling" in each.name.lower()] or structs
-    inner = {name for each in fitting for name in re.findall(r"\w+", each.text) if name != each.name}
+    inner = {
+        name for each in fitting for name in re.findall(r"\w+", each.text) if name != each.name
+    }
     return next((each.qualified for each in fitting if each.name not in inner), None)
 
 

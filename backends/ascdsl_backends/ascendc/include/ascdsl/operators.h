@@ -35,6 +35,22 @@ uint8_t* UserWorkspace(uint8_t* workspace);
 
 }  // namespace ascdsl
 
+// The vendor's compiler builds these in. A function of the user's, or std's, is preferred.
+namespace ascdsl::built_in {
+template <class A, class B, class... None>
+constexpr auto min(A a, B b, None...) -> std::enable_if_t<!sizeof...(None), std::common_type_t<A, B>>
+{
+    return b < a ? b : a;
+}
+template <class A, class B, class... None>
+constexpr auto max(A a, B b, None...) -> std::enable_if_t<!sizeof...(None), std::common_type_t<A, B>>
+{
+    return a < b ? b : a;
+}
+}  // namespace ascdsl::built_in
+
+using namespace ascdsl::built_in;
+
 #define ASCDSL_READ_TILING(Struct, name, pointer) \
     Struct name;                                  \
     __builtin_memcpy((void*)&name, ::ascdsl::TilingAt<Struct>(pointer), sizeof name);
