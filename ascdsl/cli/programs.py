@@ -143,6 +143,7 @@ def _elements_reached(launch: KernelLaunch, unsized: Mapping[str, DType]) -> dic
         arguments[name] = _zeros((LARGEST_UNSTATED_OUTPUT // dtype.sizeof(),), dtype)
     settings = attrs.evolve(launch.settings, numerics=True, timing=False, check=False)
     with contextlib.redirect_stdout(io.StringIO()):
+        assert isinstance(launch.program, Program)
         reached = bytes_reached(launch.program, launch.target, launch.blocks, arguments, settings)
     for name in unsized:
         if not reached[name]:

@@ -14,7 +14,7 @@ FAULTS = {
         ("bounds", "bytes 32 to 288 of tile"),
     ),
     "an overrun of an allocation": (
-        f"{UB}\nDataCopy(tile, x[200], 64); // here",
+        f"{UB}\nDataCopy(tile, x[400], 64); // here",
         ("bounds", "of argument memory"),
     ),
     "a value that the chip would truncate": (

@@ -96,7 +96,8 @@ class Builder:
         objects = _each(lambda job: self._compile(*job, editor, flags), jobs)
         if has_twin:
             objects[len(units) :] = [self._hidden(objects[len(units) :])]
-        inputs = (*objects, self.toolchain.folder / "runtime.o", *flags, *self.project.linker_flags)
+        objects.append(self.toolchain.folder / "runtime.o")
+        inputs = (*map(str, objects), *flags, *self.project.linker_flags)
 
         def link(path: Path) -> None:
             self.toolchain.compile(*inputs, "-pthread", "-ldl", "-no-pie", "-o", path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Protocol
 
 import attrs
@@ -50,7 +50,7 @@ class Session(Protocol):
     def in_cpp_words(self, message: str) -> str: ...
 
 
-class Libraries(Protocol):
+class Libraries(Hashable, Protocol):
     def header(self, declared: Collection[str]) -> str:
         """Declares them all, but for the enums and structs with these names."""
 

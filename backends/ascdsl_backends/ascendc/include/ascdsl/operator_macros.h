@@ -2,9 +2,6 @@
 // the user gives, because a unit test often brings its own versions.
 #pragma GCC system_header
 
-#ifndef TILING_KEY_VAR
-#define TILING_KEY_VAR TILING_KEY_VAR
-#endif
 #ifndef TILING_KEY_IS
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
 #endif
