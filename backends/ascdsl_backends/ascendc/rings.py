@@ -22,7 +22,8 @@ from ascdsl_backends.interpreter.native.intrinsics import I8, I32, I64, INT, pri
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i8, i32, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
-from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET, Head
+from ascdsl_backends.interpreter.stream.catching_up import catch_up
+from ascdsl_backends.interpreter.stream.records import DONE, NEEDS_CATCHING_UP, NOT_YET, Head
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 
 NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
@@ -97,8 +98,11 @@ def _run_round(feed: RingTables, order: Order, lookup: Lookup) -> int:
             if _converse(state.bell, TURN) != 1:
                 return NO_REPLY
         elif order.head[0].rows == rows and not pipes.unblock(order):
-            pipes.settle(order)
-            return DONE
+            if not order.head[0].awaited:
+                pipes.settle(order)
+                return DONE
+            if not catch_up(order.head[0]):
+                return NEEDS_CATCHING_UP
 
 
 @inlined

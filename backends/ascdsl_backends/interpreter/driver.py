@@ -7,15 +7,16 @@ import functools
 import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from ascdsl_backends.interpreter.check import Checker, explain_deadlock
 from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.execute.executor import Executor, Job
-from ascdsl_backends.interpreter.first_start import checker_compiled_aside
+from ascdsl_backends.interpreter.first_start import await_the_checker, checker_compiled_aside
 from ascdsl_backends.interpreter.issue.scalar_units import ScalarUnits, loaded
+from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.memory import Memory
 from ascdsl_backends.interpreter.stream.stream import (
@@ -109,7 +110,6 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
     checker = Checker(launch, stream.computes) if settings.check else None
     clock = Clock(launch) if settings.timing or producer.reads_clock else None
     executor = Executor(launch, stream.computes)
-    observers = [each.feed for each in (checker, clock) if each]
     threads = settings.threads or _processors()
     faults: list[Diagnostic] = []
     executed = True
@@ -119,21 +119,36 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
             for phase in executor.phases(batch, threads):
                 _run_all(phase, pool if len(phase) > 1 else None)
 
+        def consume(batch: Batch, jobs: list[Job]) -> None:
+            nonlocal executed
+            jobs += [functools.partial(checker.feed, batch)] if checker else []
+            worth_it = threads > 1 and len(jobs) > 1 and len(batch.rows) > _ROWS_WORTH_A_THREAD
+            _run_all(jobs, pool if worth_it else None)
+            executed = False
+            done = executor.take_over(batch)
+            if checker:
+                checker.watch(batch, done, execute)
+            else:
+                execute(batch.part(done, len(batch.rows)))
+            executed = True
+
+        def catch_up(batch: Batch) -> list[BoundLoop[Any]]:
+            await_the_checker(launch)
+            consume(batch, [])
+            rows, edges = stream.order.rows, stream.order.edges
+            checking = checker.followers(rows, edges) if checker else []
+            return [*checking, executor.follower(rows, len(batch.rows))]
+
+        stream.catch_up = catch_up
         try:
             for batch, jobs in _batches(stream, producer, clock):
-                jobs += [functools.partial(feed, batch) for feed in observers]
-                worth_it = threads > 1 and len(jobs) > 1 and len(batch.rows) > _ROWS_WORTH_A_THREAD
-                _run_all(jobs, pool if worth_it else None)
-                executed = False
-                if checker:
-                    checker.watch(batch, execute)
-                else:
-                    execute(batch)
-                executed = True
+                if executed:
+                    consume(batch, jobs + ([functools.partial(clock.feed, batch)] if clock else []))
         except KernelError as error:
             faults += error.diagnostics
         finally:
             executor.stopped = True
+            stream.catch_up = None  # no cycle may keep the launch's memory
     launch.memory.write_back()
     executor.print_output()
     findings = checker.finish(not faults, executed) if checker else []

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from ascdsl_backends.interpreter.check.loops.walk import walk
+from ascdsl_backends.interpreter.check.loops.walk import bind_walk
 from ascdsl_backends.interpreter.check.ordering import Ordering
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
@@ -26,7 +26,7 @@ from ascdsl_isa.machine.target import DEFAULT_TARGET, load_target
 @functools.cache
 def _compiler() -> subprocess.Popen[bytes] | None:
     """If it fails, nothing is lost: the checker is then compiled when it is first needed."""
-    if not (sys.executable and is_worth_compiling_aside(walk)):
+    if not (sys.executable and is_worth_compiling_aside(bind_walk)):
         return None
     quiet = subprocess.DEVNULL
     command = [sys.executable, "-P", "-m", __name__]
@@ -41,12 +41,17 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def checker_compiled_aside(launch: Launch) -> Iterator[None]:
-    process = _compiler() if launch.settings.check else None
+    if launch.settings.check:
+        _compiler()
     try:
         yield
     finally:
-        if process:
-            process.wait()
+        await_the_checker(launch)
+
+
+def await_the_checker(launch: Launch) -> None:
+    if launch.settings.check and (process := _compiler()):
+        process.wait()
 
 
 def _check_an_empty_batch() -> None:

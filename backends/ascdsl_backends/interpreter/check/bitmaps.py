@@ -1,6 +1,6 @@
 """One step that meets undefined data, carried out on the bitmaps of defined bytes.
 
-Every core and every iteration tends to meet the same padding, so outcomes are remembered.
+The bits that it leaves do not depend on the block, so they are remembered apart from the origins.
 """
 
 from __future__ import annotations

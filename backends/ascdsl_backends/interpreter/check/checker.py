@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from ascdsl_backends.interpreter.check import advice, flags
 from ascdsl_backends.interpreter.check.definedness import Definedness
@@ -12,7 +13,10 @@ from ascdsl_backends.interpreter.check.races import explain_conflicts
 from ascdsl_backends.interpreter.check.same_values import execute_and_compare
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.check.verdict import is_error
+from ascdsl_backends.interpreter.native.bound import BoundLoop
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
+from ascdsl_backends.interpreter.stream.records import Edge, Row
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 
 
@@ -30,12 +34,21 @@ class Checker:
             self._ordering.feed(batch, tables)
             self._definedness.feed(batch, tables)
 
-    def watch(self, batch: Batch, execute: Callable[[Batch], None]) -> None:
-        """Has the latest batch executed, in parts if some of its stores must be compared."""
-        if self._computes and len(batch.rows) and self._ordering.log.head[0].overlaps:
-            execute_and_compare(self._launch, self._ordering.log, batch, execute)
+    def watch(self, batch: Batch, done: int, execute: Callable[[Batch], None]) -> None:
+        """Has the latest batch executed from row `done` on, in parts if stores must be compared."""
+        log = self._ordering.log
+        if self._computes and log.head[0].overlaps:
+            execute_and_compare(self._launch, log, batch, done, execute)
         else:
-            execute(batch)
+            execute(batch.part(done, len(batch.rows)))
+        log.head[0].overlaps = 0
+
+    def followers(self, rows: Array[Row], edges: Array[Edge]) -> list[BoundLoop[Any]]:
+        """After a partial batch, the loops that go on checking these rows as they are issued."""
+        spread = self._definedness.follower(rows)
+        return (
+            [spread] if self._ordering.gave_up else [self._ordering.follower(rows, edges), spread]
+        )
 
     def finish(self, complete: bool, executed: bool) -> list[Diagnostic]:
         """Errors and warnings. A launch that was cut short is not judged on how it ended.

@@ -10,9 +10,16 @@ import numpy as np
 from ascdsl_backends.interpreter.check import bitmaps
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN, Excerpt, coverage
 from ascdsl_backends.interpreter.check.events import Event, name_of, span
-from ascdsl_backends.interpreter.check.loops import spread
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part, Visit
-from ascdsl_backends.interpreter.check.loops.spread import Cursor, Effect, Settled
+from ascdsl_backends.interpreter.check.loops.shadow import (
+    Cursor,
+    Effect,
+    Outcome,
+    PlaneRecord,
+    Settled,
+    Shadow,
+)
+from ascdsl_backends.interpreter.check.loops.spread import bind_spread
 from ascdsl_backends.interpreter.check.planes import (
     ChipPlane,
     GmPlane,
@@ -23,7 +30,8 @@ from ascdsl_backends.interpreter.check.planes import (
 )
 from ascdsl_backends.interpreter.check.results import Results, between
 from ascdsl_backends.interpreter.check.tables import Tables
-from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
+from ascdsl_backends.interpreter.native.bound import BoundLoop
+from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.digest import has_dynamic_address
 from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN, Argument, GmBuffer
@@ -36,6 +44,7 @@ from ascdsl_isa.instructions.definition.steps import Fill, NDArray
 from ascdsl_isa.machine.core import Space, Unit
 
 _SETTLED_OPS = 512
+_OUTCOMES, _OUTCOME_WORDS = 1 << 16, 1 << 21
 _ROWS_SEARCHED = 256
 """How far back to look for the row that left padding or a scalar undefined."""
 
@@ -72,6 +81,8 @@ class Definedness:
         self._launch = launch
         self._shadow = _new_shadow(launch)
         self._chip = ChipPlane(launch.memory.defined)
+        self._shadow.planes[:1] = self._chip.origins.ctypes.data, self._chip.blocks.ctypes.data, 0
+        self._cursor, self._spread = self._shadow.cursor[0], BoundLoop(bind_spread)
         self._planes: dict[int, GmPlane] = {}
         """By buffer. One is made when the buffer first has an undefined byte."""
         self._stored = [new_bits(buffer.size + MOST_OVERRUN) for buffer in launch.memory.gm]
@@ -85,7 +96,7 @@ class Definedness:
                 self._plane(index)
 
     def feed(self, batch: Batch, tables: Tables) -> None:
-        shadow = self._shadow._replace(
+        shadow = self._shadow = self._shadow._replace(
             ops=tables.ops.array,
             parts=tables.parts.array,
             offsets=tables.offsets.array,
@@ -93,17 +104,26 @@ class Definedness:
         )
         for index in np.flatnonzero(shadow.buffers["spare"]).tolist():
             self._plane(index)
-        cursor = shadow.cursor[0]
-        cursor.row = 0
-        if tables.scalar_stores:
-            shadow.versions[:] += 1
-        spread.spread(shadow, batch.rows)
-        while cursor.row < len(batch.rows):
+        cursor, spread = self._cursor, self.follower(batch.rows)
+        cursor.scalar_stores = tables.scalar_stores
+        while not spread(len(batch.rows)):
             rows = batch.rows[max(cursor.row - _ROWS_SEARCHED, 0) : cursor.row + 1]
             if self._follow(rows, cursor.step):
                 shadow.versions[rows[-1].core // cursor.cores_per_group] += 1
-            cursor.step += 1
-            spread.spread(shadow, batch.rows)
+            cursor.step, cursor.stopped = cursor.step + 1, False
+            if len(self._shadow.words) == 0:
+                room = {
+                    "outcomes": zeros(Outcome, _OUTCOMES),
+                    "words": empty(np.int64, _OUTCOME_WORDS),
+                }
+                self._shadow = self._shadow._replace(**room)
+                self.follower(batch.rows)
+        if not batch.partial:
+            cursor.row = 0
+
+    def follower(self, rows: Array[Row]) -> BoundLoop[Shadow]:
+        self._spread.bind(self._shadow._replace(rows=rows))
+        return self._spread
 
     def findings(self) -> list[Diagnostic]:
         """One for each pair of lines that left undefined bytes in an argument, and each gap."""
@@ -133,15 +153,27 @@ class Definedness:
             if place.buffer in self._planes:
                 self._planes[place.buffer].read_back[place.extent] |= place.coverage
         passes_on = culprit is None or culprit < len(reads)
-        for place, result in zip(writes, results, strict=True):
-            if result.changed or len(result.spoilt):
-                self._write(event, place, result, origin, passes_on)
+        left = [
+            self._write(event, place, result, origin, passes_on)
+            if result.changed or len(result.spoilt)
+            else 0
+            for place, result in zip(writes, results, strict=True)
+        ]
+        cursor = self._cursor
+        if culprit is None or operation.instruction.why_unwritten((reads + writes)[culprit].region):
+            cursor.key = 0
+        elif cursor.key:
+            cursor.source = culprit if cursor.origins[culprit] else -1
+            cursor.origins[len(reads) : len(reads) + len(left)] = left
         return any(result.changed for result in results)
 
     def _write(
         self, event: Event, place: _Place, result: bitmaps.Result, origin: int, passes_on: bool
-    ) -> None:
-        """`passes_on` is false for an atomic store of defined data onto undefined bytes."""
+    ) -> int:
+        """Returns the origin that it leaves.
+
+        `passes_on` is false for an atomic store of defined data onto undefined bytes.
+        """
         plane, grains = self._plane(place.buffer), place.first_byte // GRAIN + result.spoilt
         held = plane.bits[place.extent]
         # Two regions of one step may interleave, so only this one's bits are taken.
@@ -156,6 +188,7 @@ class Definedness:
         plane.origins[grains if passes_on else grains[plane.origins[grains] == 0]] = origin
         if len(grains) and not tail:
             self.unknown_stores.add(event.entry.origin)
+        return origin
 
     def _place(self, row: Row, region: Region) -> _Place:
         memory = self._launch.memory
@@ -182,7 +215,10 @@ class Definedness:
             for argument in buffer.arguments:
                 if argument.use.starts_defined:
                     mark(bits, argument)
-            self._planes[index] = GmPlane(bits)
+            plane = self._planes[index] = GmPlane(bits)
+            record = self._shadow.planes[index + 1]
+            record.origins = plane.origins.ctypes.data
+            record.read_back = plane.read_back.ctypes.data
             self._shadow.buffers[index].defined = bits.ctypes.data
         return self._planes[index]
 
@@ -282,7 +318,7 @@ def _stores_whole_blocks(event: Event) -> bool:
     return not isinstance(copy, DataCopyPadOut) and any(t.space is Space.UB for t in copy.tensors())
 
 
-def _new_shadow(launch: Launch) -> spread.Shadow:
+def _new_shadow(launch: Launch) -> Shadow:
     memory, per_group = launch.memory, len(launch.kind.cores)
     groups = len(launch.cores) // per_group
     on_cube = launch.cores["unit"] == int(Unit.AIC)
@@ -291,8 +327,9 @@ def _new_shadow(launch: Launch) -> spread.Shadow:
     cursor = cursors[0]
     cursor.bits = memory.defined.ctypes.data
     cursor.cores_per_group, cursor.in_turns = per_group, launch.blocks > groups
-    return spread.Shadow(
+    return Shadow(
         cursor=cursors,
+        rows=zeros(Row, 0),
         ops=zeros(CheckedOp, 0),
         parts=zeros(Part, 0),
         offsets=zeros(np.int64, 0),
@@ -302,5 +339,8 @@ def _new_shadow(launch: Launch) -> spread.Shadow:
         settled=zeros(Settled, len(launch.cores), _SETTLED_OPS),
         places=memory.offsets,
         buffers=memory.buffers,
+        planes=zeros(PlaneRecord, 1 + len(memory.gm)),
+        outcomes=zeros(Outcome, 1),
+        words=zeros(np.int64, 0),
         scratch=zeros(Visit, 1),
     )

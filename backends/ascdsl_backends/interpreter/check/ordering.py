@@ -23,8 +23,9 @@ from ascdsl_backends.interpreter.check.loops.records import (
     Visit,
 )
 from ascdsl_backends.interpreter.check.loops.tallies import REMEMBERED_WAITS
-from ascdsl_backends.interpreter.check.loops.walk import walk
+from ascdsl_backends.interpreter.check.loops.walk import bind_walk
 from ascdsl_backends.interpreter.check.tables import Tables
+from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
@@ -33,6 +34,8 @@ from ascdsl_backends.interpreter.stream.records import (
     COUNTER_CHANNELS,
     GATHER_CHANNELS,
     PIPES,
+    Edge,
+    Row,
 )
 from ascdsl_isa.machine.core import Unit
 
@@ -62,10 +65,11 @@ class Ordering:
         self._scratch = empty(np.int64, max(launch.target.sizes.values()) // 64 + 1)
         self.log = _new_log(launch, self._scratch)
         self.gave_up = False
+        self._walk = BoundLoop(bind_walk)
 
     def feed(self, batch: Batch, tables: Tables) -> None:
-        self.log.head[0].overlaps = 0
-        self.gave_up |= batch.tokens > _MOST_TOKENS and self.log.head[0].findings > 0
+        head, end = self.log.head[0], len(batch.rows)
+        self.gave_up |= batch.tokens > _MOST_TOKENS and head.findings > 0 and not batch.partial
         if self.gave_up:
             return
         self.log = self.log._replace(
@@ -74,11 +78,15 @@ class Ordering:
             offsets=tables.offsets.array,
             tokens=grown(self.log.tokens, batch.tokens),
         )
-        done = 0
-        while (done := walk(self.log, batch.rows, batch.edges, done)) < len(batch.rows):
-            head = self.log.head[0]
+        while not self.follower(batch.rows, batch.edges)(end) and head.row < end:
             visits = grown(self.log.visits, int(head.live + head.wanted) + 3)
             self.log = self.log._replace(visits=visits)
+        if not batch.partial:
+            head.row = 0
+
+    def follower(self, rows: Array[Row], edges: Array[Edge]) -> BoundLoop[records.AccessLog]:
+        self._walk.bind(self.log._replace(rows=rows, edges=edges))
+        return self._walk
 
     def findings(self) -> list[Finding]:
         """In the order in which they were met."""
@@ -114,6 +122,8 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
     held_rows = PIPES * (launch.target.queue_depth + 1)
     return records.AccessLog(
         head=heads,
+        rows=zeros(Row, 0),
+        edges=zeros(Edge, 0),
         ops=zeros(CheckedOp, 0),
         parts=zeros(Part, 0),
         offsets=zeros(np.int64, 0),

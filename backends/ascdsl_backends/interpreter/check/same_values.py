@@ -17,11 +17,10 @@ from ascdsl_isa.machine.core import Space
 
 
 def execute_and_compare(
-    launch: Launch, log: AccessLog, batch: Batch, execute: Callable[[Batch], None]
+    launch: Launch, log: AccessLog, batch: Batch, done: int, execute: Callable[[Batch], None]
 ) -> None:
-    """Executes a batch that the checker has walked, and marks the findings whose values differ."""
+    """Executes a walked batch from row `done` on, and marks the findings whose values differ."""
     overlaps, differs = log.overlaps[: log.head[0].overlaps], log.findings["differs"]
-    done = 0
     while len(overlaps):
         row = overlaps[0].row
         count = int(np.searchsorted(overlaps["row"], row, side="right"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check.loops import records, shapes
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part
-from ascdsl_backends.interpreter.check.loops.spread import Effect
+from ascdsl_backends.interpreter.check.loops.shadow import Effect
 from ascdsl_backends.interpreter.native.tables import Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_backends.interpreter.stream.poll_records import Polling

@@ -12,8 +12,14 @@ from collections.abc import Callable
 import numpy as np
 
 from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
-from ascdsl_backends.interpreter.execute.runner import run_steps
-from ascdsl_backends.interpreter.native.tables import Array, typed
+from ascdsl_backends.interpreter.execute.runner import (
+    NANOSECONDS_WORTH_THREADS,
+    Progress,
+    Work,
+    bind_steps,
+)
+from ascdsl_backends.interpreter.native.bound import BoundLoop
+from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.stream.records import Row
@@ -25,10 +31,29 @@ from ascdsl_isa.machine.core import Space
 
 Job = Callable[[], None]
 
-_NANOSECONDS_WORTH_THREADS = 500_000
+_ROWS_PER_CALL = 512
+"""Returning this often lets Ctrl-C through."""
 _NANOSECONDS_PER_PYTHON_STEP = 10_000
 _JOBS_PER_THREAD = 6
 _VIEWS_KEPT = 20_000
+_NONE_CHOSEN = np.zeros(0, np.int64)
+
+
+class _Runner:
+    """The compiled loop, with scratch memory of its own."""
+
+    def __init__(self, computes: bool, follows: bool) -> None:
+        self.loop = BoundLoop(bind_steps)
+        self.records = zeros(Progress, 1)
+        self.progress = self.records[0]
+        self.progress.step, self.progress.computes, self.progress.follows = -1, computes, follows
+        self.scratch: NDArray = np.empty(0, np.uint8)
+
+    def reserve(self, floats: int) -> None:
+        if len(self.scratch) <= 4 * floats:
+            room = np.empty(4 * floats + 128, np.uint8)
+            self.scratch = room[-room.ctypes.data % 64 :]
+            self.progress.scratch = self.scratch.ctypes.data
 
 
 class Executor:
@@ -42,7 +67,9 @@ class Executor:
         self.offsets = self.memory.offsets.tolist()
         self.output: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
         self.views: dict[tuple[int, int, bytes], list[NDArray]] = {}
-        self.scratch = threading.local()
+        self._runners: defaultdict[int, _Runner] = defaultdict(lambda: _Runner(computes, False))
+        """By thread."""
+        self._follower = _Runner(computes, follows=True)
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
         """The jobs of one phase may run at once. Phases run in order."""
@@ -64,6 +91,25 @@ class Executor:
             for part in np.split(chosen, np.searchsorted(chosen, batch.cuts))
         ]
 
+    def follower(self, rows: Array[Row], position: int) -> BoundLoop[Work]:
+        """A loop that executes these rows as they are issued, from this position on."""
+        self._bind(self._follower, self.launch.catalog.derived(StepTables), rows, _NONE_CHOSEN)
+        self._follower.progress.position = position
+        return self._follower.loop
+
+    def take_over(self, batch: Batch) -> int:
+        """Finishes the row at which the follower stopped. Returns how many rows are executed."""
+        follower = self._follower
+        position, step = follower.progress.position, follower.progress.step
+        follower.progress.position, follower.progress.step = 0, -1
+        if step < 0:
+            return position
+        plan = self.launch.catalog.derived(StepTables)
+        with np.errstate(all="ignore"):
+            self._in_python(plan, step, batch.rows[position], follower.scratch)
+        self._run(plan, batch.rows, np.array([position]), step)
+        return position + 1
+
     def print_output(self) -> None:
         """Each core's lines together, so that their order does not depend on the schedule."""
         for (block, core), pieces in sorted(self.output.items()):
@@ -75,7 +121,7 @@ class Executor:
         if threads == 1 or self.launch.settings.schedule is not None or routines["ordered"].any():
             return False
         under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * routines["in_python"].sum()
-        return bool(routines["nanoseconds"].sum() > _NANOSECONDS_WORTH_THREADS + under_the_gil)
+        return bool(routines["nanoseconds"].sum() > NANOSECONDS_WORTH_THREADS + under_the_gil)
 
     def _by_group(self, rows: Array[Row], chosen: NDArray, threads: int) -> list[NDArray]:
         groups = rows["core"][chosen] // len(self.launch.kind.cores)
@@ -86,32 +132,32 @@ class Executor:
         bounds = [0, *np.searchsorted(groups, marks), len(groups)]
         return [chosen[low:high] for low, high in itertools.pairwise(bounds) if low < high]
 
-    def _run(self, plan: StepTables, rows: Array[Row], chosen: NDArray) -> None:
-        tables = (
-            *(plan.routines.array, plan.steps.array, plan.anchors.array, plan.code_values.array),
-            *(self.bases, self.memory.buffers, self._scratch(plan.scratch_floats)),
-        )
-        position, step = 0, -1
+    def _run(self, plan: StepTables, rows: Array[Row], chosen: NDArray, after: int = -1) -> None:
+        """The first row starts with the step after this one."""
+        runner = self._runners[threading.get_ident()]
+        self._bind(runner, plan, rows, chosen)
+        progress = runner.progress
+        progress.position, progress.step = 0, after
         with np.errstate(all="ignore"):
-            while position < len(chosen) and not self.stopped:
-                position, step, core = run_steps(rows, typed(chosen), position, step, *tables)
-                if step >= 0:
-                    self._in_python(plan, step, core, rows[chosen[position]])
+            while (position := progress.position) < len(chosen) and not self.stopped:
+                if not runner.loop(min(position + _ROWS_PER_CALL, len(chosen))):
+                    row = rows[chosen[progress.position]]
+                    self._in_python(plan, progress.step, row, runner.scratch)
 
-    def _scratch(self, floats: int) -> int:
-        if len(getattr(self.scratch, "bytes", ())) <= 4 * floats:
-            room = np.empty(4 * floats + 128, np.uint8)
-            self.scratch.bytes = room[-room.ctypes.data % 64 :]
-        return int(self.scratch.bytes.ctypes.data)
+    def _bind(self, runner: _Runner, plan: StepTables, rows: Array[Row], chosen: NDArray) -> None:
+        runner.reserve(plan.scratch_floats)
+        tables = plan.routines.array, plan.steps.array, plan.anchors.array, plan.code_values.array
+        memory = self.bases, self.memory.buffers
+        runner.loop.bind(Work(runner.records, rows, typed(chosen), *tables, *memory))
 
-    def _in_python(self, plan: StepTables, index: int, core: int, row: Row) -> None:
-        step, entry = plan.in_python[index]
+    def _in_python(self, plan: StepTables, index: int, row: Row, scratch: NDArray) -> None:
+        (step, entry), core = plan.in_python[index], row.core
         try:
             if isinstance(step, Compute):
                 views = self._views(step, entry, index, core, row)
                 values = entry.values(row.values.tolist()) if entry.origin.values else ()
                 if index in plan.calls:
-                    plan.calls[index].refused(self.scratch.bytes, *views, *values)
+                    plan.calls[index].refused(scratch, *views, *values)
                 else:
                     assert callable(step.function)
                     step.function(*views, *values)

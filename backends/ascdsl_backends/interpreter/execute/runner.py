@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ascdsl_backends.interpreter.execute.moves import move
 from ascdsl_backends.interpreter.execute.multiply import multiply
 from ascdsl_backends.interpreter.execute.plan import (
@@ -14,15 +16,35 @@ from ascdsl_backends.interpreter.execute.plan import (
     StepRecord,
 )
 from ascdsl_backends.interpreter.formulas.calls import FIRST_ANCHOR, make_calls
-from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.bound import bind
+from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import store64
-from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
-_ROWS_PER_CALL = 512
-"""Returning this often lets Ctrl-C through."""
+NANOSECONDS_WORTH_THREADS = 500_000
+
+
+class Progress(Record):
+    position: i64  # of the next row
+    step: i64  # at which that row has stopped for Python, or -1
+    scratch: i64  # its host address
+    computes: bool
+    follows: bool  # it takes every row as it is issued, and not the chosen ones
+
+
+class Work(NamedTuple):
+    progress: Array[Progress]
+    rows: Array[Row]
+    chosen: Array[int]
+    routines: Array[Routine]
+    steps: Array[StepRecord]
+    anchors: Array[Place]
+    code_values: Array[float]
+    bases: Array[Array[Array[int]]]
+    buffers: Array[Buffer]
 
 
 @inlined
@@ -35,42 +57,47 @@ def _host(bases: Array[Array[Array[int]]], buffers: Array[Buffer], row: Row, pla
     return address
 
 
-@entry
-def run_steps(
-    rows: Array[Row],
-    chosen: Array[int],
-    position: int,
-    done: int,
-    routines: Array[Routine],
-    steps: Array[StepRecord],
-    anchors: Array[Place],
-    code_values: Array[float],
-    bases: Array[Array[Array[int]]],
-    buffers: Array[Buffer],
-    scratch: int,
-) -> tuple[int, int, int]:
-    """Runs rows[chosen[position:]], from the step after `done`, up to a step that needs Python.
+@inlined
+def _is_for_python(work: Work, end: int) -> bool:
+    """Whether the rows to follow are worth threads, or write to an array that must be copied."""
+    progress, nanoseconds, borrowed = work.progress[0], 0.0, False
+    for now in range(progress.position, end):
+        nanoseconds += work.routines[work.rows[now].op].nanoseconds
+    for index in range(len(work.buffers)):
+        borrowed |= work.buffers[index].borrowed and work.buffers[index].written_high > 0
+    return progress.computes and (borrowed or nanoseconds > NANOSECONDS_WORTH_THREADS)
 
-    Returns the position, that step and its core, or the position to go on from and -1 twice.
-    """
-    end = min(position + _ROWS_PER_CALL, len(chosen))
-    for now in range(position, end):
-        row = rows[chosen[now]]
-        routine = routines[row.op]
-        for index in range(max(routine.first, done + 1), routine.end):
-            step = steps[index]
+
+@inner
+def _run_steps(work: Work, end: int) -> bool:
+    """Runs the rows up to `end`, from the step after the one that stopped. False at a stop."""
+    progress, bases, buffers = work.progress[0], work.bases, work.buffers
+    if progress.follows and _is_for_python(work, end):
+        return False
+    scratch = progress.scratch
+    while progress.position < end:
+        row = work.rows[progress.position if progress.follows else work.chosen[progress.position]]
+        routine = work.routines[row.op]
+        last = routine.end if progress.computes or routine.shows else 0
+        for index in range(max(routine.first, progress.step + 1), last):
+            step, progress.step = work.steps[index], index
             if step.kind == IN_PYTHON:
-                return now, index, row.core
+                return False
             if step.kind == CALLS:
                 for each in range(step.anchors):
-                    anchor = _host(bases, buffers, row, anchors[step.first_anchor + each])
+                    anchor = _host(bases, buffers, row, work.anchors[step.first_anchor + each])
                     store64(scratch + 8 * (FIRST_ANCHOR + each), anchor)
                 if not make_calls(step.calls, step.calls + step.run, scratch, row.values):
-                    return now, index, row.core
+                    return False
             elif step.kind == MULTIPLY:
-                multiply(step, bases[row.core], row.shifts, code_values, scratch)
+                multiply(step, bases[row.core], row.shifts, work.code_values, scratch)
             else:
                 source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)
                 move(step, _host(bases, buffers, row, step.dst), source)
-        done = -1
-    return end, -1, -1
+        progress.position, progress.step = progress.position + 1, -1
+    return True
+
+
+@entry
+def bind_steps(work: Work, room: int) -> int:
+    return bind(_run_steps, work, room)

@@ -8,12 +8,13 @@ import numpy as np
 
 from ascdsl_backends.interpreter.issue import arithmetic, bytecode
 from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
+from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
-from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
-from ascdsl_backends.interpreter.stream.records import DONE, NOT_YET, Core
+from ascdsl_backends.interpreter.stream.catching_up import catch_up
+from ascdsl_backends.interpreter.stream.records import DONE, NEEDS_CATCHING_UP, NOT_YET, Core
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_isa.machine.core import Unit
 
@@ -54,18 +55,25 @@ class Machine(NamedTuple):
     control: Array[Control]
 
 
+class Round(NamedTuple):
+    machine: Machine
+    order: Order
+    lookup: Lookup
+
+
 @entry
-def run_round(machine: Machine, order: Order, lookup: Lookup) -> int:
+def bind_round(arrays: Round, room: int) -> int:
+    return bind(_run_round, arrays, room)
+
+
+@inner
+def _run_round(arrays: Round, unused: int) -> int:
     """Gives the cores turns until none can go on, or the batch is full.
 
     If it returns anything but DONE, calling it again resumes exactly where it stopped, so the
     order of the Stream does not depend on which operations the Catalog already knew.
     """
-    return _take_turns(by_reference(machine), by_reference(order), by_reference(lookup))
-
-
-@inner
-def _take_turns(machine: Machine, order: Order, lookup: Lookup) -> int:
+    machine, order, lookup = arrays.machine, arrays.order, arrays.lookup
     control, head, cores = machine.control[0], order.head[0], len(order.cores)
     while control.idle_turns < cores and control.steps < control.round_ends:
         index = control.core
@@ -95,6 +103,10 @@ def _take_turns(machine: Machine, order: Order, lookup: Lookup) -> int:
             return Stop.TOO_MANY_STEPS.value
         if not (busy and head.random and pipes.chance(head) < 128):
             control.core = (index + 1) % cores
+        if control.idle_turns == cores and head.awaited:
+            control.idle_turns = 0
+            if not catch_up(head):
+                return NEEDS_CATCHING_UP
     pipes.settle(order)
     return DONE
 

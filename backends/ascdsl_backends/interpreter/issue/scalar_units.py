@@ -14,6 +14,7 @@ from ascdsl_backends.interpreter.issue.bytecode import Stop
 from ascdsl_backends.interpreter.issue.machine import Control, Thread
 from ascdsl_backends.interpreter.issue.stops import describe
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
+from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.native.tables import empty, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
@@ -71,6 +72,7 @@ class ScalarUnits:
             zeros(Thread, shape[0]),
             zeros(Control, 1),
         )
+        self._round = BoundLoop(machine.bind_round)
         self.control = self.machine.control[0]
         settings = stream.launch.settings
         self.control.max_steps = min(settings.max_steps, INT_MAX)
@@ -80,7 +82,7 @@ class ScalarUnits:
         stream, control = self.stream, self.control
         before = self._begin_round(quotas) if self.begun_at is None else self.begun_at
         self.begun_at = None
-        while status := machine.run_round(self.machine, stream.order, stream.lookup):
+        while status := self._run_round():
             try:
                 if status >= min(Stop):
                     raise self._stopped(Stop(status))
@@ -100,14 +102,17 @@ class ScalarUnits:
         """Only the compiled loop runs ahead. Whatever stops it stops it again in `issue`."""
         if not self.runs_ahead:
             return []
-        stream = self.stream
-        stream.spare_the_batch()
+        self.stream.spare_the_batch()
         self.begun_at = self._begin_round(quotas)
 
         def run_ahead() -> None:
-            machine.run_round(self.machine, stream.order, stream.lookup)
+            self._run_round()
 
         return [run_ahead]
+
+    def _run_round(self) -> int:
+        self._round.bind(machine.Round(self.machine, self.stream.order, self.stream.lookup))
+        return self._round()
 
     def _begin_round(self, quotas: NDArray) -> int:
         steps = self.control.steps

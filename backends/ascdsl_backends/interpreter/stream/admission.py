@@ -7,6 +7,7 @@ from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream import atomics, implied, pipes, polls, relocation
+from ascdsl_backends.interpreter.stream.catching_up import is_early
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
     DONE,
@@ -157,7 +158,7 @@ def _extend_run(order: Order, lookup: Lookup, index: int, number: int) -> bool:
     """Folds a scalar access into an earlier row of the same loop, if it continues its stride."""
     head, core = order.head[0], order.cores[index]
     position = lookup.runs[index, number & (lookup.runs.shape[1] - 1)]
-    if position >= head.rows:
+    if not head.caught_up <= position < head.rows:
         return False
     row = order.rows[position]
     if row.op != number or row.core != index or row.serial < core.last_piped:
@@ -237,14 +238,6 @@ def issue(
 
 
 @inlined
-def _is_early(head: Head, core: Core, worked_in: int) -> bool:
-    """Only work released before the access counts, so busy neighbours cannot starve it."""
-    if not core.access_after and worked_in == head.batch:
-        core.access_after = head.batch
-    return bool(core.access_after == head.batch)
-
-
-@inlined
 def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> int:
     """Carries out a core's latest scalar access, once execution has caught up with it.
 
@@ -261,7 +254,7 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
         if op.dynamic_writes and buffer.borrowed:
             return NEEDS_COPY
         touched = buffer.touched_low < address + op.dynamic_high and address < buffer.touched_high
-        if (touched if op.dynamic_writes else computed) and _is_early(head, core, head.worked_in):
+        if (touched if op.dynamic_writes else computed) and is_early(head, core, head.worked_in):
             return NOT_YET
         position = address & ((1 << BUFFER_SHIFT) - 1)
         host, bitmap = buffer.host + position, buffer.defined
@@ -269,7 +262,7 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
         first = order.cores[core.group * head.cores_per_group]
         if first.piped_ub and op.dynamic_reads and not head.computes:
             return NEEDS_NUMERICS
-        if _is_early(head, core, first.worked_in):
+        if is_early(head, core, first.worked_in):
             return NOT_YET
         _prepare(head, lookup, index, op.dynamic_space, 0, address + op.dynamic_high)
         position = lookup.offsets[index, op.dynamic_space, 0] + address

@@ -73,6 +73,8 @@ class Batch:
     """Per core: it has no more rows."""
     waiting: Array[bool]
     """Per core: its next row is its only held one, and waits for a row that is yet to come."""
+    partial: bool = False
+    """The same rows will come again, with more after them."""
 
     def part(self, start: int, end: int) -> Batch:
         """Some consecutive rows, for the executor."""

@@ -110,7 +110,7 @@ def _release(order: Order, row: Row) -> None:
     if order.polls[0].active:
         polls.release(order, row, op)
     if op.works:
-        head.worked_in = order.cores[core.group * head.cores_per_group].worked_in = head.batch
+        head.worked_in = order.cores[core.group * head.cores_per_group].worked_in = head.stretch
     row.edges = head.edges - row.first_edge
     order.rows[head.rows] = row
     head.rows += 1

@@ -106,8 +106,8 @@ class Core(Record):
     last_piped: i64  # the serial after its latest row that was not a scalar access
     access_op: i64  # its latest scalar access
     access_address: i64
-    access_after: i64  # the batch that must be executed first, or 0 if not yet decided
-    worked_in: i64  # on a group's first core: the latest batch with work for its memories
+    access_after: i64  # the stretch that must be executed first, or 0 if not yet decided
+    worked_in: i64  # on a group's first core: the latest stretch with work for its memories
     piped_ub: bool  # on a group's first core: a pipe has written UB
     settings: i64  # a bit for each State that its block has set
     state: Annotated[Array[i64], STATES]
@@ -263,10 +263,21 @@ class Token(Record):
     rank: i64
 
 
+class Follower(Record):
+    """A bound loop that takes the batch up to a given row. It returns whether it got there."""
+
+    function: i64
+    argument: i64
+
+
 class Head(Record):
     """The Stream's counters."""
 
-    batch: i64  # counts from 1
+    stretch: i64  # counts from 1 the runs of rows that are executed together
+    caught_up: i64  # the rows of this batch that belong to earlier stretches
+    awaited: bool  # a scalar access waits for the present stretch to be executed
+    following: i64  # how many of the followers are bound to the present arrays
+    followers: Annotated[Array[Follower], 3]
     rows: i64
     edges: i64
     cuts: i64
@@ -286,7 +297,7 @@ class Head(Record):
     overflowed: bool  # the pools ran out
     random: np.uint64  # 0 unless the order is arbitrary
     eagerness: Annotated[Array[np.uint64], PIPES]
-    worked_in: i64  # the latest batch with work for any memory
+    worked_in: i64  # the latest stretch with work for any memory
     hashed: i64  # the hash of the key that was not found
     key_length: i64
     shifts: Shifts  # of the latest issue
@@ -308,5 +319,6 @@ class Head(Record):
     READ_ONLY,
     NEEDS_COPY,  # Python must make the buffer private; then access it again
     NEEDS_NUMERICS,  # a scalar read wants data that was not computed
-    NOT_YET,  # access it again in a later batch
-) = range(9)
+    NOT_YET,  # access it again in a later stretch
+    NEEDS_CATCHING_UP,  # Python must check and execute the rows so far
+) = range(10)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
 from ascdsl_backends.interpreter.stream import implied, overruns, records
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
@@ -81,6 +82,8 @@ class InstructionStream:
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
+        self.catch_up: Callable[[Batch], Sequence[BoundLoop[Any]]] | None = None
+        """Checks and executes a partial batch. Returns the loops that can do so next time."""
         self._spare: dict[str, Array[Any]] = {}
         self._rewire()
 
@@ -111,18 +114,22 @@ class InstructionStream:
 
     def take(self) -> Batch:
         """The rows released since the previous call."""
+        head, batch = self.head, self._released(partial=False)
+        head.rows = head.edges = head.cuts = head.caught_up = head.following = 0
+        head.stretch, head.awaited = head.stretch + 1, False
+        return batch
+
+    def _released(self, partial: bool) -> Batch:
         head, cores = self.head, self.launch.cores
-        batch = Batch(
+        return Batch(
             self.order.rows[: head.rows],
             self.order.edges[: head.edges],
             self.order.cuts[: head.cuts],
             head.tokens,
             finished=cores["finished"] & (cores["holding"] == 0),
             waiting=cores["stuck"].copy(),
+            partial=partial,
         )
-        head.rows = head.edges = head.cuts = 0
-        head.batch += 1
-        return batch
 
     def spare_the_batch(self) -> None:
         """Issues into other arrays from now on, so the latest batch lasts one more round."""
@@ -141,7 +148,13 @@ class InstructionStream:
     def serve(self, status: int) -> None:
         """Does what `issue` or `access` asked for, or raises the Fault that it met."""
         launch = self.launch
-        if status == records.NEW_OPERATION:
+        self.head.following = 0  # their tables may be out of date now
+        if status == records.NEEDS_CATCHING_UP:
+            assert self.catch_up
+            loops = self.catch_up(self._released(partial=True))
+            self.head.followers[: len(loops)] = [(each.function, each.argument) for each in loops]
+            self.head.following = len(loops)
+        elif status == records.NEW_OPERATION:
             if len(launch.catalog.entries) >= launch.settings.max_operations:
                 raise Fault(
                     Kind.LIMIT,
@@ -228,7 +241,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     groups = len(cores) // len(launch.kind.cores)
     heads = zeros(Head, 1)
     head = heads[0]
-    head.batch, head.free_token = 1, -1
+    head.stretch, head.free_token = 1, -1
     head.blocks, head.groups = launch.blocks, groups
     head.cores_per_group, head.depth = len(launch.kind.cores), target.queue_depth
     head.local, head.defined = launch.memory.local.ctypes.data, launch.memory.defined.ctypes.data

@@ -13,7 +13,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.tables import Array, Record, i8, i16, i32, i64
-from ascdsl_backends.interpreter.stream.records import LOOPS_KEPT, PIPES, Row
+from ascdsl_backends.interpreter.stream.records import LOOPS_KEPT, PIPES, Edge, Row
 
 # numba compiles a function once for each literal that it is called with. These hide a literal.
 word = cast("Callable[[int], int]", np.int64)
@@ -192,8 +192,8 @@ class LogHead(Record):
     wanted: i64  # the room that the walk stopped for
     findings: i32
     rows: i64  # walked so far, with the present one
-    row: i32  # the present one's index in its batch
-    overlaps: i32  # in the present batch
+    row: i32  # the index in its batch of the present one, or else of the next
+    overlaps: i32  # among the rows that are not executed yet
     cores_per_group: i32
     in_turns: bool  # there are more blocks than groups
     orders_vector: bool
@@ -206,6 +206,8 @@ class AccessLog(NamedTuple):
     """Everything that the walk over the rows reads and keeps."""
 
     head: Array[LogHead]
+    rows: Array[Row]
+    edges: Array[Edge]
     ops: Array[CheckedOp]
     parts: Array[Part]
     offsets: Array[int]

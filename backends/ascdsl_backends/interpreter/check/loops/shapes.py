@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.check.loops.records import Part, Visit, word
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import load64, store64
+from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64, store64
 from ascdsl_backends.interpreter.native.tables import Array
 
 TEST, MARK, ERASE = map(word, range(3))
@@ -63,11 +63,24 @@ def paint(bits: int, origin: int, offsets: Array[int], visit: Visit, part: Part,
     for each in range(part.first_offset, part.first_offset + part.offsets):
         for piece in range(visit.count):
             low = origin + visit.low + offsets[each] + piece * visit.pitch
-            for at in range(low >> 6, (low + run + 63) >> 6):
-                mask = bit_range(max(low - 64 * at, 0), min(low + run - 64 * at, 64))
-                held = load64(bits + 8 * at)
-                wrong = (held ^ wanted) & mask
-                differs |= wrong
+            first, last = bits + 8 * (low >> 6), bits + 8 * ((low + run - 1) >> 6)
+            mask, last_mask = -1 << (low & 63), ~(-2 << ((low + run - 1) & 63))
+            if first < last:
+                differs |= _paint_word(first, mask, wanted, how)
+                mask, wrong = -1, 0
+                for between in range(1, (last - first) >> 3):
+                    wrong |= load64(first + 8 * between) ^ wanted
                 if wrong and how != TEST:
-                    store64(bits + 8 * at, held ^ wrong)
+                    fill_bytes(first + 8, wanted, last - first - 8)
+                differs |= wrong
+            differs |= _paint_word(last, mask & last_mask, wanted, how)
     return differs != 0
+
+
+@inlined
+def _paint_word(address: int, mask: int, wanted: int, how: int) -> int:
+    held = load64(address)
+    wrong = (held ^ wanted) & mask
+    if wrong and how != TEST:
+        store64(address, held ^ wrong)
+    return wrong

@@ -1,81 +1,27 @@
-"""Follows defined data through a batch. A step that reads an undefined byte is left to Python."""
+"""Follows defined data through a batch.
+
+A step that reads an undefined byte is left to Python, unless its outcome is already known.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from ascdsl_backends.interpreter.check.loops.records import END_BLOCK, CheckedOp, Part, Visit
+from ascdsl_backends.interpreter.check.loops import outcomes
+from ascdsl_backends.interpreter.check.loops.records import END_BLOCK, CheckedOp
+from ascdsl_backends.interpreter.check.loops.shadow import (
+    Settled,
+    Shadow,
+    buffer_of,
+    buffer_start,
+)
 from ascdsl_backends.interpreter.check.loops.shapes import ERASE, MARK, TEST, paint
 from ascdsl_backends.interpreter.check.loops.walk import place
+from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
-from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Array, Record, i32, i64
-from ascdsl_backends.interpreter.stream.records import (
-    BUFFER_SHIFT,
-    RELOCATIONS,
-    Buffer,
-    Row,
-    Shifts,
-)
+from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
-
-
-class Effect(Record):
-    """What one step does to one region. A step's TESTs come first."""
-
-    step: i32
-    part: i32
-    how: i64
-
-
-class Settled(Record):
-    """At this version, the operation changed no bit here, so it would change none again."""
-
-    op: i64
-    version: i64
-    shifts: Shifts
-
-
-class Cursor(Record):
-    row: i64
-    step: i64  # the first step of that row that is still to do
-    version: i64  # of the row's group, before the row
-    bits: i64  # the host address of Memory.defined
-    cores_per_group: i64
-    in_turns: bool
-
-
-class Shadow(NamedTuple):
-    cursor: Array[Cursor]
-    ops: Array[CheckedOp]
-    parts: Array[Part]
-    offsets: Array[int]
-    effects: Array[Effect]
-    versions: Array[int]
-    """By group. It changes whenever one of the group's bits may have."""
-    starts: Array[int]
-    """By core, where its bits begin, in bytes. Then comes the end of the last."""
-    settled: Array[Array[Settled]]
-    """By core, a direct-mapped cache."""
-    places: Array[Array[Array[int]]]
-    """Memory.offsets."""
-    buffers: Array[Buffer]
-    scratch: Array[Visit]
-    """One visit."""
-
-
-@inlined
-def _start(row: Row, op: CheckedOp) -> int:
-    """The address of the buffer that a row reaches into."""
-    return (row.address + op.gm_low) >> BUFFER_SHIFT << BUFFER_SHIFT
-
-
-@inlined
-def _buffer(shadow: Shadow, row: Row, op: CheckedOp) -> Buffer:
-    return shadow.buffers[(_start(row, op) >> BUFFER_SHIFT) - 1]
 
 
 @inner
@@ -90,15 +36,18 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
         part = shadow.parts[effect.part]
         bits, origin = cursor.bits, shadow.places[row.core, part.space, part.sub_block]
         if part.space == _GM:
-            bits, origin = gm_bits, -_start(row, op)
+            bits, origin = gm_bits, -buffer_start(row, op)
         if row.tainted or (effect.how == ERASE and part.space == _GM):
             return False
         if bits and (effect.how == TEST or not part.atomic):
             place(visit, row, op, part)
             if paint(bits, origin, shadow.offsets, visit, part, effect.how):
-                if effect.how == TEST:
+                if effect.how != TEST:
+                    shadow.versions[group] += part.space != _GM
+                elif outcomes.recall(shadow, row, op, each):
+                    cursor.step += 1
+                else:
                     return False
-                shadow.versions[group] += part.space != _GM
     return True
 
 
@@ -112,25 +61,36 @@ def _repeats(row: Row, settled: Settled) -> bool:
 
 @inner
 def _mark_stored(shadow: Shadow, row: Row, op: CheckedOp) -> None:
-    bits, visit = _buffer(shadow, row, op).stored, shadow.scratch[0]
+    bits, visit = buffer_of(shadow, row, op).stored, shadow.scratch[0]
     for number in range(op.first_part, op.first_part + op.parts):
         part = shadow.parts[number]
         if part.writes and part.space == _GM:
             place(visit, row, op, part)
-            paint(bits, -_start(row, op), shadow.offsets, visit, part, MARK)
+            paint(bits, -buffer_start(row, op), shadow.offsets, visit, part, MARK)
 
 
 @entry
-def spread(arrays: Shadow, rows: Array[Row]) -> None:
-    """Moves the cursor to the next step that needs Python, or past the last row."""
-    shadow = by_reference(arrays)
+def bind_spread(shadow: Shadow, room: int) -> int:
+    return bind(_spread, shadow, room)
+
+
+@inner
+def _spread(shadow: Shadow, end: int) -> bool:
+    """Moves the cursor to row `end`. False if it stops at a step that needs Python."""
     cursor = shadow.cursor[0]
-    while cursor.row < len(rows):
-        row = rows[cursor.row]
+    if cursor.stopped:
+        return False
+    for group in range(len(shadow.versions) if cursor.scalar_stores else 0):
+        shadow.versions[group] += 1
+    if cursor.key:
+        row = shadow.rows[cursor.row]
+        outcomes.remember(shadow, row, shadow.ops[row.op])
+    while cursor.row < end:
+        row = shadow.rows[cursor.row]
         op = shadow.ops[row.op]
         group = row.core // cursor.cores_per_group
         if op.effects:
-            gm_bits = _buffer(shadow, row, op).defined if op.in_gm else 0
+            gm_bits = buffer_of(shadow, row, op).defined if op.in_gm else 0
             slot = row.op
             for each in range(1, RELOCATIONS):
                 slot += row.shifts.address[each] * each * 0x2545F4914F6CDD1D >> 40
@@ -140,15 +100,17 @@ def spread(arrays: Shadow, rows: Array[Row]) -> None:
                 if not cursor.step:
                     cursor.version = shadow.versions[group]
                 if not _apply(shadow, row, op, group, gm_bits):
-                    return
+                    cursor.stopped = True
+                    return False
                 if plain and cursor.version == shadow.versions[group]:
                     settled.op, settled.version = row.op, shadow.versions[group]
                     settled.shifts = row.shifts
             if op.writes_gm:
                 _mark_stored(shadow, row, op)
         elif op.role == END_BLOCK and cursor.in_turns:
-            start, end = shadow.starts[row.core], shadow.starts[row.core + 1]
-            fill_bytes(cursor.bits + start, 0, end - start)
+            low, high = shadow.starts[row.core], shadow.starts[row.core + 1]
+            fill_bytes(cursor.bits + low, 0, high - low)
             shadow.versions[group] += 1
         cursor.row += 1
         cursor.step = 0
+    return True

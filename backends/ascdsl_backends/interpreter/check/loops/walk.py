@@ -25,10 +25,9 @@ from ascdsl_backends.interpreter.check.loops.records import (
     describe,
     new_visit,
 )
+from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.references import by_reference
-from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE, Edge, Row
+from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -92,16 +91,20 @@ def _synchronise(log: AccessLog, row: Row, op: CheckedOp, lane: int) -> None:
 
 
 @entry
-def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) -> int:
-    """Returns the index of the row at which it ran out of visits, or the number of rows."""
-    log = by_reference(arrays)
-    for index in range(start, len(rows)):
-        row = rows[index]
+def bind_walk(log: AccessLog, room: int) -> int:
+    return bind(_walk, log, room)
+
+
+@inner
+def _walk(log: AccessLog, end: int) -> bool:
+    """False if it ran out of room before row `end`, or has found stores to compare."""
+    head, edges = log.head[0], log.edges
+    while head.row < end:
+        row = log.rows[head.row]
         op, lane = log.ops[row.op], row.core * PIPES + row.pipe
-        if not _make_ready(log, row, op):
-            return index
-        log.head[0].rows += 1
-        log.head[0].row = index
+        if row.token >= len(log.tokens) or not _make_ready(log, row, op):
+            return False
+        head.rows += 1
         clocks.follow_issue(log, row, lane)
         for each in range(row.first_edge, row.first_edge + row.edges):
             edge = edges[each]
@@ -109,7 +112,7 @@ def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) ->
             # Data can also pass from the scalar unit in a register, which leaves no trace.
             scalar = log.lanes[row.core * PIPES + SCALAR_PIPE]
             if op.role == WAIT and edge.pipe == SCALAR_PIPE and scalar.last:
-                log.head[0].needed |= op.bit
+                head.needed |= op.bit
         if op.observes:
             log.cores[row.core].observer = row.block + 1
         if op.parts or op.effects:
@@ -120,4 +123,5 @@ def walk(arrays: AccessLog, rows: Array[Row], edges: Array[Edge], start: int) ->
         _synchronise(log, row, op, lane)
         if row.token != NO_TOKEN:
             clocks.leave_token(log, row, lane, op)
-    return len(rows)
+        head.row += 1
+    return head.overlaps == 0
