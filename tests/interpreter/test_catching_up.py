@@ -74,5 +74,5 @@ def test_stores_of_two_cores_are_compared_between_reads(value, warns):
 
 
 def test_a_step_that_fails_between_reads_is_reported_once():
-    add = "adds(ub + 64 as int16, ub as int16, scalar=i * 850, count=16)"
+    add = "adds(ub + 64 as int16, ub as int16, scalar=1e308 * (1 + i // 39), count=16)"
     assert_one(errors(in_a_loop(FILL, add, READ)), "range", "i = 39")

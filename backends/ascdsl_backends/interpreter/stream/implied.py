@@ -8,7 +8,7 @@ import attrs
 
 from ascdsl_backends.interpreter.native.compiler import inner
 from ascdsl_backends.interpreter.stream import pipes
-from ascdsl_backends.interpreter.stream.records import LOOPS_KEPT
+from ascdsl_backends.interpreter.stream.records import LOOPS_KEPT, RELOCATIONS
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.wiring import Order
 from ascdsl_isa.instructions.definition.instruction import Instruction
@@ -36,6 +36,8 @@ def enqueue(order: Order, index: int, first: int, count: int, outermost: int) ->
     for number in range(first, first + count):
         row = pipes.enqueue(order, index, number)
         row.address, row.tainted = 0, False
+        for each in range(RELOCATIONS):
+            row.shifts.address[each] = row.shifts.base[each] = 0
         for loop in range(LOOPS_KEPT):
             row.loops[loop] = order.cores[index].loops[outermost + loop]
     order.cores[index].last_piped = order.cores[index].serial
