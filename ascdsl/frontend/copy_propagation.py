@@ -14,6 +14,7 @@ import attrs
 from ascdsl.frontend.naming import final_names
 from ascdsl.frontend.rewriting import read, substituted, with_bodies
 from ascdsl.language.context import Origin, Purpose
+from ascdsl_isa.instructions.vector.results import GetRemainCount
 from ascdsl_isa.program.conditions import negated
 from ascdsl_isa.program.ir import (
     Assign,
@@ -23,6 +24,7 @@ from ascdsl_isa.program.ir import (
     For,
     If,
     Inlined,
+    Issue,
     Return,
     Statement,
     While,
@@ -51,9 +53,14 @@ def propagate_copies(
     return body, [names[register.name] for register in inputs]
 
 
-def _target(statement: Assign) -> str:
-    destination = statement.destination
-    return destination.name if isinstance(destination, Reg) else destination.array.name
+def _target(statement: Statement) -> str | None:
+    """The register of a statement that does nothing but set it."""
+    if type(statement) is Assign:
+        destination = statement.destination
+        return destination.name if isinstance(destination, Reg) else destination.array.name
+    if type(statement) is Issue and statement.instruction is GetRemainCount:
+        return statement.result and statement.result.name  # gather_mask returns it unasked
+    return None
 
 
 def _needed(body: Body, origins: Mapping[str, Origin]) -> set[str]:
@@ -66,10 +73,9 @@ def _needed(body: Body, origins: Mapping[str, Origin]) -> set[str]:
             if isinstance(statement, If):
                 for side in (statement.then, statement.otherwise):
                     visit(side, conditions + read(statement))
-            elif isinstance(statement, Assign):
-                target = _target(statement)
+            elif target := _target(statement):
                 feeds[target] += conditions + read(statement)
-                users = not statement.site.frames[0].library
+                users = type(statement) is Assign and not statement.site.frames[0].library
                 if users and origins[target].purpose is Purpose.VARIABLE:
                     pending.append(target)
             elif isinstance(statement, Inlined):
@@ -91,7 +97,7 @@ def _without_dead(body: Body, needed: set[str]) -> Body:
     kept = (
         with_bodies(statement, lambda block: _without_dead(block, needed))
         for statement in body
-        if not isinstance(statement, Assign) or _target(statement) in needed
+        if (target := _target(statement)) is None or target in needed
     )
     return tuple(statement for statement in kept if not _is_empty(statement))
 

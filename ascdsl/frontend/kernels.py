@@ -90,6 +90,7 @@ def _with_room(function: Callable[..., None], *args: Any) -> None:
 _with_room.__code__ = _with_room.__code__.replace(co_stacksize=1 << 17)
 
 
+@_without_collector()
 def lower_kernel(
     function: Function,
     arguments: Callable[[NewParameter], Mapping[str, Any]],
@@ -122,12 +123,11 @@ def lower_kernel(
             raise located(error, activation) from None
     kind = kind or _kind_of(body, target)
     program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
+    verify(program, target, allow)
     if context.wants_sync if insert_sync is None else insert_sync:
         from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it
 
-        verify(program, target, allow)
         program = with_sync(program, target)
-    verify(program, target, allow)
     return program, flow.monitor.reads
 
 

@@ -5,7 +5,42 @@ from hypothesis import given, settings, strategies as st
 from frontend_support import finding, on_chip, run_cell
 
 PRELUDE = """
+import collections, contextlib, types
 from ascdsl.language import builder
+
+SCALE, settings = 1, types.SimpleNamespace(table=[1, 2])
+
+class Ring(list):
+    laps = [0]
+
+class Steps:
+    def __init__(self, left):
+        self.left = left
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if not self.left:
+            raise StopIteration
+        self.left -= 1
+        return self.left * SCALE
+
+@contextlib.contextmanager
+def tripling(cells):
+    cells[1] = (cells[1] + settings.table[1]) % 31
+    yield cells[1]
+    cells[1] = cells[1] * 3 % 31
+
+class Guard:
+    def __init__(self, box):
+        self.box = box
+
+    def __enter__(self):
+        return self.box.plain(SCALE)
+
+    def __exit__(self, *_):
+        self.box.plain(2)
 
 class HostTensor:
     def __init__(self, address):
@@ -48,12 +83,20 @@ START = [
     "box, cells, maybe = first, [0, b, 5], None",
     "tiles = [tile(0), tile(64)]",
     "view = tiles[0]",
+    "ring, queue, table = Ring([a, 4]), collections.deque([1, b, 3]), {'p': 1, 'q': a}",
+    "ring.top = Ring.laps[0] = 0",
 ]
 END = "return a, b, c, d, *pair, first.v, first.total, second.v, second.total, box.v, *cells"
 END += ", -1 if maybe is None else maybe[0], view.address"
+END += ", *ring, ring.top, *Ring.laps, *queue, *table.values()"
 VIEWS = ["tiles[{} % 2]", "tile({} % 9 * 32)", "view[{} % 3 :]", "view if {} else tiles[1][2:]"]
 VARIABLES = ["a", "b", "c", "d"]
 PLACES = [*VARIABLES, "first.v", "second.v", "box.v", "cells[0]", "cells[2]"]
+PLACES += ["ring.top", "ring.laps[0]", "queue[1]", "table['q']"]
+ITERABLES = ["cells", "reversed(cells)", "table.values()", "Steps(2)", "iter(ring)"]
+ITERABLES += ["(v * SCALE for v in ring)", "map(first.plain, (1, 2))", "settings.table"]
+MANAGERS = ["tripling(cells)", "Guard(first)", "Guard(second)", "contextlib.nullcontext(SCALE)"]
+CHANGES = ["SCALE += 1", "settings.table[1] += 1", "settings.table.append(5)", "Box.total += 1"]
 
 
 @st.composite
@@ -74,6 +117,7 @@ def expressions(draw, names, depth=2):
                 "min({}, {})",
                 "max({}, {}, 1)",
                 "abs({})",
+                "(SCALE + settings.table[{} % 2])",
                 "({} if maybe is None else maybe[0] - maybe[1])",
                 "(view.address % 7 + {})",
                 "cells[{} % 3]",
@@ -120,6 +164,9 @@ def statements(draw, names, depth, in_loop):
         "forget": lambda: ["maybe = None"],
         "view": lambda: [f"view = {draw(st.sampled_from(VIEWS)).format(value())}"],
         "choose": lambda: [f"box = first if {value()} else second"],
+        "rotate": lambda: [draw(st.sampled_from(["queue.rotate(1)", "ring.reverse()"]))],
+        "shift": lambda: [f"ring.append({value()} % 17)", "d = ring.pop(0)"],
+        "update": lambda: [f"table.update(p={value()} % 19)"],
         "return": lambda: [f"if {value()} == 2:", f"    {END}"],
     }
     jumps = {
@@ -136,6 +183,11 @@ def statements(draw, names, depth, in_loop):
             f"c = {counter}",
         ],
         "static": lambda: [f"for {counter} in asc.static_range(2):", *body(counter, loop=True)],
+        "items": lambda: [
+            f"for {counter} in {draw(st.sampled_from(ITERABLES))}:",
+            *body(counter, loop=True),
+        ],
+        "with": lambda: [f"with {draw(st.sampled_from(MANAGERS))} as {counter}:", *body(counter)],
         "while": lambda: [
             f"{counter} = 0",
             f"while {counter} < 3 and {value()} != 5:",
@@ -148,16 +200,22 @@ def statements(draw, names, depth, in_loop):
 
 
 @settings(max_examples=30, deadline=None)
-@given(blocks(PLACES, 3, False), st.lists(st.integers(-9, 9), min_size=6, max_size=6))
-def test_programs_with_control_flow_and_objects(lines, inputs):
+@given(
+    blocks(PLACES, 3, False),
+    st.lists(st.integers(-9, 9), min_size=6, max_size=6),
+    st.sampled_from(CHANGES),
+)
+def test_programs_with_control_flow_and_objects(lines, inputs, change):
     body = [*("    " + line for line in START), *lines, "    " + END]
-    program = run_cell("\n".join([PRELUDE, "@asc.jit", "def program(a, b):", *body]))["program"]
-    for a, b in zip(inputs[::2], inputs[1::2], strict=True):
+    cell = run_cell("\n".join([PRELUDE, "@asc.jit", "def program(a, b):", *body]))
+    for launch, (a, b) in enumerate(zip(inputs[::2], inputs[1::2], strict=True)):
+        if launch == 2:
+            exec(change, cell)
         try:
-            expected = list(program(a, b))
+            expected = list(cell["program"](a, b))
         except ZeroDivisionError:
             continue
-        assert on_chip(program, a, b) == expected
+        assert on_chip(cell["program"], a, b) == expected
 
 
 OPERATORS = ["+", "-", "*", "//", "%", "&", "|", "^", "<", ">=", "=="]

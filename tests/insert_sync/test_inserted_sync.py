@@ -100,6 +100,53 @@ def test_clean_and_right_under_any_schedule(kernel, tiles, buffers, target, sche
     assert np.array_equal(y, 2 * x)
 
 
+@asc.jit(insert_sync=True)
+def in_branches(x, y, wanted: int):
+    tile = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, TILE)
+    for i in asc.static_range(4):
+        if wanted >> i & 1:
+            asc.data_copy(tile, gm(x)[i * TILE :], TILE)
+            asc.muls(tile, tile, 2, TILE)
+            asc.data_copy(gm(y)[i * TILE :], tile, TILE)
+        elif wanted == 2:
+            return
+
+
+@pytest.mark.parametrize("wanted", [0, 2, 5, 15])
+def test_rounds_in_separate_branches_share_one_handshake(wanted):
+    x, y = np.ones((4, TILE), np.float32), np.zeros((4, TILE), np.float32)
+    in_branches[1](x, y, wanted)
+    assert y[:, 0].tolist() == [2 * (wanted >> i & 1) * (wanted != 2) for i in range(4)]
+    assert "while" not in format_program(in_branches.compile(x, y))
+
+
+def test_a_dump_shows_finished_data(capsys):
+    @asc.jit(insert_sync=True)
+    def kernel(x):
+        tile = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, TILE)
+        asc.data_copy(tile, gm(x), TILE)
+        asc.muls(tile, tile, 3, TILE)
+        asc.dump_tensor(tile, 0, 2)
+
+    with asc.options(schedule=1):
+        kernel[1](np.ones(TILE, np.float32))
+    assert "[3.0, 3.0]" in capsys.readouterr().out
+
+
+def test_a_count_that_nobody_reads_is_not_waited_for():
+    @asc.jit(insert_sync=True)
+    def kernel(x: asc.GlobalAddress[asc.float32], USED: asc.ConstExpr[bool]):
+        a, b = slots(asc.LocalMemAllocator(), 2)
+        params = asc.GatherMaskParams(1, 1, 8, 0)
+        if USED:
+            gm(x).set_value(0, asc.gather_mask(b, a, 1, True, TILE, params))
+        else:
+            asc.gather_mask(b, a, 1, True, TILE, params)
+
+    assert "V_S" in format_program(kernel.compile(USED=True))
+    assert "V_S" not in format_program(kernel.compile(USED=False))
+
+
 def test_presets_and_drains_are_in_the_text():
     text = format_program(in_place.compile(asc.float32, asc.float32, int, BUFFERS=2))
     before, after = text[: text.index("for i ")], text[text.rindex("set_flag") :]

@@ -157,13 +157,17 @@ class Reaches:
         found = []
         for chosen in itertools.product(*choices.values()):
             instruction = attrs.evolve(self.form, **dict(zip(choices, chosen, strict=True)))  # type: ignore[misc]
-            tensors = {each.address: each for each in instruction.tensors()}
             try:
-                instruction.check(self.target)
-                steps = list(instruction.steps(self.target))
+                found += _footprint(instruction, self.target)
             except Fault:
                 return []
-            for region in (region for step in steps for region in (*step.reads, *step.writes)):
-                tensor = tensors.get(round(region.start / _FAR_APART) * _FAR_APART)
-                found += [(tensor, region)] if tensor and region.size else []
         return found
+
+
+@functools.lru_cache(maxsize=256)
+def _footprint(instruction: Instruction, target: Target) -> list[tuple[Tensor, Region]]:
+    instruction.check(target)
+    tensors = {each.address: each for each in instruction.tensors()}
+    regions = (each for step in instruction.steps(target) for each in (*step.reads, *step.writes))
+    owned = ((tensors.get(round(each.start / _FAR_APART) * _FAR_APART), each) for each in regions)
+    return [(tensor, region) for tensor, region in owned if tensor and region.size]

@@ -16,6 +16,7 @@ from ascdsl_backends.insert_sync.sections import CriticalSection, as_they_come
 from ascdsl_backends.insert_sync.tree import Anchor, harvest, nodes_in, plant
 from ascdsl_backends.insert_sync.windows import Window
 from ascdsl_backends.insert_sync.writing import Writer, event_between
+from ascdsl_isa.instructions.debugging import DumpTensor
 from ascdsl_isa.instructions.scalar_unit import FlushCache
 from ascdsl_isa.instructions.synchronisation import FREE_EVENT_IDS, HardEvent, SetFlag, WaitFlag
 from ascdsl_isa.machine.core import Pipe, Space
@@ -75,6 +76,8 @@ class _Pass:
             inlined = any(isinstance(each.statement, ir.Inlined) for each in node.lineage)
             if isinstance(node.statement, ir.Return) and not inlined:
                 node.before += self.drains
+            elif isinstance(node.statement, ir.Issue) and node.statement.instruction is DumpTensor:
+                node.before.append(Writer(node.statement.site).barrier(None))
         return attrs.evolve(self.program, body=(*self.presets, *harvest(self.tree), *self.drains))
 
     def _choose(
@@ -82,11 +85,7 @@ class _Pass:
     ) -> tuple[list[Handshake], dict[SharedRange, list[CriticalSection]]]:
         """A buffer gets a handshake if it is regular, and ids enough remain for the scoreboards."""
         handshakes = [handshake for handshake in map(Handshake.of, buffers) if handshake]
-        handshakes = [
-            handshake
-            for handshake in handshakes
-            if handshake.buffer not in self.windows or not handshake.sections[0].repeats
-        ]
+        handshakes = [h for h in handshakes if not (h.closing and h.buffer in self.windows)]
         while True:
             regular = {handshake.buffer for handshake in handshakes}
             irregular = {b: self._sections(b) for b in buffers if b not in regular}

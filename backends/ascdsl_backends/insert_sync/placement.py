@@ -24,14 +24,16 @@ from ascdsl_isa.program.traversal import (
 @functools.lru_cache(maxsize=64)
 def placing_parameters(program: ir.Program) -> frozenset[str]:
     """Slots can be told apart only once these are known, as with a tile size in a tiling."""
+    on_chip = [r for i in ir.issues(program.body) for _, r in refs(i) if r.space is not Space.GM]
+    doubtful = [e for ref in on_chip for e in (ref.offset, *(c.base for c in ref.candidates))]
+    doubtful += _pitches_in_place(program)
+    if not storage_in(*doubtful):
+        return frozenset()
     values = ValueAnalysis(program)
     sources: defaultdict[Storage | None, list[ex.Expr]] = defaultdict(list)
     for statement in ir.walk(program.body):
         if isinstance(statement, ir.Assign | ir.For):
             sources[written_by(statement)] += expressions(statement)
-    on_chip = [r for i in ir.issues(program.body) for _, r in refs(i) if r.space is not Space.GM]
-    doubtful = [e for ref in on_chip for e in (ref.offset, *(c.base for c in ref.candidates))]
-    doubtful += _pitches_in_place(program)
     reached: set[ex.Expr] = set()
     while doubtful:
         expr = doubtful.pop()

@@ -40,12 +40,28 @@ class CriticalSection:
         return any(node.is_loop for node in self.first.lineage[:-1])
 
 
-def in_turn(buffer: SharedRange) -> list[CriticalSection] | None:
-    """The sections of a buffer whose users always take their turns in one order, on one slot."""
-    accesses = list(buffer.slot_of)
+Round = list[CriticalSection]
+"""Sections that run together or not at all, in one order and on one slot."""
+
+
+def rounds(buffer: SharedRange, accesses: list[MayAccess]) -> Iterator[Round | None]:
+    """Cuts the accesses into rounds. It yields None for any that are in no round."""
     depth = 0
     while _share_a_block(accesses, depth + 1):
         depth += 1
+    if whole := _in_turn(buffer, accesses, depth):
+        yield whole
+    elif all(access.node.lineage[depth].blocks for access in accesses):
+        blocks: defaultdict[int, list[MayAccess]] = defaultdict(list)
+        for access in accesses:
+            blocks[id(access.node.lineage[depth + 1].siblings)].append(access)
+        for inside in blocks.values():
+            yield from rounds(buffer, inside)
+    else:
+        yield None
+
+
+def _in_turn(buffer: SharedRange, accesses: list[MayAccess], depth: int) -> Round | None:
     parts = list(_split(accesses, depth).items())
     if not _holds_still(buffer, accesses, parts[0][0], parts[-1][0]):
         return None

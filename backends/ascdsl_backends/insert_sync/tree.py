@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 import attrs
@@ -10,7 +11,7 @@ from ascdsl_isa.program import ir
 from ascdsl_isa.program.traversal import with_bodies
 
 
-@attrs.define(eq=False)
+@attrs.define(eq=False, slots=False)
 class Anchor:
     statement: ir.Statement
     parent: Anchor | None
@@ -20,7 +21,7 @@ class Anchor:
     before: list[ir.Statement] = attrs.Factory(list)
     after: list[ir.Statement] = attrs.Factory(list)
 
-    @property
+    @functools.cached_property
     def lineage(self) -> list[Anchor]:
         """From the outermost statement around it down to itself."""
         return [*(self.parent.lineage if self.parent else ()), self]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Iterable, Iterator
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -96,6 +97,7 @@ def pipes_of(unit: Unit, target: Target) -> frozenset[Pipe]:
     return cube | {Pipe.MTE3} if target.arch == 2201 else cube
 
 
+@functools.lru_cache(maxsize=256)
 def units_with(target: Target, *pipes: Pipe) -> frozenset[Unit]:
     return frozenset(unit for unit in Unit if pipes_of(unit, target).issuperset(pipes))
 

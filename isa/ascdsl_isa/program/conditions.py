@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -66,6 +67,7 @@ def linear(expr: Expr, stride: int = 1) -> dict[Expr, int]:
     return {factor: each for factor, each in strides.items() if each}
 
 
+@functools.lru_cache(maxsize=4096)
 def implied(value: Expr, fact: Fact) -> tuple[str, int] | None:
     """A comparison of the value with a constant that follows from the fact."""
     condition, holds = fact

@@ -8,7 +8,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import attrs
 
@@ -119,9 +119,10 @@ class ValueAnalysis(Ranges):
         for statement, _ in statements:
             if isinstance(statement, ir.Assign):
                 self.assigned[statement.destination].append(statement.value)
+        distinct = {_effect(write): write for write in statements}.values()
         for rounds in itertools.count():
             widen = rounds >= _ROUNDS_BEFORE_WIDENING
-            if not sum(self._assign(write, widen) for write in statements):
+            if not sum(self._assign(write, widen) for write in distinct):
                 break
 
     def usual(self, expr: Expr, depth: int = _GUESSING_DEPTH) -> Values:
@@ -174,6 +175,15 @@ class ValueAnalysis(Ranges):
             elif not after:
                 written = written | own
         return written
+
+
+def _effect(write: Write) -> Hashable:
+    """The copies of a statement in an unrolled loop have one effect."""
+    statement = write.statement
+    if not isinstance(statement, ir.Assign):
+        return id(statement)
+    bounds = filter(None, (implied(statement.value, fact) for fact in write.facts))
+    return written_by(statement), statement.value, *bounds
 
 
 def _counter(start: Values, stop: Values, step: Values) -> Values:

@@ -16,7 +16,11 @@ from ascdsl_isa.machine.dtypes import DType
 INT_MIN, INT_MAX = -(1 << 63), (1 << 63) - 1
 
 
-class Type(enum.Enum):
+class _Keyword(enum.Enum):
+    __hash__ = object.__hash__  # every pass hashes expressions, and an Enum's own hash is slow
+
+
+class Type(_Keyword):
     BOOL = "bool"
     INT = "int"
     FLOAT = "float"
@@ -68,7 +72,7 @@ class Element:
         return self.array.type
 
 
-class Special(enum.Enum):
+class Special(_Keyword):
     """What a core knows about its place in the launch."""
 
     BLOCK_IDX = "block_idx"
@@ -83,7 +87,7 @@ class Special(enum.Enum):
         return Type.BOOL if self in (Special.IS_AIC, Special.IS_AIV) else Type.INT
 
 
-class UnaryOp(enum.Enum):
+class UnaryOp(_Keyword):
     NEG = "-"
     INVERT = "~"
     NOT = "not"
@@ -109,7 +113,7 @@ class Unary:
         return Type.INT if self.op is UnaryOp.INT else _arithmetic(self.operand.type)
 
 
-class BinaryOp(enum.Enum):
+class BinaryOp(_Keyword):
     ADD = "+"
     SUB = "-"
     MUL = "*"
