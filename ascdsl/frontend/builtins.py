@@ -181,7 +181,7 @@ def set_item(container: Any, index: Any, value: Any) -> None:
 
 
 def set_attribute(owner: Any, name: str, value: Any) -> None:
-    if not objects.is_tracked(owner):
+    if not objects.is_tracked(owner) or name in ("__class__", "__dict__"):
         raise Fault(Kind.TYPE, f"a kernel cannot set {name} on {describe(owner)}")
     try:
         setattr(owner, name, saved(value, field_name(owner, name), Purpose.TEMPORARY))
@@ -238,17 +238,18 @@ def _enumerate(items: Any, start: Any = 0) -> Any:
 
 def _isinstance(value: Any, classes: Any) -> bool:
     """A run-time number is the Python number that it stands for."""
-    stand_in = identity.EXAMPLES[value.expr.type] if isinstance(value, Scalar) else value
-    return isinstance(value, classes) or isinstance(stand_in, classes)
+    if isinstance(value, classes) or not isinstance(value, Scalar):
+        return isinstance(value, classes)
+    return bool(identity.answer(lambda number: isinstance(number, classes), value))
 
 
 def _next(*_: object) -> Any:
     raise Fault(Kind.TYPE, "a kernel cannot use next(); index a list, or loop with `for`")
 
 
-def _type(*args: Any) -> Any:
+def type_of(*args: Any) -> Any:
     if len(args) == 1 and isinstance(args[0], Scalar):
-        return type(identity.EXAMPLES[args[0].expr.type])
+        return identity.answer(type, args[0])
     return type(*args)
 
 
@@ -288,7 +289,9 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
         (enumerate, _enumerate),
         (isinstance, _isinstance),
         (next, _next),
-        (type, _type),
+        (type, type_of),
+        (operator.is_, _identical),
+        (operator.is_not, _opposite(_identical)),
         (id, _id),
         *((each, _without_frame(each)) for each in (dir, eval, exec, globals, locals, vars)),
         (setattr, set_attribute),

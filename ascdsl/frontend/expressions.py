@@ -334,6 +334,8 @@ class Expressions:
     def get_attribute(self, owner: Any, name: str) -> Any:
         if name in builtins.NUMBER_METHODS and is_number(owner):
             return functools.partial(builtins.NUMBER_METHODS[name], owner)
+        if name == "__class__" and isinstance(owner, Scalar):
+            return builtins.type_of(owner)
         if isinstance(owner, types.ModuleType):
             if packages.package(owner.__name__) in packages.OURS:
                 return unwrapped(getattr(owner, name))
@@ -409,6 +411,11 @@ class Expressions:
     def _look_up(self, function: Any, owner: Any, name: str, *default: Any) -> Any:
         """`getattr` and `hasattr`."""
         identity.refuse_text(name)
+        if isinstance(owner, Scalar) and name not in builtins.NUMBER_METHODS:
+            present = identity.answer(lambda number: hasattr(number, name), owner)
+            if function is hasattr:
+                return present
+            default = () if present else default
         try:
             found = usable(self.get_attribute(owner, name))
         except AttributeError:

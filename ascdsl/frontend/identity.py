@@ -1,6 +1,6 @@
 """Refuses tests that would look at the compiler's stand-in for a run-time value.
 
-A stand-in answers `==` and `if` itself. Python does not ask it about `is`, `type`, `isinstance` or
+A stand-in answers `==`, `if` and `isinstance` itself. Python does not ask it about `is`, `type` or
 `hasattr`, and a string cannot tell that a run-time number was formatted into it.
 """
 
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import FrameType
 from typing import Any
 
@@ -18,11 +18,22 @@ from ascdsl.frontend.heap import Heap
 from ascdsl.frontend.joins import Choice, Unset
 from ascdsl.language import messages
 from ascdsl.language.context import current, is_library
-from ascdsl.language.scalars import Scalar, describe, is_number, refusal
+from ascdsl.language.scalars import PYTHON_TYPES, Scalar, describe, is_number, refusal
 from ascdsl_isa.diagnostics import Fault
-from ascdsl_isa.program.scalar import Type
+from ascdsl_isa.program.scalar import (
+    Binary,
+    BinaryOp,
+    Const,
+    Reg,
+    Select,
+    Type,
+    Unary,
+    UnaryOp,
+    children,
+)
 
 _UNKNOWN: Any = object()
+_TO_FLOAT = (BinaryOp.DIV, UnaryOp.FLOAT, UnaryOp.SQRT)
 _PASSING_TEXT_ON = ("append", "bool", "format", "isinstance", "join", "print", "str", "type")
 _IGNORING_ITEMS = (
     "copy",
@@ -36,8 +47,39 @@ _IGNORING_ITEMS = (
     "tuple",
     "zip",
 )
-EXAMPLES = {Type.BOOL: False, Type.INT: 0, Type.FLOAT: 0.0}
-"""A Python number of each type that a run-time one may have."""
+
+
+def python_types(value: Scalar) -> set[type]:
+    """The types that it may have in Python. A register has the widest of those that meet in it."""
+    sources, found = current().sources, set()
+    pending, seen = [value.expr], set()
+    while pending:
+        if (expr := pending.pop()) in seen:
+            continue
+        seen.add(expr)
+        found.add(expr.type)
+        match expr:
+            case Reg():
+                pending += sources.get(expr, ())
+            case Select():
+                pending += expr.then, expr.otherwise
+            case Binary(op=BinaryOp.MIN | BinaryOp.MAX):
+                pending += expr.left, expr.right
+            case Binary(op=op) | Unary(op=op) if expr.type is Type.FLOAT and op not in _TO_FLOAT:
+                floats = [part for part in children(expr) if part.type is Type.FLOAT]
+                pending += () if any(type(part) is Const for part in floats) else floats
+    return {PYTHON_TYPES[each] for each in found}
+
+
+def answer(question: Callable[[Any], Any], value: Scalar) -> Any:
+    """What a question about its type gives for the Python number that a Scalar stands for."""
+    first, *others = (question(cls()) for cls in python_types(value))
+    if any(other != first for other in others):
+        raise refusal(
+            f"the type of {describe(value)} depends on the path that was taken; give it one type "
+            "with int() or float()"
+        )
+    return first
 
 
 def refuse_identity(left: Any, right: Any) -> None:
@@ -91,10 +133,12 @@ def strings_in(values: Iterable[Any], depth: int = 4) -> Iterable[str]:
 def refuse_test(test: Test, frame: FrameType, heap: Heap) -> None:
     """Checks a test that plain Python is about to make."""
     sides = [_candidates(operand, frame, heap) for operand in test.operands]
+    deceives = test.what in ("id", "type")
     if test.what in ("dir", "hasattr", "vars") and sides:
         fields = [each for owner in sides[0] for each in _fields(owner, sides[1:])]
+        names = [name for side in sides[1:] for name in side if isinstance(name, str)]
+        deceives = any(hasattr(Scalar, name) != hasattr(int, name) for name in names)
         sides = [sides[0], [each for each in fields if isinstance(each, Unset)]]
-    deceives = test.what in ("id", "type")
     if test.what == "isinstance" and sides:
         classes = _value(test.operands[-1], frame) if len(sides) == 2 else _UNKNOWN
         sides, deceives = sides[:1], any(_hides_class(each, classes) for each in sides[0])
@@ -115,8 +159,8 @@ def _hides_class(value: Any, classes: Any) -> bool:
     if not isinstance(value, Scalar):
         return False
     if classes is _UNKNOWN:
-        return True
-    return isinstance(EXAMPLES[value.expr.type], classes) and not isinstance(value, classes)
+        return len(python_types(value)) > 1
+    return len({issubclass(cls, classes) for cls in python_types(value)}) > 1
 
 
 def _fields(owner: Any, names: Sequence[Sequence[Any]]) -> list[Any]:
@@ -146,6 +190,8 @@ def _value(operand: Operand, frame: FrameType) -> Any:
         case "attribute", inner, name if (owner := _value(inner, frame)) is not _UNKNOWN:
             if objects.is_tracked(owner) and name in (held := objects.contents(owner)):
                 return held[name]
+            if name == "__class__":
+                return type(owner)
             found = inspect.getattr_static(owner, name, _UNKNOWN)
             if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
                 return getattr(owner, name)

@@ -131,6 +131,7 @@ class Merger(_OnStates):
         if needs_no_choice(values):
             return numbers[0]
         register = current().register(name, _widest(numbers), Purpose.JOIN)
+        current().sources[register] = list(map(expression, numbers))
         for edge, value in given:
             edge.copy((self.owner, name), register, value)
         return Scalar(register)
@@ -290,15 +291,17 @@ class Carrier(_OnStates):
         if old is ABSENT:
             expr = expression(new)
             lasting = is_atom(new) and _older_than(self.first_serial, expr)
-            return new if lasting else self.carried(name, expr.type)
+            return new if lasting else self.carried(name, [new])
         head = expression(old)
         if head not in self._incoming or _widest(values) is not head.type:
-            return self.carried(name, _widest(values))
+            return self.carried(name, values)
         self._edge.copy((self.owner, name), self._incoming[head], new)
         return old
 
-    def carried(self, name: str, type_: Type) -> Scalar:
-        head, incoming = (current().register(name, type_, Purpose.JOIN) for _ in range(2))
+    def carried(self, name: str, values: Sequence[Any]) -> Scalar:
+        context, type_ = current(), _widest(values)
+        head, incoming = (context.register(name, type_, Purpose.JOIN) for _ in range(2))
+        context.sources[head] = list(map(expression, values))
         self._incoming[head], self._places[head] = incoming, (self.owner, name)
         return Scalar(head)
 
@@ -353,4 +356,4 @@ class _Forecast(Joiner):
         now, earlier = values
         if not isinstance(earlier, Scalar):
             return earlier if now is ABSENT else now
-        return self._carrier.carried(name, _widest([earlier] if now is ABSENT else values))
+        return self._carrier.carried(name, [earlier] if now is ABSENT else values)

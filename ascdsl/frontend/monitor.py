@@ -98,6 +98,11 @@ class Monitor:
     def call(self, function: Any, action: Callable[..., Any], *operands: Any) -> Any:
         """`action(*operands)`, which calls `function` and so may use all that the operands hold."""
         inner = getattr(function, "__func__", function)
+        if isinstance(inner, type) and _is_users_function(getattr(inner, "__del__", None)):
+            raise refusal(
+                f"a kernel cannot make a {inner.__name__}, since its __del__ would not run; "
+                "use `with`, or call a method at the end"
+            )
         ours = packages.package(getattr(inner, "__module__", None)) in packages.OURS
         if not ours and packages.is_native(inner if isinstance(inner, type) else type(inner)):
             self.check_native(inner)

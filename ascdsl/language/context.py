@@ -7,7 +7,7 @@ import enum
 import functools
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
@@ -142,6 +142,8 @@ class Context:
     origins: dict[str, Origin] = attrs.Factory(dict)
     known: dict[Storage, Expr | Values] = attrs.Factory(dict)
     """The values of loop counters. A register that is set only once starts with its expression."""
+    sources: dict[Expr, Sequence[Expr]] = attrs.Factory(dict)
+    """What each register was made from. Where paths meet, the sources' types may differ."""
     iterations: list[int] = attrs.Factory(list)
     """How far each unrolled loop has got."""
     conditional: bool = False
@@ -207,7 +209,7 @@ class Context:
     def save(self, value: Expr, name: str, purpose: Purpose) -> Reg:
         register = self.register(name, value.type, purpose)
         self.add(Assign(register, value, self.site()))
-        self.known[register] = value
+        self.known[register], self.sources[register] = value, [value]
         return register
 
     def held(self, storage: Storage) -> Values:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from ascdsl.language.context import ACTIVE, Purpose, current
+from ascdsl.language.context import ACTIVE, Purpose, current, is_library
 from ascdsl.language.messages import placeholder
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.dtypes import DType, dtype_of
@@ -20,6 +21,7 @@ from ascdsl_isa.program.scalar import BinaryOp, Const, Expr, Type, UnaryOp
 
 MAX_TERMS = 48
 """A longer expression is saved in a register, so that none grows without bound."""
+PYTHON_TYPES: dict[Type, type] = {Type.BOOL: bool, Type.INT: int, Type.FLOAT: float}
 
 
 def _operator(op: BinaryOp, reflected: bool = False) -> Callable[[Scalar, Any], Scalar]:
@@ -60,6 +62,16 @@ class Scalar:
     __gt__, __ge__ = _operator(BinaryOp.GT), _operator(BinaryOp.GE)
     __eq__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.EQ)
     __ne__: Callable[[Scalar, Any], Any] = _operator(BinaryOp.NE)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """To all code but ours it is the number that it stands for, as in `match` or dispatch."""
+        caller = sys._getframe(1)
+        if caller.f_back and caller.f_globals.get("__name__") == "abc":
+            caller = caller.f_back
+        if is_library(caller.f_code.co_filename) or ACTIVE.get() is None:
+            return Scalar
+        return PYTHON_TYPES[self.expr.type]
 
     def __neg__(self) -> Any:
         return unary(UnaryOp.NEG, self)

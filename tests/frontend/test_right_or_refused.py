@@ -81,6 +81,18 @@ def bump(cells):
 def squares():
     yield from (1, 4, 9, 16, 25)
 
+class Finalized:
+    def __del__(self): pass
+
+def matched(n):
+    match n:
+        case int(): return 1
+    return 2
+
+@functools.singledispatch
+def dispatched(n): return 2
+dispatched.register(int, lambda n: 1)
+
 def take(items): return next(items)
 def is_none(o): return o.v is None
 def is_int(n): return isinstance(n, int)
@@ -203,6 +215,11 @@ RIGHT = {
         return [n, 1] == [4, 1], (n, 1) in [(0, 1), (4, 1)], round(n * 5, -1), round(-n * 5, -1)""",
     "types": """
         return type(n) is int, is_list(n), or_default(n), or_default(), getattr(Plain(), "v", n)""",
+    "types in plain code": """
+        return is_int(n), matched(n), matched(n / 2), dispatched(n), np.isscalar(n)""",
+    "attributes of a number": """
+        x = 1 if n > 2 else 2.5
+        return n.__class__ is int, hasattr(n, "real"), hasattr(n, "expr"), type(x / 2) is float""",
     "text that is only shown": """
         assert n < 9, label(n) + ", ".join([f"{n}", str(n)])
         return n""",
@@ -282,7 +299,18 @@ REFUSED = {
     "is in plain code": """
         o = Plain(); o.v = None if n > 2 else "a"
         return is_none(o)  # mark is_none""",
-    "isinstance in plain code": "return is_int(n)  # mark is_int",
+    "type that depends on a branch": """
+        x = 1 if n > 2 else 2.5
+        return is_int(x)  # mark is_int""",
+    "type that depends on a loop": """
+        x = 0
+        for i in range(n):
+            x += 0.5
+        return isinstance(-x * 2, int)  # depends on the path""",
+    "finalizer": "Finalized()  # __del__ would not run",
+    "class that changes": """
+        o = Plain()
+        o.__class__ = Slotted  # cannot set""",
     "identity of a chosen record": """
         a = Pair(1)
         return (a if n > 2 else Pair(2)) is a  # is a copy""",
