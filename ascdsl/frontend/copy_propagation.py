@@ -59,7 +59,7 @@ def _target(statement: Statement) -> str | None:
         destination = statement.destination
         return destination.name if isinstance(destination, Reg) else destination.array.name
     if type(statement) is Issue and statement.instruction is GetRemainCount:
-        return statement.result and statement.result.name  # gather_mask returns it unasked
+        return statement.result.name if statement.result else None  # gather_mask reads it unasked
     return None
 
 

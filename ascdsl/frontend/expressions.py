@@ -356,7 +356,7 @@ class Expressions:
         return self.flow.monitor.run(builtins.get_item, container, index)
 
     def set_item(self, container: Any, index: Any, value: Any) -> None:
-        self.flow.monitor.run(lambda *place: builtins.set_item(*place, value), container, index)
+        self.flow.monitor.run(lambda each, at: builtins.set_item(each, at, value), container, index)
 
     def subscript(self, node: Node) -> Any:
         return self.split(node, self.get_item, *map(self.value, node.children))
@@ -424,7 +424,7 @@ class Expressions:
             return default[0] if default else False
         return function is hasattr or found
 
-    def _search(self, items: generator, stops_on: bool) -> Any:
+    def _search(self, items: Any, stops_on: bool) -> Any:
         """`any` and `all`, which evaluate no element after the one that decides."""
         result: Any = not stops_on
         for element in self.flow.monitor.items(items, generator.advance):

@@ -46,7 +46,7 @@ def cannot_follow(obj: Any, place: str) -> Fault:
     )
 
 
-@functools.lru_cache(maxsize=4096)
+@packages.per_class
 def _is_frozen(cls: Any) -> bool:
     """Whether it is a record of ours that is complete when first seen."""
     fills_in = any(

@@ -82,7 +82,7 @@ class Monitor:
         self.modules = Modules(self.reads, heap)
         self.always = False
         """A library has been handed something of the user's, so any call may run plain code."""
-        self.cached: set[types.CodeType] = set()
+        self.cached: set[types.CodeType | None] = set()
         """The functions whose results `functools.cache` keeps."""
         self.notebooks: dict[int, types.CodeType] = {}
         """By id, each container that one function uses only as its memo or its log."""
@@ -172,7 +172,7 @@ class Monitor:
         outer: Any = sys.getprofile()
         tracer = sys.gettrace()
         self._running.append(run)
-        sys.setprofile(run and run.event)
+        sys.setprofile(run.event if run else None)
         try:
             yield
         finally:
@@ -269,11 +269,12 @@ class _Run:
         return frame.f_trace
 
     def _use_globals(self, code: Summary, namespace: dict[str, Any], notebooks: list[Any]) -> None:
-        reads, values = self._monitor.reads, []
+        reads = self._monitor.reads
+        values: list[Any] = []
         for name in code.stores:
             self._heap.adopt(reads.note(namespace, name), copied=False)
         for name in code.loads:
-            value = namespace.get(name)
+            value: Any = namespace.get(name)
             is_notebook = any(value is each for each in notebooks)
             if not is_notebook or isinstance(value, dict):
                 reads.note(namespace, name)

@@ -44,7 +44,7 @@ _ATOMS = (
     *(types.CodeType, types.GetSetDescriptorType, types.MemberDescriptorType, types.GenericAlias),
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.UnionType, types.FrameType),
 )
-_LINKS = (
+_LINKS: tuple[type, ...] = (
     *(tuple, frozenset, slice, property, staticmethod, classmethod, functools.partial),
     *(types.MethodType, types.BuiltinMethodType, types.MethodWrapperType, types.MappingProxyType),
     *(type({}.keys()), type({}.values()), type({}.items())),
@@ -69,7 +69,7 @@ class Access(NamedTuple):
     opaque: bool = False
 
 
-@functools.lru_cache(maxsize=4096)
+@packages.per_class
 def access(cls: Any) -> Access | None:
     """None for a constant."""
     if cls in _SPECIAL:
@@ -102,7 +102,7 @@ def is_opaque(obj: Any) -> bool:
     return (found := access(type(obj))) is not None and found.opaque
 
 
-@functools.lru_cache(maxsize=4096)
+@packages.per_class
 def is_record(cls: Any) -> bool:
     """Whether it is a frozen dataclass or attrs class, so that a copy will do."""
     frozen = getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
@@ -205,7 +205,7 @@ def _is_bookkeeping(value: Any, tables: list[Any]) -> bool:
     return private or isinstance(value, type) or any(value is table for table in tables)
 
 
-@functools.lru_cache(maxsize=4096)
+@packages.per_class
 def _slots(cls: Any) -> tuple[str, ...]:
     return tuple(
         name
@@ -238,8 +238,8 @@ def _base_of(container: Any) -> Any:
 
 
 def _items(container: Any) -> Contents:
-    base = list if type(container) is list else _base_of(container)
-    if issubclass(base, dict):
+    base: Any = list if type(container) is list else _base_of(container)
+    if isinstance(container, dict):
         return dict(base.items(container))
     items = base.__iter__(container)
     return dict.fromkeys(items) if base is set else dict(enumerate(items))
@@ -262,7 +262,7 @@ def members(namespace: Mapping[str, Any]) -> Contents:
 
 
 def _function_links(function: types.FunctionType) -> list[Any]:
-    links = [*(function.__closure__ or ())]
+    links: list[Any] = [*(function.__closure__ or ())]
     if not packages.is_known(function.__globals__.get("__name__")):
         links += (function.__defaults__, function.__kwdefaults__)
     return links

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_Answer = TypeVar("_Answer")
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
@@ -38,7 +41,12 @@ def is_known(module: str | None) -> bool:
     return (name := package(module)) in OURS or name in PURE or name in REPORTING
 
 
-@functools.lru_cache(maxsize=4096)
+def per_class(function: Callable[[Any], _Answer]) -> Callable[[Any], _Answer]:
+    """Remembers the answer for the classes that were met last."""
+    return functools.lru_cache(maxsize=4096)(function)
+
+
+@per_class
 def is_known_class(cls: type) -> bool:
     made_by_exec = cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
     return is_known(cls.__module__) and not (

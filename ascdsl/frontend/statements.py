@@ -294,7 +294,8 @@ class Statements(Expressions):
         label, managers_kept = self.leave, 0
         if word != "return":
             assert self._loop is not None  # Python has refused it otherwise
-            label, managers_kept = self._loop[word == "continue"], self._loop[2]
+            stop, skip, managers_kept = self._loop
+            label = skip if word == "continue" else stop
         self.flow.held.append(value)
         try:
             for manager in reversed(self._managers[managers_kept:]):
@@ -330,7 +331,7 @@ class Statements(Expressions):
                 self._method(manager, "__exit__", None, None, None)
             finally:
                 self.flow.held.pop()
-            self.flow.split(lambda taken: taken and self._jump(*taken), jump)
+            self.flow.split(lambda taken: self._jump(*taken) if taken else None, jump)
 
         first = manager.options[0] if isinstance(manager, Choice) else manager
         self.flow.held.append(manager)
