@@ -11,6 +11,7 @@ from ascdsl.language.core import *
 from ascdsl.language.cube import *
 from ascdsl.language.vector import *
 from ascdsl.loading import *
+from ascdsl.pytorch import *
 from ascdsl.queues import *
 from ascdsl.reg import get_vec_len as get_vec_len, vf_call as vf_call
 from ascdsl.runtime import *

@@ -20,6 +20,8 @@ def name_of(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
+    if "import torch" in "".join(examples(page)):
+        pytest.importorskip("torch", reason="torch is optional, and is not installed")
     script = tmp_path / "example.py"
     script.write_text("\n\n".join(examples(page)), "utf-8")
     monkeypatch.chdir(tmp_path)

@@ -31,6 +31,7 @@ SMALL = {
 LAST_WORDS = {
     "aicpu_operators": "60 rows for the experts",
     "property_testing": "sync mutants",
+    "rmsnorm_model": "gives the same result",
     "tune_matmul": "matches the reference",
 }
 
@@ -38,6 +39,8 @@ LAST_WORDS = {
 @pytest.mark.parametrize("name", sorted(PATHS))
 def test_sample(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if PATHS[name].parent.name == "pytorch":
+        pytest.importorskip("torch", reason="torch is optional, and is not installed")
     path = str(PATHS[name])
     call = ["run", path, "-q", "--", *SMALL.get(name, "").split()]
     if name == "tune_matmul":

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from ascdsl.cli.definitions import kernel_arguments
+from ascdsl.cli.extension import write_extension
 from ascdsl.cli.failures import WrongCall, accessing
 from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import check_names, pairs_option, target_option
@@ -33,12 +34,27 @@ from ascdsl_isa.program.ir import Program
     help="A ConstExpr's or scalar's value, or a pointer's dtype.",
 )
 @target_option
-@click.option("--emit", type=click.Choice(["isa", "ascendc"]), default="isa", show_default=True)
+@click.option(
+    "--emit", type=click.Choice(["isa", "ascendc", "torch"]), default="isa", show_default=True
+)
 @click.option(
     "--host", is_flag=True, help="Add a main to the AscendC, and a CMakeLists.txt beside it."
 )
+@click.option("--op", metavar="NAMESPACE::NAME", help="The name of the PyTorch operator.")
 @click.option(
-    "-o", "output", metavar="OUT", type=OutputPath(), help="Write here, not to the terminal."
+    "--example",
+    "examples",
+    metavar="FUNCTION",
+    multiple=True,
+    help="A function of FILE that returns the operator's arguments. The extension is built for "
+    "their dtypes and constants, and tested with them.",
+)
+@click.option(
+    "-o",
+    "output",
+    metavar="OUT",
+    type=OutputPath(folder=None),
+    help="Write here, not to the terminal. A PyTorch extension is a folder.",
 )
 def compile_command(
     source: str,
@@ -46,9 +62,11 @@ def compile_command(
     target: Target | None,
     emit: str,
     host: bool,
+    op: str | None,
+    examples: tuple[str, ...],
     output: Path | None,
 ) -> None:
-    """Print a kernel as ISA text or as AscendC.
+    """Print a kernel as ISA text or as AscendC, or write it as a PyTorch extension.
 
     A scalar that is given no value stays a run-time parameter. FILE may also be an .isa program.
     """
@@ -57,7 +75,19 @@ def compile_command(
 
     if host and (emit != "ascendc" or output is None):
         raise click.UsageError("--host needs --emit ascendc and -o")
+    if (op or examples) and emit != "torch":
+        raise click.UsageError("--op and --example need --emit torch")
     path, name = _split(source)
+    if emit == "torch":
+        if output is None or output.is_file() or path.suffix.lower() != ".py":
+            raise click.UsageError("--emit torch needs a .py file, and a folder after -o")
+        with options(target=target), imported(path) as module:
+            kernel = _kernel(module, name, {each.partition(".")[0] for each in definitions})
+            defines = [kernel_arguments(kernel, definitions, module)]
+            write_extension(module, kernel, defines, op, examples, output)
+        return
+    if output is not None and output.is_dir():
+        raise click.BadParameter(f"{output} is a directory; name a file", param_hint="-o")
     if output is not None and output.exists() and output.samefile(path):
         raise WrongCall(f"-o {output} is the source file; write somewhere else")
     if path.suffix.lower() == ".isa":

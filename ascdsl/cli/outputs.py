@@ -18,8 +18,10 @@ from ascdsl_backends.text_files import write_text
 class OutputPath(click.Path):
     """A file or folder to write. A missing parent is refused before the work, not after it."""
 
-    def __init__(self, *, folder: bool = False) -> None:
-        super().__init__(file_okay=not folder, dir_okay=folder, writable=True, path_type=Path)
+    def __init__(self, *, folder: bool | None = False) -> None:
+        """With None, it may be either."""
+        either = folder is not False
+        super().__init__(file_okay=not folder, dir_okay=either, writable=True, path_type=Path)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(str(super().convert(value, param, ctx)))

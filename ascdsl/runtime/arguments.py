@@ -55,7 +55,7 @@ def as_array(name: str, value: object) -> NDArray | None:
     return np.asarray(value.detach().view(getattr(torch, carrier)).numpy()).view(DTYPES[ours].numpy)
 
 
-def _is_struct(cls: object) -> bool:
+def is_struct(cls: object) -> bool:
     return isinstance(cls, type) and (
         issubclass(cls, Struct) or dataclasses.is_dataclass(cls) or attrs.has(cls)
     )
@@ -101,7 +101,7 @@ class Arguments:
             if isinstance(number, int) and not INT_MIN <= number <= INT_MAX:
                 raise ValueError(f"argument {name} of {self.kernel} does not fit in 64 bits")
             return self._number(name, Const(number).type)
-        is_record = _is_struct(type(value)) and not isinstance(value, Constant)
+        is_record = is_struct(type(value)) and not isinstance(value, Constant)
         if not (isinstance(value, tuple | list) or (is_record and objects.is_tracked(value))):
             return self.constant(name, value)
         if depth > _MAX_DEPTH:
@@ -133,7 +133,7 @@ class Arguments:
             return self._number(name, type_holding(hint))
         if isinstance(hint, type) and hint in _SCALAR_TYPES:
             return self._number(name, _SCALAR_TYPES[hint])
-        if _is_pointer(hint) or not _is_struct(hint):
+        if _is_pointer(hint) or not is_struct(hint):
             needed = f"a dtype, as in {name}=half" if _is_pointer(hint) else "a value or a type"
             raise TypeError(f"argument {name} of {self.kernel} needs {needed}")
         hints = typing.get_type_hints(hint)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.machine.core import Space
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.scalar import Array, Element, Expr, Reg, subexpressions
 
@@ -110,3 +111,26 @@ def pointer_roots(program: ir.Program) -> dict[Storage, set[int]]:
             if (home := written_by(assignment)) and not sources <= found.get(home, set()):
                 found[home], grown = sources | found.get(home, set()), True
     return found
+
+
+def written_parameters(program: ir.Program) -> set[str]:
+    """The pointer parameters that the kernel may write through.
+
+    An address that was read from memory may be any pointer that the kernel has stored.
+    """
+    roots = pointer_roots(program)
+
+    def pointers(*read: Expr) -> set[int]:
+        return {at for each in storage_in(*read) for at in roots.get(each, ())}
+
+    issues = list(ir.issues(program.body))
+    stored = pointers(*(value for each in issues for _, value in given_operands(each, Role.VALUE)))
+    written = {
+        at
+        for issue in issues
+        for operand, ref in refs(issue)
+        if operand.writes and ref.space is Space.GM
+        for place in ref.candidates
+        for at in pointers(place.base) or stored
+    }
+    return {program.parameters[at].register.name for at in written}
