@@ -63,6 +63,10 @@ from ascdsl.adv.filters import (
     select as select,
     select_with_bytes_mask as select_with_bytes_mask,
 )
+from ascdsl.adv.gradients import (
+    layer_norm_grad as layer_norm_grad,
+    layer_norm_grad_beta as layer_norm_grad_beta,
+)
 from ascdsl.adv.logic import (
     bitwise_and as bitwise_and,
     bitwise_not as bitwise_not,
@@ -112,6 +116,7 @@ from ascdsl.adv.normalization import (
     NLCFG_NORM as NLCFG_NORM,
     WFFINALIZE_DEFAULT_CFG as WFFINALIZE_DEFAULT_CFG,
     WFUPDATE_DEFAULT_CFG as WFUPDATE_DEFAULT_CFG,
+    deep_norm as deep_norm,
     layer_norm as layer_norm,
     layer_norm_rstd as layer_norm_rstd,
     normalize as normalize,
@@ -139,6 +144,7 @@ from ascdsl.adv.rearranging import (
     arith_progression as arith_progression,
     broadcast as broadcast,
     pad as pad,
+    trans_data as trans_data,
     transpose as transpose,
     un_pad as un_pad,
     unpad as unpad,
@@ -157,6 +163,7 @@ from ascdsl.adv.reductions import (
     reduce_sum as reduce_sum,
     sum as sum,
 )
+from ascdsl.adv.shifted_softmax import softmax_flash_v3 as softmax_flash_v3
 from ascdsl.adv.softmaxes import (
     SOFTMAX_DEFAULT_CFG as SOFTMAX_DEFAULT_CFG,
     adjust_softmax_res as adjust_softmax_res,

@@ -1,4 +1,4 @@
-"""RmsNorm, LayerNorm and Welford's steps. They compute in float32."""
+"""RmsNorm, LayerNorm, DeepNorm and Welford's steps. They compute in float32."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from typing import Any
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS
 from ascdsl.adv.lanewise.control import provided
-from ascdsl.adv.lanewise.evaluate import SUM, apply, copy, reduce_rows, widened
+from ascdsl.adv.lanewise.evaluate import SUM, Formula, apply, copy, reduce_rows, widened
 from ascdsl.adv.lanewise.operands import Operand, matrix, per_row
 from ascdsl.adv.lanewise.scratch import Area, begin, each_row, expect, expect_struct
 from ascdsl.adv.lanewise.values import Value, filled, negative, position, sqrt, where
 from ascdsl.adv.structs import (
+    DeepNormTiling,
     LayerNormConfig,
     LayerNormPara,
     LayerNormSeparateTiling,
@@ -38,7 +39,7 @@ WFUPDATE_DEFAULT_CFG = WelfordUpdateConfig()
 WFFINALIZE_DEFAULT_CFG = WelfordFinalizeConfig()
 
 
-def _shape(call: str, tiling: RmsNormTiling | LayerNormTiling) -> tuple[Any, Any, Any]:
+def shape_in(call: str, tiling: Any) -> tuple[Any, Any, Any]:
     """The number of rows, their pitch and their width."""
     pitch, original = tiling.h_length, tiling.original_h_length
     width = saved(select(original > 0, original, pitch), "width")
@@ -73,7 +74,7 @@ def rmsnorm(
     """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, for each row of half or float32."""
     expect("rmsnorm", FLOATS, dst=dst, src=src, gamma=gamma)
     expect_struct("rmsnorm", RmsNormTiling, tiling=tiling)
-    rows, pitch, width = _shape("rmsnorm", tiling)
+    rows, pitch, width = shape_in("rmsnorm", tiling)
     least = sizes.rmsnorm(1, pitch, src.dtype.sizeof())
     (scale,), room = begin("rmsnorm", temp_buffer, least).keep(rows)
     x, epsilon = matrix(src, pitch), convert(epsilon, src.dtype)
@@ -88,15 +89,24 @@ rms_norm = rmsnorm
 
 
 def _moments(
-    mean: LocalTensor, variance: LocalTensor, x: Operand, rows: Int, width: Int, room: Area
+    mean: LocalTensor,
+    variance: LocalTensor,
+    sources: list[Operand],
+    rows: Int,
+    width: Int,
+    room: Area,
+    formula: Formula = lambda x: x,
 ) -> None:
-    def squared_distance(x: Value, mean: Value) -> Value:
-        distance = x - mean
+    """Those of each row of formula(*sources)."""
+
+    def squared_distance(mean: Value, *terms: Value) -> Value:
+        distance = formula(*terms) - mean
         return distance * distance
 
-    reduce_rows(SUM, lambda x: x, mean, [x], width, room, rows)
+    reduce_rows(SUM, widened(formula), mean, sources, width, room, rows)
     apply(lambda total: total / width, mean, [mean], rows, room)
-    reduce_rows(SUM, widened(squared_distance), variance, [x, per_row(mean)], width, room, rows)
+    sources = [per_row(mean), *sources]
+    reduce_rows(SUM, widened(squared_distance), variance, sources, width, room, rows)
     apply(lambda total: total / width, variance, [variance], rows, room)
 
 
@@ -143,16 +153,60 @@ def layer_norm(
     call = "layer_norm"
     expect(call, FLOATS, dst=dst, mean=mean, variance=variance, src=src, gamma=gamma, beta=beta)
     expect_struct(call, LayerNormTiling, tiling=tiling)
-    rows, pitch, width = _shape(call, tiling)
+    rows, pitch, width = shape_in(call, tiling)
     least = sizes.layer_norm(rows, 1, pitch, 2 if is_reuse_source and src.dtype is float32 else 3)
     (centre, spread), room = begin(call, temp_buffer, least).keep(rows, rows)
     x = matrix(src, pitch)
-    _moments(centre, spread, x, rows, width, room)
+    _moments(centre, spread, [x], rows, width, room)
     apply(lambda x: x, mean, [centre], rows, room)
     apply(lambda x: x, variance, [spread], rows, room)
     apply(_rstd, spread, [spread, convert(epsilon, src.dtype)], rows, room)
     sources = [x, per_row(centre), per_row(spread), gamma, beta]
     apply(_normalised, matrix(dst, pitch), sources, pitch, room, rows)
+
+
+@ascendc(
+    "DeepNorm<T=dst, is_reuse_source, basic_block>"
+    "(dst, mean, variance, src, gx, beta, gamma, temp_buffer?, alpha, epsilon, tiling)"
+)
+def deep_norm(
+    dst: LocalTensor,
+    mean: LocalTensor,
+    variance: LocalTensor,
+    src: LocalTensor,
+    gx: LocalTensor,
+    beta: LocalTensor,
+    gamma: LocalTensor,
+    alpha: Number,
+    epsilon: Number,
+    tiling: DeepNormTiling,
+    temp_buffer: LocalTensor | None = None,
+    is_reuse_source: bool = False,
+    basic_block: bool = False,
+) -> None:
+    """`layer_norm` of alpha * src + gx.
+
+    The manual calls the third output rstd, but the vendor's code writes the variance there.
+    """
+    call = "deep_norm"
+    expect(call, FLOATS, dst=dst, mean=mean, variance=variance, src=src, gamma=gamma, beta=beta)
+    expect(call, None, src=src, gx=gx)
+    expect_struct(call, DeepNormTiling, tiling=tiling)
+    rows, pitch, width = shape_in(call, tiling)
+    least = sizes.layer_norm(rows, 1, pitch, 2 if is_reuse_source and src.dtype is float32 else 3)
+    (centre, spread), room = begin(call, temp_buffer, least).keep(rows, rows)
+    alpha, terms = convert(alpha, src.dtype), [matrix(src, pitch), matrix(gx, pitch)]
+    residual = widened(lambda x, gx: x * alpha + gx)
+    _moments(centre, spread, terms, rows, width, room, residual)
+    apply(lambda x: x, mean, [centre], rows, room)
+    apply(lambda x: x, variance, [spread], rows, room)
+    apply(_rstd, spread, [spread, convert(epsilon, src.dtype)], rows, room)
+
+    def result(x: Value, gx: Value, *others: Value) -> Value:
+        return _normalised(residual(x, gx), *others)
+
+    sources = [*terms, per_row(centre), per_row(spread), gamma, beta]
+    apply(result, matrix(dst, pitch), sources, pitch, room, rows)
 
 
 @ascendc(
@@ -181,7 +235,7 @@ def layer_norm_rstd(
     rows, width, pitch = para.a_length, para.r_length, para.r_length_with_padding
     (centre, spread, scale), room = begin(call, temp_buffer, _on_2201(pitch * 8)).keep(*[rows] * 3)
     x = matrix(src, pitch)
-    _moments(centre, spread, x, rows, width, room)
+    _moments(centre, spread, [x], rows, width, room)
     apply(_rstd, scale, [spread, epsilon], rows, room)
     if not config.is_only_output:
         expect(call, (float32,), mean=mean, rstd=rstd)

@@ -28,13 +28,14 @@ from ascdsl.adv.structs import (
     ConfusionTransposeTiling,
     PadParams,
     PadTiling,
+    TransDataConfig,
     UnPadParams,
     UnPadTiling,
 )
 from ascdsl.language import vector
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import get_target, require
-from ascdsl.language.core import HardEvent, LocalTensor
+from ascdsl.language.core import DataFormat, HardEvent, LocalTensor
 from ascdsl.language.scalars import (
     Int,
     Number,
@@ -61,6 +62,10 @@ from ascdsl_isa.machine.dtypes import (
 
 _FRACTAL = 16
 _WORDS = tuple(dtype for dtype in DTYPES.values() if dtype.bits in (16, 32))
+_BLOCKED_AXES = {
+    DataFormat.NDC1HWC0: ["n", "d", "c1", "hw", "c0"],
+    DataFormat.FRACTAL_Z_3D: ["d", "c1", "hw", "n16", "c0"],
+}
 
 
 def _gather(
@@ -359,3 +364,56 @@ def arange(dst: LocalTensor, first_value: Number, diff_value: Number, count: Int
 
 
 arith_progression = arange
+
+
+@ascendc(
+    "TransData<config, src_rank: int, dst_rank: int>"
+    "(dst, src, src_shape[src_rank], dst_shape[dst_rank], temp_buffer?)"
+)
+def trans_data(
+    dst: LocalTensor,
+    src: LocalTensor,
+    src_shape: Sequence[Int],
+    dst_shape: Sequence[Int],
+    config: TransDataConfig,
+    temp_buffer: LocalTensor | None = None,
+) -> None:
+    """Converts 16-bit data between NCDHW and NDC1HWC0 or FRACTAL_Z_3D. Padding becomes 0.
+
+    In NCDHW each plane of H * W elements is padded to 32 bytes, but the shape leaves that out.
+    The shape of FRACTAL_Z_3D is [D, C1, H, W, N1, 16, 16].
+    """
+    call = "trans_data"
+    expect(call, tuple(each for each in _WORDS if each.bits == 16), dst=dst, src=src)
+    expect_struct(call, TransDataConfig, config=config)
+    packs = config.src_format is DataFormat.NCDHW
+    plain, blocked = (src_shape, dst_shape) if packs else (dst_shape, src_shape)
+    axes = _BLOCKED_AXES.get(config.dst_format if packs else config.src_format, [])
+    if not (packs or config.dst_format is DataFormat.NCDHW) or not axes:
+        raise Fault(Kind.TYPE, f"{call} converts between NCDHW and NDC1HWC0 or FRACTAL_Z_3D only")
+    if (len(plain), len(blocked)) != (5, rank := 6 if "n" in axes else 7):
+        raise Fault(Kind.TYPE, f"{call}: give 5 sizes for NCDHW, and {rank} for the other")
+    n, c, d, h, w = (saved(each, "size") for each in plain)
+    size = {"n": n, "c1": ceildiv(c, _FRACTAL), "d": d, "hw": h * w, "c0": _FRACTAL}
+    size["n16"] = round_up(n, _FRACTAL)
+    shapes = [n, c, d, round_up(h * w, _FRACTAL)], [size[axis] for axis in axes]
+    counts = [saved(math.prod(shape), "count") for shape in shapes]
+    given = math.prod(blocked)
+    message = f"{call}: the blocked shape has {given} elements, but NCDHW needs {counts[1]}"
+    require(given == counts[1], Kind.RANGE, message)
+    table = sized(src, counts[not packs]).reinterpret_cast(int16)
+
+    def element() -> Value:
+        if packs:
+            at = dict(zip(axes, _coordinates(position(), shapes[1]), strict=True))
+            batch, channel = at["n" if "n" in at else "n16"], at["c1"] * _FRACTAL + at["c0"]
+            index = _index([batch, channel, at["d"], at["hw"]], shapes[0])
+            real = negative(batch - n) & negative(channel - c)
+        else:
+            batch, channel, depth, pixel = _coordinates(position(), shapes[0])
+            at = {"n": batch, "n16": batch, "d": depth, "hw": pixel}
+            at["c1"], at["c0"] = _coordinates(channel, [size["c1"], _FRACTAL])
+            index, real = _index([at[axis] for axis in axes], shapes[1]), negative(pixel - h * w)
+        return gathered(table, where(real, index, 0.0)) & real.to(int16)
+
+    apply(element, dst.reinterpret_cast(int16), [], counts[packs], begin(call, temp_buffer))

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from ascdsl.adv.lanewise.control import round_up
-from ascdsl.language.scalars import Int, ceildiv, maximum
+from ascdsl.language.scalars import Int, ceildiv, maximum, minimum
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BYTES as REPEAT_BYTES
 
@@ -82,6 +82,10 @@ def softmax_flash_v2_row(width: Int, type_size: int, sum_type_size: int) -> Any:
     return ((2 * block + width if type_size == 2 else block) + FLOAT_LANES) * 4
 
 
+def softmax_flash_v3_row(width: Int) -> Any:
+    return (5 * 8 + 2 * width + FLOAT_LANES) * 4
+
+
 def rmsnorm(rows: Int, width: Int, type_size: int) -> Any:
     """For so many rows at a time."""
     return (rows * width * (4 // type_size) + round_up(rows, 8)) * 4
@@ -89,6 +93,22 @@ def rmsnorm(rows: Int, width: Int, type_size: int) -> Any:
 
 def layer_norm(rows: Int, at_a_time: Int, width: Int, copies: int) -> Any:
     return (copies * round_up(at_a_time * width, 8) + 2 * round_up(rows, 8)) * 4
+
+
+def layer_norm_grad(
+    rows: Int, width: Int, type_size: int, reuses_source: bool, arch: int
+) -> tuple[Any, Any]:
+    """The most and the least."""
+    reuses = reuses_source and type_size == 4
+    if arch == 3510:
+        return (0, 0) if reuses else (8 * round_up(width, 8),) * 2
+    row = width * type_size * (9 if type_size == 2 else 4 if reuses else 6)
+    return row * maximum(rows, width), row * minimum(rows, width)
+
+
+def layer_norm_grad_beta(rows: Int, width: Int, type_size: int) -> Any:
+    """For so many rows at a time."""
+    return rows * width * (32 // type_size)
 
 
 def dequant(rows: Int, width: Int) -> Any:

@@ -86,3 +86,40 @@ def test_welfords_steps_give_the_mean_and_the_variance(target):
         run(welford, mean, variance, *np.zeros((2, 80), np.float32), counts, x, count, counted)
         assert_close(mean[:1], wide(x).mean())
         assert_close(variance[:1], wide(x).var(), 64)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_deep_norm(target, dtype):
+    def body(y, mean, variance, x, gx, gamma, beta):
+        tiling = adv.DeepNormTiling(b_length=3, s_length=3, h_length=80, original_h_length=70)
+        adv.deep_norm(y, mean, variance, x, gx, beta, gamma, 1.5, EPSILON, tiling)
+
+    (x, gamma, beta), gx = operands(9, 80, 70, dtype), normal((9, 80), dtype, seed=2)
+    y, mean, variance = (out(size, dtype) for size in (x.shape, 9, 9))
+    run(body, y, mean, variance, x, gx, gamma, beta)
+    expected = normalised(1.5 * wide(x) + gx, gamma, beta, 70)
+    for found, exact in zip((y[:, :70], mean, variance), expected, strict=True):
+        assert_close(found, exact, 8)
+
+
+@pytest.mark.parametrize(("dtype", "in_place"), [(np.float16, False), (np.float32, True)])
+def test_the_gradients_of_layer_norm(target, dtype, in_place):
+    def body(pd_x, res, pd_gamma, pd_beta, dy, x, variance, mean, gamma):
+        shape = {"b_length": 1, "s_length": 9, "h_length": 80}
+        tiling = adv.LayerNormGradTiling(**shape)
+        into = x if in_place else pd_x
+        adv.layer_norm_grad(into, res, dy, x, variance, mean, gamma, EPSILON, tiling)
+        adv.layer_norm_grad_beta(pd_gamma, pd_beta, res, dy, adv.LayerNormGradBetaTiling(**shape))
+
+    (x, gamma, beta), dy = operands(9, 80, 80, dtype), normal((9, 80), dtype, seed=2)
+    y, mean, variance = normalised(x, gamma, beta, 80)
+    slopes = np.empty(x.shape)
+    for column, step in enumerate(np.eye(80) * 1e-6):
+        slopes[:, column] = ((normalised(x + step, gamma, beta, 80)[0] - y) * dy).sum(1) / 1e-6
+    unscaled = (wide(x) - mean[:, None]) / np.sqrt(variance[:, None] + EPSILON)
+    pd_x, res, pd_gamma, pd_beta = (out(size, dtype) for size in (x.shape, x.shape, 80, 80))
+    run(body, pd_x, res, pd_gamma, pd_beta, dy, x, dtype(variance), dtype(mean), gamma)
+    assert_close(x if in_place else pd_x, slopes, 16)
+    assert_close(res, unscaled, 8)
+    assert_close(pd_gamma, (unscaled * dy).sum(0), 8)
+    assert_close(pd_beta, wide(dy).sum(0), 8)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import ascdsl as asc
 from adv_rig import UNTOUCHED, normal, out, run
 from ascdsl import adv
 
@@ -55,3 +56,24 @@ def test_arange(target, dtype):
         y = out(count + 1, dtype)
         run(progression, y, count)
         np.testing.assert_array_equal(y, [*range(-5, 3 * count - 5, 3), UNTOUCHED])
+
+
+@pytest.mark.parametrize("name", ["NDC1HWC0", "FRACTAL_Z_3D"])
+def test_trans_data_there_and_back(target, name):
+    formats, shape = (asc.DataFormat.NCDHW, asc.DataFormat[name]), (3, 20, 2, 2, 3)
+    x = np.zeros((3, 20, 2, 16), np.int16)
+    x[..., :6] = np.arange(1, 721).reshape(3, 20, 2, 6)
+    whole = np.pad(x[..., :6], ((0, 13), (0, 12), (0, 0), (0, 0))).reshape(1, 16, 2, 16, 2, 2, 3)
+    if name == "NDC1HWC0":
+        expected = whole[0, :3].transpose(0, 3, 1, 4, 5, 2)
+    else:
+        expected = whole.transpose(4, 2, 5, 6, 0, 1, 3)
+
+    def body(blocked, again, x):
+        adv.trans_data(blocked, x, shape, expected.shape, adv.TransDataConfig(*formats))
+        adv.trans_data(again, blocked, expected.shape, shape, adv.TransDataConfig(*formats[::-1]))
+
+    blocked, again = out(expected.shape, np.int16), out(x.shape, np.int16)
+    run(body, blocked, again, x)
+    assert np.array_equal(blocked, expected)
+    assert np.array_equal(again, x)

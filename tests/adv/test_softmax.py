@@ -138,3 +138,30 @@ def test_rows_with_a_chosen_maximum_are_replaced(target):
     run(adjust, y, peak, found)
     assert (y.T == [UNTOUCHED, 0.5, UNTOUCHED]).all()
     assert found == 1
+
+
+@pytest.mark.parametrize(("width", "update"), [(512, False), (704, True)])
+def test_flash_v3(target, width, update):
+    def body(y, exp_max, mean, total, peak, x):
+        tiling, params = adv.SoftmaxTiling(), adv.SoftMaxParams(8, width, 8, width, 3, 8, 0.75)
+        kept = mean, total, peak
+        adv.softmax_flash_v3(y, *kept, x, exp_max, *kept, tiling, params, is_update=update)
+
+    x, old = normal((8, width), np.float16, 1), normal((3, 8, 1), mean=2, spread=0.3, seed=1)
+    y, exp_max, kept = out(x.shape, np.float16), out((8, 16), np.float16), old.repeat(8, axis=2)
+    run(body, y, exp_max, *kept, x)
+    old_mean, old_total, old_peak = wide(old)
+    sums = wide(x[:, :512]).reshape(8, 8, 64).sum(2)
+    sums += wide(x[:, 512:]).reshape(8, -1, 8, 8).sum((1, 3))
+    own = wide(x).mean(1, keepdims=True)
+    mean = (own + 2 * old_mean) / 3 if update else own
+    shifted = x + 3 * (sums / (width / 8) - mean).repeat(width // 8, axis=1)
+    old_peak = old_peak + 3 * (old_mean - mean) if update else -np.inf
+    peak = np.maximum(shifted.max(1, keepdims=True), old_peak)
+    powers, factor = np.exp(shifted - peak), np.exp(old_peak - peak)
+    total = powers.sum(1, keepdims=True) + factor * old_total
+    assert_close(y, powers)
+    for found, exact in zip(kept, (mean, total, peak), strict=True):
+        assert_close(found, exact, 32)
+    if update:
+        assert_close(exp_max, factor)

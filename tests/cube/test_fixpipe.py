@@ -195,9 +195,11 @@ def test_the_data_copy_form_reads_its_settings(target):
         asc.set_fixpipe_nz2nd_flag(2, 4 if target == OLD else 64, 32)
         asc.data_copy(gm, l0c, asc.DataCopyCO12DstParams(32, M, N, M, QuantModes.DEQF16, 1, 0, 1))
         asc.data_copy(gm[M * N :], l0c, asc.DataCopyCO12DstParams(N, M, M, M, QuantModes.VDEQF16))
+        asc.fixpipe(gm[2 * M * N :], l0c, Params(N, M, M, N, QuantModes.VDEQF16))
 
     scales = 2.0 ** (np.arange(N) % 5 - 4)
-    one, each = drained(target, drain, (2, M * N), np.float16, INTEGERS, word(scales))
+    one, each, rows = drained(target, drain, (3, M * N), np.float16, INTEGERS, word(scales))
+    assert np.array_equal(rows, np.float16(WHOLE_SUMS * scales).ravel())
     assert np.array_equal(one, np.float16(np.maximum(WHOLE_SUMS, 0) / 2).ravel())
     assert np.array_equal(each, nz(np.float16(WHOLE_SUMS * scales)))
 

@@ -19,7 +19,7 @@ from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
 
 WORKING_BYTES = 1536
-"""Enough for one tile of any formula that a call runs beside the tensors that it keeps."""
+"""Enough for one tile of most formulas that a call runs beside the tensors that it keeps."""
 _ALL_THERE_IS = 1 << 20
 
 
@@ -29,9 +29,10 @@ class Area:
 
     tensor: LocalTensor
     size: Any
+    least: int = WORKING_BYTES
 
     def claim(self, needed: Int, wanted: Int, preferred: Int | None = None) -> Area:
-        assert not known(needed > WORKING_BYTES), "the area was claimed for smaller formulas"
+        assert not known(needed > self.least), "the area was claimed for smaller formulas"
         return self
 
     def at(self, offset: Int, dtype: DType) -> LocalTensor:
@@ -96,14 +97,16 @@ class Scratch:
         tensor.view = View(uint8, own.candidates + other.candidates, which, offset)
         return Area(tensor, saved(select(borrows, size, has), "room"))
 
-    def keep(self, *counts: Int, dtype: DType = float32) -> tuple[list[LocalTensor], Area]:
-        """Tensors of so many elements, and the space that is left for formulas."""
+    def keep(
+        self, *counts: Int, dtype: DType = float32, working: int = WORKING_BYTES
+    ) -> tuple[list[LocalTensor], Area]:
+        """Tensors of so many elements, and at least `working` bytes that are left for formulas."""
         starts: list[Any] = [0]
         for count in counts:
             size = round_up(count * dtype.sizeof(), BLOCK_BYTES)
             starts.append(saved(starts[-1] + size, "kept"))
-        area = self.claim(starts[-1] + WORKING_BYTES, _ALL_THERE_IS)
-        rest = Area(area.tensor[starts[-1]], saved(area.size - starts[-1], "room"))
+        area = self.claim(starts[-1] + working, _ALL_THERE_IS)
+        rest = Area(area.tensor[starts[-1]], saved(area.size - starts[-1], "room"), working)
         return [area.at(start, dtype) for start in starts[:-1]], rest
 
 

@@ -10,6 +10,7 @@ import enum
 import attrs
 
 from ascdsl.language.scalars import Int, Number
+from ascdsl.language.shapes import DataFormat
 
 __all__ = [
     "CumSumAlgorithm",
@@ -17,6 +18,7 @@ __all__ = [
     "CumSumInfo",
     "DropOutShapeInfo",
     "LayerNormConfig",
+    "LayerNormGradShapeInfo",
     "LayerNormPara",
     "MeanParams",
     "NormalizeConfig",
@@ -24,6 +26,7 @@ __all__ = [
     "PadParams",
     "ReducePattern",
     "SelectWithBytesMaskShapeInfo",
+    "SoftMaxParams",
     "SoftMaxShapeInfo",
     "SoftmaxConfig",
     "SoftmaxMode",
@@ -35,6 +38,7 @@ __all__ = [
     "TopKInfo",
     "TopKMode",
     "TopKOrder",
+    "TransDataConfig",
     "UnPadParams",
     "WelfordFinalizeConfig",
     "WelfordFinalizePara",
@@ -68,6 +72,34 @@ class SoftMaxShapeInfo:
     src_k: Int = 0
     ori_src_m: Int = 0
     ori_src_k: Int = 0
+
+
+@attrs.define(eq=False)
+class SoftMaxParams:
+    """`src_m` rows of `src_k` elements. `loop_cnt` counts the steps so far, with this one."""
+
+    src_m: Int = 0
+    src_k: Int = 0
+    ori_src_m: Int = 0
+    ori_src_k: Int = 0
+    loop_cnt: Int = 1
+    split_mean_cnt: Int = 8
+    alpha: Number = 0.9375
+
+
+@attrs.frozen
+class LayerNormGradShapeInfo:
+    """The format must be ND."""
+
+    data_format: DataFormat = DataFormat.ND
+
+
+@attrs.frozen
+class TransDataConfig:
+    """One of the formats is NCDHW. The other is NDC1HWC0 or FRACTAL_Z_3D."""
+
+    src_format: DataFormat = DataFormat.NCDHW
+    dst_format: DataFormat = DataFormat.NDC1HWC0
 
 
 class ReducePattern(enum.IntEnum):

@@ -9,6 +9,9 @@ from ascdsl_isa.machine.dtypes import float32, int32, uint16, uint32
 
 __all__ = [
     "ConfusionTransposeTiling",
+    "DeepNormTiling",
+    "LayerNormGradBetaTiling",
+    "LayerNormGradTiling",
     "LayerNormSeparateTiling",
     "LayerNormTiling",
     "LogSoftMaxTiling",
@@ -95,6 +98,70 @@ class LayerNormTiling(Struct):
     bsh_cur_length = Field(uint32, 0, "bshCurLength")
     bs_cur_length = Field(uint32, 0, "bsCurLength")
     last_dim_value_back = Field(float32, 0, "lastDimValueBack")
+
+
+class DeepNormTiling(LayerNormTiling):
+    """The same as `LayerNormTiling`, for `deep_norm`."""
+
+
+class LayerNormGradTiling(Struct):
+    """`layer_norm_grad` reads the four lengths. `h_length` includes the padding of a row."""
+
+    stack_buffer_size = Field(uint32, 0, "stackBufferSize")
+    b_length = Field(uint32, 0, "bLength")
+    s_length = Field(uint32, 0, "sLength")
+    h_length = Field(uint32, 0, "hLength")
+    original_h_length = Field(uint32, 0, "originalHLength")
+    one_cal_size = Field(uint32, 0, "oneCalSize")
+    noh_cal_size = Field(uint32, 0, "nohCalSize")
+    loop_num = Field(uint32, 0, "loopNum")
+    tail_size = Field(uint32, 0, "tailSize")
+    noh_tail_size = Field(uint32, 0, "nohTailSize")
+    tmp_tensor_bsh_pos = Field(uint32, 0, "tmpTensorBSHPos")
+    tmp_tensor_bsh_size = Field(uint32, 0, "tmpTensorBSHSize")
+    pd_var_tensor_pos = Field(uint32, 0, "pdVarTensorPos")
+    pd_var_tensor_size = Field(uint32, 0, "pdVarTensorSize")
+    pd_mean_tensor_pos = Field(uint32, 0, "pdMeanTensorPos")
+    pd_mean_tensor_size = Field(uint32, 0, "pdMeanTensorSize")
+    x1_tensor_pos = Field(uint32, 0, "x1TensorPos")
+    x1_tensor_size = Field(uint32, 0, "x1TensorSize")
+    x2_tensor_pos = Field(uint32, 0, "x2TensorPos")
+    x2_tensor_size = Field(uint32, 0, "x2TensorSize")
+    x3_tensor_pos = Field(uint32, 0, "x3TensorPos")
+    x3_tensor_size = Field(uint32, 0, "x3TensorSize")
+    tmp_tensor_pos = Field(uint32, 0, "tmpTensorPos")
+    tmp_tensor_size = Field(uint32, 0, "tmpTensorSize")
+    tmp_tensor1_pos = Field(uint32, 0, "tmpTensor1Pos")
+    tmp_tensor1_size = Field(uint32, 0, "tmpTensor1Size")
+    tmp_tensor2_pos = Field(uint32, 0, "tmpTensor2Pos")
+    tmp_tensor2_size = Field(uint32, 0, "tmpTensor2Size")
+    last_dim_value_back = Field(uint32, 0, "lastDimValueBack")
+    last_dim_value_back_mul_two = Field(uint32, 0, "lastDimValueBackMulTwo")
+
+
+class LayerNormGradBetaTiling(Struct):
+    """`layer_norm_grad_beta` reads `b_length`, `s_length` and the two lengths of a row."""
+
+    stack_buffer_size = Field(uint32, 0, "stackBufferSize")
+    b_length = Field(uint32, 0, "bLength")
+    s_length = Field(uint32, 0, "sLength")
+    h_length = Field(uint32, 0, "hLength")
+    original_h_length = Field(uint32, 0, "originalHLength")
+    bsh_length = Field(uint32, 0, "bshLength")
+    bs_length = Field(uint32, 0, "bsLength")
+    one_cal_size = Field(uint32, 0, "oneCalSize")
+    number_of_tmp_buf = Field(uint32, 0, "numberOfTmpBuf")
+    loop_round = Field(uint32, 0, "loopRound")
+    input_tail_size = Field(uint32, 0, "inputTailSize")
+    input_tail_pos = Field(uint32, 0, "inputTailPos")
+    bs_tail_size = Field(uint32, 0, "bsTailSize")
+    bsh_cur_length = Field(uint32, 0, "bshCurLength")
+    bs_cur_length = Field(uint32, 0, "bsCurLength")
+    gamma_temp_tensor_pos = Field(uint32, 0, "gammaTempTensorPos")
+    beta_temp_tensor_pos = Field(uint32, 0, "betaTempTensorPos")
+    input_dy_tmp_tensor_pos = Field(uint32, 0, "inputDyTmpTensorPos")
+    res_for_gamma_tmp_tensor_pos = Field(uint32, 0, "resForGammaTmpTensorPos")
+    reserved = Field(uint32, 0, "reserved")
 
 
 class LayerNormSeparateTiling(Struct):

@@ -1,4 +1,4 @@
-"""Temporary sizes and tilings for RmsNorm, LayerNorm and Welford's steps."""
+"""Temporary sizes and tilings for the normalisations and their gradients."""
 
 from __future__ import annotations
 
@@ -15,9 +15,16 @@ from ascdsl.lib.host.vector.arguments import (
     require_space,
     rows_and_width,
 )
+from ascdsl.runtime import get_target
 from ascdsl_isa.machine.granules import ceil_div, round_up
 
 __all__ = [
+    "get_deep_norm_max_min_tmp_size",
+    "get_deep_norm_tiling_info",
+    "get_layer_norm_grad_beta_max_min_tmp_size",
+    "get_layer_norm_grad_beta_nd_tiling_info",
+    "get_layer_norm_grad_max_min_tmp_size",
+    "get_layer_norm_grad_nd_tiling_info",
     "get_layer_norm_max_min_tmp_size",
     "get_layer_norm_nd_tiling_info",
     "get_layer_norm_rstd_max_min_tmp_size",
@@ -121,6 +128,76 @@ def get_layer_norm_nd_tiling_info(
         tmp_buf_size=stack_buffer_size // 4,
         last_dim_value_back=1 / width,
     )
+
+
+def get_deep_norm_max_min_tmp_size(
+    src_shape: TensorShape, type_size: int, is_reuse_source: bool, is_basic_block: bool
+) -> TmpSize:
+    """The shape is [B, S, H with its padding]."""
+    return get_layer_norm_max_min_tmp_size(dims(src_shape, 3), type_size, is_reuse_source)
+
+
+def get_deep_norm_tiling_info(
+    src_shape: TensorShape,
+    origin_src_shape: TensorShape,
+    stack_buffer_size: int,
+    type_size: int,
+    is_reuse_source: bool,
+    is_basic_block: bool,
+    tiling: structs.DeepNormTiling,
+) -> bool:
+    """The shapes are [B, S, H], with and without the padding of each row."""
+    shape = [*dims(src_shape, 3), dims(origin_src_shape, 3)[-1]]
+    get_layer_norm_nd_tiling_info(shape, stack_buffer_size, type_size, is_reuse_source, tiling)
+    return True
+
+
+def _lengths(shape: TensorShape, type_size: int) -> dict[str, int]:
+    batch, length, pitch, width = dims(shape, 4)
+    _check_rows(pitch, width, type_size)
+    return {"b_length": batch, "s_length": length, "h_length": pitch, "original_h_length": width}
+
+
+def get_layer_norm_grad_max_min_tmp_size(
+    src_shape: TensorShape, type_size: int, is_reuse_source: bool = False
+) -> TmpSize:
+    """The shape is [B, S, H with its padding, H]."""
+    batch, length, pitch, _ = dims(src_shape, 4)
+    rows, arch = batch * length, get_target().arch
+    return TmpSize(*sizes.layer_norm_grad(rows, pitch, type_size, is_reuse_source, arch))
+
+
+def get_layer_norm_grad_nd_tiling_info(
+    src_shape: TensorShape,
+    stack_buffer_size: int,
+    type_size: int,
+    is_reuse_source: bool,
+    tiling: structs.LayerNormGradTiling,
+) -> None:
+    """The shape is [B, S, H with its padding, H]."""
+    lengths = _lengths(src_shape, type_size)
+    fill(tiling, structs.LayerNormGradTiling, stack_buffer_size=stack_buffer_size, **lengths)
+
+
+def get_layer_norm_grad_beta_max_min_tmp_size(
+    src_shape: TensorShape, type_size: int, is_reuse_source: bool = False
+) -> TmpSize:
+    """The shape is [B, S, H with its padding, H]."""
+    batch, length, pitch, _ = dims(src_shape, 4)
+    heights = batch * length, 1
+    return TmpSize(*(sizes.layer_norm_grad_beta(each, pitch, type_size) for each in heights))
+
+
+def get_layer_norm_grad_beta_nd_tiling_info(
+    src_shape: TensorShape,
+    stack_buffer_size: int,
+    type_size: int,
+    is_reuse_source: bool,
+    tiling: structs.LayerNormGradBetaTiling,
+) -> None:
+    """The shape is [B, S, H with its padding, H]."""
+    lengths = _lengths(src_shape, type_size)
+    fill(tiling, structs.LayerNormGradBetaTiling, stack_buffer_size=stack_buffer_size, **lengths)
 
 
 def get_normalize_max_min_tmp_size(

@@ -25,6 +25,7 @@ __all__ = [
     "get_softmax_flash_min_tmp_size",
     "get_softmax_flash_v2_max_tmp_size",
     "get_softmax_flash_v2_min_tmp_size",
+    "get_softmax_flash_v3_max_min_tmp_size",
     "get_softmax_grad_max_tmp_size",
     "get_softmax_grad_min_tmp_size",
     "get_softmax_max_tmp_size",
@@ -33,6 +34,7 @@ __all__ = [
     "log_softmax_tiling_func",
     "softmax_flash_tiling_func",
     "softmax_flash_v2_tiling_func",
+    "softmax_flash_v3_tiling_func",
     "softmax_grad_tiling_func",
     "softmax_tiling_func",
 ]
@@ -100,6 +102,32 @@ def is_basic_block_in_softmax(tiling: structs.SoftmaxTiling, type_size: int = 2)
     width = tiling.src_k
     whole = tiling.tail_m == 0 and width % sizes.FLOAT_LANES == 0
     return bool(whole and 8 * per_block(type_size) <= width < 2048)
+
+
+def get_softmax_flash_v3_max_min_tmp_size(
+    src_shape: TensorShape,
+    type_size1: int,
+    type_size2: int,
+    is_update: bool,
+    is_basic_block: bool = False,
+) -> TmpSize:
+    rows, width = rows_and_width(src_shape)
+    if in_registers():
+        return exactly(4 * rows * (sizes.FLOAT_LANES + width + per_block(type_size2) * is_update))
+    return TmpSize(*(each * sizes.softmax_flash_v3_row(width) for each in (rows, 1)))
+
+
+def softmax_flash_v3_tiling_func(
+    src_shape: TensorShape,
+    type_size1: int,
+    type_size2: int,
+    work_space_size: int,
+    tiling: structs.SoftmaxTiling,
+    is_update: bool,
+    is_basic_block: bool = False,
+) -> None:
+    row_bytes = sizes.softmax_flash_v3_row(dims(src_shape)[-1])
+    _split(tiling, src_shape, type_size2, work_space_size, row_bytes)
 
 
 def _flash(

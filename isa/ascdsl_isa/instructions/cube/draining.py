@@ -118,6 +118,13 @@ class L0cOutput(GmStore):
     quant_pre: QuantModes
     atomic_op: int = captured(State.ATOMIC_OP)
     atomic_dtype: int = captured(State.ATOMIC_DTYPE)
+    sticky_scales: int = captured(State.FIX_SCALES)
+
+    @property
+    def configured_scales(self) -> Region | None:
+        """The scales per column that `set_fix_pipe_config` has named."""
+        table = Region(Space.FB, dtypes.uint64, self.sticky_scales - 1, 0)
+        return table if self.sticky_scales else None
 
     def plan(self, target: Target) -> FixpipePlan:
         raise NotImplementedError
@@ -232,8 +239,7 @@ class L0cOutput(GmStore):
             raise Fault(
                 Kind.TYPE,
                 f"{self.mnemonic}: {self.quant_pre.name} takes one uint64 per column, and none "
-                "are given; pass fixpipe a workspace in L1, or call set_fix_pipe_config() before "
-                "data_copy",
+                "are given; pass fixpipe a workspace in L1, or call set_fix_pipe_config() first",
             )
         axes = tuple((walk.pieces if walk.scale else 1, walk.scale * 8) for walk in walks)
         words = attrs.evolve(shifted(plan.column_scales, column * 8), run=8, axes=axes)

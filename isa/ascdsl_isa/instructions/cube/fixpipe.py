@@ -112,13 +112,14 @@ class _Fixpipe(L0cOutput):
             )
 
     def plan(self, target: Target) -> FixpipePlan:
+        given = self.cbuf_workspace
         return FixpipePlan(
             self.config.layout,
             self.dst_stride,
             relu=self.relu_en,
             channel_split=self.is_channel_split,
             scale=self.deq_scalar,
-            column_scales=at(self.cbuf_workspace) if self.cbuf_workspace else None,
+            column_scales=at(given) if given else self.configured_scales,
         )
 
     def implied(self, target: Target) -> Implied:

@@ -28,7 +28,7 @@ from ascdsl_isa.instructions.definition.operands import (
     number,
     switch,
 )
-from ascdsl_isa.instructions.definition.regions import Region, Tensor
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
@@ -67,7 +67,7 @@ class SetFixpipePreQuantFlag(OnScalarUnit):
 
 @instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data, is_unit_flag)")
 class SetFixPipeConfig(OnScalarUnit):
-    """Says where in the Fixpipe buffer a later `data_copy_co1` finds its scales per column.
+    """Says where in the Fixpipe buffer later copies out of L0C find their scales per column.
 
     On the chip `is_unit_flag` also empties L0C's unit flags. Here blocks that were not drained
     stay full, so the next Mmad that waits for them is reported as a deadlock.
@@ -93,7 +93,6 @@ class DataCopyCO1(DataCopyCO12DstParams, L0cOutput):
     dst: Tensor = destination(Space.GM, Space.L1)
     sticky_matrices: int = captured(State.FIX_MATRICES)
     sticky_scale: int = captured(State.FIX_QUANT)
-    sticky_scales: int = captured(State.FIX_SCALES)
 
     def check(self, target: Target) -> None:
         super().check(target)
@@ -108,7 +107,6 @@ class DataCopyCO1(DataCopyCO12DstParams, L0cOutput):
         word = self.sticky_matrices & _U64
         unit = matrix_stride_unit(target)
         as_nz = not self.nz2nd_en or self.only_nz(target)
-        scales = Region(Space.FB, dtypes.uint64, self.sticky_scales - 1, 0)
         return FixpipePlan(
             CO2Layout.NZ if as_nz else CO2Layout.ROW_MAJOR,
             self.dst_stride * (BLOCK_BYTES // self.dst.dtype.sizeof() if as_nz else 1),
@@ -116,7 +114,7 @@ class DataCopyCO1(DataCopyCO12DstParams, L0cOutput):
             relu=bool(self.relu_pre),
             channel_split=self.channel_split,
             scale=self.sticky_scale & _U64,
-            column_scales=scales if self.sticky_scales else None,
+            column_scales=self.configured_scales,
         )
 
     def relies_on(self, target: Target) -> Iterable[State]:
