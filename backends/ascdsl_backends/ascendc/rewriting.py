@@ -18,7 +18,7 @@ _LONGEST_NAME = 1000
 
 
 def plain_launches(source: Source) -> Iterator[Edit]:
-    """`k<<<n>>>(x)` becomes `Launch("k", n)([&](auto&... a) { k(a...); }, x)`."""
+    """`k<<<n>>>(x)` becomes `Launch("k", n)([=](auto&... a) { k(a...); }, x)`."""
     code, text = source.code, source.text
     for chevrons in _LAUNCH.finditer(code) if "<<<" in code else ():
         start, name = _callee(source, chevrons.start())
@@ -28,7 +28,7 @@ def plain_launches(source: Source) -> Iterator[Edit]:
             start,
             chevrons.start("none") if chevrons["none"] else chevrons.end(),
             f'::ascdsl::Launch("{name}", {inside}){gap}'
-            f"([&](auto&... ascdslArguments) {{ {callee}(ascdslArguments...); }}"
+            f"([=](auto&... ascdslArguments) {{ {callee}(ascdslArguments...); }}"
             + ("" if chevrons["none"] else ", "),
         )
 

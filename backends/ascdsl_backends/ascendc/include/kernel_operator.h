@@ -11,6 +11,7 @@
 #include "ascdsl/lists.h"
 #include "ascdsl/scalars.h"
 #include "ascdsl/queues.h"
+#include "ascdsl/layouts.h"
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
 #include "ascdsl/generated_operators.h"

@@ -80,13 +80,13 @@ private:
 aclError lastError = ACL_SUCCESS;
 const char* lastMessage = nullptr;
 
-aclError Refuse(const char* message, aclError error = ACL_ERROR_INVALID_PARAM)
+}  // namespace
+
+aclError Refuse(const char* message, aclError error)
 {
     lastMessage = message;
     return lastError = error;
 }
-
-}  // namespace
 
 void* Allocate(size_t bytes, int32_t origin, bool ofHost)
 {
@@ -224,16 +224,6 @@ aclError aclrtMemset(void* to, size_t room, int32_t byte, size_t count)
     }
     const Reach destination("aclrtMemset", to, count);
     memset(to, byte, count);
-    return ACL_SUCCESS;
-}
-
-aclError aclrtCreateStream(aclrtStream* stream)
-{
-    static char handle;
-    if (!stream) {
-        return Refuse("aclrtCreateStream needs a pointer to fill");
-    }
-    *stream = &handle;
     return ACL_SUCCESS;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "acl/acl.h"
 #include "ascdsl/generated_protocol.h"
 #include "ascdsl/library.h"
 
@@ -37,6 +38,9 @@ std::string Listed(const std::vector<int64_t>& numbers);
 
 // Describes a form to the simulator, with the present chain of calls, and returns its number.
 int32_t NewForm(const std::string& members);
+
+// Keeps a host call's error for aclrtGetLastError, and returns it.
+aclError Refuse(const char* message, aclError error = ACL_ERROR_INVALID_PARAM);
 
 // Device memory.
 

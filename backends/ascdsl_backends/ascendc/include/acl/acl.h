@@ -1,12 +1,16 @@
-// The host calls that a program needs in order to launch kernels. All work is done at once.
+// The host calls that a program needs in order to launch kernels.
 #ifndef ASCDSL_ACL_H
 #define ASCDSL_ACL_H
 
 #include <cstddef>
 #include <cstdint>
 
+#include "ascdsl/graphs.h"
+
 using aclError = int;
 using aclrtStream = void*;
+using aclrtEvent = void*;
+using aclmdlRI = void*;
 using aclrtContext = void*;
 using aclFloat16 = uint16_t;
 
@@ -27,6 +31,12 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_DEVICE_TO_DEVICE,
 };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+enum aclmdlRICaptureMode {
+    ACL_MODEL_RI_CAPTURE_MODE_GLOBAL,
+    ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL,
+    ACL_MODEL_RI_CAPTURE_MODE_RELAXED,
+};
+constexpr uint32_t ACL_EVENT_SYNC = 1;
 
 aclError aclrtMalloc(void** pointer, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void* pointer);
@@ -35,20 +45,29 @@ aclError aclrtFreeHost(void* pointer);
 aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind);
 aclError aclrtMemset(void* to, size_t room, int32_t byte, size_t count);
 aclError aclrtCreateStream(aclrtStream* stream);
+aclError aclrtSynchronizeStream(aclrtStream stream);
+aclError aclrtCreateEvent(aclrtEvent* event);
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
+aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* model);
+aclError aclmdlRIExecuteAsync(aclmdlRI model, aclrtStream stream);
+aclError aclmdlRIDebugJsonPrint(aclmdlRI model, const char* path, uint32_t flags);
+aclError aclmdlRIDestroy(aclmdlRI model);
 aclError aclrtGetLastError(aclrtLastErrLevel level);
 const char* aclGetRecentErrMsg();
 float aclFloat16ToFloat(aclFloat16 bits);
 aclFloat16 aclFloatToFloat16(float value);
 
 inline aclError aclrtMemcpyAsync(
-    void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind, aclrtStream)
+    void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind, aclrtStream stream)
 {
-    return aclrtMemcpy(to, room, from, count, kind);
+    return ascdsl::Submit(stream, __func__, [=] { return aclrtMemcpy(to, room, from, count, kind); });
 }
 
-inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t byte, size_t count, aclrtStream)
+inline aclError aclrtMemsetAsync(void* to, size_t room, int32_t byte, size_t count, aclrtStream stream)
 {
-    return aclrtMemset(to, room, byte, count);
+    return ascdsl::Submit(stream, __func__, [=] { return aclrtMemset(to, room, byte, count); });
 }
 
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t)
@@ -62,7 +81,10 @@ inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
-inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
+inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+inline aclError aclrtDestroyEvent(aclrtEvent) { return ACL_SUCCESS; }
+inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
 
 #endif

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "ascdsl/graphs.h"
+
 namespace ascdsl {
 
 // The vendor's launch takes a `void*` for any pointer.
@@ -20,9 +22,9 @@ const T& Passed(const T& argument) { return argument; }
 
 class Launch {
 public:
-    // Launches run at once and in order, so the stream makes no difference.
-    template <class... Rest>
-    Launch(const char* kernel, int64_t blocks, Rest...) : kernel_(kernel), blocks_(blocks) {}
+    template <class Unused = int>
+    Launch(const char* kernel, int64_t blocks, Unused = {}, void* stream = nullptr)
+        : kernel_(kernel), blocks_(blocks), stream_(stream) {}
 
     // Such a launch may name a function that calls the kernel, and it follows SetKernelMode.
     Launch& OfDebugLibrary() { return ofDebugLibrary_ = true, *this; }
@@ -36,12 +38,16 @@ private:
     template <class Kernel, class... Arguments>
     void operator()(int, Kernel kernel, Arguments... arguments) const
     {
-        auto block = [&] { kernel(arguments...); };
-        Run([](void* closure) { (*static_cast<decltype(block)*>(closure))(); }, &block);
+        Submit(stream_, kernel_, [=, *this]() mutable {
+            auto block = [&] { kernel(arguments...); };
+            Run([](void* closure) { (*static_cast<decltype(block)*>(closure))(); }, &block);
+            return 0;
+        });
     }
 
     const char* kernel_;
     int64_t blocks_;
+    void* stream_;
     bool ofDebugLibrary_ = false;
 };
 

@@ -1,0 +1,60 @@
+// The shapes that TransData takes.
+#ifndef ASCDSL_LAYOUTS_H
+#define ASCDSL_LAYOUTS_H
+
+#include <array>
+#include <tuple>
+
+#include "ascdsl/generated_library.h"
+
+namespace AscendC {
+
+template <class... Sizes>
+constexpr std::tuple<Sizes...> MakeShape(const Sizes&... sizes) { return {sizes...}; }
+template <class... Steps>
+constexpr std::tuple<Steps...> MakeStride(const Steps&... steps) { return {steps...}; }
+
+template <class ShapeType, class StrideType>
+struct Layout {
+    constexpr Layout(const ShapeType& shape = {}, const StrideType& stride = {})
+        : shape_(shape), stride_(stride) {}
+    constexpr const ShapeType& GetShape() const { return shape_; }
+    constexpr const StrideType& GetStride() const { return stride_; }
+
+private:
+    ShapeType shape_;
+    StrideType stride_;
+};
+
+template <class ShapeType, class StrideType>
+constexpr Layout<ShapeType, StrideType> MakeLayout(const ShapeType& shape, const StrideType& stride)
+{
+    return {shape, stride};
+}
+
+template <class Source, class Destination>
+struct TransDataParams {
+    Source srcLayout;
+    Destination dstLayout;
+};
+
+template <const TransDataConfig& config, class T, class U, class S, class... Scratch>
+void TransData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+               const TransDataParams<U, S>& params, const Scratch&... scratch)
+{
+    const auto listed = [](auto... sizes) { return std::array{uint32_t(sizes)...}; };
+    const auto from = std::apply(listed, params.srcLayout.GetShape());
+    const auto to = std::apply(listed, params.dstLayout.GetShape());
+    TransData<config, from.size(), to.size()>(dst, src, from.data(), to.data(), scratch...);
+}
+
+template <const TransDataConfig& config, class T, class U, class S>
+void TransData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+               const LocalTensor<uint8_t>& scratch, const TransDataParams<U, S>& params)
+{
+    TransData<config>(dst, src, params, scratch);
+}
+
+}  // namespace AscendC
+
+#endif
