@@ -9,6 +9,7 @@ import enum
 from typing import Any
 
 from ascdsl.language import copy, core, vector
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.core import HardEvent, PipeID
 from ascdsl.language.scalars import Int
@@ -69,6 +70,7 @@ def _exchange(
         core.pipe_barrier(PipeID.PIPE_ALL)
 
 
+@ascendc("IBSet<is_aiv_only>(gm_workspace, ub_workspace, block_idx, event_id)")
 def ib_set(
     gm_workspace: GlobalTensor,
     ub_workspace: LocalTensor,
@@ -83,6 +85,7 @@ def ib_set(
     _exchange(gm_workspace, ub_workspace, block_idx, event_id, is_aiv_only, 0)
 
 
+@ascendc("IBWait<is_aiv_only>(gm_workspace, ub_workspace, block_idx, event_id)")
 def ib_wait(
     gm_workspace: GlobalTensor,
     ub_workspace: LocalTensor,
@@ -105,6 +108,7 @@ def _store(gm: GlobalTensor, ub: LocalTensor, value: Int, count: Int) -> None:
     copy.data_copy(gm, ub, count)
 
 
+@ascendc("InitDetermineComputeWorkspace(gm_workspace, ub_workspace)")
 @jit
 def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Prepares for `wait_pre_block`. GM needs 32 bytes for each block, and UB 32 bytes more."""
@@ -117,6 +121,7 @@ def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: L
         core.pipe_barrier(PipeID.PIPE_ALL)
 
 
+@ascendc("WaitPreBlock(gm_workspace, ub_workspace)")
 @jit
 def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Waits until all earlier blocks have called `notify_next_block` in this round."""
@@ -138,6 +143,7 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
         core.pipe_barrier(PipeID.PIPE_ALL)
 
 
+@ascendc("NotifyNextBlock(gm_workspace, ub_workspace)")
 @jit
 def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Finishes this core's work, and lets the next block pass its `wait_pre_block`."""

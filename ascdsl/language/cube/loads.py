@@ -6,6 +6,7 @@ import enum
 from collections.abc import Sequence
 from typing import Any
 
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import emit, require
 from ascdsl.language.context import current
 from ascdsl.language.dispatch import chosen, dtype_for, operands
@@ -91,6 +92,7 @@ class FmatrixMode(enum.IntEnum):
     FMATRIX_LEFT = 0
 
 
+@ascendc("LoadData<T=dst>(dst, src: LocalTensor, params: LoadData3DParamsV2Pro)")
 def load_data(
     dst: LocalTensor,
     src: LocalTensor | GlobalTensor,

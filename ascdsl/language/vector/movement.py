@@ -17,6 +17,7 @@ from ascdsl_isa.instructions.vector import (
     gathers,
     interpolation,
     results,
+    tensor_scalars,
     transposes,
 )
 from ascdsl_isa.instructions.vector.fills import BrcbRepeatParams, CopyRepeatParams
@@ -55,10 +56,15 @@ def duplicate(
     dst_repeat_stride: Int,
     is_set_mask: bool = True,
 ) -> None: ...
+@overload
+def duplicate(dst: LocalTensor, src: LocalTensor, count: Int) -> None: ...
 @overloaded
 def duplicate(**operands: Any) -> None:
-    """Fills dst with the scalar."""
-    issue(fills.DUPLICATE, operands)
+    """Fills dst with the scalar, or on dav-3510 with the first element of src."""
+    if "src" in operands:
+        emit(tensor_scalars.DuplicateElement, **operands)
+    else:
+        issue(fills.DUPLICATE, operands)
 
 
 @overload

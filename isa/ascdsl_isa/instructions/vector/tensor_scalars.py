@@ -20,7 +20,7 @@ from ascdsl_isa.instructions.definition.vectors import (
     refuse,
     where,
 )
-from ascdsl_isa.instructions.vector import arithmetic, comparisons, formulas, overlap
+from ascdsl_isa.instructions.vector import arithmetic, comparisons, fills, formulas, overlap
 from ascdsl_isa.instructions.vector.base import (
     MAX_COUNT,
     VectorInstruction,
@@ -177,6 +177,27 @@ class SelectElement(_WithElement):
 
         choices = self.sel_mask.region(ceil_div(self.count, 8)).view(dtypes.uint8)
         yield Compute(Compiled(select), (self.result(),), (choices, *self.sources()), defined)
+
+
+@instruction("duplicate.element", "Duplicate(dst, src, count)", archs=(3510,))
+class DuplicateElement(VectorInstruction):
+    """duplicate, whose scalar is the first element of src."""
+
+    has_count = True
+    types, rate = _like(fills.DUPLICATE).types, _like(fills.DUPLICATE).rate
+
+    dst: Tensor = written_to_ub()
+    src: Tensor = read_from_ub()
+    count: int = number(0, MAX_COUNT, "elements")
+
+    def steps(self, target: Target) -> Iterable[Step]:
+        dst, element = self.dst.elements(self.count), self.src.elements(1)
+        spread = Compiled(lambda passes: passes.runwise(formulas.copy, [dst], element))
+        yield Compute(spread, (dst,), (element,))
+
+    def vector_work(self, target: Target) -> Iterable[VectorWork]:
+        repeats = ceil_div(self.dst.dtype.bytes(self.count), REPEAT_BYTES)
+        yield VectorWork(self.rate, self.bits, repeats)
 
 
 class _ShiftByTensor(_OfTwoTensors):
