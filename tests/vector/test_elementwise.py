@@ -156,6 +156,12 @@ def test_a_scalar_is_rounded_to_the_element_type_first():
     assert_same(done.x, x)
 
 
+def test_duplicate_takes_the_first_element_of_a_tensor():
+    x, y = np.arange(7, 15, dtype=np.float32), np.zeros(80, np.float32)
+    done = run(lambda x, y: asc.duplicate(y, x, 70), "dav-3510", x=x, y=y)
+    assert done.y.tolist() == [7] * 70 + [0] * 10
+
+
 def test_max_and_relu_pass_nan_on():
     x = np.full(8, np.nan, np.float32)
     done = run(lambda x, y: (asc.max(y, y, x, 8), asc.relu(x, x, 8)), x=x, y=np.ones_like(x))

@@ -12,7 +12,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import constant, mention, number, scalar
 from ascdsl_isa.instructions.definition.regions import Tensor
-from ascdsl_isa.instructions.definition.steps import NDArray, Show, Step
+from ascdsl_isa.instructions.definition.steps import CONTINUED, NDArray, Show, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import code_values, hifloat8
@@ -83,6 +83,6 @@ class DumpTensor(OnScalarUnit):
         position = _POSITIONS.get(tensor.space, tensor.space.name)
         head = (
             f"DumpTensor: desc={self.desc}, tensor={tensor.name}, data_type={tensor.dtype}, "
-            f"position={position}, dump_size={self.dump_size}\n"
+            f"position={position}, dump_size={self.dump_size}"
         )
-        return head + "".join(f"[{', '.join(row)}]\n" for row in rows)
+        return CONTINUED.join([head, *(f"[{', '.join(row)}]" for row in rows)]) + "\n"

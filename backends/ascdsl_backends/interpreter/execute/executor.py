@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import itertools
 import os
 import threading
@@ -26,7 +27,7 @@ from ascdsl_backends.interpreter.stream.records import Row
 from ascdsl_backends.interpreter.stream.stream import NumericsNeeded
 from ascdsl_isa.diagnostics import Fault, KernelError
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import Compute, NDArray
+from ascdsl_isa.instructions.definition.steps import CONTINUED, Compute, NDArray
 from ascdsl_isa.machine.core import Space
 
 Job = Callable[[], None]
@@ -113,8 +114,9 @@ class Executor:
     def print_output(self) -> None:
         """Each core's lines together, so that their order does not depend on the schedule."""
         for (block, core), pieces in sorted(self.output.items()):
-            for line in "".join(pieces).splitlines():
-                print(f"[{self.launch.core_name(core, block)}] {line}")
+            for line in io.StringIO("".join(pieces), newline=None):
+                text = line.removesuffix("\n").replace(CONTINUED, "\n")
+                print(f"[{self.launch.core_name(core, block)}] {text}")
 
     def _suits_threads(self, routines: Array[Routine], threads: int) -> bool:
         """Atomic sums keep the Stream's order, so that no result depends on the thread count."""

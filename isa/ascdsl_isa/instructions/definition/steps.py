@@ -113,6 +113,10 @@ class Compute:
     """On the cube unit, the product that takes as long."""
 
 
+CONTINUED = "\u2028"
+"""In the text of a Show, a line break after which the core's name is not repeated."""
+
+
 @attrs.frozen
 class Show:
     """Prints `function(*views)`. It is an observer: it has no footprint and orders nothing."""
