@@ -18,12 +18,17 @@ __all__ = [
 class CubeFormat(enum.IntEnum):
     """How a matrix is stored.
 
-    ND_ALIGN is row-major with each row padded to 32 bytes. VECTOR is an A of one row.
+    ND_ALIGN is row-major with each row padded to 32 bytes. VECTOR is an A of one row. A Matmul
+    refuses ZN, ZZ, NN and SCALAR.
     """
 
     ND = ROW_MAJOR = 0
     NZ = 1
+    ZN = 2
+    ZZ = 3
+    NN = 4
     ND_ALIGN = 5
+    SCALAR = 6
     VECTOR = 7
     COLUMN_MAJOR = 8
 

@@ -69,6 +69,7 @@ class TCubeTiling(Struct):
     c_layout_info_g = _field("CLayoutInfoG")
     c_layout_info_s2 = _field("CLayoutInfoS2")
     batch_num = _field("BatchNum")
+    mx_type_para = _field("mxTypePara")
 
 
 def block_tiling(tiling: TCubeTiling) -> BlockTiling:

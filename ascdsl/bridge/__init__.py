@@ -7,6 +7,7 @@ then runs by itself. `cells` describes the objects that it keeps between calls.
 
 import functools
 
+from ascdsl.adv.matmul import from_cpp as from_cpp
 from ascdsl.bridge.session import DslLibraries
 from ascdsl_backends import ascendc
 

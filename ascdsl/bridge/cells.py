@@ -61,9 +61,14 @@ class Packer:
         self._paths: dict[int, Path] = {}
 
     def pack(
-        self, value: Any, old: Layout | None, path: Path, rename: Callable[[str], str], fixed: bool
+        self,
+        value: Any,
+        old: Layout | None,
+        path: Path,
+        rename: Callable[[str], str],
+        fixed: bool = True,
     ) -> Layout:
-        """Unless `fixed`, every number becomes a word at once."""
+        """In an object whose class says `changes_often`, every number is a word from the start."""
         if isinstance(value, _UNCHANGING):
             return Constant(type(value), rename(value) if type(value) is str else value)
         if isinstance(value, Scalar) or is_number(value):
@@ -75,9 +80,10 @@ class Packer:
         if isinstance(value, Array):
             self.words.append((value, value.storage.type))
             return Words(value.dtype, len(value))
+        fixed &= not getattr(type(value), "changes_often", False)
         before = dict(old.fields) if isinstance(old, Composite) else {}
         fields = (
-            (key, self.pack(held, before.get(key), (*path, key), rename, fixed or key == "hint"))
+            (key, self.pack(held, before.get(key), (*path, key), rename, fixed))
             for key, held in _fields(value).items()
         )
         return Composite(type(value), tuple(fields))
@@ -131,7 +137,7 @@ class Unpacker:
             case Words():
                 return self._objects.setdefault(path, self._array(*layout))
             case Alias():
-                return self._objects[layout.path]
+                return self._objects.setdefault(path, self._objects[layout.path])
         kind = layout.kind
         if not issubclass(kind, tuple | types.MethodType | Allocation):
             self._objects[path] = kind() if kind in (list, dict) else object.__new__(kind)

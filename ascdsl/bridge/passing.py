@@ -14,13 +14,13 @@ import attrs
 
 from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import expression, value_of
-from ascdsl.language.tensors import GlobalTensor, LocalTensor
+from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl.language.views import View
-from ascdsl_backends.ascendc.vocabulary import members
+from ascdsl_backends.ascendc.vocabulary import VENDOR, members
 from ascdsl_backends.interpreter.stream.catalog import as_number
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import DTYPES, DType
+from ascdsl_isa.machine.dtypes import DTYPES, DType, uint8
 from ascdsl_isa.program.ir import Allocation
 from ascdsl_isa.program.scalar import Type
 
@@ -40,6 +40,16 @@ class Passing:
     cpp: str
     """Its type in C++."""
     by_reference = False
+
+    @property
+    def argument(self) -> str:
+        """The type of a parameter."""
+        return f"const {self.cpp}&" if self.by_reference else self.cpp
+
+    @property
+    def output(self) -> str:
+        """The type of a parameter that receives a result."""
+        return f"{self.cpp}&"
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
         """The statements that append the C++ expression `text` to `call`."""
@@ -72,6 +82,10 @@ class NumberPassing(Passing):
     """None if C++ may give an integer or a float."""
     run_time: bool
 
+    @property
+    def output(self) -> str:
+        return "ascdsl::Output" if self.kind is Type.INT else f"{self.cpp}&"
+
     def send(self, text: str, constant: bool) -> Iterator[str]:
         if self.kind is None:
             yield f"call.Constant(ascdsl::Number({text}).floating);"
@@ -92,7 +106,7 @@ class NumberPassing(Passing):
         yield result * 1.0 if self.kind is Type.FLOAT else result
 
     def literal(self, value: Any) -> str:
-        return str(value or 0).lower()
+        return str(int(value or 0) if self.kind is Type.INT else value or 0).lower()
 
 
 @attrs.frozen
@@ -100,28 +114,60 @@ class EnumPassing(Passing):
     cpp: str
     kind: enum.EnumType
 
+    @property
+    def numbers(self) -> dict[str, int]:
+        """Of its members in C++."""
+        known = {member: number for number, member in members(self.kind).items()}
+        return {name: known[each] for name, each in self.kind.__members__.items()}
+
     def send(self, text: str, constant: bool) -> Iterator[str]:
         yield f"call.Constant(int64_t({text}));"
 
     def read(self, reader: Reader, constant: bool) -> Any:
-        if (number := reader.constant()) not in members(self.kind):
-            raise Fault(Kind.TYPE, f"ascdsl does not model the {self.cpp} with the number {number}")
-        return members(self.kind)[number]
+        number = reader.constant()
+        name = next((name for name, each in self.numbers.items() if each == number), str(number))
+        if name not in self.kind.__members__:
+            raise Fault(Kind.TYPE, f"ascdsl does not model the {self.kind.__name__} {name} here")
+        return self.kind[name]
+
+    def receive(self, text: str) -> Iterator[str]:
+        yield f"{text} = {self.cpp}(call.Result());"
+
+    def words(self, result: Any) -> Iterator[Any]:
+        yield self.numbers[result.name]
 
     def literal(self, value: Any) -> str:
         return f"{self.cpp}(0)" if value is None else f"{self.cpp}::{value.name}"
 
 
+class DataTypePassing(EnumPassing):
+    """The host has two enums for a dtype. Both have the numbers of an operator's build here."""
+
+    @property
+    def argument(self) -> str:
+        return "ascdsl::AnyEnum"
+
+    @property
+    def numbers(self) -> dict[str, int]:
+        numbers = {name: number for name, (number, *_) in VENDOR["data_types"].items()}
+        return numbers | {name: numbers[each.name] for name, each in self.kind.__members__.items()}
+
+
+@attrs.frozen
 class DTypePassing(Passing):
-    cpp = "typename"
+    cpp: str = "typename"
+    """A struct holds the name of the type instead."""
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
-        yield f"call.Type(ascdsl::Element<{text}>::name);"
+        name = f"ascdsl::Element<{text}>::name" if self.cpp == "typename" else text
+        yield f"call.Type({name});"
 
     def read(self, reader: Reader, constant: bool) -> Any:
         return _dtype(reader)
 
     def literal(self, value: Any) -> str:
+        if self.cpp != "typename":
+            return "nullptr"
         return value.ascendc if isinstance(value, DType) else "void"
 
 
@@ -157,6 +203,18 @@ class TensorPassing(Passing):
         yield from (int(result.space), view.base, view.size, value_of(expression(view.offset)))
 
 
+class PointerPassing(Passing):
+    """A pointer into GM. It counts in bytes."""
+
+    cpp = "const void*"
+
+    def send(self, text: str, constant: bool) -> Iterator[str]:
+        yield f"call.Pointer({text});"
+
+    def read(self, reader: Reader, constant: bool) -> Any:
+        return GlobalAddress(reader.value(Type.INT), uint8)
+
+
 @attrs.frozen
 class ObjectPassing(Passing):
     """An instance of a library's class. C++ holds its fields, and only Python understands them."""
@@ -176,6 +234,8 @@ class Member:
     cpp_name: str
     passing: Passing
     default: Any
+    keyword: str
+    """Its name in the constructor."""
 
 
 @attrs.frozen
@@ -190,7 +250,7 @@ class StructPassing(Passing):
             yield from each.passing.send(f"{text}.{each.cpp_name}", constant)
 
     def read(self, reader: Reader, constant: bool) -> Any:
-        return self.kind(**{e.name: e.passing.read(reader, constant) for e in self.members})
+        return self.kind(**{e.keyword: e.passing.read(reader, constant) for e in self.members})
 
     def receive(self, text: str) -> Iterator[str]:
         for each in self.members:
@@ -218,10 +278,14 @@ class ArrayPassing(Passing):
 
     @property
     def cpp(self) -> str:  # type: ignore[override]
-        return f"const {self.item.cpp}*"
+        return f"const {self.item.cpp}{'* const' * self._of_objects}*"
+
+    @property
+    def _of_objects(self) -> bool:
+        return isinstance(self.item, ObjectPassing)
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
-        each = " ".join(self.item.send(f"{text}[at]", constant))
+        each = " ".join(self.item.send(f"{'*' * self._of_objects}{text}[at]", constant))
         yield f"for (int at = 0, count = call.Length({self.length}); at < count; ++at) {{ {each} }}"
 
     def read(self, reader: Reader, constant: bool) -> Any:
@@ -229,3 +293,13 @@ class ArrayPassing(Passing):
 
     def parts(self) -> Iterator[Passing]:
         return self.item.parts()
+
+
+class ShapePassing(Passing):
+    cpp, by_reference = "std::vector<int64_t>", True
+
+    def send(self, text: str, constant: bool) -> Iterator[str]:
+        yield f"call.Length({text}.size()); for (int64_t each : {text}) call.Constant(each);"
+
+    def read(self, reader: Reader, constant: bool) -> Any:
+        return [reader.constant() for _ in range(reader.constant())]

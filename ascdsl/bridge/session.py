@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from ascdsl.bridge import cells
-from ascdsl.bridge.declarations import header
-from ascdsl.bridge.passing import Passing, TensorPassing
+from ascdsl.bridge.declarations import headers
+from ascdsl.bridge.host import Host
+from ascdsl.bridge.passing import TensorPassing
 from ascdsl.bridge.signatures import Signature, signatures
 from ascdsl.frontend.routines import lowering
 from ascdsl.language.builder import Unreachable, shared
@@ -31,8 +32,8 @@ _ITSELF = name_of(-1)
 
 
 class DslLibraries:
-    def header(self, declared: Collection[str]) -> str:
-        return header(declared)
+    def headers(self, declared: Collection[str]) -> dict[str, str]:
+        return headers(declared)
 
     def session(self, target: Target) -> Session:
         return Session(target)
@@ -44,6 +45,7 @@ class Session:
         self._layouts: list[cells.Layout | None] = [None]
         """C++ knows a layout by its index. An object that is not constructed yet has none."""
         self._numbers: dict[cells.Layout, int] = {}
+        self._host = Host(target)
 
     def compile(self, request: Request) -> Routine:
         """Raises KernelError if the call is refused."""
@@ -56,12 +58,17 @@ class Session:
             function, arguments = call.bound(signature)
             with contextlib.suppress(Unreachable):
                 outcome = lower(function, arguments)
-                results = _results(signature, arguments, outcome.value) if signature else ()
-                outputs = call.outputs(self._number, [*results, outcome.returned])
+                results = signature.results(arguments, outcome.value) if signature else ()
+                outputs = call.outputs(self._number, list(results))
         body = finish(context.block)
         program = Program("routine", self._target.base, request.kind, (), body, request.site)
         verify(program, self._target)
         return Routine(program, tuple(call.inputs), tuple(outputs))
+
+    def call_host(
+        self, function: int, constants: Sequence[int], values: Sequence[int]
+    ) -> list[int]:
+        return self._host.call(function, constants, values)
 
     def in_cpp_words(self, message: str) -> str:
         names = _cpp_names()
@@ -78,17 +85,8 @@ class Session:
 def _cpp_names() -> dict[str, str]:
     """Of the functions whose Python name is not an ordinary word."""
     names = {each.function.__name__: each.name for each in signatures()}
+    names = {name: each.rpartition("::")[2] for name, each in names.items()}
     return {name: names[name] for name in names if "_" in name or name.endswith("que")}
-
-
-def _results(signature: Signature, arguments: dict[str, Any], value: Any) -> Iterator[Any]:
-    received = [each for each in signature.parameters if each.output and not each.taken]
-    values = iter(value if len(received) > 1 else [value])
-    for each in signature.parameters:
-        if each.output:
-            yield from each.passing.words(arguments[each.name] if each.taken else next(values))
-    if isinstance(signature.result, Passing):
-        yield from signature.result.words(value)
 
 
 class _ExitHooks:
@@ -149,7 +147,7 @@ class _Call:
         function = signature.function
         if signature.owner:
             function = getattr(self.instance(signature.owner), function.__name__)
-        return function, {p.name: p.passing.read(self, p.in_template) for p in signature.sent}
+        return function, signature.arguments(self)
 
     def outputs(
         self, number: Callable[[cells.Layout], int], results: list[Any]
@@ -159,11 +157,13 @@ class _Call:
         for passed, hook, _ in context.exit_hooks:
             hooks = shared(_ExitHooks)
             hooks.hooks = (*(each for each in hooks.hooks if each[1] != hook), (passed, hook))
+        if _ExitHooks in context.shared:  # last, since their order changes and aliases are paths
+            context.shared[_ExitHooks] = context.shared.pop(_ExitHooks)
         words: list[tuple[Any, ir.Type]] = []
         for made, old, name in [(context.shared, self._shared, _SHARED), *self._objects]:
             rename = functools.partial(_lasting, name)
             packer.words = []
-            layout = packer.pack(made, old, (name,), rename, fixed=name != _SHARED)
+            layout = packer.pack(made, old, (name,), rename)
             length = sum(len(each) if isinstance(each, Array) else 1 for each, _ in packer.words)
             words += [(number(layout), ir.Type.INT), (length, ir.Type.INT), *packer.words]
         words += [(each, expression(each).type) for each in results]

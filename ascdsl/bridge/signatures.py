@@ -18,22 +18,25 @@ import attrs
 
 from ascdsl.bridge import passing
 from ascdsl.bridge.passing import Member, NumberPassing, Passing
-from ascdsl.language.ascendc import SPELLED
+from ascdsl.language.ascendc import SPELLED, vendor_case
 from ascdsl.language.core import Field, Struct
 from ascdsl.language.scalars import Scalar
-from ascdsl.language.tensors import BaseTensor
-from ascdsl_isa.instructions.definition.spelling import camel_case
+from ascdsl.language.tensors import BaseTensor, GlobalAddress
+from ascdsl.lib.host import DataType
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.scalar import Type
 
 _SPELLING = re.compile(
-    r"(?P<name>[\w:~]+)\s*(?:<(?P<template>.*)>)?\s*\((?P<arguments>.*)\)\s*(?:->\s*(?P<result>.+))?",
+    r"(?P<constexpr>constexpr )?(?P<name>[\w:~]+)\s*(?:<(?P<template>.*)>)?\s*"
+    r"\((?P<arguments>.*)\)\s*(?:->\s*(?P<result>.+))?",
     re.DOTALL,
 )
 _PARAMETER = re.compile(
     r"(?P<output>&)?(?P<name>\w*)(?:\[(?P<length>\w+)\])?(?P<optional>\?)?"
-    r"(?:=(?P<deduced>\w+))?(?::\s*(?P<annotation>.+))?"
+    r"(?:=(?P<deduced>\w*))?(?::\s*(?P<annotation>.+))?"
 )
+_CPP_INTEGER = re.compile(r"u?int\d+_t")
+_HEADERS = {"ascdsl.lib.host": "host", "ascdsl.adv.matmul": "matmul"}
 NO_DEFAULT: Any = inspect.Parameter.empty
 _DTYPE, _TENSOR, _OBJECT = passing.DTypePassing(), passing.TensorPassing(), passing.ObjectPassing()
 
@@ -47,6 +50,7 @@ class Parameter:
     in_template: bool
     output: bool
     default: Any
+    has_cpp_default: bool
 
 
 @attrs.frozen
@@ -57,7 +61,14 @@ class Signature:
     name: str
     owner: type | None
     parameters: tuple[Parameter, ...]
-    result: Passing | bool | None
+    result: Passing | int | None
+    constexpr: bool
+
+    @property
+    def header(self) -> str:
+        """Every kernel sees "library". The vendor's headers for the others have to be included."""
+        module = self.function.__module__
+        return next((_HEADERS[each] for each in _HEADERS if module.startswith(each)), "library")
 
     @property
     def constructs(self) -> bool:
@@ -66,6 +77,19 @@ class Signature:
     @property
     def sent(self) -> list[Parameter]:
         return [each for each in self.parameters if each.taken]
+
+    def arguments(self, reader: passing.Reader) -> dict[str, Any]:
+        return {each.name: each.passing.read(reader, each.in_template) for each in self.sent}
+
+    def results(self, arguments: dict[str, Any], value: Any) -> Iterator[Any]:
+        """The words that C++ receives after a call that has returned `value`."""
+        received = [each for each in self.parameters if each.output and not each.taken]
+        values = iter(value if len(received) > 1 else [value])
+        for each in self.parameters:
+            if each.output:
+                yield from each.passing.words(arguments[each.name] if each.taken else next(values))
+        if isinstance(self.result, Passing):
+            yield from self.result.words(value)
 
 
 @functools.cache
@@ -89,9 +113,10 @@ def _overloads(function: Any, spelling: str) -> Iterator[Signature]:
         result = _evaluated(python, found["result"] or python.__annotations__.get("return"))
         if not found["result"] and any(each.output and not each.taken for each in parameters):
             result = None
-        if not (result is None or isinstance(result, bool)):
+        if not (result is None or isinstance(result, int)):
             result = passings(result)[0]
-        yield Signature(function, found["name"], _owner(python), parameters, result)
+        owner, constexpr = _owner(python), bool(found["constexpr"])
+        yield Signature(function, found["name"], owner, parameters, result, constexpr)
 
 
 def _split(text: str | None) -> list[str]:
@@ -116,12 +141,13 @@ def _choices(python: Any, at: int, text: str, in_template: bool) -> list[Paramet
     elif annotation := found["annotation"] or (own and own.annotation):
         kinds = passings(_evaluated(python, annotation), found["length"])
     elif output:
-        kinds = [NumberPassing("uint32_t", Type.INT, False)]
+        kinds = [NumberPassing("int64_t", Type.INT, False)]
     elif in_template and (name[0].isupper() or name.endswith("T")):
         kinds = [_DTYPE]
     else:
         raise ValueError(f"{python.__name__} has no parameter {name}")
-    given = [Parameter(name, kind, bool(own), in_template, output, default) for kind in kinds]
+    traits = bool(own), in_template, output, default, found["deduced"] == ""
+    given = [Parameter(name, kind, *traits) for kind in kinds]
     return [*given, None] if found["optional"] else [*given]
 
 
@@ -131,6 +157,8 @@ def _evaluated(owner: Any, annotation: Any) -> Any:
 
 @functools.cache
 def _in_module(module: str, annotation: str) -> Any:
+    if _CPP_INTEGER.fullmatch(annotation):
+        return NumberPassing(annotation, Type.INT, False)
     return eval(annotation, vars(sys.modules[module]))
 
 
@@ -164,16 +192,22 @@ def _number(options: list[type]) -> NumberPassing:
 
 @functools.cache
 def _passing(kind: Any, length: str | None) -> Passing:
+    if isinstance(kind, Passing):
+        return kind
     if typing.get_origin(kind) in (collections.abc.Sequence, list, tuple):
+        if length is None:
+            return passing.ShapePassing()
         item = passings(typing.get_args(kind)[0])[0]
         if isinstance(item, NumberPassing):
             item = attrs.evolve(item, cpp="uint32_t")
-        return passing.ArrayPassing(item, length or "")
+        return passing.ArrayPassing(item, length)
     if kind is DType:
         return _DTYPE
     name = getattr(kind, "cpp_name", kind.__name__)
     if isinstance(kind, enum.EnumType):
-        return passing.EnumPassing(name, kind)
+        return (passing.DataTypePassing if kind is DataType else passing.EnumPassing)(name, kind)
+    if kind is GlobalAddress:
+        return passing.PointerPassing()
     if issubclass(kind, BaseTensor):
         return _TENSOR
     if any(_owner(inspect.unwrap(function)) in kind.__mro__ for function, _ in SPELLED):
@@ -184,9 +218,12 @@ def _passing(kind: Any, length: str | None) -> Passing:
 def _members(kind: type) -> Iterator[Member]:
     if not issubclass(kind, Struct):
         for each in attrs.fields(kind):
-            default = None if each.default is attrs.NOTHING else each.default
+            default = each.metadata.get("default") or each.default
+            default = None if default is attrs.NOTHING else default
             held = passings(_evaluated(kind, each.type))[0]
-            yield Member(each.name, camel_case(each.name), held, default)
+            held = passing.DTypePassing("const char*") if held is _DTYPE else held
+            name = each.metadata.get("name") or vendor_case(each.name)
+            yield Member(each.name, name, held, default, each.alias)
         return
     for name, field in kind.struct_fields.items():
         if isinstance(field, Field):
@@ -194,4 +231,4 @@ def _members(kind: type) -> Iterator[Member]:
             held = NumberPassing(field.dtype.ascendc, number, run_time=True)
         else:
             held = _passing(field.struct_cls, None)
-        yield Member(name, field.name or camel_case(name), held, field.default)
+        yield Member(name, field.name or vendor_case(name), held, field.default, name)

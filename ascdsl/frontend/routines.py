@@ -18,14 +18,12 @@ from ascdsl_isa.program.ir import Inlined
 
 
 class Outcome:
-    value: Any = None
-    returned: Any = False
-    """False on a core for which the function has ended the kernel."""
+    value: Any = False
+    """It stays False if the function ends the kernel."""
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any], outcome: Outcome) -> None:
     outcome.value = function(**arguments)
-    outcome.returned = True
 
 
 _CALL = Function(_call, {})

@@ -17,6 +17,8 @@ MAX_BUFFERS = 64
 
 
 class Resources:
+    changes_often = True
+
     def __init__(self) -> None:
         self.events = Events()
         self.alive: Any = False

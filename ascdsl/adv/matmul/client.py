@@ -11,6 +11,7 @@ from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub
 from ascdsl.adv.matmul.product import Product
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
 from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at, tile_count, tile_origin
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, requested_kind, require
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl.language.scalars import Bool, Int, Scalar, expression, minimum, saved
@@ -35,6 +36,10 @@ _UNMODELLED_CALLS = (
 class Matmul(Product):
     """C = A @ B + bias for one core's share, of any size. `register_matmul` makes it ready."""
 
+    @ascendc(
+        "ascdsl::library::Matmul(a, b, c, bias, matmul_config: MatmulApiStaticTiling, "
+        "matmul_policy: MatmulPolicy)"
+    )
     def __init__(
         self,
         a: MatmulType,
@@ -71,12 +76,16 @@ class Matmul(Product):
         self._mailbox = mailbox
         if mailbox is None:
             self._delivery = OnCubeCore(self.worker, self.worker.writes_ub)
-            at_exit(self.worker.close)
+            self._end_with_the_kernel()
         else:
             dual = self._config.enable_mix_dual_master
             refuse(dual, "enable_mix_dual_master in a mixed kernel", "use a MatmulImpl")
             self._delivery = ThroughMailbox(self.worker, mailbox, number)
 
+    def _end_with_the_kernel(self) -> None:
+        at_exit(self.worker.close)
+
+    @ascendc("Iterate<sync>(en_partial_sum=) -> Bool")
     def iterate(
         self, en_partial_sum: Bool = False, sync: bool = True, local_c_matrix: None = None
     ) -> Iteration:
@@ -94,6 +103,7 @@ class Matmul(Product):
             refuse(en_partial_sum, what, "use a MatmulImpl, or add in GM with en_atomic=1")
         return Iteration(self, en_partial_sum)
 
+    @ascendc("GetTensorC<sync>(tensor, en_atomic=, en_sequential_write=) -> None")
     @jit
     def get_tensor_c(
         self,
@@ -126,6 +136,9 @@ class Matmul(Product):
         self._delivery.deliver(request, self._placed_tiling(), dst, start, begun=True)
         return dst if tensor is None else None  # type: ignore[return-value]
 
+    @ascendc(
+        "IterateAll<sync>(tensor, en_atomic=, en_sequential_write=, wait_iterate_all=, fake_msg=)"
+    )
     def iterate_all(
         self,
         tensor: Destination,
@@ -142,9 +155,11 @@ class Matmul(Product):
         """
         self._whole_share(tensor, 0, en_atomic, sync, (0, 0, 0), en_sequential_write, fake_msg)
 
+    @ascendc("WaitIterateAll()", "WaitIterateBatch()")
     def wait_iterate_all(self) -> None:
         self._delivery.wait()
 
+    @ascendc("SetBatchNum(batch_a, batch_b)")
     def set_batch_num(self, batch_a: Int, batch_b: Int) -> None:
         """The batch for the form of `iterate_batch` that a cube-only kernel uses."""
         self._batches = batch_a, batch_b
@@ -162,10 +177,12 @@ class Matmul(Product):
 
     wait_iterate_batch = wait_iterate_all
 
+    @ascendc("SetWorkspace(addr: GlobalAddress)")
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
         """Room for the tiles that `get_tensor_c` returns when it is given no tensor."""
         self._tiles_at = addr.address
 
+    @ascendc("SetLocalWorkspace(tmp_buffer)")
     def set_local_workspace(self, tmp_buffer: LocalTensor) -> None:
         """Only older chips need this scratch space, so it is not used."""
 
@@ -175,11 +192,13 @@ class Matmul(Product):
     def set_self_define_data(self, data_ptr: Int | GlobalAddress) -> None:
         """Only callbacks read this, and a Matmul here has none."""
 
+    @ascendc("SetSubBlockIdx(sub_block_idx)")
     def set_sub_block_idx(self, sub_block_idx: Int) -> None:
         """On a cube core, chooses the vector core whose UB receives results."""
         if isinstance(self._delivery, OnCubeCore):
             self._delivery.sub_block = sub_block_idx
 
+    @ascendc("End()")
     def end(self) -> None:
         """Frees the cube core's buffers and flags for another Matmul, or for the kernel itself."""
         self._delivery.end()
@@ -208,6 +227,13 @@ class Matmul(Product):
         m = saved(minimum(tiling.base_m, self._m - row), "m")
         n = saved(minimum(tiling.base_n, self._n - column), "n")
         return row, column, self._request(row, column, m, n, fresh=self._tile == 0)
+
+    @ascendc("TakeTile<sync>(en_atomic)")
+    def _take_tile(self, en_atomic: Int, sync: bool) -> Int:
+        """`get_tensor_c` without a tensor. Returns the tile's byte offset in the workspace."""
+        tile: Any = self.get_tensor_c(None, en_atomic, sync=sync)
+        offset: Int = tile.address - self._tiles_at
+        return offset
 
     def _tile_in_workspace(self) -> GlobalTensor:
         require(
@@ -272,6 +298,10 @@ class Matmul(Product):
             tensor, *self._batches, en_sequential_write, *strides, en_partial_sum, en_atomic, sync
         )
 
+    @ascendc(
+        "IterateBatch<sync, wait_iterate_batch>(tensor, batch_a, batch_b, en_sequential_write, "
+        "matrix_stride_a=, matrix_stride_b=, matrix_stride_c=, en_partial_sum=, en_atomic=)"
+    )
     @jit
     def _iterate_batch(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -17,6 +17,7 @@ from ascdsl.adv.enums import (
     ScheduleType,
 )
 from ascdsl.adv.matmul.shapes import check_dtypes
+from ascdsl.language.ascendc import ascendc, in_cpp
 from ascdsl.language.builder import require
 from ascdsl.language.core import TPosition
 from ascdsl.language.scalars import describe, select
@@ -105,7 +106,8 @@ class MatmulConfig:
 
     `en_unit_flag` lets Fixpipe start before Mmad has finished. `is_bias_batch` gives each matrix
     of a batch its own bias. `is_enable_channel_split` gives a float32 Nz result columns of 8
-    elements. Fields that would change a result in a way that is not modelled are refused.
+    elements. `enable_relu` replaces negative results with 0. Fields that would change a result
+    in a way that is not modelled are refused.
     """
 
     do_norm: bool = True
@@ -157,7 +159,11 @@ class MatmulConfig:
     enable_kdim_reorder_load: bool = False
     is_co1_shared: bool = False
     shared_co1_buffer_size: int = 64 * 1024
-    batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH
+    batch_out_mode: BatchOutMode = attrs.field(
+        default=BatchOutMode.SINGLE_BATCH, metadata=in_cpp("bmmOutMode")
+    )
+    enable_l1_bank_conflict_optimise: bool = False
+    enable_relu: bool = False
 
     def refuse_unmodelled(self) -> None:
         for name in _UNMODELLED:
@@ -173,6 +179,11 @@ _UNMODELLED = (
 )
 
 
+@ascendc(
+    "constexpr ::GetNormalConfig(intrinsics_limit=, batch_loop=, is_vec_nd2_nz=, bmm_mode=, "
+    "is_msg_reuse=, iterate_order=, schedule_type=, en_unit_flag=, enable_mix_dual_master=, "
+    "batch_out_mode=)"
+)
 def get_normal_config(
     intrinsics_limit: bool = False,
     batch_loop: bool = False,
@@ -182,8 +193,12 @@ def get_normal_config(
     iterate_order: IterateOrder = IterateOrder.ORDER_M,
     schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT,
     en_unit_flag: bool = True,
+    enable_mix_dual_master: bool = False,
+    batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH,
 ) -> MatmulConfig:
     return MatmulConfig(
+        enable_mix_dual_master=enable_mix_dual_master,
+        batch_out_mode=batch_out_mode,
         intrinsics_check=intrinsics_limit,
         is_n_batch=batch_loop,
         en_vec_nd2nz=is_vec_nd2_nz,
@@ -195,6 +210,11 @@ def get_normal_config(
     )
 
 
+@ascendc(
+    "constexpr ::GetMDLConfig(intrinsics_limit=, batch_loop=, do_mte2_preload=, is_vec_nd2_nz=, "
+    "is_per_tensor=, has_anti_quant_offset=, en_unit_flag=, is_msg_reuse=, enable_ub_reuse=, "
+    "enable_l1_cache_ub=, enable_mix_dual_master=, enable_kdim_reorder_load=, _=)"
+)
 def get_mdl_config(
     intrinsics_limit: bool = False,
     batch_loop: bool = False,
@@ -224,6 +244,10 @@ def get_mdl_config(
     )
 
 
+@ascendc(
+    "constexpr ::GetSpecialMDLConfig(intrinsics_limit=, batch_loop=, do_mte2_pre_load=, "
+    "is_vec_nd2_nz=, is_per_tensor=, has_anti_quant_offset=)"
+)
 def get_special_mdl_config(
     intrinsics_limit: bool = False,
     batch_loop: bool = False,
@@ -237,6 +261,10 @@ def get_special_mdl_config(
     return attrs.evolve(config, do_multi_data_load=False, do_special_mdl=True)
 
 
+@ascendc(
+    "constexpr ::GetBasicConfig(basic_m, basic_n, basic_k, intrinsics_limit=, batch_loop=, "
+    "bmm_mode=)"
+)
 def get_basic_config(
     basic_m: int,
     basic_n: int,
@@ -251,6 +279,10 @@ def get_basic_config(
     )
 
 
+@ascendc(
+    "constexpr ::GetSpecialBasicConfig(basic_m, basic_n, basic_k, single_core_m, single_core_n, "
+    "single_core_k, step_m, step_n, intrinsics_limit=, batch_loop=, bmm_mode=)"
+)
 def get_special_basic_config(
     basic_m: int,
     basic_n: int,
@@ -275,6 +307,10 @@ def get_special_basic_config(
     )
 
 
+@ascendc(
+    "constexpr ::GetIBShareNormConfig(intrinsics_limit=, batch_loop=, is_vec_nd2_nz=, bmm_mode=, "
+    "is_double_cache=, en_unit_flag=)"
+)
 def get_ib_share_norm_config(
     intrinsics_limit: bool = False,
     batch_loop: bool = False,
@@ -313,7 +349,15 @@ class MatmulQuantParams:
 class MatmulBatchParams:
     is_n_batch: bool = attrs.field(default=False, alias="is_b_batch")
     batch_mode: BatchMode = _SMALL_BATCHES
-    is_bias_batch: bool = False
+    is_bias_batch: bool = attrs.field(default=False, metadata=in_cpp(default=True))
+    batch_out_mode: BatchOutMode = attrs.field(
+        default=BatchOutMode.SINGLE_BATCH, metadata=in_cpp("bmmOutMode")
+    )
+
+
+@attrs.frozen
+class MatmulBiasParams:
+    enable_set_bias: bool = True
 
 
 @attrs.frozen
@@ -331,23 +375,33 @@ class MatmulFuncParams:
     is_a2b2_shared: bool = attrs.field(default=False, alias="is_a2_b2_shared")
     is_enable_channel_split: bool = False
     enable_kdim_reorder_load: bool = False
+    enable_l1_bank_conflict_optimise: bool = False
+    enable_relu: bool = False
+
+
+_Params: TypeAlias = (
+    MatmulShapeParams | MatmulQuantParams | MatmulBatchParams | MatmulBiasParams | MatmulFuncParams
+)
+
+
+@ascendc("constexpr ascdsl::library::WithParams(config, params)")
+def _with_params(config: MatmulConfig, params: _Params) -> MatmulConfig:
+    return attrs.evolve(config, **attrs.asdict(params, recurse=False))
 
 
 def get_mm_config(*parts: Any) -> MatmulConfig:
-    """A template from a MatmulConfigMode and any of the four `Matmul*Params`."""
+    """A template from a MatmulConfigMode and any `Matmul*Params`."""
     templates = {
         MatmulConfigMode.CONFIG_NORM: get_normal_config,
         MatmulConfigMode.CONFIG_MDL: get_mdl_config,
         MatmulConfigMode.CONFIG_SPECIALMDL: get_special_mdl_config,
         MatmulConfigMode.CONFIG_IBSHARE: get_ib_share_norm_config,
     }
-    config, fields = get_normal_config(), {}
+    modes = [part for part in parts if isinstance(part, MatmulConfigMode)]
+    config: MatmulConfig = templates[modes[-1]]() if modes else CFG_NORM  # type: ignore[operator]
     for part in parts:
-        if isinstance(part, MatmulConfigMode):
-            config = templates[part]()  # type: ignore[operator]
-        else:
-            fields.update(attrs.asdict(part))
-    return attrs.evolve(config, **fields)
+        config = config if part in modes else _with_params(config, part)
+    return config
 
 
 CFG_NORM, CFG_MDL = get_normal_config(), get_mdl_config()

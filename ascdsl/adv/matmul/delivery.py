@@ -165,7 +165,7 @@ class ThroughMailbox(Delivery):
         stored = self.worker.c_format(request.c_pitch)
         count, length, distance = stored.runs(request.m, request.n)
         direct = self.worker.writes_ub and distance % dtype.c0 == 0
-        staging = mailbox.staging(dtype)
+        staging = mailbox.staging(dtype, select(direct, 0, stored.extent(request.m, request.n)))
         request = request._replace(
             c=select(direct, request.c, staging.address),
             options=request.options + Option.TO_UB.value * direct,

@@ -25,15 +25,16 @@ from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.instructions.definition.sync import CROSS_CORE_IDS
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import KernelKind, Space
+from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
-from ascdsl_isa.machine.target import Target
 
 _TO_ALL, _TO_ONE = 2, 4
 _SERVED, _UB_FREE = 1, 0
 """Ids in mode 4."""
 _SLOT_BYTES = 512
 _LINE_WORDS = 8
+WORKSPACE_BYTES = 16 << 20
+"""Every vector core's slot comes first, and then its room for data."""
 
 _HEAD = {"changed": 16, "turn": 1, "number": 3, "atomic": 2, "options": 16}
 """The fields of the first word, with their bits. `turn` makes each differ from the one before."""
@@ -59,13 +60,9 @@ def cube_reaches_ub() -> bool:
     return get_target().arch == 3510 and vector_cores() == 2
 
 
-def _staging_bytes(target: Target) -> int:
-    return target.usable(Space.UB, KernelKind.VECTOR)
-
-
-def workspace_bytes(target: Target, cores: int) -> int:
-    """Every vector core's slot comes first, then the room for results, then that for operands."""
-    return cores * (_SLOT_BYTES + 2 * _staging_bytes(target))
+def _staging_bytes() -> int:
+    """One vector core's room for results, from its start up, and operands, from its end down."""
+    return (WORKSPACE_BYTES // get_target().cores(Unit.AIV) // _SLOT_BYTES - 1) * _SLOT_BYTES
 
 
 def _slot(workspace: GlobalAddress, vector_core: Int) -> GlobalTensor:
@@ -108,25 +105,24 @@ class Mailbox:
         """The first answer says that the cube core has cleared the slot."""
         self._staged: Any = 0
 
-    def staging(self, dtype: DType, for_operands: bool = False) -> GlobalTensor:
-        """This core's part of the workspace for data on its way to UB, or from it."""
+    def staging(self, dtype: DType, count: Int = 0) -> GlobalTensor:
+        """This core's part of the workspace, for `count` elements on their way to UB."""
+        size = self._staged + count * dtype.sizeof()
+        require(
+            size <= _staging_bytes(),
+            Kind.BOUNDS,
+            f"the operands that come from UB and the result that goes there need {size} bytes of "
+            f"the workspace, and a core has {_staging_bytes()}; use smaller tensors, and give each "
+            "operand its largest tensor first",
+        )
         cores = core.get_block_num() * vector_cores()
-        index = core.get_block_idx() + cores * for_operands
-        offset = cores * _SLOT_BYTES + index * _staging_bytes(get_target())
+        offset = cores * _SLOT_BYTES + core.get_block_idx() * _staging_bytes()
         return tensor_at(self._workspace.address + offset, dtype, "workspace")
 
-    def reserve(self, size: Int, name: str) -> Any:
+    def reserve(self, size: Int) -> Any:
         """The GM address of `size` more bytes for operands."""
-        address = self.staging(dtypes.uint8, for_operands=True).address + self._staged
         self._staged += round_up(size, BLOCK_BYTES)
-        require(
-            self._staged <= _staging_bytes(get_target()),
-            Kind.BOUNDS,
-            f"with {name}, the operands that come from UB need {self._staged} bytes of the "
-            f"workspace, and a core has {_staging_bytes(get_target())}; use smaller tensors, and "
-            "give each operand its largest tensor first",
-        )
-        return address
+        return self.staging(dtypes.uint8).address + _staging_bytes() - self._staged
 
     def stage(self, address: Int, tensor: LocalTensor) -> None:
         """Copies an operand from UB to where the cube core can read it."""

@@ -13,6 +13,7 @@ from ascdsl.adv.matmul.shapes import BlockTiling, bias_dtypes, conversion, sum_d
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
 from ascdsl.adv.matmul.worker import Option, Request, stored_transposed
 from ascdsl.adv.tiling import TCubeTiling, block_tiling
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import get_target, requested_kind, require
 from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import (
@@ -90,7 +91,7 @@ class Input:
             )
         require(self.size > 0, Kind.RANGE, f"{tensor.name} has no size; give it one")
         if self.size > self._staged_size:
-            self._staged_at = mailbox.reserve(self.size * self.dtype.sizeof(), tensor.name)
+            self._staged_at = mailbox.reserve(self.size * self.dtype.sizeof())
             self._staged_size = self.size
         mailbox.stage(self._staged_at, tensor)
         return self._staged_at
@@ -117,7 +118,9 @@ class Product:
         bias: MatmulType | None,
         config: MatmulConfig | MatmulApiStaticTiling,
     ) -> None:
-        self._static = config if isinstance(config, MatmulApiStaticTiling) else None
+        self._static = None
+        if isinstance(config, MatmulApiStaticTiling):
+            self._static = config.chosen(a, b, c, bias)
         self._config = config.cfg if isinstance(config, MatmulApiStaticTiling) else config
         self._types = a, b, c
         self._layouts = tuple(BatchLayout(kind.layout) for kind in self._types)
@@ -138,10 +141,12 @@ class Product:
         self._tile: Any = -1
         """The number of the tile that `iterate` has reached."""
 
-    @property
-    def has_static_shape(self) -> bool:
-        return self._static is not None and self._static.single_core_k != -1
+    @ascendc("InitIfStatic()")
+    def init_if_static(self) -> None:
+        if self._static is not None and self._static.single_core_k != -1:
+            self.init()
 
+    @ascendc("Init(tiling?)")
     def init(self, tiling: TCubeTiling | None = None, pipe: TPipe | None = None) -> None:
         """Takes the tiling, and with it the shapes. A full static tiling needs no other."""
         if self._static is not None:
@@ -169,6 +174,9 @@ class Product:
         self.set_org_shape(tiling.m, tiling.n, tiling.k_a, tiling.k_b)
         self.set_single_shape(tiling.single_core_m, tiling.single_core_n, tiling.single_core_k)
 
+    @ascendc(
+        "SetOrgShape(org_m, org_n, org_ka)", "SetOrgShape(org_m, org_n, org_ka, org_kb, org_kc?)"
+    )
     def set_org_shape(
         self,
         org_m: Int,
@@ -190,6 +198,7 @@ class Product:
             f"{2**_SIZE_BITS - 1}",
         )
 
+    @ascendc("SetSingleShape(single_m, single_n, single_k)")
     def set_single_shape(self, single_m: Int, single_n: Int, single_k: Int) -> None:
         """The sizes of this core's share."""
         for name, size, least in (("M", single_m, 0), ("N", single_n, 0), ("K", single_k, 1)):
@@ -202,19 +211,23 @@ class Product:
         self._m, self._n, self._k = saved(single_m, "m"), saved(single_n, "n"), saved(single_k, "k")
         self._tile = -1
 
+    @ascendc("SetTail(tail_m=, tail_n=, tail_k=)")
     def set_tail(self, tail_m: Int = -1, tail_n: Int = -1, tail_k: Int = -1) -> None:
         """The same as `set_single_shape`, with -1 for a size that stays."""
         pairs = zip((tail_m, tail_n, tail_k), (self._m, self._n, self._k), strict=True)
         self.set_single_shape(*(select(tail == -1, kept, tail) for tail, kept in pairs))
 
+    @ascendc("SetTensorA(tensor, transpose=)")
     def set_tensor_a(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
         """A is M x K, or K x M if transposed."""
         self._set_operand(self._a, self._types[0], Option.A_TRANSPOSED, tensor, transpose)
 
+    @ascendc("SetTensorB(tensor, transpose=)")
     def set_tensor_b(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
         """B is K x N, or N x K if transposed."""
         self._set_operand(self._b, self._types[1], Option.B_TRANSPOSED, tensor, transpose)
 
+    @ascendc("SetBias(tensor)")
     def set_bias(self, tensor: GlobalTensor | LocalTensor) -> None:
         """N values, which are added to every row."""
         require(
@@ -226,6 +239,7 @@ class Product:
         self._bias.set(tensor, self._mailbox)
         self._options[Option.BIAS] = True
 
+    @ascendc("DisableBias()", "ClearBias()")
     def disable_bias(self) -> None:
         self._options[Option.BIAS] = False
 
@@ -233,17 +247,20 @@ class Product:
         """The older name of `disable_bias`."""
         self.disable_bias()
 
+    @ascendc("SetQuantScalar(quant_scalar)")
     def set_quant_scalar(self, quant_scalar: Int) -> None:
         """Scales every result as this 64-bit word of Fixpipe's prescribes."""
         self._set_scaling(per_column=False)
         self._scale = integer(quant_scalar, "quant_scalar")
 
+    @ascendc("SetQuantVector(quant_vector)")
     def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
         """Scales each column as its own uint64 prescribes."""
         self._set_scaling(per_column=True)
         self._check_room(scales=True)
         self._scales.set(quant_vector, None)
 
+    @ascendc("SetHF32(enable_hf32=, trans_mode=: Int)")
     def set_hf32(self, enable_hf32: Bool = False, trans_mode: Number = 0) -> None:
         """Rounds float32 inputs to HF32: ties to even, or away from zero with `trans_mode` 1."""
         self._options[Option.HF32] = truth(enable_hf32)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ascdsl.adv.matmul.client import Matmul
 from ascdsl.adv.matmul.mailbox import Mailbox, serve
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language import builder
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import requested_kind, require
 from ascdsl.language.core import GlobalAddress, ascend_is_aic
 from ascdsl.language.scalars import select
@@ -33,20 +35,30 @@ def register_matmul(
     vector cores, through `workspace`, until they end.
     """
     pairs = _checked_pairs(pipe, workspace, (matmul, tiling, *more))
-    clients = [each for each, _ in pairs if not each.on_cube_core]
+    connect(workspace, [each for each, _ in pairs])
+    for each, its_tiling in pairs:
+        if its_tiling is None:
+            each.init_if_static()
+        else:
+            each.init(its_tiling)
+
+
+@ascendc("ascdsl::library::Connect(workspace, matmuls[count], count: int)")
+@jit
+def connect(workspace: GlobalAddress, matmuls: Sequence[Matmul]) -> bool:
+    """Returns True, unless this core has served the others and ends."""
+    clients = [each for each in matmuls if not each.on_cube_core]
     mailbox = None
     if clients and requested_kind() is not KernelKind.CUBE:
         _claim_cube_core()
         if ascend_is_aic():
             serve(workspace, [each.worker for each in clients])
             builder.exit_kernel()
-        mailbox = Mailbox(workspace)
+        mailbox = builder.shared(_CubeCore).mailbox = Mailbox(workspace)
         builder.at_exit(mailbox.close)
     for number, each in enumerate(clients, start=1):
         each.connect(mailbox, number)
-    for each, its_tiling in pairs:
-        if its_tiling is not None or each.has_static_shape:
-            each.init(its_tiling)
+    return True
 
 
 def _checked_pairs(pipe: object, workspace: object, given: tuple[Any, ...]) -> list[Any]:
@@ -69,6 +81,7 @@ def _checked_pairs(pipe: object, workspace: object, given: tuple[Any, ...]) -> l
 class _CubeCore:
     def __init__(self) -> None:
         self.serving: Any = False
+        self.mailbox: Mailbox | None = None
 
 
 def _claim_cube_core() -> None:

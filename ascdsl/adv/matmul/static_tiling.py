@@ -6,9 +6,10 @@ from typing import Any
 
 import attrs
 
-from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types
+from ascdsl.adv.matmul.config import CFG_NORM, MatmulConfig, MatmulType, check_types
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.adv.tiling import TCubeTiling
+from ascdsl.language.ascendc import in_cpp
 from ascdsl.language.builder import get_target
 from ascdsl.language.scalars import ceildiv
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -21,7 +22,7 @@ _LONGEST_PACKET = 8
 class MatmulApiStaticTiling:
     """A MatmulConfig, and those fields of a TCubeTiling that are constants. The others are -1."""
 
-    cfg: MatmulConfig = attrs.Factory(MatmulConfig)
+    cfg: MatmulConfig = CFG_NORM
     single_core_m: int = -1
     single_core_n: int = -1
     single_core_k: int = -1
@@ -32,21 +33,38 @@ class MatmulApiStaticTiling:
     depth_b1: int = -1
     step_m: int = -1
     step_n: int = -1
-    step_k_a: int = -1
-    step_k_b: int = -1
+    step_k_a: int = attrs.field(default=-1, metadata=in_cpp("stepKa"))
+    step_k_b: int = attrs.field(default=-1, metadata=in_cpp("stepKb"))
     is_bias: int = -1
     iterate_order: int = -1
-    db_l0a: int = -1
-    db_l0b: int = -1
-    db_l0c: int = -1
+    db_l0a: int = attrs.field(default=-1, metadata=in_cpp("dbL0A"))
+    db_l0b: int = attrs.field(default=-1, metadata=in_cpp("dbL0B"))
+    db_l0c: int = attrs.field(default=-1, metadata=in_cpp("dbL0C"))
+    m: int = attrs.field(default=-1, metadata=in_cpp("M"))
+    n: int = attrs.field(default=-1, metadata=in_cpp("N"))
+    k_a: int = attrs.field(default=-1, metadata=in_cpp("Ka"))
+    k_b: int = attrs.field(default=-1, metadata=in_cpp("Kb"))
+    used_core_num: int = -1
+    share_l1_size: int = -1
+
+    def _constants(self) -> dict[str, int]:
+        fields = attrs.asdict(self, recurse=False)
+        return {name: value for name, value in fields.items() if name != "cfg" and value != -1}
+
+    def chosen(
+        self, a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType | None
+    ) -> MatmulApiStaticTiling:
+        """With a core's share, it also gets the steps and buffers that it has left open."""
+        if -1 in (self.single_core_k, self.base_k):
+            return self
+        bases = {"basic_m": self.base_m, "basic_n": self.base_n, "basic_k": self.base_k}
+        config = attrs.evolve(self.cfg, single_core_k=self.single_core_k, **bases)
+        whole = _static_tiling(config, a, b, c, bias, max(self.share_l1_size, 0))
+        return attrs.evolve(whole, cfg=self.cfg, **self._constants())
 
     def completed(self, tiling: TCubeTiling | None) -> TCubeTiling:
         """Without a tiling, the whole matrices are as large as one core's share."""
-        constants = {
-            name: value
-            for name, value in attrs.asdict(self, recurse=False).items()
-            if name != "cfg" and value != -1
-        }
+        constants = self._constants()
         if tiling is not None:
             given = {name: getattr(tiling, name) for name in TCubeTiling.struct_fields}
             return TCubeTiling(**given | constants)
@@ -57,7 +75,8 @@ class MatmulApiStaticTiling:
                 "or give the Matmul a TCubeTiling too",
             )
         whole = {"m": self.single_core_m, "n": self.single_core_n}
-        return TCubeTiling(**whole, k_a=self.single_core_k, k_b=self.single_core_k, **constants)
+        whole |= dict.fromkeys(("k_a", "k_b"), self.single_core_k)
+        return TCubeTiling(**whole | constants)
 
 
 def get_matmul_api_tiling(mm_cfg: MatmulConfig, *args: Any, **kwargs: Any) -> MatmulApiStaticTiling:

@@ -108,6 +108,7 @@ class Worker:
         a, b, c = self._a, self._b, self.c_type = types
         self._c, self._bias, self._policy = c.dtype, bias, policy
         self._c0 = result_c0(c.dtype, config.is_enable_channel_split)
+        self._relu = config.enable_relu
         self.writes_ub = to_ub
         self.shared = a.ib_share and b.ib_share
         self.reads_l1 = Space.L1 in (a.space, b.space)
@@ -224,8 +225,10 @@ class Worker:
         scales, stored = self.converts(scaled=True), self.c_format(request.c_pitch)
         if scales and request.has(Option.COLUMN_SCALES):
             words = tensor_at(request.scale, dtypes.uint64, "quant_vector")[column]
-            self._engine.store(dst, stored, scales=words, sub_block=sub_block)
+            self._engine.store(dst, stored, relu=self._relu, scales=words, sub_block=sub_block)
         elif scales and (not self.converts(scaled=False) or request.has(Option.ONE_SCALE)):
-            self._engine.store(dst, stored, scale=request.scale, sub_block=sub_block)
+            self._engine.store(
+                dst, stored, relu=self._relu, scale=request.scale, sub_block=sub_block
+            )
         else:
-            self._engine.store(dst, stored, sub_block=sub_block)
+            self._engine.store(dst, stored, relu=self._relu, sub_block=sub_block)

@@ -12,6 +12,7 @@ import attrs
 from ascdsl.adv.enums import CubeFormat, ScheduleType
 from ascdsl.adv.matmul.config import MatmulType, check_types
 from ascdsl.adv.tiling import TCubeTiling
+from ascdsl.language.ascendc import ascendc
 from ascdsl.language.core import TPosition
 from ascdsl.lib.host.enums import DataType, DequantType, MatrixMadType, MatrixTraverse
 from ascdsl.lib.host.platform import PlatformAscendC, get_ascendc_platform
@@ -44,6 +45,7 @@ def _given(number: int) -> int | None:
 class MatmulApiTiling:
     """Tiles a product for one core. Setters return 0, and `get_tiling` judges them together."""
 
+    @ascendc("matmul_tiling::MatmulApiTiling(platform?)")
     def __init__(self, platform: PlatformAscendC | None = None) -> None:
         self._target = (platform or get_ascendc_platform()).target
         half = MatmulType(TPosition.GM, CubeFormat.ND, dtypes.half)
@@ -62,32 +64,38 @@ class MatmulApiTiling:
         self.reason = ""
         """Why the latest `get_tiling` returned -1."""
 
+    @ascendc("SetAType(pos, type, data_type, is_trans=)")
     def set_a_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
         self._a = _matmul_type(pos, type, data_type, is_trans)
         return 0
 
+    @ascendc("SetBType(pos, type, data_type, is_trans=)")
     def set_b_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
         self._b = _matmul_type(pos, type, data_type, is_trans)
         return 0
 
+    @ascendc("SetCType(pos, type, data_type)")
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
         self._c = _matmul_type(pos, type, data_type)
         return 0
 
+    @ascendc("SetBiasType(pos, type, data_type)")
     def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
         self._bias = _matmul_type(pos, type, data_type)
         return 0
 
+    @ascendc("EnableBias(is_bias_in=)", "SetBias(is_bias_in=)")
     def enable_bias(self, is_bias_in: bool = False) -> int:
         self._fields["is_bias"] = int(bool(is_bias_in))
         return 0
 
     set_bias = enable_bias
 
+    @ascendc("SetOrgShape(org_m_in, org_n_in, org_k_in, org_kb_in?)")
     def set_org_shape(
         self, org_m_in: int, org_n_in: int, org_k_in: int, org_kb_in: int | None = None
     ) -> int:
@@ -96,15 +104,18 @@ class MatmulApiTiling:
         self._org_shape = tuple(map(operator.index, (org_m_in, org_n_in, org_k_in, org_kb)))
         return 0
 
+    @ascendc("SetShape(m, n, k)")
     def set_shape(self, m: int, n: int, k: int) -> int:
         """The part of them that is multiplied. -1 takes a whole size."""
         self._shape = tuple(map(_given, (m, n, k)))
         return 0
 
+    @ascendc("SetFixSplit(base_m_in=, base_n_in=, base_k_in=)")
     def set_fix_split(self, base_m_in: int = -1, base_n_in: int = -1, base_k_in: int = -1) -> int:
         """Fixes sides of the base block."""
         return self._set_axes("base", base_m_in, base_n_in, base_k_in)
 
+    @ascendc("SetBufferSpace(l1_size=, l0_c_size=, ub_size=, bt_size=)")
     def set_buffer_space(
         self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
     ) -> int:
@@ -113,18 +124,22 @@ class MatmulApiTiling:
         self._spaces = dict(zip((Space.L1, Space.L0C, Space.UB, Space.BT), sizes, strict=True))
         return 0
 
+    @ascendc("SetTraverse(traverse)")
     def set_traverse(self, traverse: MatrixTraverse) -> int:
         self._fields["iterate_order"] = int(MatrixTraverse(traverse) is MatrixTraverse.FIRSTN)
         return 0
 
+    @ascendc("SetDequantType(dequant_type)")
     def set_dequant_type(self, dequant_type: DequantType) -> int:
         self._scales = DequantType(dequant_type) is DequantType.TENSOR
         return 0
 
+    @ascendc("SetMadType(mad_type)")
     def set_mad_type(self, mad_type: MatrixMadType) -> int:
         self._unmodelled["MXMODE"] = MatrixMadType(mad_type) is MatrixMadType.MXMODE
         return 0
 
+    @ascendc("SetSparse(is_sparse_in=)")
     def set_sparse(self, is_sparse_in: bool = False) -> int:
         self._unmodelled["a sparse matrix"] = is_sparse_in
         return 0
@@ -134,28 +149,51 @@ class MatmulApiTiling:
         given = kwargs.pop("config_params", args[0] if args else None)
         if not isinstance(given, MatmulConfigParams):
             given = MatmulConfigParams(*args, **{k.removesuffix("_in"): kwargs[k] for k in kwargs})
-        if given.traverse != MatrixTraverse.NOSET:
-            self.set_traverse(given.traverse)
+        self._configure(given)
 
+    @ascendc("SetMatmulConfigParams(params)")
+    def _configure(self, params: MatmulConfigParams) -> None:
+        self._set_config_fields(params.schedule_type, params.traverse)
+
+    @ascendc("SetMatmulConfigParams(_=, _=, schedule_type=, traverse=, _=)")
+    def _set_config_fields(
+        self,
+        schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT,
+        traverse: MatrixTraverse = MatrixTraverse.NOSET,
+    ) -> None:
+        if traverse != MatrixTraverse.NOSET:
+            self.set_traverse(traverse)
+
+    @ascendc("SetDoubleBuffer(_, _, _, _, _=, _=)")
+    def set_double_buffer(self, *switches: bool) -> int:
+        """As in the vendor's tiler, this has no effect."""
+        return 0
+
+    @ascendc("SetALayout(b, s, n, g, d)")
     def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
         return self._set_layout("a", b=b, s=s, n=n, g=g, d=d)
 
+    @ascendc("SetBLayout(b, s, n, g, d)")
     def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
         return self._set_layout("b", b=b, s=s, n=n, g=g, d=d)
 
+    @ascendc("SetCLayout(b, s, n, g, d)")
     def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
         return self._set_layout("c", b=b, s1=s, n=n, g=g, s2=d)
 
+    @ascendc("SetBatchNum(batch)")
     def set_batch_num(self, batch: int) -> int:
         self._fields["batch_num"] = batch
         return 0
 
+    @ascendc("SetBatchInfoForNormal(batch_a, batch_b, m, n, k)")
     def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
         self.set_a_layout(batch_a, m, 1, 1, k)
         self.set_b_layout(batch_b, n, 1, 1, k)
         self.set_c_layout(max(batch_a, batch_b), m, 1, 1, n)
         return self.set_batch_num(max(batch_a, batch_b))
 
+    @ascendc("GetTiling(&tiling)")
     def get_tiling(self, tiling: TCubeTiling) -> int:
         """Fills in `tiling` and returns 0, or leaves it alone, warns why, and returns -1."""
         if not isinstance(tiling, TCubeTiling):
@@ -172,12 +210,15 @@ class MatmulApiTiling:
             setattr(tiling, name, value)
         return 0
 
+    @ascendc("GetBaseM() -> int32_t")
     def get_base_m(self) -> int:
         return self._base(0)
 
+    @ascendc("GetBaseN() -> int32_t")
     def get_base_n(self) -> int:
         return self._base(1)
 
+    @ascendc("GetBaseK() -> int32_t")
     def get_base_k(self) -> int:
         return self._base(2)
 
@@ -244,21 +285,25 @@ class MatmulApiTiling:
 class MultiCoreMatmulTiling(MatmulApiTiling):
     """Also splits the product between cores: vector cores in a mixed kernel, else cube cores."""
 
+    @ascendc("matmul_tiling::MultiCoreMatmulTiling(platform?)")
     def __init__(self, platform: PlatformAscendC | None = None) -> None:
         super().__init__(platform)
         self._cores = self._target.cube_cores
 
+    @ascendc("SetDim(dim)")
     def set_dim(self, dim: int) -> int:
         """The most cores to use. The tiling's `used_core_num` says how many are."""
         self._cores = operator.index(dim)
         return 0
 
+    @ascendc("SetSingleShape(single_m_in=, single_n_in=, single_k_in=)")
     def set_single_shape(
         self, single_m_in: int = -1, single_n_in: int = -1, single_k_in: int = -1
     ) -> int:
         """Fixes sides of a core's share."""
         return self._set_axes("single", single_m_in, single_n_in, single_k_in)
 
+    @ascendc("SetSingleRange(max_m=, max_n=, max_k=, min_m=, min_n=, min_k=)")
     def set_single_range(
         self,
         max_m: int = -1,
@@ -273,17 +318,21 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
             axis.most_single, axis.least_single = math.inf if most == -1 else most, max(least, 1)
         return 0
 
+    @ascendc("SetAlignSplit(align_m, align_n, align_k)")
     def set_align_split(self, align_m: int, align_n: int, align_k: int) -> int:
         """Makes a core's share a multiple of these."""
         return self._set_axes("single_multiple", align_m, align_n, align_k)
 
+    @ascendc("EnableMultiCoreSplitK(flag)", "SetSplitK(flag)")
     def enable_multi_core_split_k(self, flag: bool) -> None:
         """The kernel must then clear C, and add to it with `en_atomic=1`."""
         self._split_k = flag
 
+    @ascendc("GetSingleShape(&m, &n, &k) -> 0")
     def get_single_shape(self) -> tuple[int, int, int] | None:
         return self._solution.singles if self._solution else None
 
+    @ascendc("GetCoreNum(&cores, &along_m, &along_n) -> 0")
     def get_core_num(self) -> tuple[int, int, int] | None:
         """The cores in all, along M and along N."""
         if not self._solution:

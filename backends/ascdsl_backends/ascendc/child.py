@@ -11,7 +11,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,6 +27,9 @@ _POLL_SECONDS = 0.2
 
 
 class Child:
+    serve_host: Callable[[dict[str, Any]], None]
+    """Carries out a call of the host code into a library."""
+
     def __init__(
         self,
         process: subprocess.Popen[bytes],
@@ -62,7 +65,12 @@ class Child:
 
     def next_launch(self) -> dict[str, Any] | None:
         """Lets the host code run until it launches a kernel, or ends."""
-        return self._read_log() if self.handed_over() else None
+        while message := self._read_log() if self.handed_over() else None:
+            if "host_call" not in message:
+                break
+            self.serve_host(message)
+            self.command(protocol.TURN)
+        return message
 
     def form(self, number: int) -> dict[str, Any]:
         if number >= len(self._forms):

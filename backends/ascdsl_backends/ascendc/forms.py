@@ -65,8 +65,8 @@ class CallSites:
             start = self._routines.compile(form, self.catalog.kind, self._call(form))
             entry = protocol.ASKS_FOR_ROUTINE, 0, start
         elif "routine" in form:
-            issue = self._routines.issue(form, self._call(form))
-            entry = protocol.action_of(issue), 0, stream.add_site(IssueSite.of(issue))
+            site = self._routines.issue(form, self._call(form))
+            entry = protocol.action_of(site.issue), 0, stream.add_site(site)
         else:
             site = self._matched(form)
             entry = protocol.action_of(site.issue), 0 if site.dynamic else 3, stream.add_site(site)

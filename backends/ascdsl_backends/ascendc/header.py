@@ -43,8 +43,11 @@ def generated_headers() -> dict[str, str]:
     }
 
 
-def library_header(libraries: Libraries, declared: Collection[str]) -> str:
-    return _guarded("LIBRARY", ['#include "ascdsl/library.h"', libraries.header(declared)])
+def library_headers(libraries: Libraries, declared: Collection[str]) -> dict[str, str]:
+    return {
+        f"ascdsl/generated_{name}.h": _guarded(name.upper(), ['#include "ascdsl/library.h"', text])
+        for name, text in libraries.headers(declared).items()
+    }
 
 
 def target_header(target: Target) -> str:

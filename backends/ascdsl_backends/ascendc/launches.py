@@ -46,6 +46,7 @@ class Process:
         self._spin_loops = SpinLoops(executable.source)
         session = builder.toolchain.libraries.session(target)
         self._routines = Routines(session, target, child.shared, child.places)
+        child.serve_host = self._routines.serve_host
         self._kernels: dict[tuple[str, int, int], tuple[KernelDeclaration, KernelKind]] = {}
         self._known: dict[tuple[str, KernelKind], CallSites] = {}
 
@@ -168,4 +169,6 @@ def _kind_for(source: Source) -> KernelKind:
             owners = {Space.L0C} if Space.L0C in spaces else spaces - {Space.GM}
             units.setdefault(overload.function, set()).update(space.unit for space in owners)
     cube, vector = ({unit} in units.values() for unit in Unit)
+    cube |= bool(called & {"SetTensorA", "RegisterMatmuls"})
+    vector |= "RegisterMatmuls" in called
     return KernelKind.MIX_1_2 if cube and vector else KernelKind.CUBE if cube else KernelKind.VECTOR

@@ -48,10 +48,13 @@ class Routine:
 class Session(Protocol):
     def compile(self, request: Request) -> Routine: ...
     def in_cpp_words(self, message: str) -> str: ...
+    def call_host(
+        self, function: int, constants: Sequence[int], values: Sequence[int]
+    ) -> list[int]: ...
 
 
 class Libraries(Hashable, Protocol):
-    def header(self, declared: Collection[str]) -> str:
-        """Declares them all, but for the enums and structs with these names."""
+    def headers(self, declared: Collection[str]) -> dict[str, str]:
+        """Declare them all, but for the enums and structs with these names."""
 
     def session(self, target: Target) -> Session: ...

@@ -21,7 +21,7 @@ from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space, Unit
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.ir import Issue, Ref
+from ascdsl_isa.program.ir import Ref
 from ascdsl_isa.program.scalar import Array, Reg
 from ascdsl_isa.program.traversal import refs
 
@@ -32,6 +32,7 @@ class Routines:
     def __init__(self, session: Session, target: Target, shared: NDArray, places: Places) -> None:
         self._session, self._target, self._places = session, target, places
         self._memory = shared[protocol.ROUTINES_START : protocol.DEVICE_START // 2].view(np.int64)
+        self._results = shared[protocol.RINGS_START : protocol.ROUTINES_START].view(np.int64)
         self._used = 0
         self._known: dict[int, tuple[Code, int]] = {}
         """Each with the number of frames that its sites have from the first call."""
@@ -55,12 +56,22 @@ class Routines:
         self._known[start] = code, len(site.frames)
         return start
 
+    def serve_host(self, message: Mapping[str, Any]) -> None:
+        """Leaves the results where the rings lie while a kernel runs."""
+        function, *constants = message["host_call"]
+        try:
+            words = self._session.call_host(function, constants, message["values"])
+        except Fault as fault:
+            worded = Fault(fault.kind, self._session.in_cpp_words(fault.message))
+            raise KernelError([worded.at(self._places.site(message["place"]))]) from None
+        self._results[: 1 + len(words)] = len(words), *words
+
     def site(self, form: Mapping[str, Any], call: Site) -> Site:
         """The place in the library, as reached from this call."""
         code, frames = self._known[form["routine"]]
         return Site((*code.places[form["step"]].frames[:-frames], *call.frames))
 
-    def issue(self, form: Mapping[str, Any], call: Site) -> Issue:
+    def issue(self, form: Mapping[str, Any], call: Site) -> IssueSite:
         """Raises a Fault if the routine stopped at this step."""
         code = self._known[form["routine"]][0]
         now = code.operations[form["step"]]
@@ -68,9 +79,10 @@ class Routines:
             registers = typed(np.array(form["registers"]))
             fault = describe(Stop(form["stop"]), code, now, registers, Settings())
             raise Fault(fault.kind, self._worded(fault.message, form))
-        issue = code.sites[now.c].issue
+        issue, polling = code.sites[now.c].issue, code.sites[now.c].polling
         operands = tuple((name, self._renamed(given, form)) for name, given in issue.operands)
-        return attrs.evolve(issue, operands=operands, site=self.site(form, call))
+        issue = attrs.evolve(issue, operands=operands, site=self.site(form, call))
+        return IssueSite.of(issue, polling=polling)
 
     def _renamed(self, given: Any, form: Mapping[str, Any]) -> Any:
         if isinstance(given, tuple):

@@ -21,7 +21,7 @@ from ascdsl_isa.instructions.uncached import ReadGmByPassDCache, ScalarAtomic
 from ascdsl_isa.program.ir import Issue
 
 _ATOMIC = r"Atomic(?:Add|Max|Min|Exch|Cas)"
-_OBSERVING = re.compile(rf"{_ATOMIC}|IBSet|IBWait|GroupBarrier|WaitPreBlock")
+_OBSERVING = re.compile(rf"{_ATOMIC}|IBSet|IBWait|GroupBarrier|WaitPreBlock|RegisterMatmuls")
 _READS = {
     "atomic": re.compile(rf"\b{_ATOMIC}\b"),
     "uncached": re.compile(r"\bReadGmByPassDCache\b"),

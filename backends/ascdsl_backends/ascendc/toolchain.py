@@ -16,7 +16,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from ascdsl_backends.ascendc.header import generated_headers, library_header
+from ascdsl_backends.ascendc.header import generated_headers, library_headers
 from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.project import UnusableSetup
 from ascdsl_backends.ascendc.vocabulary import VENDOR
@@ -184,9 +184,10 @@ def _library_files(libraries: Libraries) -> Mapping[str, bytes]:
         for path in sorted(_HERE.glob(pattern))
     }
     files |= {f"include/{name}": text.encode() for name, text in generated_headers().items()}
-    declared = set(_DECLARED_TYPE.findall(b"".join(files.values()).decode()))
-    files["include/ascdsl/generated_library.h"] = library_header(libraries, declared).encode()
-    return files
+    basic = b"".join(text for name, text in files.items() if name.startswith("include/ascdsl/"))
+    declared = set(_DECLARED_TYPE.findall(basic.decode()))
+    written = library_headers(libraries, declared)
+    return files | {f"include/{name}": text.encode() for name, text in written.items()}
 
 
 def _last_use(path: Path) -> float:

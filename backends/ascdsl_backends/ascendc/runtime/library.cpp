@@ -1,6 +1,9 @@
 // A call into a library. The simulator compiles each function into a routine when it is first
 // called with some constants, and from then on the call stays in this process.
+#include <sys/mman.h>
+
 #include <cstring>
+#include <iostream>
 #include <unordered_map>
 
 #include "ascdsl/queues.h"
@@ -16,6 +19,15 @@ Call::Buffers& BuffersOfThisCore()
 {
     ThisCore();
     return running->call;
+}
+
+Call::Buffers& BuffersOfTheHost()
+{
+    if (running) {
+        Fail("type", "a kernel calls a function of the host; call it before the launch, and pass its result");
+    }
+    static auto& buffers = *new Call::Buffers;
+    return buffers;
 }
 
 // Asks the simulator for the routine. Cores that ask in the same turn share the request.
@@ -76,6 +88,13 @@ int Call::Length(int64_t count)
     return count;
 }
 
+void Call::Pointer(const void* pointer)
+{
+    Tensor tensor{};
+    tensor.space = Space::GM, tensor.base = reinterpret_cast<int64_t>(pointer);
+    Value(BaseOf(tensor));
+}
+
 void Call::Add(const Tensor& tensor)
 {
     Type(tensor.dtype);
@@ -104,6 +123,31 @@ void Call::Run()
 {
     buffers_.names.push_back(Here());
     RunRoutine(RoutineFor(buffers_), buffers_);
+    UpdateObjects();
+}
+
+HostCall::HostCall(int64_t function) : Call(BuffersOfTheHost())
+{
+    buffers_.constants = {function};
+    buffers_.values = buffers_.names = {};
+    buffers_.objects.clear();
+}
+
+void HostCall::Run()
+{
+    mprotect(Shared(), kDeviceStart / 2, PROT_READ | PROT_WRITE);
+    std::cout.flush();
+    fflush(nullptr);
+    Send("{\"host_call\":" + Listed(buffers_.constants) + ",\"values\":" + Listed(buffers_.values) +
+         ",\"place\":" + std::to_string(Here()) + "}");
+    Converse();
+    const int64_t* words = reinterpret_cast<int64_t*>(Shared() + kRingsStart);
+    buffers_.results.assign(words + 1, words + 1 + words[0]);
+    UpdateObjects();
+}
+
+void Call::UpdateObjects()
+{
     for (Object* object : buffers_.objects) {
         object->layout = Result();
         const int64_t length = Result();
@@ -123,6 +167,15 @@ void Call::Result(Tensor& tensor)
     tensor.size = Result();
     tensor.offset = Result();
     tensor.origin = buffers_.names.front();
+}
+
+void SaveTiling(const void* tiling, size_t bytes, void* buffer, size_t room)
+{
+    if (room < bytes) {
+        Fail("bounds", "SaveToBuffer is given %zu bytes, but the tiling has %zu; give it GetDataSize() bytes",
+             room, bytes);
+    }
+    memcpy(buffer, tiling, bytes);
 }
 
 void EndLibraries()
