@@ -286,7 +286,7 @@ class ArrayPassing(Passing):
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
         each = " ".join(self.item.send(f"{'*' * self._of_objects}{text}[at]", constant))
-        yield f"for (int at = 0, count = call.Length({self.length}); at < count; ++at) {{ {each} }}"
+        yield f"for (int at = 0, end = call.Length({self.length}); at < end; ++at) {{ {each} }}"
 
     def read(self, reader: Reader, constant: bool) -> Any:
         return [self.item.read(reader, constant) for _ in range(reader.constant())]
