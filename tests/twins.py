@@ -1,16 +1,13 @@
 """Launches a Python kernel, or the C++ kernel of the same name, with the same arguments."""
 
-import contextlib
 import re
 import shutil
-from unittest import mock
 
 import numpy as np
 import pytest
 
 from ascdsl.bridge import run_source
 from ascdsl.runtime.settings import current_options
-from ascdsl_backends.ascendc import runner
 
 HOST = """
 struct Argument {
@@ -55,10 +52,10 @@ def in_python(kernel, *arguments, blocks=1):
 class CppTwins:
     """All the kernels of one file. It is built once for each target."""
 
-    def __init__(self, file, folder, stack):
+    def __init__(self, file, folder):
         if not (shutil.which("g++") or shutil.which("clang++")):
             pytest.skip("needs a C++ compiler")
-        self._folder, self._stack, self._built = folder, stack, {}
+        self._folder = folder
         launches = ""
         for name, given in re.findall(r"^__global__ .* void (\w+)\((.*)\)", file.read_text(), re.M):
             passed = ", ".join(f"a[{at}]" for at in range(given.count(",") + 1))
@@ -78,22 +75,13 @@ class CppTwins:
         words = [next(paths) if isinstance(each, np.ndarray) else int(each) for each in arguments]
         words = map(str, [getattr(kernel, "__name__", kernel), blocks, *words])
         options, reports = current_options(), []
-        with mock.patch.object(runner, "built", self._build):
-            run_source(
-                self._main, options.target, options.settings, reports.append, arguments=list(words)
-            )
+        run_source(
+            self._main, options.target, options.settings, reports.append, arguments=list(words)
+        )
         for path, array in arrays.items():
             array[...] = np.fromfile(path, array.dtype).reshape(array.shape)
         (report,) = reports
         return report
-
-    def _build(self, file, target, *rest, build=runner.built):
-        if target.name not in self._built:
-            (folder := self._folder / target.name).mkdir()
-            self._built[target.name] = self._stack.enter_context(
-                build(file, target, *rest[:-1], folder)
-            )
-        return contextlib.nullcontext(self._built[target.name])
 
 
 def both_languages(file):
@@ -101,10 +89,8 @@ def both_languages(file):
 
     @pytest.fixture(scope="session", params=["python", "c++"])
     def launch(request, tmp_path_factory):
-        with contextlib.ExitStack() as stack:
-            if request.param == "python":
-                yield in_python
-            else:
-                yield CppTwins(file, tmp_path_factory.mktemp("twins"), stack)
+        if request.param == "python":
+            return in_python
+        return CppTwins(file, tmp_path_factory.mktemp("twins"))
 
     return launch

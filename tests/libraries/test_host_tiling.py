@@ -116,7 +116,7 @@ def test_a_part_of_the_matrices_is_tiled_for_one_core():
         ("set_b_type", (GM, ND, host.DataType.DT_INT8), "B holds int8"),
         ("set_c_type", (GM, ND, host.DataType.DT_INT32), "C holds int32"),
         ("set_bias_type", (GM, ND, host.DataType.DT_BF16), "the bias holds bfloat16"),
-        ("set_a_type", (GM, host.CubeFormat.NZ, host.DataType.DT_FLOAT16), "NZ format"),
+        ("set_a_type", (GM, host.CubeFormat.ZN, host.DataType.DT_FLOAT16), "ZN format"),
         ("set_sparse", (True,), "sparse"),
         ("enable_multi_core_split_k", (True,), "a bias with K split"),
     ],

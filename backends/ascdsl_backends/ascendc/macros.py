@@ -29,7 +29,8 @@ def predefined(target: Target, unit: Unit, file: Path, text: str, given: Mapping
     generation, core = _GENERATIONS[target.arch], "CUBE" if unit is Unit.AIC else "VEC"
     flags = [f"__DAV_C{generation}__", f"__DAV_C{generation}_{core}__", f"__DAV_{core}__"]
     # Only a test's own file takes these. Kernels in other files keep the branches of the chip.
-    flags += ["ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__"] if "ICPU_RUN_KF" in text else []
+    is_test = "ICPU_RUN_KF" in text and "<<<" not in text
+    flags += ["ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__"] if is_test else []
     macros: dict[str, object] = {"__CCE_AICORE__": generation, **dict.fromkeys(flags, 1)}
     dtypes = _dtypes_both_ways(given)
     # In a .asc file the vendor's DT_FLOAT is an enumerator, and in an operator's file a macro.
