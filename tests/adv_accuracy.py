@@ -30,6 +30,7 @@ class Case(NamedTuple):
     limit: float = np.inf
     call: Callable | None = None
     sources: int = 1
+    target: str = "dav-2201"
 
 
 def each(function):
@@ -92,7 +93,7 @@ CASES = {
     "faster_gelu": Case(lambda x: x * sigmoid(1.702 * x), 4, 0.125),
     "faster_gelu_v2": Case(faster_gelu_v2, 8, 0.25),
     "floor": Case(np.floor, 0),
-    "fma": Case(lambda a, b, c: a * b + c, 0.5, sources=3),
+    "fma": Case(lambda a, b, c: a * b + c, 0.5, sources=3, target="dav-3510"),
     "fmod": Case(np.fmod, 0, sources=2),
     "frac": Case(lambda x: x - np.trunc(x), 0),
     "geglu": Case(lambda a, b: a * gelu(b), 32, limit=4, sources=2),
@@ -165,6 +166,7 @@ def row(name, errors):
     case, (call, _, algorithm) = CASES[name], name.partition(", ")
     floor = f"2^{math.log2(case.floor):.0f}" if 0 < case.floor < 0.1 else case.floor
     notes = [f"With {algorithm}."] * bool(algorithm)
+    notes += [f"On {case.target}."] * (case.target != "dav-2201")
     notes += [f"Inputs within {case.limit}."] * (case.limit < np.inf)
     notes += [f"Absolute below {floor}."] * bool(floor)
     figures = " | ".join(f"{error:.1f}" for error in errors)
@@ -172,7 +174,7 @@ def row(name, errors):
 
 
 def measure(name):
-    with asc.options(target="dav-2201"):
+    with asc.options(target=CASES[name].target):
         return [worst_error(name, dtype) for dtype in (np.float16, np.float32)]
 
 

@@ -17,7 +17,6 @@ from ascdsl.adv.lanewise.values import (
     is_infinite,
     is_zero,
     ln,
-    multiply_add,
     negative,
     polynomial,
     sign_bit,
@@ -147,12 +146,16 @@ def tan(x: Value) -> Value:
     return sin(x) / cos(x)
 
 
+def _high_half(x: Value) -> Value:
+    return (x.view(uint32) >> 12 << 12).view(float32)
+
+
 def reduced_angle(x: Value) -> Value:
     """An angle within the range of `sin` that has the same sine and cosine (Payne and Hanek).
 
     Twelve bits of x times twelve of 1 / 2 pi are exact. Their fractions add up in an int32.
     """
-    high = (x.view(uint32) >> 12 << 12).view(float32)
+    high = _high_half(x)
     fractions = []
     for part in (high, x - high):
         scaled = part * 2.0**-80  # the last pieces alone are too small for a float32
@@ -247,14 +250,19 @@ def integer_power(base: Value, exponent: Value) -> Value:
 
 
 def fmod(x: Value, y: Value, rounds: int) -> Value:
-    """Exact while the quotient has at most `22 * rounds` bits."""
+    """Exact while the quotient has at most `11 * rounds` bits.
+
+    Each round finds 11 of them, whose products with the two halves of the divisor are exact.
+    """
     size, rest = abs(y), abs(x)
     for round_ in reversed(range(rounds)):
         divisor = size
-        for places in range(22 * round_, 0, -110):
+        for places in range(11 * round_, 0, -110):
             divisor = divisor * 2.0 ** min(places, 110)
         times = (rest / divisor).rounded(RoundMode.CAST_TRUNC)
-        rest = multiply_add(times, -divisor.at_most(_LARGEST), rest)
+        divisor = divisor.at_most(_LARGEST)
+        high = _high_half(divisor)
+        rest = rest - times * high - times * (divisor - high)
     return with_sign(abs(rest + (size & negative(rest + 0))), x)
 
 

@@ -256,7 +256,7 @@ def fmod(
 ) -> None:
     """dst = src0 - trunc(src0 / src1) * src1, exactly."""
     expect("fmod", FLOATS, dst=dst, src0=src0, src1=src1)
-    sources = [src0, src1, 2 if dst.dtype is half else 13]
+    sources = [src0, src1, 4 if dst.dtype is half else 26]
     each_element("fmod", "Fmod", approximations.fmod, dst, sources, count, temp_buffer)
 
 
@@ -284,8 +284,10 @@ def fma(
     temp_buffer: LocalTensor | None = None,
     config: structs.FmaConfig | None = None,
 ) -> None:
-    """dst = src0 * src1 + src2, without rounding the product."""
+    """dst = src0 * src1 + src2, without rounding the product. Only dav-3510 has it."""
     expect("fma", FLOATS, dst=dst, src0=src0, src1=src1, src2=src2)
+    if get_target().arch == 2201:
+        raise Fault(Kind.TYPE, "fma needs dav-3510; use mul_add_dst, which rounds the product")
 
     def formula(a: Value, b: Value, c: Value) -> Value:
         return values.multiply_add(a, b, c) * 1  # the sum builds up apart from dst

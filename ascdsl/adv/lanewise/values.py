@@ -147,7 +147,7 @@ def gathered(table: LocalTensor, index: Value) -> Value:
 
 
 def multiply_add(a: Value, b: Value, c: Value) -> Value:
-    """`a * b + c`, rounded once."""
+    """`a * b + c`. dav-3510 rounds it once, and dav-2201 rounds the product too."""
     return Value(c.dtype, vector.mul_add_dst, (c, a, b))
 
 
