@@ -20,8 +20,8 @@ import numpy as np
 
 import ascdsl as asc
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "samples"))
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "samples" / "llm"))
+SAMPLES = Path(__file__).resolve().parent.parent / "samples"
+sys.path[:0] = [str(SAMPLES / folder) for folder in ("", "llm", "mixed")]
 
 import irregular
 import matmuls
