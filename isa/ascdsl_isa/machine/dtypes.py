@@ -38,7 +38,7 @@ class DType:
 
     def sizeof(self) -> int:
         """Bytes per element; 1 for a 4-bit type, as in C++."""
-        return max(self.bits // 8, 1)
+        return self.bits // 8 or 1
 
     def bytes(self, count: int) -> int:
         """Bytes that `count` packed elements occupy."""

@@ -12,7 +12,7 @@ from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine.core import Space, State
-from ascdsl_isa.program.ir import Issue, Ref
+from ascdsl_isa.program.ir import ZERO, Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
 
 Evaluate: TypeAlias = Callable[[Expr], int | float]
@@ -33,16 +33,42 @@ def bind(
     Values, and the base, size and offset of a dynamic tensor, are never evaluated. The tensors
     in `relocated` get their places in it, from 1, as their `relocation`.
     """
+    return Binder(issue, relocated).bind(evaluate, state or {})
 
-    def concrete(operand: Operand, given: Any) -> Any:
+
+class Binder:
+    """Does what `bind` does, again and again. An operand that cannot vary is converted once."""
+
+    def __init__(self, issue: Issue, relocated: Sequence[Ref] = ()) -> None:
+        self._issue, self._given = issue, dict(issue.operands)
+        self._relocations = {ref: number for number, ref in enumerate(relocated, 1)}
+        self._fields: dict[str, Any] = {}
+        self._varying: Sequence[Operand] = issue.instruction.operands
+
+    def bind(self, evaluate: Evaluate, state: Mapping[State, int]) -> Instruction:
+        issue, first = self._issue, not self._fields
+
+        def concrete(operand: Operand, given: Any) -> Any:
+            if operand.role is Role.TENSOR:
+                relocation = self._relocations.get(given, 0)
+                dynamic = given and is_dynamic(issue, given)
+                return given and _tensor(operand, given, evaluate, dynamic, relocation)
+            if operand.role is Role.NUMBER:
+                return checked_number(issue.instruction, operand, evaluate(given))
+            return given if operand.role is Role.CONSTANT else None
+
+        self._fields |= _converted(self._varying, self._given, concrete, state)
+        if first:
+            self._varying = list(filter(self._may_vary, self._varying))
+        return issue.instruction(**self._fields)
+
+    def _may_vary(self, operand: Operand) -> bool:
+        if operand.state is not None or operand.many:
+            return True
+        given = self._given[operand.name]
         if operand.role is Role.TENSOR:
-            relocation = relocated.index(given) + 1 if given in relocated else 0
-            return given and _tensor(operand, given, evaluate, is_dynamic(issue, given), relocation)
-        if operand.role is Role.NUMBER:
-            return checked_number(issue.instruction, operand, evaluate(given))
-        return given if operand.role is Role.CONSTANT else None
-
-    return _build(issue, concrete, state or {})
+            return bool(given) and not (is_dynamic(self._issue, given) and given.which == ZERO)
+        return operand.role is Role.NUMBER and not isinstance(given, Const)
 
 
 def sketch(issue: Issue, *, checked: bool = True) -> Instruction:
@@ -92,16 +118,25 @@ def _is_enum(operand: Operand) -> bool:
 def _build(
     issue: Issue, convert: Callable[[Operand, Any], Any], state: Mapping[State, int]
 ) -> Instruction:
-    given = dict(issue.operands)
+    operands = issue.instruction.operands
+    return issue.instruction(**_converted(operands, dict(issue.operands), convert, state))
+
+
+def _converted(
+    operands: Sequence[Operand],
+    given: Mapping[str, Any],
+    convert: Callable[[Operand, Any], Any],
+    state: Mapping[State, int],
+) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for operand in issue.instruction.operands:
+    for operand in operands:
         if operand.state is not None:
             fields[operand.name] = state.get(operand.state, 0)
         elif operand.many:
             fields[operand.name] = tuple(convert(operand, each) for each in given[operand.name])
         else:
             fields[operand.name] = convert(operand, given[operand.name])
-    return issue.instruction(**fields)
+    return fields
 
 
 def _tensor(

@@ -245,9 +245,11 @@ class Definedness:
 
     def _find_maker(self, rows: Array[Row], byte: int) -> int | None:
         """The origin of an on-chip byte that a recent row left undefined without reading any."""
-        earlier = rows[:-1]
-        for row in earlier[earlier["block"] == rows[-1].block][::-1]:
-            for step in self._launch.catalog.entries[row.op].operation.steps:
+        earlier, entries = rows[:-1], self._launch.catalog.entries
+        makes = self._shadow.ops["erases"][earlier["op"]] | earlier["tainted"]
+        for index in np.flatnonzero(makes & (earlier["block"] == rows[-1].block))[::-1]:
+            row = earlier[index]
+            for step in entries[row.op].operation.steps:
                 if row.tainted or (isinstance(step, Fill) and not step.defined):
                     places = (self._place(row, region) for region in step.writes)
                     if any(place.buffer is None and place.holds(byte) for place in places):

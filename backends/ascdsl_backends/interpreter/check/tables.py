@@ -42,7 +42,8 @@ class Tables:
         self.bits: dict[IssueSite, int] = {}
         """The user's waits and barriers."""
         self.scalar_stores = False
-        self._first_offsets: dict[tuple[Axis, ...], int] = {}
+        self._listed: dict[tuple[Axis, ...], tuple[int, int, int]] = {}
+        """For some axes: their first offset, the number of offsets, and their period."""
 
     def add(self, entry: Entry) -> None:
         operation, issued = entry.operation, self._catalog.ops.array[self.ops.count]
@@ -53,10 +54,11 @@ class Tables:
         # The chip itself orders the registers in which vector instructions leave results.
         racing = [each for each in operation.footprint if each.region.space is not Space.SPR]
         parts = {access: self._add_part(access) for access in racing}
-        first_effect = self.effects.count
-        for step, access, how in _effects(operation):
-            part = parts[access] if access in parts else self._add_part(access)
-            self.effects.append(step=step, part=part, how=how)
+        effects = [
+            (step, parts[access] if access in parts else self._add_part(access), how)
+            for step, access, how in _effects(operation)
+        ]
+        gm, gm_low = issued.gm, issued.dynamic_low
         role = _role(operation.sync)
         self.ops.append(
             role=role,
@@ -64,16 +66,17 @@ class Tables:
             channel=issued.channel,
             first_part=min(parts.values(), default=0),
             parts=len(parts),
-            first_effect=first_effect,
-            effects=self.effects.count - first_effect,
+            first_effect=self.effects.extend(effects),
+            effects=len(effects),
+            erases=any(how == shapes.ERASE for _, _, how in effects),
             in_gm=issued.dynamic_in_gm,
             writes_gm=issued.dynamic_writes or role == records.FLUSH_LINE,
-            gm_low=issued.dynamic_low,
-            gm_high=max(issued.dynamic_high, issued.dynamic_low + 1),
+            gm_low=gm_low,
+            gm_high=max(issued.dynamic_high, gm_low + 1),
             scalar=scalar,
-            cached=issued.gm.cached,
-            polls=issued.gm.polling == Polling.POLLS,
-            observes=issued.gm.polling >= Polling.USED_ATOMIC,
+            cached=gm.cached,
+            polls=gm.polling == Polling.POLLS,
+            observes=gm.polling >= Polling.USED_ATOMIC,
             small_mmad=any(map(_is_small_mmad, operation.steps)),
             room=1 + sum(_most_visits(access.region) for access in racing),
             bit=self._bit(entry),
@@ -84,11 +87,13 @@ class Tables:
         """The longest axis is kept as a count and a pitch, and the others are listed."""
         region = access.region
         *others, (count, pitch) = sorted(region.axes) or [(1, 0)]
-        if (key := tuple(others)) not in self._first_offsets:
+        if (key := tuple(others)) not in self._listed:
             starts = np.zeros(1, np.int64)
             for n, apart in others:
                 starts = np.add.outer(starts, np.arange(n) * apart).ravel()
-            self._first_offsets[key] = self.offsets.extend(starts)
+            period = math.gcd(*(apart for _, apart in others))
+            self._listed[key] = self.offsets.extend(starts), len(starts), period
+        first_offset, offsets, period = self._listed[key]
         self.accesses.append(access)
         low, high = region.hull
         return self.parts.append(
@@ -102,9 +107,9 @@ class Tables:
             run=region.run,
             count=count,
             pitch=pitch,
-            first_offset=self._first_offsets[key],
-            offsets=math.prod(n for n, _ in others),
-            period=math.gcd(*(apart for _, apart in others)),
+            first_offset=first_offset,
+            offsets=offsets,
+            period=period,
         )
 
     def _bit(self, entry: Entry) -> int:

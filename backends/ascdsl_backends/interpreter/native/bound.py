@@ -7,6 +7,7 @@ that only when an array is replaced. A caller in compiled code need not import t
 from __future__ import annotations
 
 import ctypes
+import itertools
 from collections.abc import Callable
 from operator import is_
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -54,7 +55,7 @@ class BoundLoop(Generic[_Arrays]):
 
 def _leaves(arrays: tuple[Any, ...]) -> list[object]:
     if isinstance(arrays[0], tuple):
-        return [leaf for part in arrays for leaf in part]
+        return list(itertools.chain(*arrays))
     return list(arrays)
 
 

@@ -6,8 +6,10 @@ A record is declared once, as a class. mypy checks its fields, and its numpy dty
 from __future__ import annotations
 
 import functools
+import operator
+import struct
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Generic, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -58,6 +60,7 @@ else:
 
 
 _LAYOUTS: dict[type, np.dtype[Any]] = {}
+_EIGHT_BYTES = str.maketrans("lL", "qQ")
 
 
 class Record(_RecordBase):
@@ -78,8 +81,11 @@ class Record(_RecordBase):
 
 
 def _field(name: str, dtype: np.dtype[Any]) -> property:
+    number = {"b": bool, "i": int, "u": int, "f": float}.get(dtype.kind)
+
     def get(record: Any) -> Any:
-        return record[name].view(dtype.base) if dtype.kind == "V" else record[name].item()
+        held = record[name]
+        return number(held) if number else held.view(dtype.base) if dtype.base.names else held
 
     def put(record: Any, value: object) -> None:
         record[name] = value
@@ -133,6 +139,30 @@ def grown(array: Array[_Item], length: int) -> Array[_Item]:
     return typed(longer)
 
 
+_Packer: TypeAlias = Callable[[Any, int, dict[str, Any]], None]
+
+
+@functools.cache
+def _packer(kind: type, names: tuple[str, ...]) -> _Packer:
+    """Writes these fields of a record at a byte offset, many times quicker than numpy does."""
+    fields: Any = dtype_of(kind).fields
+    in_order = sorted(names, key=lambda name: fields[name][1])
+    layout, end = "=", 0
+    for dtype, offset in map(fields.get, in_order):
+        code = f"{dtype.itemsize}s" if dtype.kind == "V" else dtype.char.translate(_EIGHT_BYTES)
+        layout, end = f"{layout}{offset - end}x{code}", offset + dtype.itemsize
+    pack = struct.Struct(layout).pack_into
+    pick = operator.itemgetter(*in_order) if names[1:] else dict.values
+    compound = [(name, fields[name][0].base) for name in names if fields[name][0].kind == "V"]
+
+    def write(memory: Any, offset: int, values: dict[str, Any]) -> None:
+        for name, dtype in compound:
+            values[name] = np.array(values[name], dtype).tobytes()
+        pack(memory, offset, *pick(values))
+
+    return write
+
+
 class Table(Generic[_Item]):
     """An array that grows at the end. Growing replaces `array`, so read it afresh."""
 
@@ -145,22 +175,23 @@ class Table(Generic[_Item]):
     def __init__(self, kind: type, capacity: int = 64) -> None:
         self.array: Array[_Item] = zeros(kind, capacity)
         self.count = 0
+        self._kind = kind
 
     def reserve(self, count: int) -> int:
         """Adds `count` zeroed items, and returns the index of the first."""
         first = self.count
         self.count += count
-        self.array = grown(self.array, self.count)
+        if self.count > len(self.array):
+            self.array = grown(self.array, 2 * self.count)
         return first
 
     def append(self, **fields: Any) -> int:
         index = self.reserve(1)
-        item: Any = self.array[index]
-        for name, value in fields.items():
-            item[name] = value
+        _packer(self._kind, tuple(fields))(self.array, index * self.array.itemsize, fields)
         return index
 
     def extend(self, items: Any) -> int:
         first = self.reserve(len(items))
-        self.array[first : self.count] = items
+        if first < self.count:
+            self.array[first : self.count] = items
         return first

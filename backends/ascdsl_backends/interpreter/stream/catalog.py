@@ -30,7 +30,7 @@ from ascdsl_isa.instructions.definition.operation import Operation, elaborate
 from ascdsl_isa.instructions.synchronisation import spelled_out
 from ascdsl_isa.machine.core import KernelKind, Space, State
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.binding import Evaluate, bind, sketch
+from ascdsl_isa.program.binding import Binder, Evaluate, sketch
 from ascdsl_isa.program.scalar import Const, Expr, Type
 from ascdsl_isa.program.traversal import refs
 
@@ -104,13 +104,13 @@ class Catalog:
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
         self.words = zeros(np.int64, 1)
+        self._binders: dict[IssueSite, Binder] = {}
         self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
         self.reusable = True
         """False once it holds an operation that a launch with other options would refuse."""
         self._derived: dict[object, tuple[Any, int]] = {}
 
     def add_site(self, site: IssueSite) -> int:
-        definition = site.issue.instruction
         self.sites.append(site)
         distances = len(site.relocated) * len(list(refs(site.issue)))
         length = 2 + len(site.keys) + records.STATES + max(len(site.places), distances)
@@ -124,23 +124,23 @@ class Catalog:
             relocations=len(site.relocated),
             values=len(site.values),
             depth=min(len(site.loops), records.LOOP_DEPTH),
-            captures=sum({1 << o.state for o in definition.operands if o.state is not None}),
+            captures=sum(1 << state for state in site.states),
         )
 
     def define(self, hashed: int, length: int, allow: Collection[str] = ()) -> None:
         """Adds the operation whose `key` and `words` were left here. Raises a Fault if illegal."""
         key, words = self.key[:length].tolist(), self.words.tolist()
         site = self.sites[key[0]]
-        captures = self.site_records.array[key[0]].captures
-        states = [state for state in State if captures >> state & 1]
-        state = dict(zip(states, key[1 + len(site.keys) :], strict=False))
+        state = dict(zip(site.states, key[1 + len(site.keys) :], strict=False))
+        if site not in self._binders:
+            self._binders[site] = Binder(site.issue, site.relocated)
 
         def evaluate(expr: Expr) -> int | float:
             if isinstance(expr, Const):
                 return expr.value
             return as_number(words[site.positions[expr]], expr.type)
 
-        instruction = bind(site.issue, evaluate, state, site.relocated)
+        instruction = self._binders[site].bind(evaluate, state)
         operation = self._elaborate(instruction, site, allow)
         fields, extents = digest(operation, self.target)
         fields["relocatable"] &= all(each.kind != Kind.BOUNDS for each in operation.warnings)
@@ -196,6 +196,8 @@ class Catalog:
 
     def _add_implied(self, call: IssueSite, implied: Implied) -> dict[str, int]:
         """Adds the flags and barriers inside a call. They have no key: only the call finds them."""
+        if not (implied.before or implied.after):
+            return {}
         if (call, implied) not in self._implied:
             before, after = (list(spelled_out(side)) for side in (implied.before, implied.after))
             self._implied[call, implied] = {
@@ -251,7 +253,7 @@ class Catalog:
             for each in old[old[:, 1] > 0].tolist():
                 self._insert(*each)
         slot = hashed % len(self.slots)
-        while self.slots[slot, 1]:
+        while self.slots.item(slot, 1):
             slot = (slot + 1) % len(self.slots)
         self.slots[slot] = hashed, number
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from ascdsl_isa.machine.granules import ceil_div
 from ascdsl_isa.machine.target import Target
 
 _EVERY_PIPE = sum(1 << pipe for pipe in Pipe if pipe is not Pipe.S)
+_END_OF_BLOCK = sync.Drain(ends_block=True)
+_FULL_FLUSHES = sync.Flush(True), _END_OF_BLOCK
 
 
 def has_dynamic_address(region: Region) -> bool:
@@ -40,21 +43,28 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         if not has_dynamic_address(region := access.region)
     ]
     dynamic = [access for access in accesses if has_dynamic_address(access.region)]
-    changes = operation.instruction.changes(target)
     fields = {
         "pipe": operation.pipe,
-        "works": operation.sync == sync.Drain(ends_block=True)
+        "works": operation.sync == _END_OF_BLOCK
         or (bool(accesses) and not isinstance(operation.instruction, ScalarAccess)),
         # Unit flags belong to fixed blocks of L0C.
         "relocatable": operation.instruction.relocatable(target)
         and not isinstance(operation.sync, sync.UnitFlag),
-        "changed": sum(1 << state for state in changes),
         "relied_on": sum({1 << state for state in operation.instruction.relies_on(target)}),
-        "state": np.array([changes.get(state, 0) % (1 << 64) for state in State], np.uint64),
+        **_changes(operation.instruction.changes(target)),
         **_dynamic(operation, dynamic, target),
         **_sync(operation.sync),
     }
     return fields, extents
+
+
+def _changes(changes: Mapping[State, int]) -> dict[str, Any]:
+    if not changes:
+        return {}
+    words = np.zeros(records.STATES, np.uint64)
+    for state, word in changes.items():
+        words[state] = word % (1 << 64)
+    return {"changed": sum(1 << state for state in changes), "state": words}
 
 
 def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> dict[str, Any]:
@@ -63,6 +73,7 @@ def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> di
     instruction = operation.instruction
     tensor = next(tensor for tensor in instruction.tensors() if tensor.dynamic)
     scalar = isinstance(instruction, ScalarAccess)
+    lows, highs = zip(*[access.region.hull for access in accesses], strict=True)
     writes = any(access.writes for access in accesses)
     return {
         "dynamic_space": tensor.space,
@@ -71,8 +82,8 @@ def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> di
         or isinstance(operation.instruction, ScalarAtomic),
         "dynamic_writes": writes,
         "dynamic_alignment": instruction.alignment(tensor, target),
-        "dynamic_low": min(access.region.hull[0] for access in accesses),
-        "dynamic_high": max(access.region.hull[1] for access in accesses),
+        "dynamic_low": min(lows),
+        "dynamic_high": max(highs),
         "element": element_code(tensor.dtype) if scalar else 0,
         # The vendor's compiler does not cover a scalar store to GM.
         "auto_synced": scalar and not (writes and tensor.space is Space.GM),
@@ -113,7 +124,7 @@ def gm_use(operation: Operation, polling: Polling) -> tuple[int, ...]:
     """Its GmUse record."""
     instruction, rule = operation.instruction, operation.sync
     flushes = FLUSHES_LINE if isinstance(rule, sync.Flush) else 0
-    if rule in (sync.Flush(True), sync.Drain(ends_block=True)):
+    if rule in _FULL_FLUSHES:
         flushes = FLUSHES_ALL
     stores = [each for each in operation.footprint if each.writes and each.region.space is Space.GM]
     regions = [each.region for each in stores]

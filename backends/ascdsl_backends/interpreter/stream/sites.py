@@ -9,6 +9,7 @@ import attrs
 from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS
 from ascdsl_isa.instructions.definition.operands import Role
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.program.binding import is_dynamic
 from ascdsl_isa.program.ir import Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
@@ -60,6 +61,11 @@ class IssueSite:
         if ref := self.dynamic:
             dynamic = [ref.chosen(lambda at: at.base), ref.chosen(lambda at: at.size), ref.offset]
         return [*self.keys, *self.places, *dynamic, *self.values]
+
+    @functools.cached_property
+    def states(self) -> list[State]:
+        """The settings that its instruction captures, in their order."""
+        return sorted({o.state for o in self.issue.instruction.operands if o.state is not None})
 
     @functools.cached_property
     def positions(self) -> dict[Expr, int]:

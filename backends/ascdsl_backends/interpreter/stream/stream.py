@@ -185,7 +185,8 @@ class InstructionStream:
 
     def _rewire(self) -> None:
         catalog = self.launch.catalog
-        self.order = self.order._replace(ops=catalog.ops.array)
+        if self.order.ops is not catalog.ops.array:
+            self.order = self.order._replace(ops=catalog.ops.array)
         self.lookup = self.lookup._replace(
             sites=catalog.site_records.array,
             keys=catalog.keys.array,

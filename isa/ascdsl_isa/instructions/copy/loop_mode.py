@@ -115,6 +115,9 @@ class Looping(DmaTransfer):
             (Space.GM, Space.UB): (self.loop_in_sizes, self.loop_in_inner, self.loop_in_outer),
             (Space.UB, Space.GM): (self.loop_out_sizes, self.loop_out_inner, self.loop_out_outer),
         }.get((self.src.space, self.dst.space), (0, 0, 0))
+        if not sizes:
+            yield from self.one_trip(target)
+            return
         loops = list(zip(divmod(sizes % _ON, _LOW), (outer, inner), strict=True))
 
         def repeated(held: Any) -> Any:
@@ -126,5 +129,5 @@ class Looping(DmaTransfer):
             return attrs.evolve(held, axes=(*axes, *held.axes))
 
         for step in self.one_trip(target):
-            fields = attrs.asdict(step, recurse=False) if sizes else {}
+            fields = attrs.asdict(step, recurse=False)
             yield attrs.evolve(step, **{name: repeated(held) for name, held in fields.items()})

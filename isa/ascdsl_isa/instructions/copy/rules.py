@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.steps import Step
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
@@ -63,8 +64,8 @@ class DmaTransfer(Instruction):
         self.pipe(target)
         self.check_dtypes(target)
 
-    def warnings(self, target: Target) -> Iterable[Fault]:
-        written = (region for step in self.steps(target) for region in step.writes)
+    def warnings_about(self, steps: Sequence[Step]) -> Iterable[Fault]:
+        written = (region for step in steps for region in step.writes if region.axes)
         if any(region.merged().size < region.size for region in written):
             yield Fault(
                 Kind.RACE,

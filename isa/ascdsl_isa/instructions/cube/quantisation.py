@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,7 @@ _SCALE_BITS = 0xFFFFE000
 _SHIFT, _SHIFT_ON, _OFFSET, _SIGNED = 32, 36, 37, 46
 
 
+@functools.cache
 def modes_between(source: DType, result: DType, arch: int) -> list[QuantModes]:
     """The modes with which this chip turns `source` into `result`."""
 

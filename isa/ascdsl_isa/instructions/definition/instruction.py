@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import attrs
@@ -62,6 +63,10 @@ class Instruction:
     def warnings(self, target: Target) -> Iterable[Fault]:
         return ()
 
+    def warnings_about(self, steps: Sequence[Step]) -> Iterable[Fault]:
+        """Those that follow from its steps."""
+        return ()
+
     def why_unwritten(self, region: Region) -> str:
         """A likely cause and its remedy, if this region that it reads was never written."""
         return ""
@@ -104,9 +109,16 @@ class Instruction:
         return ()
 
     def tensors(self) -> Iterator[Tensor]:
-        for operand in self.operands:
-            if operand.role is Role.TENSOR and (held := getattr(self, operand.name)) is not None:
-                yield from held if operand.many else (held,)
+        for name, many in _tensor_operands(type(self)):
+            if many:
+                yield from getattr(self, name) or ()
+            elif (held := getattr(self, name)) is not None:
+                yield held
+
+
+@functools.cache
+def _tensor_operands(definition: type[Instruction]) -> list[tuple[str, bool]]:
+    return [(each.name, each.many) for each in definition.operands if each.role is Role.TENSOR]
 
 
 INSTRUCTIONS: dict[str, type[Instruction]] = {}

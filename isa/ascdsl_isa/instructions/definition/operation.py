@@ -61,12 +61,12 @@ def elaborate(instruction: Instruction, target: Target, kind: KernelKind) -> Ope
         steps,
         footprint,
         instruction.sync(target),
-        tuple(instruction.warnings(target)),
+        (*instruction.warnings(target), *instruction.warnings_about(steps)),
     )
 
 
 def _is_empty(step: Step) -> bool:
-    return any(region.size <= 0 for region in (*step.reads, *step.writes))
+    return min([region.size for region in step.reads + step.writes], default=1) <= 0
 
 
 def _accesses(step: Step) -> list[Access]:

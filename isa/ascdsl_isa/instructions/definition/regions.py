@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import TypeAlias
 
 import attrs
@@ -24,12 +23,12 @@ class Region:
     As an array its shape is the axes' counts, then the elements of one run.
     """
 
-    space: Space
-    dtype: DType
+    space: Space = attrs.field(hash=False)
+    dtype: DType = attrs.field(hash=False)
     start: int
     run: int
     axes: tuple[Axis, ...] = ()
-    tensor: Tensor | None = None
+    tensor: Tensor | None = attrs.field(default=None, hash=False)
     """The operand whose bounds it must keep. Without one, only the buffer's bounds apply."""
     sub_block: int = 0
     """Which vector core's UB this is, when a cube core reaches into one."""
@@ -41,16 +40,21 @@ class Region:
     @property
     def size(self) -> int:
         """Bytes touched, counting repeats."""
-        return self.run * math.prod(count for count, _ in self.axes)
+        size = self.run
+        for count, _ in self.axes:
+            size *= count
+        return size
 
     @property
     def hull(self) -> tuple[int, int]:
         """The first byte, and the byte after the last."""
-        reaches = [(count - 1) * pitch for count, pitch in self.axes]
-        return (
-            self.start + sum(reach for reach in reaches if reach < 0),
-            self.start + sum(reach for reach in reaches if reach > 0) + self.run,
-        )
+        low, high = self.start, self.start + self.run
+        for count, pitch in self.axes:
+            if (reach := (count - 1) * pitch) < 0:
+                low += reach
+            else:
+                high += reach
+        return low, high
 
     @functools.cached_property
     def strides(self) -> tuple[int, ...]:
@@ -63,8 +67,14 @@ class Region:
     def view(self, dtype: DType) -> Region:
         return attrs.evolve(self, dtype=dtype)
 
+    def reshaped(self, start: int, run: int, axes: tuple[Axis, ...]) -> Region:
+        """Other bytes of the same operand."""
+        return Region(self.space, self.dtype, start, run, axes, self.tensor, self.sub_block)
+
     def merged(self) -> Region:
         """The same bytes in the fewest axes, whose pitches are positive and descend."""
+        if not self.axes:
+            return self
         run = self.run
         axes: list[Axis] = []
         for pitch, count in sorted((abs(p), c) for c, p in self.axes if c > 1 and p):
@@ -74,7 +84,7 @@ class Region:
                 axes[0] = (axes[0][0] * count, axes[0][1])
             else:
                 axes.insert(0, (count, pitch))
-        return attrs.evolve(self, start=self.hull[0], run=run, axes=tuple(axes))
+        return self.reshaped(self.hull[0], run, tuple(axes))
 
 
 @attrs.frozen

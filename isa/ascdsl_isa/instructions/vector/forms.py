@@ -56,7 +56,7 @@ class Lanewise(VectorInstruction):
 
     repeat_times = 1
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """Lanes in one repeat. The widest element type sets it."""
         return REPEAT_BYTES * 8 // self.bits

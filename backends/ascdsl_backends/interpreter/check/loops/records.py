@@ -48,6 +48,7 @@ class CheckedOp(Record):
     effects: i32
     in_gm: bool
     writes_gm: bool
+    erases: bool  # it leaves arbitrary bytes
     scalar: bool
     cached: bool  # a scalar access that goes through the cache, if it is to GM
     polls: bool

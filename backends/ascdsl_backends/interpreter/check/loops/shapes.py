@@ -80,7 +80,7 @@ def paint(bits: int, origin: int, offsets: Array[int], visit: Visit, part: Part,
 @inlined
 def _paint_word(address: int, mask: int, wanted: int, how: int) -> int:
     held = load64(address)
-    wrong = (held ^ wanted) & mask
+    wrong: int = (held ^ wanted) & mask
     if wrong and how != TEST:
         store64(address, held ^ wrong)
     return wrong
