@@ -20,8 +20,9 @@ import numpy as np
 
 import ascdsl as asc
 
-SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-sys.path[:0] = [str(SAMPLES / folder) for folder in ("", "llm", "mixed")]
+sys.path.extend(
+    str(Path(__file__).resolve().parents[1] / "samples" / n) for n in ("", "llm", "mixed")
+)
 
 import irregular
 import matmuls
