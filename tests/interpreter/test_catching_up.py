@@ -76,3 +76,28 @@ def test_stores_of_two_cores_are_compared_between_reads(value, warns):
 def test_a_step_that_fails_between_reads_is_reported_once():
     add = "adds(ub + 64 as int16, ub as int16, scalar=1e308 * (1 + i // 39), count=16)"
     assert_one(errors(in_a_loop(FILL, add, READ)), "range", "i = 39")
+
+
+@asc.jit(insert_sync=True)
+def late_reader(y, x, trips: int):
+    """Many batches pass between its reads, which may come while one is being executed."""
+    row = asc.LocalTensor(asc.int32, TPosition.VECCALC, 0, 2048)
+    mine = asc.GlobalTensor(y + 2048 * asc.get_block_idx())
+    asc.duplicate(row, 0, 2048)
+    for i in range(trips):
+        asc.adds(row, row, asc.GlobalTensor(x).get_value(i), 2048)
+        if i % 997 == 0:
+            asc.adds(row, row, row.get_value(5) % 7, 2048)
+    asc.data_copy(mine, row, 2048)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_read_waits_for_the_batch_before_it(threads):
+    x, y = np.arange(5000, dtype=np.int32), np.empty((40, 2048), np.int32)
+    with asc.options(threads=threads):
+        late_reader[40](y, x, len(x))
+    total = 0
+    for i in x.tolist():
+        total += i
+        total += total % 7 * (i % 997 == 0)
+    assert np.all(y == total)

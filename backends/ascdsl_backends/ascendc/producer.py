@@ -23,6 +23,8 @@ _STEPS_PER_MICROSECOND = 400
 
 
 class CppCores:
+    overtakes_execution = False  # C++ can also reach GM through plain pointers
+
     def __init__(
         self, child: Child, forms: CallSites, stream: InstructionStream, reads_clock: bool
     ) -> None:

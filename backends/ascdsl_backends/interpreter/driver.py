@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from ascdsl_backends.interpreter.check import Checker, explain_deadlock
 from ascdsl_backends.interpreter.check.verdict import warnings_among
-from ascdsl_backends.interpreter.execute.executor import Executor, Job
-from ascdsl_backends.interpreter.first_start import await_the_checker, checker_compiled_aside
+from ascdsl_backends.interpreter.consumers import Consumers, is_long_to_go
+from ascdsl_backends.interpreter.execute.executor import Job
+from ascdsl_backends.interpreter.first_start import checker_compiled_aside
 from ascdsl_backends.interpreter.issue.scalar_units import ScalarUnits, loaded
-from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.memory import Memory
 from ascdsl_backends.interpreter.stream.stream import (
@@ -37,13 +34,13 @@ from ascdsl_isa.program.ir import Program
 
 __all__ = ["Producer", "bytes_reached", "drive", "run"]
 
-_ROWS_WORTH_A_THREAD = 2000
-
 
 class Producer(Protocol):
     """What issues a Stream: the scalar units running a Program, or a compiled C++ kernel."""
 
     reads_clock: bool
+    overtakes_execution: bool
+    """It may issue while the latest batch is being executed. Its scalar accesses then wait."""
 
     def issue(self, quotas: NDArray) -> bool:
         """Lets each core issue up to its quota of rows. Returns whether any core got further."""
@@ -109,49 +106,21 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
     launch.memory.buffers["borrowed"] = not settings.numerics
     checker = Checker(launch, stream.computes) if settings.check else None
     clock = Clock(launch) if settings.timing or producer.reads_clock else None
-    executor = Executor(launch, stream.computes)
-    threads = settings.threads or _processors()
     faults: list[Diagnostic] = []
-    executed = True
-    with ThreadPoolExecutor(threads, "ascdsl") as pool:
-
-        def execute(batch: Batch) -> None:
-            for phase in executor.phases(batch, threads):
-                _run_all(phase, pool if len(phase) > 1 else None)
-
-        def consume(batch: Batch, jobs: list[Job]) -> None:
-            nonlocal executed
-            jobs += [functools.partial(checker.feed, batch)] if checker else []
-            worth_it = threads > 1 and len(jobs) > 1 and len(batch.rows) > _ROWS_WORTH_A_THREAD
-            _run_all(jobs, pool if worth_it else None)
-            executed = False
-            done = executor.take_over(batch)
-            if checker:
-                checker.watch(batch, done, execute)
-            else:
-                execute(batch.part(done, len(batch.rows)))
-            executed = True
-
-        def catch_up(batch: Batch) -> list[BoundLoop[Any]]:
-            await_the_checker(launch)
-            consume(batch, [])
-            rows, edges = stream.order.rows, stream.order.edges
-            checking = checker.followers(rows, edges) if checker else []
-            return [*checking, executor.follower(rows, len(batch.rows))]
-
-        stream.catch_up = catch_up
+    with Consumers(stream, checker, clock) as consumers:
         try:
-            for batch, jobs in _batches(stream, producer, clock):
-                if executed:
-                    consume(batch, jobs + ([functools.partial(clock.feed, batch)] if clock else []))
+            try:
+                for batch, jobs in _batches(stream, producer, clock):
+                    overtaken = producer.overtakes_execution and is_long_to_go(batch)
+                    consumers.consume(batch, jobs, overtaken)
+            except KernelError:
+                consumers.await_execution()  # its fault would be the earlier one
+                raise
         except KernelError as error:
             faults += error.diagnostics
-        finally:
-            executor.stopped = True
-            stream.catch_up = None  # no cycle may keep the launch's memory
     launch.memory.write_back()
-    executor.print_output()
-    findings = checker.finish(not faults, executed) if checker else []
+    consumers.executor.print_output()
+    findings = checker.finish(not faults, not consumers.failed) if checker else []
     warnings = warnings_among([*findings, *_warnings(launch)], settings, faults)
     return Report(launch, clock.finish() if clock and settings.timing else None, warnings)
 
@@ -175,8 +144,7 @@ def _batches(
             yield stream.take(), []  # an earlier race may be the cause
             raise
         batch = stream.take()
-        long_to_go = len(batch.rows) > _ROWS_WORTH_A_THREAD and not batch.finished.all()
-        yield batch, producer.head_start(quotas()) if long_to_go else []
+        yield batch, producer.head_start(quotas()) if is_long_to_go(batch) else []
         if batch.finished.all():
             return
         for core in producer.clock_readers() if clock else ():
@@ -207,11 +175,6 @@ def _check_limits(stream: InstructionStream, issued: int) -> None:
     raise KernelError([Fault(Kind.LIMIT, message).at(site, "stopped here")])
 
 
-def _run_all(jobs: list[Job], pool: ThreadPoolExecutor | None) -> None:
-    for finish in [pool.submit(job).result for job in jobs] if pool else jobs:
-        finish()
-
-
 def _warnings(launch: Launch) -> list[Diagnostic]:
     """One per site and kind, from the operations that this launch used and from its producer."""
     found: dict[object, tuple[Fault, Site]] = {}
@@ -222,7 +185,3 @@ def _warnings(launch: Launch) -> list[Diagnostic]:
         found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site
     warnings = [fault.at(site, warning=True) for fault, site in found.values()]
     return [*warnings, *launch.findings.values()]
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

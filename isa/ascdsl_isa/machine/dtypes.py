@@ -44,7 +44,7 @@ class DType:
         """Bytes that `count` packed elements occupy."""
         return -(-count * self.bits // 8)
 
-    @property
+    @functools.cached_property
     def c0(self) -> int:
         """Elements in one 32-byte block."""
         return BLOCK_BYTES * 8 // self.bits

@@ -34,10 +34,16 @@ class Checker:
             self._ordering.feed(batch, tables)
             self._definedness.feed(batch, tables)
 
-    def watch(self, batch: Batch, done: int, execute: Callable[[Batch], None]) -> None:
-        """Has the latest batch executed from row `done` on, in parts if stores must be compared."""
+    @property
+    def has_stores_to_compare(self) -> bool:
+        return bool(self._ordering.log.head[0].overlaps)
+
+    def execute_and_compare(
+        self, batch: Batch, done: int, execute: Callable[[Batch], None]
+    ) -> None:
+        """Has the latest batch executed from row `done` on, in parts."""
         log = self._ordering.log
-        if self._computes and log.head[0].overlaps:
+        if self._computes:
             execute_and_compare(self._launch, log, batch, done, execute)
         else:
             execute(batch.part(done, len(batch.rows)))

@@ -198,7 +198,7 @@ class Definedness:
         else:
             buffer, base = None, int(memory.offsets[row.core, region.space, region.sub_block])
             base += row.address if has_dynamic_address(region) else 0
-            base += int(row.shifts.address[region.relocation])
+            base += int(row.shifts.address[region.relocation]) if region.relocation else 0
         return _Place(region, buffer, base, bitmaps.extent(region, base))
 
     def _excerpt(self, place: _Place) -> Excerpt:

@@ -58,6 +58,7 @@ class ScalarUnits:
             stream.log_writes()
         self.reads_clock = code.reads_clock
         self.runs_ahead = not (self.reads_clock or code.accesses_memory)
+        self.overtakes_execution = not self.runs_ahead
         self.begun_at: int | None = None
         """The step count at which a round with a head start began."""
         initial = code.registers.copy()

@@ -14,6 +14,7 @@ from ascdsl_backends.interpreter.stream.records import (
     LOOPS_KEPT,
     MISALIGNED,
     NEEDS_COPY,
+    NEEDS_EXECUTION,
     NEEDS_NUMERICS,
     NEEDS_ROOM,
     NEW_OPERATION,
@@ -254,14 +255,19 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
         if op.dynamic_writes and buffer.borrowed:
             return NEEDS_COPY
         touched = buffer.touched_low < address + op.dynamic_high and address < buffer.touched_high
-        if (touched if op.dynamic_writes else computed) and is_early(head, core, head.worked_in):
-            return NOT_YET
+        if touched if op.dynamic_writes else computed:
+            if head.executing:
+                return NEEDS_EXECUTION
+            if is_early(head, core, head.worked_in):
+                return NOT_YET
         position = address & ((1 << BUFFER_SHIFT) - 1)
         host, bitmap = buffer.host + position, buffer.defined
     else:
         first = order.cores[core.group * head.cores_per_group]
         if first.piped_ub and op.dynamic_reads and not head.computes:
             return NEEDS_NUMERICS
+        if head.executing:
+            return NEEDS_EXECUTION
         if is_early(head, core, first.worked_in):
             return NOT_YET
         _prepare(head, lookup, index, op.dynamic_space, 0, address + op.dynamic_high)

@@ -276,6 +276,7 @@ class Head(Record):
     stretch: i64  # counts from 1 the runs of rows that are executed together
     caught_up: i64  # the rows of this batch that belong to earlier stretches
     awaited: bool  # a scalar access waits for the present stretch to be executed
+    executing: bool  # the previous batch may not have been executed to its end
     following: i64  # how many of the followers are bound to the present arrays
     followers: Annotated[Array[Follower], 3]
     rows: i64
@@ -321,4 +322,5 @@ class Head(Record):
     NEEDS_NUMERICS,  # a scalar read wants data that was not computed
     NOT_YET,  # access it again in a later stretch
     NEEDS_CATCHING_UP,  # Python must check and execute the rows so far
-) = range(10)
+    NEEDS_EXECUTION,  # Python must wait for the previous batch; then access it again
+) = range(11)

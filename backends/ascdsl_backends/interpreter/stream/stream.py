@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -45,6 +45,16 @@ class NumericsNeeded(Exception):
     """The scalar unit wants data that was not computed, so the launch has to start again."""
 
 
+class Consuming(Protocol):
+    """What a scalar access may have to wait for."""
+
+    def catch_up(self, batch: Batch) -> Sequence[BoundLoop[Any]]:
+        """Checks and executes a partial batch. Returns the loops that can do so next time."""
+
+    def await_execution(self) -> None:
+        """Waits until every whole batch has been executed."""
+
+
 def plan_launch(
     name: str,
     site: Site,
@@ -82,8 +92,7 @@ class InstructionStream:
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
-        self.catch_up: Callable[[Batch], Sequence[BoundLoop[Any]]] | None = None
-        """Checks and executes a partial batch. Returns the loops that can do so next time."""
+        self.consumers: Consuming | None = None
         self._spare: dict[str, Array[Any]] = {}
         self._rewire()
 
@@ -149,9 +158,11 @@ class InstructionStream:
         """Does what `issue` or `access` asked for, or raises the Fault that it met."""
         launch = self.launch
         self.head.following = 0  # their tables may be out of date now
+        if self.consumers and status not in (records.NEW_OPERATION, records.NEEDS_ROOM):
+            self.consumers.await_execution()
         if status == records.NEEDS_CATCHING_UP:
-            assert self.catch_up
-            loops = self.catch_up(self._released(partial=True))
+            assert self.consumers
+            loops = self.consumers.catch_up(self._released(partial=True))
             self.head.followers[: len(loops)] = [(each.function, each.argument) for each in loops]
             self.head.following = len(loops)
         elif status == records.NEW_OPERATION:
@@ -172,7 +183,7 @@ class InstructionStream:
             launch.memory.make_private(launch.memory.buffer_at(self.head.address)[0])
         elif status == records.NEEDS_NUMERICS:
             raise NumericsNeeded
-        else:
+        elif status != records.NEEDS_EXECUTION:
             fault = self._dynamic_fault(status)
             if status != records.OUT_OF_BOUNDS or not overruns.goes_on(launch, self.head, fault):
                 raise fault

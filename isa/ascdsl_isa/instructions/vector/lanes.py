@@ -19,7 +19,8 @@ from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.instructions.definition.vectors import BIT, constant
 from ascdsl_isa.instructions.vector import formulas
-from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.core import Space
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.granules import ceil_div
 
 _Lane = TypeVar("_Lane", int, NDArray)
@@ -54,7 +55,8 @@ class Walk:
 
     @property
     def is_packed(self) -> bool:
-        return self == Walk.packed(self.tensor, self.width)
+        packed = BLOCK_BYTES, self.tensor.dtype.bytes(self.width)
+        return (self.block_pitch, self.repeat_pitch) == packed
 
     def offset(self, lane: _Lane) -> _Lane:
         """Bytes from the operand's address to a lane."""
@@ -149,20 +151,29 @@ class Lanes:
                 yield Piece(0, self.count)
             return
         for piece in _cut(self.mask, walks) if self.full else ():
-            yield attrs.evolve(piece, axes=((self.full, self.width), *piece.axes))
+            yield Piece(piece.first, piece.run, ((self.full, self.width), *piece.axes))
         for piece in _cut(first_bits(self.tail), walks):
-            yield attrs.evolve(piece, first=self.full * self.width + piece.first)
+            yield Piece(self.full * self.width + piece.first, piece.run, piece.axes)
 
     def pieces_in_turn(self, walks: Sequence[Walk]) -> Iterator[Piece]:
         """The same lanes, in boxes that each stay within one repeat."""
         cuts = [_cut(self.mask, walks)] * self.full + [_cut(first_bits(self.tail), walks)]
         for repeat, cut in enumerate(cuts):
             for piece in cut:
-                yield attrs.evolve(piece, first=repeat * self.width + piece.first)
+                yield Piece(repeat * self.width + piece.first, piece.run, piece.axes)
 
 
 def _cut(mask: int, walks: Sequence[Walk]) -> list[Piece]:
     """The boxes of one repeat: equal runs that are evenly spaced in every operand share one."""
+    shapes = (
+        (each.tensor.dtype, each.width, each.block_pitch, each.repeat_pitch) for each in walks
+    )
+    return _cut_anywhere(mask, *shapes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _cut_anywhere(mask: int, *shapes: tuple[DType, int, int, int]) -> list[Piece]:
+    walks = [Walk(Tensor("", "", Space.UB, dtype), *steps) for dtype, *steps in shapes]
 
     def distance(first: int, second: int) -> list[int]:
         return [second - first] + [walk.offset(second) - walk.offset(first) for walk in walks]

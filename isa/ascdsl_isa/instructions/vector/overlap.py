@@ -8,6 +8,8 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import ceil_div
 
 _NEVER = np.iinfo(np.int64).max
 
@@ -38,9 +40,19 @@ def tangled(dst: Grid, src: Grid) -> bool:
     """Whether an element that one lane writes may be read by another."""
     if dst.lanes == src.lanes and coincide(dst.walk, src.walk):
         return revisits(dst.lanes, dst.walk)
+    if _end(dst) <= src.walk.tensor.address or _end(src) <= dst.walk.tensor.address:
+        return False
     if not any(meet(one, other) for one in dst.regions for other in src.regions):
         return False
     return bool((_first_writers(dst, src)[1] != _NEVER).any())
+
+
+def _end(grid: Grid) -> int:
+    """No lane lies at or after this address, whatever the mask."""
+    walk = grid.walk
+    blocks = ceil_div(walk.width, walk.tensor.dtype.c0)
+    last = (grid.lanes.repeats - 1) * walk.repeat_pitch + (blocks - 1) * walk.block_pitch
+    return walk.tensor.address + last + BLOCK_BYTES
 
 
 def check_feedback(mnemonic: str, dst: Grid, src: Grid) -> None:
