@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from ascdsl.frontend.naming import final_names
-from ascdsl.frontend.rewriting import read, substituted, with_bodies
 from ascdsl.language.context import Origin, Purpose
 from ascdsl_isa.instructions.vector.results import GetRemainCount
 from ascdsl_isa.program.conditions import negated
@@ -30,6 +29,7 @@ from ascdsl_isa.program.ir import (
     While,
     walk,
 )
+from ascdsl_isa.program.rewriting import read, substituted, with_bodies
 from ascdsl_isa.program.scalar import Const, Expr, Reg, children
 
 _MAX_DEPTH = 6

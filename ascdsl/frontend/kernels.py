@@ -13,7 +13,6 @@ from ascdsl.frontend.errors import located
 from ascdsl.frontend.flow import Flow, Label
 from ascdsl.frontend.functions import Function
 from ascdsl.frontend.reads import Reads
-from ascdsl.frontend.rewriting import names_in
 from ascdsl.frontend.statements import inline, lower_body
 from ascdsl.language.builder import Unreachable
 from ascdsl.language.context import (
@@ -36,6 +35,7 @@ from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import binding
 from ascdsl_isa.program.ir import Body, Inlined, Parameter, Program, Ref, issues, walk
+from ascdsl_isa.program.rewriting import names_in
 from ascdsl_isa.program.scalar import Array, Reg, Type
 from ascdsl_isa.program.traversal import expressions, storage_in
 from ascdsl_isa.program.verify import verify

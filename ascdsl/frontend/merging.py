@@ -14,13 +14,13 @@ from ascdsl.frontend.functions import Scope
 from ascdsl.frontend.heap import State
 from ascdsl.frontend.joins import ABSENT, Joiner, Unset, all_same, is_atom, needs_no_choice
 from ascdsl.frontend.objects import Contents
-from ascdsl.frontend.rewriting import names_in
 from ascdsl.language import messages
 from ascdsl.language.context import Block, Purpose, current, finish
 from ascdsl.language.scalars import Scalar, expression
 from ascdsl.language.views import View
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.program.ir import Allocation, Assign
+from ascdsl_isa.program.rewriting import names_in
 from ascdsl_isa.program.scalar import Expr, Reg, Type
 
 _MISSING: Any = object()

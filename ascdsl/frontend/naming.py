@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import attrs
 
-from ascdsl.frontend.rewriting import read
 from ascdsl.language.context import Origin, Purpose
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program.ir import (
@@ -27,6 +26,7 @@ from ascdsl_isa.program.ir import (
     issues,
     walk,
 )
+from ascdsl_isa.program.rewriting import read
 from ascdsl_isa.program.scalar import Array, Reg, Type
 from ascdsl_isa.program.traversal import written_by
 

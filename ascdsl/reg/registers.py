@@ -12,7 +12,6 @@ from typing import Any, ParamSpec
 import attrs
 
 from ascdsl.frontend import outline
-from ascdsl.frontend.rewriting import substituted, with_bodies
 from ascdsl.language.builder import emit, get_target, suggested_name
 from ascdsl.language.context import Purpose
 from ascdsl.language.scalars import Scalar, describe, saved
@@ -23,6 +22,7 @@ from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstru
 from ascdsl_isa.instructions.register.transfers import LoadStore
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.ir import ZERO, Body, Issue, Program, Ref, Statement, issues
+from ascdsl_isa.program.rewriting import substituted, with_bodies
 from ascdsl_isa.program.scalar import Expr, Type
 from ascdsl_isa.program.traversal import refs, storage_in
 from ascdsl_isa.program.vector_function import VectorFunction, steering_registers
