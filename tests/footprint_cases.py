@@ -240,6 +240,10 @@ WRITTEN = [
     registers(f'{_ALL}; reg.load_align.blocks(u0, "x", data_block_stride=3, mask="m"); '
               'reg.store_align.blocks(u1, "x", data_block_stride=2, mask="m")'),
     registers('reg.load_align.mask(u0 as uint32, "k"); reg.store_align.mask(u1 as uint32, "k")'),
+    registers('reg.load_align.mask(u0, "k", dist=DIST_DS); '
+              'reg.store.mask(u1 + 16, "k")', loose="u0"),
+    registers('reg.duplicate.all(dtype=uint32, dst="i", scalar=64); '
+              f'{_ALL}; reg.gather_b(u0, "x", "i", "m"); {_STORE}', loose="u0"),
     registers(f'{_LOAD}; reg.store(u1 + 6, "x", count=21)', loose="u0"),
     registers(f'{_INDICES}; reg.gather(u0 as float32, "x", "i", "n"); '
               'reg.scatter(u1 as float32, "x", "i", "n")', loose="u0 u1 offsets"),

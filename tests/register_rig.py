@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import ascdsl as asc
 from ascdsl import reg
 from vector_rig import run
 
@@ -9,8 +10,15 @@ ON = 21
 """The lanes that `mask` enables."""
 
 
-def in_function(body, **arrays):
-    return run(lambda **tensors: reg.vf_call(body, **tensors), "dav-3510", **arrays)
+def in_function(body, ctrl=(), **arrays):
+    """`ctrl` has the bits of CTRL to change, with their values."""
+
+    def call(**tensors):
+        for bit, value in dict(ctrl).items():
+            asc.set_ctrl_spr(bit, bit, value)
+        reg.vf_call(body, **tensors)
+
+    return run(call, "dav-3510", **arrays)
 
 
 def loaded(tensor):

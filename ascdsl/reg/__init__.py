@@ -6,6 +6,7 @@ from ascdsl.reg.operations import (
     abs as abs,
     abs_sub as abs_sub,
     add as add,
+    add_c as add_c,
     adds as adds,
     arange as arange,
     axpy as axpy,
@@ -22,11 +23,13 @@ from ascdsl.reg.operations import (
     duplicate as duplicate,
     exp as exp,
     exp_sub as exp_sub,
+    histograms as histograms,
     interleave as interleave,
     leaky_relu as leaky_relu,
     ln as ln,
     log2 as log2,
     log10 as log10,
+    mask_gen_with_reg_tensor as mask_gen_with_reg_tensor,
     max as max,
     maxs as maxs,
     min as min,
@@ -35,7 +38,9 @@ from ascdsl.reg.operations import (
     mul as mul,
     mul_add_dst as mul_add_dst,
     mul_dst_add as mul_dst_add,
+    mull as mull,
     muls as muls,
+    muls_cast as muls_cast,
     neg as neg,
     pack as pack,
     pair_reduce_elem as pair_reduce_elem,
@@ -49,9 +54,12 @@ from ascdsl.reg.operations import (
     shift_right as shift_right,
     shift_rights as shift_rights,
     sqrt as sqrt,
+    squeeze as squeeze,
     sub as sub,
+    sub_c as sub_c,
     truncate as truncate,
     unpack as unpack,
+    unsqueeze as unsqueeze,
     update_mask as update_mask,
 )
 from ascdsl.reg.registers import (
@@ -64,6 +72,7 @@ from ascdsl.reg.transfers import (
     DataCopyMode as DataCopyMode,
     PostLiteral as PostLiteral,
     gather as gather,
+    gather_b as gather_b,
     load as load,
     load_align as load_align,
     local_mem_bar as local_mem_bar,
@@ -73,29 +82,34 @@ from ascdsl.reg.transfers import (
     unroll as unroll,
 )
 from ascdsl_isa.instructions.register.base import MaskMergeMode as MaskMergeMode
-from ascdsl_isa.instructions.register.conversions import RegLayout as RegLayout, SatMode as SatMode
+from ascdsl_isa.instructions.register.conversions import RegLayout as RegLayout
+from ascdsl_isa.instructions.register.counting import (
+    HistogramsBinType as HistogramsBinType,
+    HistogramsType as HistogramsType,
+)
 from ascdsl_isa.instructions.register.markers import MemType as MemType
 from ascdsl_isa.instructions.register.masks import MaskPattern as MaskPattern
 from ascdsl_isa.instructions.register.shuffles import (
     HighLowPart as HighLowPart,
     IndexOrder as IndexOrder,
 )
-from ascdsl_isa.instructions.register.transfers import LoadDist as LoadDist, StoreDist as StoreDist
+from ascdsl_isa.instructions.register.transfers import (
+    LoadDist as LoadDist,
+    MaskDist as MaskDist,
+    StoreDist as StoreDist,
+)
 from ascdsl_isa.instructions.vector.reductions import ReduceType as ReduceType
+from ascdsl_isa.instructions.vector.saturation import SatMode as SatMode
 
 _USE_INSTEAD = {
     "AddrReg create_addr_reg": "a view such as t[i * stride :]",
     "UnalignRegForLoad load_un_align load_un_align_pre": "load",
     "UnalignRegForStore store_un_align store_un_align_post": "store",
-    "gather_b": "gather",
     "log": "ln",
-    "muls_cast": "muls, then cast",
     "reduce_sum reduce_max reduce_min": "reduce with a ReduceType",
     "RegTraitNumOne RegTraitNumTwo": "one RegTensor for each 256 bytes",
-    "add_c sub_c mull": "64-bit elements",
-    "mask_gen_with_reg_tensor move_mask": "compares, or load_align of a MaskReg",
-    "squeeze unsqueeze clear_spr": "asc.gather_mask outside the vector function",
-    "histograms": "compares and reduce",
+    "move_mask": "create_mask or update_mask",
+    "clear_spr": "squeeze, and scatter from a count that you keep in a register",
 }
 
 

@@ -10,14 +10,23 @@ from ascdsl.language.scalars import Int, Number, maximum
 from ascdsl.language.tensors import checked_dtype
 from ascdsl.reg.registers import MaskReg, RegTensor, issue
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.register import arithmetic, conversions, masks, shuffles
+from ascdsl_isa.instructions.register import (
+    arithmetic,
+    carries,
+    conversions,
+    counting,
+    masks,
+    shuffles,
+)
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES, MaskMergeMode, RegisterInstruction
-from ascdsl_isa.instructions.register.conversions import RegLayout, SatMode
+from ascdsl_isa.instructions.register.conversions import RegLayout
+from ascdsl_isa.instructions.register.counting import HistogramsBinType, HistogramsType
 from ascdsl_isa.instructions.register.masks import MaskPattern
 from ascdsl_isa.instructions.register.shuffles import HighLowPart, IndexOrder
 from ascdsl_isa.instructions.vector.comparisons import CMPMODE
 from ascdsl_isa.instructions.vector.reductions import ReduceType
 from ascdsl_isa.instructions.vector.rounding import RoundMode
+from ascdsl_isa.instructions.vector.saturation import SatMode
 from ascdsl_isa.machine.dtypes import DType
 
 _Register = TypeVar("_Register", RegTensor, MaskReg)
@@ -79,30 +88,68 @@ class _Reduction(_Operation):
         issue(self.instruction, dst=dst, src=src, mask=mask, reduction=reduce_type)
 
 
-class _TwoByTwo(_Operation):
-    def __call__(self, dst0: RegTensor, dst1: RegTensor, src0: RegTensor, src1: RegTensor) -> None:
-        issue(self.instruction, dst0=dst0, dst1=dst1, src0=src0, src1=src1)
-
-
-class _Repacking(_Operation):
-    def __call__(
-        self, dst: RegTensor, src: RegTensor, part: HighLowPart = HighLowPart.LOWEST
+class _WithCarry(_Operation):
+    def __init__(
+        self, instruction: type[RegisterInstruction], first: type[RegisterInstruction]
     ) -> None:
-        issue(self.instruction, dst=dst, src=src, part=part)
+        super().__init__(instruction)
+        self.first = first
+        self.__doc__ = f"{self.__doc__}. For the lowest words, give None as src_carry."
+
+    def __call__(
+        self,
+        dst_carry: MaskReg,
+        dst: RegTensor,
+        src0: RegTensor,
+        src1: RegTensor,
+        src_carry: MaskReg | None,
+        mask: MaskReg,
+    ) -> None:
+        operands = {"dst": dst, "src0": src0, "src1": src1, "dst_carry": dst_carry, "mask": mask}
+        if src_carry is None:
+            issue(self.first, **operands)
+        else:
+            issue(self.instruction, **operands, src_carry=src_carry)
 
 
-class _Logic(_Operation):
-    """It works on masks as well."""
-
+class _AlsoOnMasks(_Operation):
     def __init__(
         self, instruction: type[RegisterInstruction], on_masks: type[RegisterInstruction]
     ) -> None:
         super().__init__(instruction)
         self.on_masks = on_masks
 
+    def _issue(self, **operands: Any) -> None:
+        first = next(iter(operands.values()))
+        issue(self.on_masks if isinstance(first, MaskReg) else self.instruction, **operands)
+
+
+class _TwoByTwo(_AlsoOnMasks):
+    def __call__(
+        self,
+        dst0: _Register,
+        dst1: _Register,
+        src0: _Register,
+        src1: _Register,
+        dtype: DType | None = None,
+    ) -> None:
+        if isinstance(dst0, MaskReg) == (dtype is None):
+            message = f"reg.{self.__name__} takes the lanes' dtype for masks, and only for masks"
+            raise Fault(Kind.TYPE, message)
+        typed = {} if dtype is None else {"dtype": checked_dtype(dtype)}
+        self._issue(dst0=dst0, dst1=dst1, src0=src0, src1=src1, **typed)
+
+
+class _Repacking(_AlsoOnMasks):
+    def __call__(
+        self, dst: _Register, src: _Register, part: HighLowPart = HighLowPart.LOWEST
+    ) -> None:
+        self._issue(dst=dst, src=src, part=part)
+
+
+class _Logic(_AlsoOnMasks):
     def __call__(self, dst: _Register, src0: _Register, src1: _Register, mask: MaskReg) -> None:
-        chosen = self.on_masks if isinstance(dst, MaskReg) else self.instruction
-        issue(chosen, dst=dst, src0=src0, src1=src1, mask=mask)
+        self._issue(dst=dst, src0=src0, src1=src1, mask=mask)
 
 
 add = _Binary(arithmetic.ADD)
@@ -113,7 +160,6 @@ max = _Binary(arithmetic.MAX)
 min = _Binary(arithmetic.MIN)
 prelu = _Binary(arithmetic.PRELU)
 abs_sub = _Binary(arithmetic.ABS_SUB)
-exp_sub = _Binary(arithmetic.EXP_SUB)
 mul_add_dst = _Binary(arithmetic.MUL_ADD_DST)
 mul_dst_add = _Binary(arithmetic.MUL_DST_ADD)
 shift_left = _Binary(arithmetic.SHIFT_LEFT)
@@ -141,15 +187,70 @@ reduce = _Reduction(shuffles.REDUCE)
 reduce_data_block = _Reduction(shuffles.REDUCE_DATA_BLOCK)
 pair_reduce_elem = _Reduction(shuffles.PAIR_REDUCE_ELEM)
 
-interleave = _TwoByTwo(shuffles.INTERLEAVE)
-de_interleave = _TwoByTwo(shuffles.DE_INTERLEAVE)
+interleave = _TwoByTwo(shuffles.INTERLEAVE, masks.INTERLEAVE)
+de_interleave = _TwoByTwo(shuffles.DE_INTERLEAVE, masks.DE_INTERLEAVE)
 
-pack = _Repacking(shuffles.PACK)
-unpack = _Repacking(shuffles.UNPACK)
+pack = _Repacking(shuffles.PACK, masks.PACK)
+unpack = _Repacking(shuffles.UNPACK, masks.UNPACK)
 
 bitwise_and = _Logic(arithmetic.AND, masks.AND)
 bitwise_or = _Logic(arithmetic.OR, masks.OR)
 bitwise_xor = _Logic(arithmetic.XOR, masks.XOR)
+select = _Logic(arithmetic.SELECT, masks.SELECT)
+
+add_c = _WithCarry(carries.ADD_C, carries.ADD)
+sub_c = _WithCarry(carries.SUB_C, carries.SUB)
+
+
+def mull(dst0: RegTensor, dst1: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg) -> None:
+    """dst0 = the low half of src0 * src1, and dst1 = the high half."""
+    issue(carries.MULL, dst=dst0, dst1=dst1, src0=src0, src1=src1, mask=mask)
+
+
+def exp_sub(
+    dst: RegTensor,
+    src0: RegTensor,
+    src1: RegTensor,
+    mask: MaskReg,
+    mode: MaskMergeMode = MaskMergeMode.ZEROING,
+    layout: RegLayout = RegLayout.ZERO,
+) -> None:
+    """dst = e ** (src0 - src1), as float32. Of halves, `layout` takes the even or the odd ones."""
+    operands = {"dst": dst, "src0": src0, "src1": src1, "mask": mask}
+    issue(conversions.EXP_SUB, **operands, mode=mode, layout_mode=layout)
+
+
+def muls_cast(
+    dst: RegTensor,
+    src: RegTensor,
+    scalar: Number,
+    mask: MaskReg,
+    layout: RegLayout = RegLayout.ZERO,
+) -> None:
+    """The even or the odd halves of dst = src * scalar. A tie rounds away from zero."""
+    issue(conversions.MULS_CAST, dst=dst, src=src, scalar=scalar, mask=mask, layout_mode=layout)
+
+
+def squeeze(dst: RegTensor, src: RegTensor, mask: MaskReg) -> None:
+    """dst = the enabled elements of src in order, and then zeros."""
+    issue(counting.SQUEEZE, dst=dst, src=src, mask=mask)
+
+
+def unsqueeze(dst: RegTensor, mask: MaskReg) -> None:
+    """dst[i] = the number of enabled lanes below i."""
+    issue(counting.UNSQUEEZE, dst=dst, mask=mask)
+
+
+def histograms(
+    dst: RegTensor, src: RegTensor, mask: MaskReg, mode: HistogramsBinType, type: HistogramsType
+) -> None:
+    """Adds to each of the 128 counts in dst the enabled bytes of src that fall in its bin."""
+    issue(counting.HISTOGRAMS, dst=dst, src=src, mask=mask, bin_type=mode, histograms_type=type)
+
+
+def mask_gen_with_reg_tensor(dst: MaskReg, src: RegTensor, offset: int) -> None:
+    """Lane i of dst = bit `offset * lanes + i` of src, for the lanes of src's type."""
+    issue(masks.FROM_BITS, dst=dst, src=src, offset=offset)
 
 
 def bitwise_not(dst: _Register, src: _Register, mask: MaskReg) -> None:
@@ -174,10 +275,12 @@ def update_mask(count: Int, dtype: DType) -> tuple[MaskReg, Any]:
     return mask, maximum(count - REGISTER_BYTES // dtype.sizeof(), 0)
 
 
-def move(dst: RegTensor, src: RegTensor, mask: MaskReg | None = None) -> None:
-    """Copies the enabled lanes. The others keep their values."""
+def move(dst: _Register, src: _Register, mask: MaskReg | None = None) -> None:
+    """Copies the enabled lanes. The others keep their values, but in a mask they become off."""
     if mask is None:
-        issue(arithmetic.MOVE_ALL, dst=dst, src=src)
+        issue(masks.MOVE_ALL if isinstance(dst, MaskReg) else arithmetic.MOVE_ALL, dst=dst, src=src)
+    elif isinstance(dst, MaskReg):
+        issue(masks.MOVE, dst=dst, src=src, mask=mask)
     else:
         issue(arithmetic.MOVE, dst=dst, src=src, mask=mask, mode=MaskMergeMode.MERGING)
 
@@ -216,14 +319,12 @@ def compares(
     issue(masks.COMPARES, dst=dst, src=src, scalar=scalar, mask=mask, cmp_mode=mode)
 
 
-def select(dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg) -> None:
-    """dst = src0 where the mask is on, and src1 elsewhere."""
-    issue(arithmetic.SELECT, dst=dst, src0=src0, src1=src1, mask=mask)
-
-
 @attrs.frozen
 class CastTrait:
-    """How a cast places its narrow elements, saturates and rounds."""
+    """How a cast places its narrow elements, saturates and rounds.
+
+    `sat_mode` counts only after `asc.set_ctrl_spr(60, 60, 0)`.
+    """
 
     layout_mode: RegLayout = RegLayout.UNKNOWN
     sat_mode: SatMode = SatMode.UNKNOWN

@@ -91,28 +91,7 @@ def issue(instruction: type[RegisterInstruction], /, **operands: Any) -> None:
             operands[field] = given.label
         if isinstance(given, RegTensor | BaseTensor):
             held[field] = given.dtype
-    if "from_dtype" in declared:
-        operands |= {"dtype": held["dst"], "from_dtype": held["src"]}
-    elif held:
-        dtype = _shared_dtype(name, held)
-        operands |= {"dtype": dtype} if "dtype" in declared else {}
-    emit(instruction, **operands)
-
-
-def _shared_dtype(name: str, held: Mapping[str, DType]) -> DType:
-    (first, dtype), *others = held.items()
-    for field, other in others:
-        counts = field == "src_index" or (field == "src1" and "shift" in name)
-        if counts and (other.floating or other.bits != dtype.bits):
-            needed = f"integers of {dtype.bits} bits"
-        elif not counts and other is not dtype:
-            needed = f"{dtype}, as {first} does"
-        else:
-            continue
-        raise Fault(
-            Kind.TYPE, f"{name}: {field} holds {other}, but must hold {needed}; cast it first"
-        )
-    return dtype
+    emit(instruction, **operands | instruction.types_from(held, operands))
 
 
 def vf_call(

@@ -13,7 +13,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.register import indexed, markers, shuffles, transfers
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.instructions.register.markers import MemType
-from ascdsl_isa.instructions.register.transfers import LoadDist, StoreDist
+from ascdsl_isa.instructions.register.transfers import LoadDist, MaskDist, StoreDist
 
 
 class PostLiteral(enum.IntEnum):
@@ -69,7 +69,13 @@ def load_align(
     data_mode: DataCopyMode = DataCopyMode.DATA_BLOCK_COPY,
 ) -> None: ...
 @overload
-def load_align(dst: MaskReg, src: LocalTensor, post_update_stride: Int | None = None) -> None: ...
+def load_align(
+    dst: MaskReg,
+    src: LocalTensor,
+    post_update_stride: Int | None = None,
+    *,
+    dist: MaskDist = MaskDist.DIST_NORM,
+) -> None: ...
 def load_align(*args: Any, **kwargs: Any) -> None:
     """Loads from a multiple of 32 bytes: one run, or eight blocks data_block_stride apart.
 
@@ -125,7 +131,13 @@ def store_align(
     data_mode: DataCopyMode = DataCopyMode.DATA_BLOCK_COPY,
 ) -> None: ...
 @overload
-def store_align(dst: LocalTensor, src: MaskReg, post_update_stride: Int | None = None) -> None: ...
+def store_align(
+    dst: LocalTensor,
+    src: MaskReg,
+    post_update_stride: Int | None = None,
+    *,
+    dist: MaskDist = MaskDist.DIST_NORM,
+) -> None: ...
 def store_align(*args: Any, **kwargs: Any) -> None:
     """Stores the enabled lanes at a multiple of 32 bytes: in one run, or in eight spaced blocks.
 
@@ -161,8 +173,14 @@ def load(dst: RegTensor, src: LocalTensor) -> None:
     issue(transfers.LOAD, dst=dst, src=src)
 
 
-def store(dst: LocalTensor, src: RegTensor, count: Int | None = None) -> None:
-    """Stores the first `count` lanes, or all of them, at any element."""
+def store(dst: LocalTensor, src: RegTensor | MaskReg, count: Int | None = None) -> None:
+    """Stores the first `count` lanes, or all of them, at any element.
+
+    Of a mask, it stores one bit for each lane of dst's type, at a multiple of their total size.
+    """
+    if count is None and isinstance(src, MaskReg):
+        issue(transfers.STORE_LANES, dst=dst, src=src)
+        return
     if count is None and isinstance(src, RegTensor):
         count = REGISTER_BYTES // src.dtype.sizeof()
     issue(transfers.STORE, dst=dst, src=src, count=count)
@@ -179,6 +197,11 @@ def gather(*args: Any, **kwargs: Any) -> None:
     if isinstance(operands["src"], BaseTensor):
         operands["base"] = operands.pop("src")
     issue(indexed.GATHER if "base" in operands else shuffles.GATHER_WITHIN, **operands)
+
+
+def gather_b(dst: RegTensor, src: LocalTensor, index: RegTensor, mask: MaskReg) -> None:
+    """Block i of dst = the 32 bytes that start index[i] bytes after src. The mask is index's."""
+    issue(indexed.GATHER_BLOCKS, dst=dst, base=src, src_index=index, mask=mask)
 
 
 def scatter(dst: LocalTensor, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:

@@ -23,6 +23,7 @@ def test_every_spelling_passes_every_operand():
     assert {mnemonic: names for mnemonic, names in missing.items() if names} == {
         "dump_tensor": {"shape"},
         "reg.create_mask": {"dst"},
+        "reg.pair_reduce_elem": {"reduction"},
         "reg.update_mask": {"dst"},
     }
 

@@ -282,8 +282,8 @@ def test_registers_need_a_vector_function_and_dav_3510():
 
 
 def test_a_name_that_is_not_modelled_says_so():
-    with refused("type", "squeeze is part of AscendC, but is not modelled"):
-        call(lambda t: reg.squeeze, t=np.zeros(8, np.float32))
+    with refused("type", "move_mask is part of AscendC, but is not modelled"):
+        call(lambda t: reg.move_mask, t=np.zeros(8, np.float32))
 
 
 def through_indices(t, first, second, barrier, start):

@@ -16,7 +16,7 @@ from ascdsl.reg import (
     StoreDist,
 )
 from register_rig import ON, at_front, every_other, in_function, loaded
-from vector_rig import assert_same, held_as, refused, sample
+from vector_rig import assert_same, held_as, refused, run, sample
 
 MERGING = MaskMergeMode.MERGING
 
@@ -211,11 +211,6 @@ OTHERS = {
         narrowing(RegLayout.TWO, SatMode.SAT),
         lambda x, y, d: every_other(under(x.clip(0, 255)), 2, 4),
     ),
-    "wrap": (
-        "int32>int16",
-        narrowing(RegLayout.ZERO, SatMode.NO_SAT),
-        lambda x, y, d: every_other(under(x), 0),
-    ),
 }
 
 
@@ -226,16 +221,52 @@ def test_the_whole_register_is_as_numpy_says(name):
     assert_same(found, formula(*inputs).astype(found.dtype))
 
 
-def test_a_saturating_cast_clamps_floats():
-    def body(y, x):
-        halves, every = reg.RegTensor(asc.half), reg.create_mask(asc.float32)
-        narrowing(RegLayout.ZERO, SatMode.SAT)(halves, loaded(x), None, every)
-        reg.store_align(y, halves, every, dist=StoreDist.DIST_PACK_B32)
+CLAMPED, WRAPPED = [32767, -32768, 0, 2], [70000 - 65536, 65536 - 70000, 0, 2]
 
-    x = np.resize(np.float32([1e9, -np.inf, np.nan, 2]), 64)
-    assert (
-        in_function(body, y=np.ones(64, np.float16), x=x).y.tolist() == [65504, -65504, 0, 2] * 16
-    )
+
+@pytest.mark.parametrize(
+    ("ctrl", "sat_mode", "halves", "integers"),
+    [
+        ({}, SatMode.SAT, [np.inf, -np.inf, np.nan, 2], CLAMPED),
+        ({}, SatMode.NO_SAT, [np.inf, -np.inf, np.nan, 2], CLAMPED),
+        ({59: 1}, SatMode.SAT, [np.inf, -np.inf, np.nan, 2], WRAPPED),
+        ({48: 0}, SatMode.NO_SAT, [65504, -65504, 0, 2], CLAMPED),
+        ({60: 0}, SatMode.NO_SAT, [np.inf, -np.inf, np.nan, 2], WRAPPED),
+        ({60: 0, 59: 1}, SatMode.SAT, [65504, -65504, 0, 2], CLAMPED),
+    ],
+)
+def test_a_cast_obeys_its_trait_only_while_bit_60_is_off(ctrl, sat_mode, halves, integers):
+    def body(x, y, z):
+        trait = CastTrait(RegLayout.ZERO, sat_mode, round_mode=RoundMode.CAST_RINT)
+        for out in (y, z):
+            narrow, every = reg.RegTensor(out.dtype), reg.create_mask(asc.float32)
+            reg.cast(narrow, loaded(x), every, trait)
+            reg.store_align(out, narrow, every, dist=StoreDist.DIST_PACK_B32)
+
+    x = np.resize(np.float32([70000, -70000, np.nan, 2]), 64)
+    done = in_function(body, ctrl, x=x, y=np.ones(64, np.float16), z=np.ones(64, np.int16))
+    np.testing.assert_array_equal(done.y, halves * 16)
+    assert done.z.tolist() == integers * 16
+    assert len(done.warnings) == len(ctrl)
+    assert all("exits with bit" in each.message for each in done.warnings)
+
+
+def test_a_cast_of_tensors_obeys_ctrl_and_other_arithmetic_on_halves_is_refused():
+    def body(x, y, z, add=False):
+        for bit, value in {48: 0, 59: 1}.items():
+            asc.set_ctrl_spr(bit, bit, value)
+        asc.cast(y, x, RoundMode.CAST_RINT, 16)
+        asc.cast(z, x, RoundMode.CAST_RINT, 16)
+        if add:
+            asc.adds(y, y, 1, 16)
+
+    arrays = {"x": np.full(16, 70000, "f4"), "y": np.ones(16, "f2"), "z": np.ones(16, "i2")}
+    done = run(body, "dav-3510", **arrays)
+    assert (done.y[0], done.z[0]) == (65504, WRAPPED[0])
+    with refused("type", "adds of half while bit 48"):
+        run(lambda **given: body(**given, add=True), "dav-3510", **arrays)
+    with refused("type", "bit 53 of CTRL only as 0"):
+        run(lambda **given: asc.set_ctrl_spr(53, 53, 1), "dav-3510", **arrays)
 
 
 def test_each_mask_pattern():

@@ -20,7 +20,7 @@ def test_a_struct_shows_its_defaults_and_ranges():
 
 
 def test_each_language_keeps_its_own_default():
-    in_cpp = generated_headers()["generated_calls.h"].partition("struct Nd2NzParams {")[2]
+    in_cpp = generated_headers()["ascdsl/generated_calls.h"].partition("struct Nd2NzParams {")[2]
     assert in_cpp.lstrip().startswith("int64_t ndNum{};")
     assert asc.Nd2NzParams().nd_num == 1
 

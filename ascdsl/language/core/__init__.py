@@ -80,6 +80,7 @@ from ascdsl.language.core.system import (
     get_system_cycle as get_system_cycle,
     get_task_ratio as get_task_ratio,
     init_soc_state as init_soc_state,
+    set_ctrl_spr as set_ctrl_spr,
     trap as trap,
 )
 from ascdsl.language.core.uncached import (

@@ -7,10 +7,11 @@ from typing import Any
 
 from ascdsl.language.builder import emit, emit_result, fail
 from ascdsl.language.context import current
-from ascdsl.language.scalars import Scalar
+from ascdsl.language.scalars import Int, Scalar
 from ascdsl.language.tensors import GlobalTensor
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.scalar_unit import FlushCache, GetSystemCycle, InitSocState
+from ascdsl_isa.instructions.vector.saturation import SetCtrlSpr
 from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.program.scalar import Special, Type
@@ -70,6 +71,11 @@ def get_system_cycle() -> Scalar:
 def init_soc_state() -> None:
     """Resets the settings that the previous kernel may have left on this core."""
     emit(InitSocState)
+
+
+def set_ctrl_spr(start_bit: int, end_bit: int, value: Int) -> None:
+    """Sets bits of dav-3510's register CTRL. With bit 60 off, a cast obeys its trait's sat_mode."""
+    emit(SetCtrlSpr, start_bit=start_bit, end_bit=end_bit, value=value)
 
 
 def trap() -> None:

@@ -162,6 +162,7 @@ class Builder:
         edits = [
             *editor(source),
             *rewriting.plain_launches(source),
+            *rewriting.vector_scopes(source),
             *rewriting.template_names(source, toolchain.declarations),
             *(rewriting.core_dispatch(source, unit) if unit is not None else ()),
         ]

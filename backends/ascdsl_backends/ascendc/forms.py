@@ -11,6 +11,7 @@ from ascdsl_backends.ascendc import protocol, rings
 from ascdsl_backends.ascendc.matching import issue_for
 from ascdsl_backends.ascendc.overloads import api
 from ascdsl_backends.ascendc.places import Places
+from ascdsl_backends.ascendc.register_traces import VectorFunctions
 from ascdsl_backends.ascendc.routines import Routines
 from ascdsl_backends.ascendc.source import KernelDeclaration
 from ascdsl_backends.ascendc.spin_loops import SpinLoops
@@ -47,6 +48,7 @@ class CallSites:
         self.warnings: dict[Site, Diagnostic] = {}
         self.spin_loops = spin_loops
         self._places, self._routines = places, routines
+        self._vector_functions = VectorFunctions(places, target, kind)
         self._verified: set[tuple[int, type]] = set()
 
     def site(self, form: Mapping[str, Any]) -> Site:
@@ -64,6 +66,9 @@ class CallSites:
         elif "compile" in form:
             start = self._routines.compile(form, self.catalog.kind, self._call(form))
             entry = protocol.ASKS_FOR_ROUTINE, 0, start
+        elif "trace" in form:
+            issue = self._vector_functions.issue(form, self._call(form))
+            entry = protocol.PLAIN, 0, stream.add_site(IssueSite.of(issue))
         elif "routine" in form:
             site = self._routines.issue(form, self._call(form))
             entry = protocol.action_of(site.issue), 0, stream.add_site(site)
@@ -74,7 +79,7 @@ class CallSites:
         self.table.array[form["form"]] = entry
 
     def _call(self, form: Mapping[str, Any]) -> Site:
-        site = self._places.site(form["place"])
+        site = self._places.site(form.get("entered", form["place"]))
         return site if site.frames else self.kernel.site
 
     def _matched(self, form: Mapping[str, Any]) -> IssueSite:

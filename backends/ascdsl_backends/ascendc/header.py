@@ -13,6 +13,7 @@ import numpy as np
 from ascdsl_backends.ascendc import protocol
 from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.overloads import DIRECT, TYPENAME, CppParameter, Overload, Slot, api
+from ascdsl_backends.ascendc.register_header import register_calls, register_enums
 from ascdsl_backends.ascendc.vocabulary import LIST, TENSOR, VENDOR, StructLayout, Vocabulary
 from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
 from ascdsl_backends.interpreter.native import elements
@@ -40,6 +41,8 @@ def generated_headers() -> dict[str, str]:
         "ascdsl/generated_protocol.h": _guarded("PROTOCOL", _protocol()),
         "ascdsl/generated_calls.h": _guarded("CALLS", _calls()),
         "ascdsl/generated_operators.h": _guarded("OPERATORS", _operator_names()),
+        "ascdsl/generated_register_enums.h": _guarded("REGISTER_ENUMS", register_enums()),
+        "ascdsl/generated_registers.h": _guarded("REGISTERS", register_calls()),
     }
 
 
@@ -149,6 +152,7 @@ def _calls() -> Iterator[str]:
     yield '#include "ascdsl/calls.h"'
     for name, members in vocabulary.enums.items():
         body = ", ".join(f"{member} = {value}" for member, value in members.items())
+        body += "".join(f", {member}" for member in VENDOR["more_members"].get(name, ()))
         if name in VENDOR["built_in"].values():
             yield f"enum {name} {{ {body} }};"
             yield from _within("AscendC", [f"using ::{name};"])

@@ -16,6 +16,7 @@ from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.vector.saturation import ctrl_from
 from ascdsl_isa.program.scalar import INT_MAX
 
 _STEPS_PER_MICROSECOND = 400
@@ -89,7 +90,10 @@ class CppCores:
         return rings.RingTables(self._rings, self._readers, self._forms.table.array, self._states)
 
     def _serve(self, status: int) -> None:
-        if status == rings.NEW_FORM:
+        if status == rings.NEW_FORM and "reads_ctrl" in self._form():
+            core, self._state.moved = self._state.core, True
+            self._answer(core, ctrl_from(self._stream.order.cores[core].state))
+        elif status == rings.NEW_FORM:
             self._forms.define(self._form(), self._stream)
         elif status == rings.NO_REPLY:  # the program has ended, or a signal broke off the wait
             self._await_turn()

@@ -14,6 +14,7 @@ CUBE_ENTRY = "OnCubeCore"
 
 _LAUNCH = re.compile(r"(?<!operator)<<<(?P<inside>[^;]*?)>>>\s*\((?P<none>\s*\))?")
 _NAME_AT_END = re.compile(r"(?:::\s*)?(?:[^\W\d]\w*\s*::\s*)*([^\W\d]\w*)\s*\Z")
+_AFTER_DECLARATOR = re.compile(r"[({;]")
 _LONGEST_NAME = 1000
 
 
@@ -46,6 +47,16 @@ def _callee(source: Source, end: int) -> tuple[int, str]:
         fault = Fault(Kind.SYNTAX, "<<< must follow the name of a kernel")
         raise KernelError([fault.at(source.site(end))])
     return name.start(), name[1]
+
+
+def vector_scopes(source: Source) -> Iterator[Edit]:
+    """Opens a scope in each __simd_vf__ function, since a kernel may call one directly."""
+    for mark in re.finditer(r"ascdsl_vector_function\s*\)\)", source.code):
+        found = _AFTER_DECLARATOR.search(source.code, mark.end())
+        while found and found[0] == "(":
+            found = _AFTER_DECLARATOR.search(source.code, source.closing(found.start()))
+        if found and found[0] == "{":
+            yield Edit(found.end(), found.end(), " const ::ascdsl::reg::Scope ascdslScope;")
 
 
 def template_names(source: Source, declarations: str) -> Iterator[Edit]:

@@ -26,6 +26,7 @@ from ascdsl_isa.instructions.definition.spelling import (
     Verbatim,
     camel_case,
 )
+from ascdsl_isa.instructions.vector.saturation import SatMode
 from ascdsl_isa.machine.dtypes import DTYPES, DType
 from ascdsl_isa.program.ir import Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
@@ -41,7 +42,7 @@ def qualified(word: str) -> str:
 
 
 def _enum_type(kind: type) -> str:
-    of_registers = kind.__module__.startswith(register.__name__)
+    of_registers = kind.__module__.startswith(register.__name__) or kind is SatMode
     return _ENUM_TYPES.get(kind.__name__) or qualified("Reg::" * of_registers + kind.__name__)
 
 

@@ -11,9 +11,10 @@ from ascdsl_backends.emit.names import Names, wrapped
 from ascdsl_backends.emit.scalars import Level, element_type
 from ascdsl_backends.emit.statements import FileScope, FunctionWriter
 from ascdsl_backends.emit.tensors import Tensors
-from ascdsl_isa.instructions.definition.operands import Operand
-from ascdsl_isa.instructions.definition.spelling import Call, spelling_of
+from ascdsl_isa.instructions.definition.operands import Operand, Role
+from ascdsl_isa.instructions.definition.spelling import Call, ElementType, spelling_of
 from ascdsl_isa.instructions.register.base import RegisterInstruction
+from ascdsl_isa.instructions.register.transfers import StoreLanes
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.binding import sketch
@@ -110,7 +111,7 @@ class _VectorFunctionWriter(FunctionWriter):
         if call is None:
             self._pragma = [f"#pragma unroll {self._scalars(issue['factor'])}"]
             return []
-        writer = _RegisterCall(issue, call, self._context, form.registers(), self._registers)
+        writer = _RegisterCall(issue, call, self._context, form, self._registers)
         return writer.lines()
 
     def _for(self, loop: For, path: Path) -> list[str]:
@@ -134,19 +135,40 @@ class _RegisterCall(CallWriter):
         issue: Issue,
         call: Call,
         context: CallContext,
-        used_as: Mapping[str, DType | None],
+        form: RegisterInstruction,
         declared_as: Mapping[str, DType | None],
     ) -> None:
         super().__init__(issue, call, context)
-        self._used_as = used_as
+        self._form, self._used_as = form, form.registers()
         self._declared_as = declared_as
         passed = {operand.name for operand in call.operands()}
-        self._returned = [self._given[field] for field in used_as if field not in passed]
+        self._returned = [self._given[field] for field in self._used_as if field not in passed]
 
     def lines(self) -> list[str]:
+        if isinstance(self._form, StoreLanes):
+            return self._through_a_stream()
         call = self.expression()
         targets = [self._context.names.of(name, name) for name in self._returned]
         return [*self.preparation, " = ".join([*targets, call]) + ";"]
+
+    def _through_a_stream(self) -> list[str]:
+        """C++ stores these bits only through a register that has to be emptied afterwards."""
+        place, stream = map(self._context.names.fresh, ("place", "stream"))
+        start, mask = self._terms(self._call.arguments[:2])
+        return [
+            f"{_pointer(self._form.dtype)} {place} = {start};",
+            f"AscendC::Reg::UnalignRegForStore {stream};",
+            f"AscendC::Reg::StoreUnAlign({place}, {mask}, {stream});",
+            f"AscendC::Reg::StoreUnAlignPost({place}, {stream}, 0);",
+        ]
+
+    def _dtype(self, named: str | ElementType) -> DType:
+        if isinstance(named, str) or named.tensor.role is Role.TENSOR:
+            return super()._dtype(named)
+        return self._form.held_in(named.tensor.name)
+
+    def _element_type_for(self, scalar: Operand) -> DType | None:
+        return self._form.held_in(scalar.name)
 
     def _operand(self, operand: Operand, given: Any) -> str:
         names = self._context.names

@@ -108,12 +108,20 @@ class InitSocState(OnScalarUnit):
 
     def changes(self, target: Target) -> Mapping[State, int]:
         """It also zeroes the padding and the boundary of 3D loads. On dav-3510 it also ends the
-        loop mode, turns HF32 off and sets the scale of `set_deq_scale` to 1.
+        loop mode, turns HF32 off, resets bits 59 and 60 of CTRL, and sets the scale of
+        `set_deq_scale` to 1.
         """
         both = {**DEFAULT_MASK, State.ATOMIC_OP: 0, State.LOAD_PADDING: 0}
         if target.arch == 2201:
             return both | {State.LOAD_BOUNDARY: 0}
-        cleared = (State.HF32, State.HF32_TIES_AWAY, State.LOOP_IN_SIZES, State.LOOP_OUT_SIZES)
+        cleared = (
+            State.HF32,
+            State.HF32_TIES_AWAY,
+            State.LOOP_IN_SIZES,
+            State.LOOP_OUT_SIZES,
+            State.CAST_BY_TRAIT,
+            State.CAST_WRAPS,
+        )
         return both | dict.fromkeys(cleared, 0) | {State.DEQ_SCALE: DEQ_SCALE_IS_SET | _HALF_ONE}
 
 
@@ -129,6 +137,9 @@ class EndBlock(OnScalarUnit):
     loop_in_sizes: int = captured(State.LOOP_IN_SIZES)
     loop_out_sizes: int = captured(State.LOOP_OUT_SIZES)
     load_repeat: int = captured(State.LOAD_REPEAT)
+    cast_by_trait: int = captured(State.CAST_BY_TRAIT)
+    cast_wraps: int = captured(State.CAST_WRAPS)
+    half_saturates: int = captured(State.HALF_SATURATES)
 
     def units(self, target: Target) -> frozenset[Unit]:
         return BOTH_UNITS

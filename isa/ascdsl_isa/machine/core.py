@@ -103,3 +103,9 @@ class State(enum.IntEnum):
     LOOP_OUT_INNER = enum.auto()
     LOOP_OUT_OUTER = enum.auto()
     LOAD_BOUNDARY = enum.auto()
+    CAST_BY_TRAIT = enum.auto()
+    """1 if bit 60 of CTRL is 0."""
+    CAST_WRAPS = enum.auto()
+    """Bit 59 of CTRL."""
+    HALF_SATURATES = enum.auto()
+    """1 if bit 48 of CTRL is 0."""

@@ -71,7 +71,9 @@ class Binder:
         return operand.role is Role.NUMBER and not isinstance(given, Const)
 
 
-def sketch(issue: Issue, *, checked: bool = True) -> Instruction:
+def sketch(
+    issue: Issue, *, checked: bool = True, state: Mapping[State, int] | None = None
+) -> Instruction:
     """The instruction's form: real dtypes, spaces and constants, and stand-ins for the rest.
 
     If `checked`, constant numbers are real too, and one that is out of range raises a Fault.
@@ -88,7 +90,7 @@ def sketch(issue: Issue, *, checked: bool = True) -> Instruction:
             return next(iter(operand.type)) if _is_enum(operand) else operand.low
         return given if operand.role is Role.CONSTANT else None
 
-    return _build(issue, stand_in, {})
+    return _build(issue, stand_in, state or {})
 
 
 def checked_number(definition: type[Instruction], operand: Operand, number: int | float) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
-from ascdsl_isa.instructions.definition.instruction import Instruction, instruction
+from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import (
     MAX_VALUES,
     Role,
@@ -16,6 +16,7 @@ from ascdsl_isa.instructions.definition.operands import (
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.register.base import RegisterInstruction
 from ascdsl_isa.instructions.scalar_unit import Declare
+from ascdsl_isa.instructions.vector.saturation import Saturating
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
@@ -32,7 +33,7 @@ from ascdsl_isa.program.traversal import (
 
 
 @instruction("vf_call", "asc_vf_call<function>(scalars, values, reads, writes)", archs=(3510,))
-class VectorFunction(Instruction):
+class VectorFunction(Saturating):
     """Runs a function of register instructions.
 
     Its parameters take `scalars` and then `values`, which it uses only as the scalar operands of

@@ -20,6 +20,7 @@ from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.sync import CrossCore, Flag, Mutex
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.instructions.synchronisation import PipeBarrier
+from ascdsl_isa.instructions.vector.saturation import CTRL_STATES
 from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.target import TARGET_NAMES, Target, load_target
 from ascdsl_isa.program import binding
@@ -221,7 +222,8 @@ class _Verifier:
 
     def _check_values(self, issue: Issue) -> None:
         binding.sketch(issue)
-        if any(operand.role is Role.STATE for operand in issue.instruction.operands):
+        # What is a fault while CTRL has its default is one in any mode.
+        if {each.state for each in issue.instruction.operands} - {None, *CTRL_STATES.values()}:
             return
         try:
             instruction = binding.bind(issue, _constant)

@@ -9,6 +9,8 @@
 #include "ascdsl/arithmetic.h"
 #include "ascdsl/intrinsics.h"
 #include "ascdsl/lists.h"
+#include "ascdsl/registers.h"
+#include "ascdsl/saturation.h"
 #include "ascdsl/scalars.h"
 #include "ascdsl/queues.h"
 #include "ascdsl/layouts.h"

@@ -6,7 +6,8 @@ It is register code like a kernel's, with the call's counts and addresses as its
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -20,7 +21,7 @@ from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, empty, typed
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.calls import RegisterCalls
-from ascdsl_backends.interpreter.registers.forms import Forms
+from ascdsl_backends.interpreter.registers.forms import Forms, Settings as Captured
 from ascdsl_backends.interpreter.registers.records import Issued
 from ascdsl_backends.interpreter.stream.catalog import as_word
 from ascdsl_backends.settings import Settings
@@ -29,6 +30,7 @@ from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step
 from ascdsl_isa.instructions.register.base import RegisterInstruction
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.scalar import Expr, Special, Type
@@ -37,6 +39,19 @@ from ascdsl_isa.program.vector_function import VectorFunction
 MAX_STATEMENTS = 200_000
 """Register instructions and loop iterations in one call."""
 _ENTRY_WORDS = dtype_of(Issued).itemsize // 8
+
+
+class Tracer(Protocol):
+    forms: Forms
+
+    def record(self, scalars: Sequence[float]) -> Array[Issued]: ...
+
+
+@attrs.frozen(eq=False)
+class RecordedFunction(ir.Program):
+    """A function without a body, whose traces another producer records."""
+
+    tracer: Callable[[Captured], Tracer] = attrs.field(kw_only=True)
 
 
 def runnable(instruction: Instruction, values: Sequence[Expr] = ()) -> Instruction:
@@ -56,7 +71,12 @@ class _TracedCall(VectorFunction):
 
     def _calls(self, target: Target) -> RegisterCalls:
         if "calls" not in vars(self):
-            tracer = _tracer(self.function, self.types, target)
+            states = (each for each in self.operands if each.state is not None)
+            captured = tuple((State(e.state), getattr(self, e.name)) for e in states)
+            if isinstance(self.function, RecordedFunction):
+                tracer = self.function.tracer(captured)
+            else:
+                tracer = _tracer(self.function, self.types, target, captured)
             record = functools.partial(tracer.record, self.scalars)
             vars(self)["calls"] = RegisterCalls(tracer.forms, record)
         calls: RegisterCalls = vars(self)["calls"]
@@ -73,10 +93,14 @@ class _TracedCall(VectorFunction):
 class _Tracer(Assembler):
     """ISSUE adds form `c` to the trace, with the `b` words from `a` as its other fields."""
 
-    def __init__(self, function: ir.Program, types: tuple[Type, ...], target: Target) -> None:
+    def __init__(
+        self, function: ir.Program, types: tuple[Type, ...], target: Target, captured: Captured
+    ) -> None:
         super().__init__(function, target)
         late = function.parameters[len(function.parameters) - len(types) :]
-        self.forms = Forms(target, {each.register: (at, types[at]) for at, each in enumerate(late)})
+        places: dict[Expr, tuple[int, Type]]
+        places = {each.register: (at, types[at]) for at, each in enumerate(late)}
+        self.forms = Forms(target, places, captured)
         self._leave = self.forms.add_marker(records.LEAVE)
         self._outside = 0
         """The loops around the helper that is being assembled."""

@@ -90,7 +90,7 @@ def _find_runs(call: Call, memory: Memory, index: int, logged: int) -> int:
         runs[0, 0], runs[0, 1] = start, start + table_bytes(call, index, memory.latest.shape[1])
         return 1
     if form.kind & 1:
-        for lane in range(REGISTER_BYTES // form.element):
+        for lane in range(REGISTER_BYTES // max(form.element, 2)):
             offset = memory.log[logged * _LOG_WORDS + lane]
             runs[count, 0], runs[count, 1] = start + offset, start + offset + form.element
             count += offset >= 0

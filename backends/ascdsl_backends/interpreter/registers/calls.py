@@ -49,9 +49,8 @@ class RegisterCalls(Calls):
         call = self._analysed()
         self._reads, self._writes = footprint.regions_of(forms, self._follow(call, _NO_LOG))
         words = empty(np.int64, schedule.MOST_WORDS * len(call.trace))
-        count, self._log_end = schedule.list_calls(
-            call, words, self._capacity, forms.register_bytes
-        )
+        self._log_start = forms.register_bytes
+        count, self._log_end = schedule.list_calls(call, words, self._capacity, self._log_start)
         # Python judges the logged offsets, so the last call hands over to it.
         hand_over = (
             [compiled(Signature(_refuse, 0, ())), 0, 0, 3, 1, 1, 1]
@@ -75,7 +74,7 @@ class RegisterCalls(Calls):
                 self._forms, self._analysed(), self.words[at:], scratch, arguments
             )
             raise KernelError([found])
-        log = scratch[BASES_BYTES:][self._forms.register_bytes : self._log_end]
+        log = scratch[BASES_BYTES:][self._log_start : self._log_end]
         if (offsets := log.tobytes()) != self._judged:
             self._follow(self._analysed(), log.view(np.int64))
             self._judged = offsets

@@ -44,7 +44,7 @@ def describe(forms: Forms, call: Call) -> Diagnostic:
         case records.NOT_WRITTEN:
             fault = Fault(
                 Kind.UNINITIALIZED,
-                f"{instruction.mnemonic} uses the register {statement.registers[verdict.first]} "
+                f"{instruction.mnemonic} uses {_register(statement, verdict.first)} "
                 "before anything has written it; load it or fill it with duplicate first",
             )
         case records.MISALIGNED:
@@ -63,6 +63,14 @@ def describe(forms: Forms, call: Call) -> Diagnostic:
     return fault.at(statement.issue.site)
 
 
+def _register(statement: Statement, slot: int) -> str:
+    """Those of C++ have only numbers."""
+    name = statement.registers[slot]
+    if str(name).isdigit():
+        name = "given as " + next(key for key, given in statement.issue.operands if given == name)
+    return f"the register {name}"
+
+
 def _as_float(word: int) -> float:
     return float(struct.unpack("d", struct.pack("q", word))[0])
 
@@ -71,7 +79,7 @@ def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
     """Binding the instruction in Python finds the same fault, and has the words for it."""
     operands = dict(statement.issue.operands)
     for each in statement.instruction.operands:
-        given = operands[each.name]
+        given = operands.get(each.name)
         if each.role is Role.NUMBER:
             floating = given.type is Type.FLOAT
             operands[each.name] = Const(_as_float(issued.number) if floating else issued.number)
@@ -124,18 +132,18 @@ def refusal(
     statement = forms.statements[number]
     instruction, site = statement.instruction, statement.issue.site
     if isinstance(instruction, Indexed):
-        size, held = instruction.dtype.sizeof(), scratch[BASES_BYTES:]
-        names = instruction.inputs()[-1], statement.registers[MASK_SLOT]
+        held, names = (
+            scratch[BASES_BYTES:],
+            (instruction.inputs()[-1], statement.registers[MASK_SLOT]),
+        )
         index, mask = (
             held[REGISTER_BYTES * forms.registers[str(n)] :][:REGISTER_BYTES] for n in names
         )
-        wanted = np.unpackbits(data[1:5].view(np.uint8), bitorder="little").reshape(-1, size)
-        highest = int(index.view(f"u{size}")[(mask[::size] & wanted.any(axis=1)) != 0].max())
+        wanted = np.unpackbits(data[1:5].view(np.uint8), bitorder="little")
         trace = call.trace
         issued = trace[(trace["form"] == number) & (trace["base"] + trace["offset"] == address)][0]
-        return instruction.outside(
-            highest * size, int(data[0]), _tensor(statement, issued).name
-        ).at(site)
+        name = _tensor(statement, issued).name
+        return instruction.refusal(index, mask, wanted, int(data[0]), name).at(site)
     late = forms.late.get(statement.operand(Role.VALUE))
     scalar = values[late[0] - len(forms.late)] if late else _as_float(int(data[0]))
     return unconvertible(scalar, instruction.dtype).at(site)

@@ -16,7 +16,7 @@ from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.tables import Table, typed
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Form
-from ascdsl_isa.diagnostics import Site
+from ascdsl_isa.diagnostics import Fault, KernelError, Site
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -24,9 +24,16 @@ from ascdsl_isa.instructions.definition.vectors import BIT, Vector, constant, pu
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.instructions.register.indexed import Gather, Indexed, Scatter
 from ascdsl_isa.instructions.register.markers import LocalMemBar, Marker, MemType, Unroll
-from ascdsl_isa.instructions.register.masks import NEEDS_NO_DATA
-from ascdsl_isa.instructions.register.transfers import Load, Store, StoreUnaligned, Transfer
+from ascdsl_isa.instructions.register.masks import MOVE_ALL, NEEDS_NO_DATA
+from ascdsl_isa.instructions.register.transfers import (
+    Load,
+    LoadStore,
+    Store,
+    StoreUnaligned,
+    Transfer,
+)
 from ascdsl_isa.instructions.vector.formulas import scalar_checks
+from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, int64, uint8
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
 from ascdsl_isa.machine.target import Target
@@ -46,6 +53,8 @@ _KINDS = {
     Unroll: records.UNROLL,
 }
 _REGISTER, _BLOCK = Operand(Use.RUN, uint8, REGISTER_BYTES), Operand(Use.STREAM, uint8)
+Settings = tuple[tuple[State, int], ...]
+"""What the call has captured of its core."""
 _Placed = tuple[Operand, int, int]
 """An operand, its base and its offset."""
 
@@ -57,6 +66,8 @@ class Statement:
     issue: Issue
     instruction: RegisterInstruction
     """With stand-ins for its numbers and its tensor's address."""
+    rate: str
+    """Empty if it costs nothing, as a copy that the vendor's compiler removes."""
 
     def operand(self, *roles: Role) -> Any:
         """What it is given for the one operand that it may have in these roles, or None."""
@@ -87,8 +98,11 @@ class Statement:
 class Forms:
     """The forms of one function. Whoever records a trace adds them first."""
 
-    def __init__(self, target: Target, late: Mapping[Expr, tuple[int, Type]]) -> None:
+    def __init__(
+        self, target: Target, late: Mapping[Expr, tuple[int, Type]], settings: Settings
+    ) -> None:
         """`late` gives the position and type of each scalar that only a Stream row carries."""
+        self._settings = dict(settings)
         self.target = target
         self.late = late
         self.table = Table(Form)
@@ -109,10 +123,17 @@ class Forms:
     def add_marker(self, kind: int, loop: int = 0) -> int:
         return self.table.append(kind=kind, loop=loop, low=INT_MIN, high=INT_MAX)
 
-    def add(self, issue: Issue) -> int:
-        instruction = binding.sketch(issue, checked=False)
+    def add(self, issue: Issue, rate: str | None = None) -> int:
+        """`rate` replaces the instruction's own."""
+        instruction = binding.sketch(issue, checked=False, state=self._settings)
         assert isinstance(instruction, RegisterInstruction)
-        statement = self.statements[self.table.count] = Statement(issue, instruction)
+        if not isinstance(instruction, LoadStore):
+            try:
+                instruction.check_saturation(instruction.dtype)
+            except Fault as fault:
+                raise KernelError([fault.at(issue.site)]) from None
+        rate = instruction.work_rate() if rate is None else rate
+        statement = self.statements[self.table.count] = Statement(issue, instruction, rate)
         plain = records.MAKE_MASK if instruction.rate == NEEDS_NO_DATA else records.COMPUTE
         outputs = [*instruction.outputs(), None, None][:2]
         fields = {
@@ -120,10 +141,11 @@ class Forms:
             "site": self._sites.setdefault(issue.site, len(self._sites)),
             "inputs": [self._register(name) for name in statement.registers],
             "outputs": [self._register(name) for name in outputs],
-            "element": instruction.dtype.sizeof(),
+            "element": getattr(instruction, "reach", instruction.dtype.sizeof()),
             "strided": hasattr(instruction, "data_block_stride"),
             "counted": isinstance(instruction, StoreUnaligned),
-            "makes_mask": "dst" in instruction.masks,
+            "zeroes": "dst" in instruction.masks and instruction.zeroes,
+            "copies": isinstance(instruction, MOVE_ALL),
             "masks_sources": instruction.masks_sources,
             "fences": _fences(instruction) if isinstance(instruction, LocalMemBar) else 0,
             **_range(statement),

@@ -33,7 +33,7 @@ _BYTES_TO_BITS = 0x0102040810204080
 def find_what_matters(arrays: Call, latest: Array[int], scratch: int) -> None:
     """`latest` has room for a value for each register, and `scratch` for the registers."""
     call = by_reference(arrays)
-    for word in range(SLOT_WORDS):
+    for word in range(2 * SLOT_WORDS):
         call.nodes[UNWRITTEN].gate[word] = call.nodes[NO_MASK].gate[word] = -1
     call.nodes[NO_MASK].exact = True
     for register in range(len(latest)):
@@ -71,21 +71,30 @@ def _link(call: Call, index: int, latest: Array[int], scratch: int) -> bool:
     for slot in range(SLOTS):
         node.inputs[slot] = latest[form.inputs[slot]] if form.inputs[slot] >= 0 else 2 * NO_MASK
         node.exact &= call.nodes[node.inputs[slot] >> 1].exact
+    node.surely_on = call.nodes[node.inputs[MASK_SLOT] >> 1].exact
+    bound = node.inputs[0 if form.copies else MASK_SLOT] if form.zeroes else 2 * NO_MASK
+    for word in range(SLOT_WORDS):
+        node.on[word] = _gate(call, node.inputs[MASK_SLOT], word)
+        node.gate[word] = node.gate[SLOT_WORDS + word] = _gate(call, bound, word)
     if node.exact:
         store64(scratch + BASES_BYTES - 8, issued.number)
         call_with_two(form.function, form.layout, scratch)
-        made = scratch + BASES_BYTES + REGISTER_BYTES * form.outputs[0]
-        for part in range(REGISTER_BYTES // 8):
-            bits = load64(made + 8 * part) * _BYTES_TO_BITS >> 56 & 255
-            node.gate[part >> 3] |= bits << 8 * (part & 7)
-    else:
-        mask = call.nodes[node.inputs[MASK_SLOT] >> 1 if form.makes_mask else NO_MASK]
-        for word in range(SLOT_WORDS):
-            node.gate[word] = mask.gate[word]
-    for output in range(2):
-        if form.outputs[output] >= 0:
-            latest[form.outputs[output]] = 2 * index + output
+    for output in range(1 + (form.outputs[1] >= 0) if form.outputs[0] >= 0 else 0):
+        latest[form.outputs[output]] = 2 * index + output
+        made = scratch + BASES_BYTES + REGISTER_BYTES * form.outputs[output]
+        for word in range(SLOT_WORDS if node.exact else 0):
+            bits = 0
+            for part in range(8):
+                bits |= (
+                    load64(made + 64 * word + 8 * part) * _BYTES_TO_BITS >> 56 & 255
+                ) << 8 * part
+            node.gate[SLOT_WORDS * output + word] = bits
     return True
+
+
+@inlined
+def _gate(call: Call, value: int, word: int) -> int:
+    return call.nodes[value >> 1].gate[(value & 1) * SLOT_WORDS + word]
 
 
 @inlined
@@ -121,42 +130,37 @@ def _want_inputs(call: Call, index: int) -> bool:
 def _alike(call: Call, form: Form, index: int, other: int) -> bool:
     """Whether two issues of a form have the same needs, as most iterations of a loop do."""
     node, before = call.nodes[index], call.nodes[other]
-    mask, earlier = (
-        call.nodes[node.inputs[MASK_SLOT] >> 1],
-        call.nodes[before.inputs[MASK_SLOT] >> 1],
-    )
     differences = call.trace[index].number ^ call.trace[other].number if form.counted else 0
     for word in range(2 * SLOT_WORDS):
-        differences |= mask.gate[word >> 1] ^ earlier.gate[word >> 1]
+        differences |= node.on[word >> 1] ^ before.on[word >> 1]
         if not records.STORE <= form.kind <= records.SCATTER:
             differences |= node.wanted[word] ^ before.wanted[word]
-    return differences == 0 and mask.exact == earlier.exact
+    return differences == 0 and node.surely_on == before.surely_on
 
 
 @inlined
-def may_be_on(sources: Array[int], mask: Node) -> bool:
+def may_be_on(sources: Array[int], node: Node) -> bool:
     """For the byte with these sources, whether its lane may be enabled, or has no mask."""
     governing = enabling = 0
     for word in range(SLOT_WORDS):
         governing |= sources[_MASK_WORDS + word]
-        enabling |= sources[_MASK_WORDS + word] & mask.gate[word]
+        enabling |= sources[_MASK_WORDS + word] & node.on[word]
     return enabling != 0 or governing == 0
 
 
 @inner
 def _find_needs(call: Call, form: Form, node: Node, number: int) -> None:
-    mask = call.nodes[node.inputs[MASK_SLOT] >> 1]
     for byte in range(number * form.element if form.counted else form.rows):
         sources = call.dependences[form.first_row + byte]
-        on = may_be_on(sources, mask)
+        on = may_be_on(sources, node)
         if on and records.STORE <= form.kind <= records.SCATTER:
             node.wanted[byte >> 6] |= 1 << (byte & 63)
         if node.wanted[byte >> 6] >> (byte & 63) & 1:
-            if_on, if_off = -1 if on else 0, 0 if on and mask.exact else -1
+            if_on, if_off = -1 if on else 0, 0 if on and node.surely_on else -1
             for word in range(WORDS):
                 node.needs[word] |= sources[word] & if_on | sources[WORDS + word] & if_off
     for word in range(SLOT_WORDS):
-        lanes = node.needs[_MASK_WORDS + word] & mask.gate[word]
-        node.needs[_MASK_WORDS + word] = 0 if mask.exact else lanes
+        lanes = node.needs[_MASK_WORDS + word] & node.on[word]
+        node.needs[_MASK_WORDS + word] = 0 if node.surely_on else lanes
         if form.masks_sources:
             node.needs[word] &= lanes * ((1 << form.element) - 1)

@@ -50,7 +50,8 @@ class Form(Record):
     alignment: i32
     strided: bool  # its number is the distance between blocks
     counted: bool  # its number is how many elements it stores
-    makes_mask: bool
+    zeroes: bool  # it makes a mask that is off wherever its own mask is
+    copies: bool  # it makes a copy of a mask
     masks_sources: bool
     first_group: i32
     groups: i32  # one for each tensor that it may use
@@ -67,8 +68,10 @@ class Node(Record):
     """One issue. A value is twice its node's index, plus the number of the output."""
 
     inputs: Annotated[Array[i32], SLOTS]
-    gate: Annotated[Array[i64], SLOT_WORDS]  # of a mask that it makes: the bits that may be on
+    gate: Annotated[Array[i64], 2 * SLOT_WORDS]  # of masks that it makes: the bits that may be on
     exact: bool  # all of those are
+    on: Annotated[Array[i64], SLOT_WORDS]  # the same two for the mask that governs it
+    surely_on: bool
     live: bool
     mark: i32
     wanted: Annotated[Array[i64], 2 * SLOT_WORDS]  # the bytes of its outputs that reach UB

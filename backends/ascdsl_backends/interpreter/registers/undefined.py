@@ -17,7 +17,6 @@ from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import block_address, table_bytes
 from ascdsl_backends.interpreter.registers.liveness import may_be_on
 from ascdsl_backends.interpreter.registers.records import (
-    MASK_SLOT,
     SLOT_WORDS,
     Call,
 )
@@ -80,13 +79,13 @@ def _spread_undefined(arrays: Call, taints: Array[int], held: Array[Array[int]])
 @inlined
 def _spread(call: Call, index: int, row: Array[int], everything: bool) -> bool:
     form = call.forms[call.trace[index].form]
-    mask, any_input, any_output = call.nodes[call.nodes[index].inputs[MASK_SLOT] >> 1], 0, False
+    node, any_input, any_output = call.nodes[index], 0, False
     for word in range(WORDS):
         any_input |= row[word]
     for byte in range(form.rows if any_input or everything else 0):
         sources, met = call.dependences[form.first_row + byte], 0
-        on = may_be_on(sources, mask)
-        if_on, if_off = -1 if on else 0, 0 if on and mask.exact else -1
+        on = may_be_on(sources, node)
+        if_on, if_off = -1 if on else 0, 0 if on and node.surely_on else -1
         for word in range(WORDS):
             met |= (sources[word] & if_on | sources[WORDS + word] & if_off) & row[word]
         if met or everything:

@@ -159,7 +159,9 @@ def completed(plain: _Definition) -> _Definition:
 
 
 def _operands_only(cls: type, fields: list[attrs.Attribute[Any]]) -> list[attrs.Attribute[Any]]:
-    """The operands of the bases, params structs among them, and then the class's own."""
+    """The operands of the bases, params structs among them, then the class's own, and last
+    the settings.
+    """
     found: dict[str, attrs.Attribute[Any]] = {}
     for base in reversed(cls.__mro__):
         for field in _own(fields) if base is cls else _inherited_from(base):
@@ -167,7 +169,7 @@ def _operands_only(cls: type, fields: list[attrs.Attribute[Any]]) -> list[attrs.
             found[field.name] = field
         for name in vars(base).get("listed_last", "").split():
             found[name] = found.pop(name)
-    return list(found.values())
+    return sorted(found.values(), key=lambda each: each.metadata[Operand].state is not None)
 
 
 def _own(fields: Iterable[Any]) -> list[attrs.Attribute[Any]]:

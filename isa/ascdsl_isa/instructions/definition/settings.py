@@ -59,6 +59,9 @@ SETTINGS = {
         "set_load_data_repeat(LoadDataRepeatParam())",
         lambda packed: packed >> 16 & 0xFF != 0,  # see Repeat in cube/load_settings.py
     ),
+    State.CAST_BY_TRAIT: Setting("CTRL", _INIT, "bit 60 of CTRL off", "set_ctrl_spr(60, 60, 1)"),
+    State.HALF_SATURATES: Setting("CTRL", _INIT, "bit 48 of CTRL off", "set_ctrl_spr(48, 48, 1)"),
+    State.CAST_WRAPS: Setting("CTRL", _INIT, "bit 59 of CTRL on", "set_ctrl_spr(59, 59, 0)"),
     State.LOAD_PADDING: Setting("the padding value of 3D loads", "set_load_data_padding_value()"),
     State.FIX_QUANT: Setting("the quantisation scale", "set_fix_pipe_pre_quant_flag()"),
 }

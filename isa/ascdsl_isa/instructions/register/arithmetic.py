@@ -11,6 +11,7 @@ from ascdsl_isa.instructions.register.lanewise import (
     FilledUnderMask,
     Lanewise,
     Select,
+    Shift,
     Unary,
     Unmasked,
     WithScalar,
@@ -33,7 +34,8 @@ _BY_PLACES = "<dtype, int16_t, mode>(dst, src, int16_t(scalar), mask)"
 _ARGUMENTS = {
     Unary: "<dtype, mode>(dst, src, mask)",
     Binary: "<dtype, mode>(dst, src0, src1, mask)",
-    WithScalar: "<dtype, dtype, mode>(dst, src, scalar, mask)",
+    Shift: "<dtype, src1.dtype, mode>(dst, src0, src1, mask)",
+    WithScalar: "<dtype, scalar.dtype, mode>(dst, src, scalar, mask)",
 }
 
 
@@ -58,7 +60,10 @@ MUL = _define(
     Binary, "mul", "src0 * src1", operator.mul, _types(f"{_PRODUCTS} bfloat16"),
     integer_rate="integer",
 )
-DIV = _define(Binary, "div", "src0 / src1", formulas.divide, _types(_PRODUCTS), rate="div")
+DIV = _define(
+    Binary, "div", "src0 / src1", formulas.divide, _types(_PRODUCTS), rate="div",
+    has_algorithms=True,
+)
 MAX = _define(Binary, "max", "max(src0, src1)", formulas.maximum, _NUMBERS, can_merge=True)
 MIN = _define(Binary, "min", "min(src0, src1)", formulas.minimum, _NUMBERS, can_merge=True)
 PRELU = _define(Binary, "prelu", "src0, times src1 if negative", formulas.leaky_relu, _FLOATS)
@@ -76,9 +81,9 @@ MUL_DST_ADD = _define(
 AND = _define(Binary, "bitwise_and", "src0 & src1", operator.and_, _types(_INTEGERS))
 OR = _define(Binary, "bitwise_or", "src0 | src1", operator.or_, _types(_INTEGERS))
 XOR = _define(Binary, "bitwise_xor", "src0 ^ src1", operator.xor, _types(_INTEGERS))
-SHIFT_LEFT = _define(Binary, "shift_left", "src0 << src1", formulas.shift_left, _types(_INTEGERS))
+SHIFT_LEFT = _define(Shift, "shift_left", "src0 << src1", formulas.shift_left, _types(_INTEGERS))
 SHIFT_RIGHT = _define(
-    Binary, "shift_right", "src0 >> src1", formulas.shift_right, _types(_INTEGERS)
+    Shift, "shift_right", "src0 >> src1", formulas.shift_right, _types(_INTEGERS)
 )
 
 ADDS = _define(WithScalar, "adds", "src + scalar", operator.add, _NUMBERS, integer_rate="integer")
@@ -106,18 +111,16 @@ SHIFT_RIGHTS = WithScalar.define(
 ABS = _define(Unary, "abs", "|src|", abs, _SIGNED, integer_rate="integer")
 NEG = _define(Unary, "neg", "-src", operator.neg, _SIGNED, integer_rate="integer")
 RELU = _define(Unary, "relu", "max(src, 0)", formulas.relu, _types("half int32 float32 int64"))
-EXP = _define(Unary, "exp", "e ** src", formulas.exp, _FLOATS, rate="exp")
-LN = _define(Unary, "ln", "ln(src)", formulas.ln, _FLOATS, rate="exp")
-LOG2 = _define(Unary, "log2", "log2(src)", formulas.log2, _FLOATS, rate="exp")
-LOG10 = _define(Unary, "log10", "log10(src)", formulas.log10, _FLOATS, rate="exp")
-SQRT = _define(Unary, "sqrt", "sqrt(src)", formulas.sqrt, _FLOATS, rate="exp")
-NOT = _define(Unary, "bitwise_not", "~src", formulas.invert, _types(f"{_INTEGERS} half float32"))
-MOVE = _define(Unary, "move", "src", formulas.copy, _NUMBERS, can_merge=True)
-
-EXP_SUB = Binary.define(
-    "exp_sub", "ExpSub<dtype, dtype, Reg::RegLayout::ZERO, mode>(dst, src0, src1, mask)",
-    "dst = e ** (src0 - src1)", formula=formulas.exp_sub, types=_types("float32"), rate="exp",
+EXP, LN, LOG2, LOG10, SQRT = (
+    _define(Unary, name, meaning, getattr(formulas, name), _FLOATS, rate="exp", has_algorithms=True)
+    for name, meaning in (
+        ("exp", "e ** src"), ("ln", "ln(src)"), ("log2", "log2(src)"), ("log10", "log10(src)"),
+        ("sqrt", "sqrt(src)"),
+    )
 )
+NOT = _define(Unary, "bitwise_not", "~src", formulas.invert, _types(f"{_INTEGERS} half float32"))
+MOVE = _define(Unary, "move", "src", formulas.copy, _NUMBERS, can_merge=True, by_value=("mask",))
+
 MOVE_ALL = Unmasked.define("move.all", "Move<dtype>(dst, src)", "dst = src", formula=formulas.copy)
 DUPLICATE = FilledUnderMask.define(
     "duplicate", "Duplicate<dtype, mode>(dst, scalar, mask)", "dst = scalar",

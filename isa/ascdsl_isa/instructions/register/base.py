@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition import vectors
-from ascdsl_isa.instructions.definition.instruction import Instruction, completed, enrol
+from ascdsl_isa.instructions.definition.instruction import completed, enrol
 from ascdsl_isa.instructions.definition.operands import constant
+from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import Step
 from ascdsl_isa.instructions.definition.vectors import (
     Vector,
@@ -25,9 +26,10 @@ from ascdsl_isa.instructions.definition.vectors import (
     where,
     zeros,
 )
+from ascdsl_isa.instructions.vector.saturation import OnHalves
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import dtypes
-from ascdsl_isa.machine.core import Pipe
+from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 
@@ -54,13 +56,21 @@ def register() -> Any:
     return constant(str)
 
 
-class RegisterInstruction(Instruction):
+class RegisterInstruction(OnHalves):
     types: ClassVar[Types] = ANY_TYPE
     rate: ClassVar[str] = "simple"
     masks: ClassVar[tuple[str, ...]] = ("mask",)
     """The fields that name mask registers. The one called `mask` governs the instruction."""
+    integers: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold indices or places. The DSL takes either signedness for them."""
+    typed_by: ClassVar[str | None] = None
+    """The field that gives `dtype`, if its registers have different types."""
+    by_value: ClassVar[tuple[str, ...]] = ()
+    """The registers that C++ takes by value."""
     stays_in_blocks: ClassVar[bool] = False
     """Whether `compute` works on each block alone, and so on any number of blocks."""
+    zeroes: ClassVar[bool] = True
+    """For one that makes a mask, whether that is off wherever its own mask is off."""
     masks_sources: ClassVar[bool] = False
     """Whether the mask chooses among the lanes of the source, and not of the result."""
 
@@ -88,10 +98,42 @@ class RegisterInstruction(Instruction):
     def registers(self) -> dict[str, DType | None]:
         """The fields that name registers, each with its element type, or None for a mask."""
         names = [operand.name for operand in self.operands if operand.type is str]
-        return {
-            name: None if name in self.masks else self.pair()[name.startswith("dst")]
-            for name in names
+        return {name: None if name in self.masks else self.held_in(name) for name in names}
+
+    def held_in(self, field: str) -> DType:
+        return self.pair()[field.startswith("dst")]
+
+    @classmethod
+    def types_from(cls, held: Mapping[str, DType], given: Mapping[str, Any]) -> dict[str, DType]:
+        """Its operands that are types, from what a call's registers and its tensor hold.
+
+        `given` has the call's constants. Raises a Fault if the registers do not go together.
+        """
+        if not held:
+            return {}
+        first = cls.typed_by or next(iter(held))
+        source = next((held[name] for name in held if name.startswith("src")), held[first])
+        found = {"dtype": held[first], "from_dtype": source}
+        tensors = {name: Tensor(name, name, Space.UB, dtype) for name, dtype in held.items()}
+        known = {**given, **found}
+        fields = {
+            each.name: (tensors if each.spaces else known).get(each.name, each.default)
+            for each in cls.operands
         }
+        form = cls(**fields)
+        for field in (name for name in form.registers() if name in held):
+            has, needs = held[field], form.held_in(field)
+            if field in cls.integers and (has.floating or has.bits != needs.bits):
+                needed = f"integers of {needs.bits} bits"
+            elif field not in cls.integers and has is not needs:
+                needed = f"{needs}, as {first} does" if needs is held[first] else str(needs)
+            else:
+                continue
+            raise Fault(
+                Kind.TYPE,
+                f"{cls.mnemonic}: {field} holds {has}, but must hold {needed}; cast it first",
+            )
+        return {name: dtype for name, dtype in found.items() if name in fields}
 
     def inputs(self) -> list[str]:
         """The registers that `compute` takes, in order."""

@@ -7,12 +7,10 @@ from collections.abc import Sequence
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
-from ascdsl_isa.instructions.definition.operands import constant
+from ascdsl_isa.instructions.definition.operands import constant, value
 from ascdsl_isa.instructions.definition.vectors import (
-    FLOAT_FORMATS,
     Vector,
     alternate,
-    where,
     zeros,
 )
 from ascdsl_isa.instructions.register.base import (
@@ -20,9 +18,10 @@ from ascdsl_isa.instructions.register.base import (
     masked,
     register,
 )
-from ascdsl_isa.instructions.register.lanewise import Lanewise
-from ascdsl_isa.instructions.vector import casts
-from ascdsl_isa.instructions.vector.rounding import RoundMode, clamped, convert
+from ascdsl_isa.instructions.register.lanewise import Binary, Lanewise
+from ascdsl_isa.instructions.vector import casts, formulas
+from ascdsl_isa.instructions.vector.rounding import RoundMode, convert
+from ascdsl_isa.instructions.vector.saturation import SatMode, Saturating, convert_in_mode
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
@@ -56,39 +55,18 @@ class RegLayout(enum.IntEnum):
     THREE = 3
 
 
-class SatMode(enum.IntEnum):
-    """Whether a cast clamps what its result cannot hold. UNKNOWN clamps integers only."""
+class ChangesWidth(RegisterInstruction):
+    """Each lane has a wide element, and one of the narrow ones that share its bytes."""
 
-    UNKNOWN = -1
-    NO_SAT = 0
-    SAT = 1
-
-
-@shared_operands
-class Cast(RegisterInstruction):
     stays_in_blocks = True
-
-    dtype: DType = constant(DType)
-    from_dtype: DType = constant(DType)
-    dst: str = register()
-    src: str = register()
-    mask: str = register()
-    layout_mode: RegLayout = constant(RegLayout, default=RegLayout.UNKNOWN)
-    sat_mode: SatMode = constant(SatMode, default=SatMode.UNKNOWN)
-    round_mode: RoundMode = constant(RoundMode, default=RoundMode.CAST_NONE)
+    from_dtype: DType
+    layout_mode: RegLayout
 
     def pair(self) -> Pair:
         return self.from_dtype, self.dtype
 
-    def work_rate(self) -> str:
-        return casts.cast_rate(self.pair())
-
     def check_form(self, target: Target) -> None:
         super().check_form(target)
-        if casts.MODES[target.arch][self.pair()] != casts.NONE:
-            casts.check_mode(
-                self.mnemonic, self.pair(), self.round_mode, casts.MODES[target.arch], target
-            )
         ratio = self.bits // min(dtype.bits for dtype in self.pair())
         if ratio > 1 and not 0 <= self.layout_mode < ratio:
             layouts = " or ".join(RegLayout(place).name for place in range(ratio))
@@ -98,39 +76,74 @@ class Cast(RegisterInstruction):
                 f"{layouts}, but has {self.layout_mode.name}",
             )
 
-    def places(self, dtype: DType) -> slice:
-        """The elements of this type that take part."""
+    def enabled(self, mask: Vector) -> Vector:
+        return mask[:: self.from_dtype.sizeof()][self._places(self.from_dtype)] > 0
+
+    def taken(self, held: Vector) -> Vector:
+        """The elements of a source that take part."""
+        return held.view(self.from_dtype)[self._places(self.from_dtype)]
+
+    def placed(self, elements: Vector) -> Vector:
+        parts = [zeros(elements.lanes, elements.dtype)] * (self.bits // self.dtype.bits)
+        parts[self._places(self.dtype).start] = elements
+        return alternate(*parts)
+
+    def _places(self, dtype: DType) -> slice:
         ratio = self.bits // dtype.bits
         return slice(self.layout_mode if ratio > 1 else 0, None, ratio)
 
-    def enabled(self, mask: Vector) -> Vector:
-        return mask[:: self.from_dtype.sizeof()][self.places(self.from_dtype)] > 0
 
-    def placed(self, elements: Vector) -> Vector:
-        ratio = self.bits // self.dtype.bits
-        parts = [zeros(elements.lanes, elements.dtype)] * ratio
-        parts[self.places(self.dtype).start] = elements
-        return alternate(*parts)
+@shared_operands
+class Cast(Saturating, ChangesWidth):
+    dtype: DType = constant(DType)
+    from_dtype: DType = constant(DType)
+    dst: str = register()
+    src: str = register()
+    mask: str = register()
+    layout_mode: RegLayout = constant(RegLayout, default=RegLayout.UNKNOWN)
+    sat_mode: SatMode = constant(SatMode, default=SatMode.UNKNOWN)
+    round_mode: RoundMode = constant(RoundMode, default=RoundMode.CAST_NONE)
+
+    def work_rate(self) -> str:
+        return casts.cast_rate(self.pair())
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        modes = casts.MODES[target.arch]
+        if modes[self.pair()] != casts.NONE:
+            casts.check_mode(self.mnemonic, self.pair(), self.round_mode, modes, target)
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
-        source, to = self.pair()
-        values = inputs[0].view(source)[self.places(source)]
-        if to.floating and source.floating and self.sat_mode is SatMode.SAT:
-            values = _saturated(values, to)
-        # The manual's table shows half to int16 saturating in either mode.
-        narrows = to.bits <= source.bits and self.pair() != (dtypes.half, dtypes.int16)
-        wraps = self.sat_mode is SatMode.NO_SAT and narrows
-        converted = convert(values, to, self.round_mode, saturate=not wraps)
+        saturation = self.saturation(self.dtype, self.sat_mode)
+        converted = convert_in_mode(self.taken(inputs[0]), self.dtype, self.round_mode, saturation)
         return [self.placed(masked(converted, on))]
 
 
-def _saturated(values: Vector, to: DType) -> Vector:
-    """Only a cast to a type of a smaller range saturates."""
-    largest = FLOAT_FORMATS[to][-1]
-    if largest > FLOAT_FORMATS[values.dtype][-1]:
-        return values
-    wide = values.astype(dtypes.float32)
-    return clamped(where(wide.is_nan(), 0, wide), -largest, largest)
+@shared_operands
+class ExpSub(ChangesWidth, Binary):
+    from_dtype: DType = constant(DType, default=dtypes.float32)
+    layout_mode: RegLayout = constant(RegLayout, default=RegLayout.ZERO)
+
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        sides = (self.taken(each).astype(self.dtype) for each in inputs)
+        return [masked(formulas.evaluated(formulas.exp_sub, *sides), on)]
+
+
+@shared_operands
+class MulsCast(ChangesWidth):
+    rate = "cast"
+
+    dtype: DType = constant(DType)
+    from_dtype: DType = constant(DType)
+    dst: str = register()
+    src: str = register()
+    scalar: None = value()
+    mask: str = register()
+    layout_mode: RegLayout = constant(RegLayout, default=RegLayout.ZERO)
+
+    def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
+        product = self.taken(inputs[0]) * formulas.as_element(inputs[1], self.from_dtype)
+        return [self.placed(masked(convert(product, self.dtype, RoundMode.CAST_ROUND), on))]
 
 
 # fmt: off
@@ -153,5 +166,13 @@ CAST = Cast.define(
         "float32>fp8_e5m2 float32>fp8_e4m3fn float32>int16 float32>half float32>bfloat16 "
         "float32>int32 float32>int64 int64>int32 int64>float32"
     ),
+)
+EXP_SUB = ExpSub.define(
+    "exp_sub", "ExpSub<dtype, from_dtype, layout_mode, mode>(dst, src0, src1, mask)",
+    "dst = e ** (src0 - src1)", types=Types("", "float32 half>float32"), rate="exp",
+)
+MULS_CAST = MulsCast.define(
+    "muls_cast", "MulsCast<dtype, from_dtype, scalar.dtype, layout_mode>(dst, src, scalar, mask)",
+    "dst = src * scalar, as a half. A tie rounds away from zero.", types=Types("", "float32>half"),
 )
 # fmt: on

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, value
-from ascdsl_isa.instructions.definition.vectors import Vector
+from ascdsl_isa.instructions.definition.vectors import Vector, signed
 from ascdsl_isa.instructions.register.base import (
     MaskMergeMode,
     RegisterInstruction,
@@ -31,6 +31,8 @@ class Lanewise(RegisterInstruction):
     accumulates: ClassVar[bool] = False
     """Whether the formula also takes the old dst, after the sources."""
     can_merge: ClassVar[bool] = False
+    has_algorithms: ClassVar[bool] = False
+    """Whether C++ may give a choice of precision in the place of the mode."""
 
     dtype: DType = constant(DType)
     dst: str = register()
@@ -84,6 +86,14 @@ class Binary(Lanewise):
     src1: str = register()
     mask: str = register()
     mode: MaskMergeMode = merge_mode()
+
+
+@shared_operands
+class Shift(Binary):
+    integers = ("src1",)
+
+    def held_in(self, field: str) -> DType:
+        return signed(self.dtype.bits) if field in self.integers else self.dtype
 
 
 @shared_operands

@@ -17,7 +17,10 @@ class MemType(enum.IntEnum):
 
     VEC_STORE = 0
     VEC_LOAD = 1
+    SCALAR_STORE = 2
+    SCALAR_LOAD = 3
     VEC_ALL = 4
+    SCALAR_ALL = 5
 
 
 class Marker(RegisterInstruction):
@@ -35,6 +38,12 @@ class LocalMemBar(Marker):
 
     def check_form(self, target: Target) -> None:
         sides = self.earlier, self.later
+        if any(side.name.startswith("SCALAR") for side in sides):
+            raise Fault(
+                Kind.TYPE,
+                "ascdsl does not model scalar access to UB inside a vector function, and so has "
+                f"no barrier from {self.earlier.name} to {self.later.name}",
+            )
         if sides.count(MemType.VEC_ALL) == 1 or sides.count(MemType.VEC_LOAD) == 2:
             raise Fault(
                 Kind.TYPE,

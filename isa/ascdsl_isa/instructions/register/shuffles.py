@@ -14,6 +14,7 @@ from ascdsl_isa.instructions.definition.vectors import (
     address_of,
     join,
     take,
+    unsigned,
     where,
     zeros,
 )
@@ -33,8 +34,11 @@ from ascdsl_isa.instructions.register.lanewise import Lanewise, Unary
 from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.reductions import ReduceType, first_lane
 from ascdsl_isa.instructions.vector.types import Pair, Types
+from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
+
+_SUMS = {dtypes.int16: dtypes.int32, dtypes.uint16: dtypes.uint32}
 
 
 class HighLowPart(enum.IntEnum):
@@ -63,6 +67,8 @@ class _OfOne(RegisterInstruction):
 @shared_operands
 class Reduce(_OfOne):
     masks_sources = True
+    typed_by = "src"
+    by_value = ("src", "mask")
     group_bytes: ClassVar[int | None] = None
     """The size of each group that is reduced, which is otherwise a pair."""
 
@@ -75,18 +81,17 @@ class Reduce(_OfOne):
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
-        sums = self.reduction is ReduceType.SUM
-        if not (sums or self.group_bytes):
+        if not (self.reduction is ReduceType.SUM or self.group_bytes):
             raise Fault(Kind.TYPE, f"{self.mnemonic} only sums; use max or min on two registers")
-        if sums and self.bits == 16 and not self.dtype.floating:
-            raise Fault(
-                Kind.TYPE, f"the widening sum of {self.dtype} is not modelled; unpack it first"
-            )
+
+    def held_in(self, field: str) -> DType:
+        widens = field == "dst" and self.reduction is ReduceType.SUM
+        return _SUMS.get(self.dtype, self.dtype) if widens else self.dtype
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         values = where(on, inputs[0].view(self.dtype), self.reduction.identity(self.dtype))
         group = self.group_bytes // self.dtype.sizeof() if self.group_bytes else 2
-        best = self.reduction.over(values, group)
+        best = self.reduction.over(values.astype(self.held_in("dst")), group)
         if self.indexed:
             best = join(best, first_lane(values, best, on, self.dtype))
         return [padded(best)]
@@ -155,7 +160,12 @@ class Unpack(_Repacking):
 
 @shared_operands
 class GatherWithin(_OfOne):
+    integers = ("src_index",)
+
     src_index: str = register()
+
+    def held_in(self, field: str) -> DType:
+        return unsigned(self.dtype.bits) if field in self.integers else self.dtype
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         words, index = (as_words(each, self.dtype.sizeof()) for each in inputs)
@@ -164,19 +174,19 @@ class GatherWithin(_OfOne):
 
 # fmt: off
 REDUCE = Reduce.define(
-    "reduce", "Reduce<reduction, dtype>(dst, src, mask)",
+    "reduce", "Reduce<reduction, dst.dtype, dtype>(dst, src, mask)",
     "dst[0] = the sum, maximum or minimum of the enabled lanes; dst[1] = an extreme's first lane",
     types=Types("", "int16 uint16 half int32 uint32 float32 int64 uint64"),
     group_bytes=REGISTER_BYTES, rate="reduce_repeat",
 )
 REDUCE_DATA_BLOCK = Reduce.define(
-    "reduce_data_block", "ReduceDataBlock<reduction, dtype>(dst, src, mask)",
+    "reduce_data_block", "ReduceDataBlock<reduction, dst.dtype, dtype>(dst, src, mask)",
     "dst[i] = the sum, maximum or minimum of the enabled lanes of block i",
     types=Types("", "int16 uint16 half int32 uint32 float32"),
     group_bytes=BLOCK_BYTES, rate="reduce_block",
 )
 PAIR_REDUCE_ELEM = Reduce.define(
-    "pair_reduce_elem", "PairReduceElem<reduction, dtype>(dst, src, mask)",
+    "pair_reduce_elem", "PairReduceElem<Reg::PairReduce::SUM, dtype>(dst, src, mask)",
     "dst[i] = src[2 * i] + src[2 * i + 1]", types=Types("", "half float32"), rate="reduce_block",
 )
 BROADCAST = Broadcast.define(
@@ -207,7 +217,7 @@ UNPACK = Unpack.define(
     types=Types("", "int8>int16 uint8>uint16 int16>int32 uint16>uint32 int32>int64 uint32>uint64"),
 )
 GATHER_WITHIN = GatherWithin.define(
-    "gather.within", "Gather<dtype>(dst, src, src_index)", "dst[i] = src[src_index[i]]",
-    types=UP_TO_WORDS,
+    "gather.within", "Gather<dtype, src_index.dtype>(dst, src, src_index)",
+    "dst[i] = src[src_index[i]]", types=UP_TO_WORDS,
 )
 # fmt: on

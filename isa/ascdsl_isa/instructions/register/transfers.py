@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from ascdsl_isa.instructions.register.base import (
 )
 from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
+from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 from ascdsl_isa.machine.target import Target
@@ -91,6 +93,15 @@ class StoreDist(_Distribution):
     DIST_INTLV_B32 = enum.auto()
 
 
+class MaskDist(enum.Enum):
+    """A load of a mask may double each bit (US) or drop every second one (DS), as PACK stores."""
+
+    DIST_NORM = enum.auto()
+    DIST_US = enum.auto()
+    DIST_DS = enum.auto()
+    DIST_PACK = enum.auto()
+
+
 class LoadStore(RegisterInstruction):
     """An instruction with a tensor operand."""
 
@@ -120,7 +131,7 @@ class Transfer(LoadStore):
     def check_form(self, target: Target) -> None:
         super().check_form(target)
         dist, registers = getattr(self, "dist", None), len(self.inputs() + self.outputs())
-        if dist and dist.action.endswith("INTLV") != (registers == 2):
+        if isinstance(dist, _Distribution) and dist.action.endswith("INTLV") != (registers == 2):
             needed = "two registers" if registers == 1 else "one register"
             raise Fault(Kind.TYPE, f"{self.mnemonic}: {dist.name} takes {needed}")
 
@@ -204,16 +215,33 @@ class LoadUnaligned(Load):
         return tensor.dtype.sizeof()
 
 
+class _OfMask(Transfer):
+    spans: ClassVar[Mapping[MaskDist, int]]
+    dist: MaskDist
+
+    @property
+    def span(self) -> int:
+        return self.spans[self.dist]
+
+    def check_form(self, target: Target) -> None:
+        super().check_form(target)
+        if self.dist not in self.spans:
+            listed = ", ".join(each.name for each in self.spans)
+            raise Fault(Kind.TYPE, f"{self.mnemonic} has no {self.dist.name}; use {listed}")
+
+
 @shared_operands
-class LoadMask(Load):
+class LoadMask(_OfMask, Load):
     masks = ("dst",)
-    span = REGISTER_BYTES // 8
+    spans: ClassVar = {MaskDist.DIST_NORM: 32, MaskDist.DIST_US: 16, MaskDist.DIST_DS: 64}
 
     dst: str = register()
     src: Tensor = read_from_ub()
+    dist: MaskDist = constant(MaskDist, default=MaskDist.DIST_NORM)
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
-        return [mask_register(inputs[0].view(BIT), 1)]
+        bits = mask_register(inputs[0].view(BIT), 1)
+        return [bits[np.arange(REGISTER_BYTES) * bits.lanes // REGISTER_BYTES]]
 
 
 @shared_operands
@@ -284,12 +312,27 @@ class StoreUnaligned(_OfOne):
 
 
 @shared_operands
-class StoreMask(_OfOne):
+class _StoreBits(_OfOne):
     masks = ("src",)
-    span = REGISTER_BYTES // 8
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
-        return [(inputs[0] > 0).view(dtypes.uint8)]
+        return [(inputs[0][:: BLOCK_BYTES // self.span] > 0).view(dtypes.uint8)]
+
+
+@shared_operands
+class StoreMask(_OfMask, _StoreBits):
+    spans: ClassVar = {MaskDist.DIST_NORM: 32, MaskDist.DIST_PACK: 16}
+
+    dist: MaskDist = constant(MaskDist, default=MaskDist.DIST_NORM)
+
+
+@shared_operands
+class StoreLanes(_StoreBits):
+    types = Types("", "int16 uint16 half bfloat16 int32 uint32 float32")
+
+    @property
+    def span(self) -> int:
+        return BLOCK_BYTES // self.dtype.sizeof()
 
 
 _BLOCKS = "Reg::DataCopyMode::DATA_BLOCK_COPY"
@@ -306,8 +349,12 @@ LOAD_BLOCKS = LoadBlocks.define(
     "load_align.blocks", f"LoadAlign<src.dtype, {_BLOCKS}>(dst, src, data_block_stride, mask)",
     "Loads each of eight spaced blocks that has an enabled lane.", types=UP_TO_WORDS,
 )
-LOAD_MASK = LoadMask.define("load_align.mask", "LoadAlign(dst, src)", "Loads a mask's 256 bits.")
-LOAD = LoadUnaligned.define("load", "Load(dst, src)", "Loads a register from any element.")
+LOAD_MASK = LoadMask.define(
+    "load_align.mask", "LoadAlign<src.dtype, dist>(dst, src)", "Loads a mask's 256 bits."
+)
+LOAD = LoadUnaligned.define(
+    "load", "Load<src.dtype>(dst, src)", "Loads a register from any element."
+)
 STORE_ALIGN = StoreAlign.define(
     "store_align", "StoreAlign<dst.dtype, dist>(dst, src, mask)",
     "Stores the enabled lanes, as `dist` says.",
@@ -320,8 +367,14 @@ STORE_BLOCKS = StoreBlocks.define(
     "store_align.blocks", f"StoreAlign<dst.dtype, {_BLOCKS}>(dst, src, data_block_stride, mask)",
     "Stores the enabled lanes in eight spaced blocks.", types=UP_TO_WORDS,
 )
-STORE_MASK = StoreMask.define("store_align.mask", "StoreAlign(dst, src)", "Stores a mask's bits.")
+STORE_MASK = StoreMask.define(
+    "store_align.mask", "StoreAlign<dst.dtype, dist>(dst, src)", "Stores a mask's bits."
+)
+STORE_LANES = StoreLanes.define(
+    "store.mask", "StoreUnAlign<dst.dtype>(dst, src, Reg::UnalignRegForStore&)",
+    "Stores one bit of a mask for each lane of the tensor's type.",
+)
 STORE = StoreUnaligned.define(
-    "store", "Store(dst, src, count)", "Stores the first `count` lanes at any element."
+    "store", "Store<dst.dtype>(dst, src, count)", "Stores the first `count` lanes at any element."
 )
 # fmt: on

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import as_field, destination, number, source
 from ascdsl_isa.instructions.definition.params import Params, operand_fields
 from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.vector.saturation import OnHalves
 from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine.core import Pipe, Space
 from ascdsl_isa.machine.dtypes import DType
@@ -40,7 +40,7 @@ def strides_in(params: type[Params]) -> dict[str, Any]:
     return {operand.name: as_field(operand) for _, operand in operand_fields(params)}
 
 
-class VectorInstruction(Instruction):
+class VectorInstruction(OnHalves):
     types: ClassVar[Types]
     rate: ClassVar[str] = "simple"
     """Its row in the target's table of vector rates."""
@@ -75,6 +75,7 @@ class VectorInstruction(Instruction):
             if allowed := self.auxiliary.get(tensor.operand):
                 self.expect(tensor, allowed)
         self.types.check(self.mnemonic, self.pair(), target, counted=self.has_count)
+        self.check_saturation(self.pair()[1])
 
     def expect(self, tensor: Tensor, allowed: Iterable[DType], why: str = "") -> None:
         if tensor.dtype not in allowed:

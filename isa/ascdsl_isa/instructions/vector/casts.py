@@ -20,6 +20,7 @@ from ascdsl_isa.instructions.vector.forms import Lanewise
 from ascdsl_isa.instructions.vector.formulas import LaneFormula
 from ascdsl_isa.instructions.vector.masks import VectorSetting
 from ascdsl_isa.instructions.vector.rounding import RoundMode, convert
+from ascdsl_isa.instructions.vector.saturation import SatMode, Saturating, convert_in_mode
 from ascdsl_isa.instructions.vector.types import Pair, Types, describe, pairs
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import State
@@ -104,7 +105,7 @@ def cast_rate(pair: Pair) -> str:
 
 
 @shared_operands
-class Cast(_Dequantising, Unary):
+class Cast(Saturating, _Dequantising, Unary):
     counted_call = "dst, src, round_mode, count"
     strided_call = f"dst, src, round_mode, $mask, repeat_times, {UNARY_PARAMS}"
     preset_types = "dst.dtype, src.dtype"
@@ -132,7 +133,8 @@ class Cast(_Dequantising, Unary):
         if self.pair() == (int32, half):
             passes.lanewise(_dequantised, [dst], *reads, Number(self.deq_scale))
         else:
-            passes.lanewise(convert, [dst], *reads, dst.dtype, self.round_mode)
+            saturation = self.saturation(dst.dtype, SatMode.SAT)
+            passes.lanewise(convert_in_mode, [dst], *reads, dst.dtype, self.round_mode, saturation)
 
 
 def check_mode(

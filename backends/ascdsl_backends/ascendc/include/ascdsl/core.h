@@ -3,6 +3,7 @@
 #define ASCDSL_CORE_H
 
 #include <cstdint>
+#include <memory>
 
 namespace AscendC {
 constexpr int32_t AIC = 1;
@@ -17,6 +18,7 @@ struct CoreState {
     int64_t subBlock = 0;
     int64_t subBlocks = 1;
     uint32_t mutexesTaken = 0;
+    std::shared_ptr<void> registers;  // what its vector functions record
 };
 
 // Fails on the host.

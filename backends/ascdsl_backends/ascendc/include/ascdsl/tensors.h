@@ -50,6 +50,9 @@ constexpr AscendC::TPosition PositionIn(AscendC::Hardware buffer)
     return positions[static_cast<int>(buffer)];
 }
 
+// Lets a register call find the tensor that its pointer came from.
+void NoteAddressOf(const Tensor& tensor);
+
 // What the latest scalar access read.
 template <class T>
 T Loaded()
@@ -177,6 +180,7 @@ public:
 
     uint64_t GetPhyAddr(int64_t index = 0) const
     {
+        ascdsl::NoteAddressOf(*this);
         return this->base + this->offset + this->BytesOf(index);
     }
 
