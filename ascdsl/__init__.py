@@ -5,6 +5,7 @@ import typing
 from ascdsl import adv as adv, blaze as blaze, exports, reg as reg, te as te
 from ascdsl.adv.enums import *
 from ascdsl.block_sync import *
+from ascdsl.debugger import debug as debug
 from ascdsl.frontend import sources as _sources
 from ascdsl.language.copy import *
 from ascdsl.language.core import *

@@ -8,6 +8,7 @@ import click
 
 from ascdsl.cli.compare import compare
 from ascdsl.cli.compile import compile_command
+from ascdsl.cli.debug import debug
 from ascdsl.cli.explain import explain
 from ascdsl.cli.failures import FAULT, INTERRUPTED, standard_output
 from ascdsl.cli.run import check, run
@@ -42,5 +43,5 @@ def main() -> None:
     """
 
 
-for _command in (compile_command, run, check, compare, tune_command, explain):
+for _command in (compile_command, run, check, debug, compare, tune_command, explain):
     main.add_command(_command)

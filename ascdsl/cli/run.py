@@ -20,7 +20,7 @@ from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import Command, pairs_option, target_option, together
 from ascdsl.cli.reports import REPORT_OPTIONS, Printer, write_failure, write_reports
 from ascdsl.cli.scripts import run_script
-from ascdsl.runtime.kernels import interpret
+from ascdsl.runtime.kernels import intercepted
 from ascdsl_backends.ascendc.project import SUFFIXES, Project, UnusableSetup
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import KernelError, further_reading
@@ -116,7 +116,7 @@ class RunRequest:
         flags = programs.DataFlags(self.inputs, self.outputs, self.shapes, self.definitions)
         settings = Settings(progress=watcher.progress, **self.settings)
         launch = programs.plan(program, target, self.blocks, flags, settings)
-        watcher(launch, interpret)
+        watcher(launch, intercepted)
         return {path: launch.arguments[name] for name, path in paths.items()}
 
     def _ascendc(self, watcher: Watcher) -> None:
@@ -150,7 +150,7 @@ def _with_other_files(file: Path, arguments: tuple[str, ...]) -> dict[str, Any]:
     return {"others": others, "arguments": arguments[len(others) :]}
 
 
-class _JobCommand(click.Command):
+class JobCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_AFTER_DASHES] = len(args) - args.index("--") - 1 if "--" in args else 0
         return super().parse_args(ctx, args)
@@ -170,7 +170,7 @@ def _off(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(f"--no-{name}", name, flag_value=False, default=None, help=help)
 
 
-_job_options = together(
+job_options = together(
     [
         click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
         click.argument("arguments", metavar="[C++ FILES] [-- ARGS]", nargs=-1),
@@ -204,8 +204,8 @@ _job_options = together(
 )
 
 
-@click.command(cls=_JobCommand)
-@_job_options
+@click.command(cls=JobCommand)
+@job_options
 @_off("timing", "Skip the clock.")
 @_off("check", "Skip the search for races and undefined data.")
 @together(list(REPORT_OPTIONS.values()))
@@ -214,12 +214,12 @@ _job_options = together(
 def run(quiet: bool, **given: Any) -> None:
     """Run a script, an .isa program or an AscendC file, and report on each launch."""
     paths = {name: path for name in REPORT_OPTIONS if (path := given.pop(name)) is not None}
-    watcher = Watcher(_print_warnings if quiet else Printer(), keeps_reports=bool(paths))
+    watcher = Watcher(print_warnings if quiet else Printer(), keeps_reports=bool(paths))
     _finish(RunRequest.of(given), watcher, paths)
 
 
-@click.command(cls=_JobCommand)
-@_job_options
+@click.command(cls=JobCommand)
+@job_options
 @together(settings_options())
 def check(**given: Any) -> None:
     """Run a file, and report each launch's races, deadlocks and other findings.
@@ -251,13 +251,13 @@ def _finish(job: RunRequest, watcher: Watcher, paths: dict[str, Path]) -> None:
         click.echo(f"{path}: {' x '.join(map(str, array.shape))} {array.dtype}")
 
 
-def _print_warnings(report: Report) -> None:
+def print_warnings(report: Report) -> None:
     for text in (*report.warnings, *further_reading(report.warnings)):
         click.echo(text, err=True)
 
 
 def _print_verdict(report: Report) -> None:
-    _print_warnings(report)
+    print_warnings(report)
     count = len(report.warnings)
     verdict = f"no errors, {count} warning{'s' * (count > 1)}" if count else "clean"
     click.echo(f"{report.name}[{report.blocks}] on {report.target.name}: {verdict}")

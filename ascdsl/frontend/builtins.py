@@ -275,6 +275,7 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
     for python, replacement in (
         (range, compile_time.range),
         (print, debugging.print_values),
+        (breakpoint, debugging.stop_here),
         (min, _extreme(min, scalars.minimum)),
         (max, _extreme(max, scalars.maximum)),
         (any, _any),

@@ -17,6 +17,7 @@ from ascdsl.frontend.statements import inline, lower_body
 from ascdsl.language.builder import Unreachable
 from ascdsl.language.context import (
     ACTIVE,
+    MARKING,
     Activation,
     Block,
     Compound,
@@ -123,6 +124,8 @@ def lower_kernel(
             raise located(error, activation) from None
     kind = kind or _kind_of(body, target)
     program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
+    if MARKING.get():  # it will not be launched
+        return program, flow.monitor.reads
     verify(program, target, allow)
     if context.wants_sync if insert_sync is None else insert_sync:
         from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it

@@ -17,7 +17,7 @@ from ascdsl.frontend.joins import Choice
 from ascdsl.frontend.monitor import is_simple
 from ascdsl.frontend.parsing import Node
 from ascdsl.language.builder import fail, require
-from ascdsl.language.context import Activation, Block, Purpose, is_library
+from ascdsl.language.context import MARKING, Activation, Block, Purpose, is_library
 from ascdsl.language.core.compile_time import RunTimeRange, unwrapped
 from ascdsl.language.scalars import Scalar, describe, expression, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind, Site
@@ -87,7 +87,7 @@ def lower_body(
     else:
         scope = Scope(callee)
     vars(scope).update(arguments)
-    statements = Statements(flow, scope, activation)
+    statements = (MARKING.get() or Statements)(flow, scope, activation)
     flow.scopes.append(scope)
     flow.held.append(tuple(arguments.values()))  # the caller may be plain Python, as with __init__
     flow.context.calls.append(activation)

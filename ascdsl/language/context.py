@@ -241,6 +241,8 @@ class Context:
 
 
 ACTIVE: ContextVar[Context | None] = ContextVar("ascdsl_compilation", default=None)
+MARKING: ContextVar[Callable[..., Any] | None] = ContextVar("ascdsl_marking", default=None)
+"""While the debugger compiles a kernel, this stands in for the class that lowers statements."""
 
 
 def current() -> Context:

@@ -27,6 +27,7 @@ from ascdsl.frontend import Closure, Function, lower_kernel
 from ascdsl.frontend.kernels import COMPILING, NewParameter
 from ascdsl.frontend.reads import Reads
 from ascdsl.language.builder import compiling
+from ascdsl.language.context import MARKING
 from ascdsl.language.core.compile_time import KernelType
 from ascdsl.runtime import launcher
 from ascdsl.runtime.arguments import NOT_GIVEN, Arguments, Build
@@ -166,7 +167,7 @@ class Kernel(Function, Generic[_Params, _Result]):
 
         allow = frozenset(current_options().allow)
         form = self.options, self.constants, target, allow, tuple(arguments.form), known
-        return find_program(form, (self, *arguments.constants), make)
+        return find_program((form, MARKING.get()), (self, *arguments.constants), make)
 
 
 @overload
@@ -256,6 +257,8 @@ class KernelLaunch:
     settings: Settings
     uses: Mapping[str, Use] = attrs.Factory(dict)
     """By array. One that is left out is plain."""
+    prepare: Callable[[], tuple[Any, ...]] | None = None
+    """Finds or compiles the Program again, and returns it first."""
 
 
 Interceptor = Callable[[KernelLaunch, Callable[[KernelLaunch], "Report"]], "Report"]
@@ -285,9 +288,18 @@ def interpret(launch: KernelLaunch) -> Report:
     with COMPILING:  # a forked child could not finish an import that another thread began
         from ascdsl_backends.interpreter import driver  # loading numba takes a moment
 
+    given = launch.blocks, launch.arguments, launch.settings, launch.uses
     if not isinstance(launch.program, Program):
-        return launch.program.run(launch.blocks, launch.arguments, launch.settings, launch.uses)
-    return driver.run(*attrs.astuple(launch, recurse=False))
+        return launch.program.run(*given)
+    return driver.run(launch.program, launch.target, *given)
+
+
+def intercepted(launch: KernelLaunch) -> Report:
+    """Runs a launch through the interceptors."""
+    proceed = interpret
+    for interceptor in (*_everywhere, *_on_this_thread.get()):
+        proceed = functools.partial(_through, interceptor, proceed)
+    return proceed(launch)
 
 
 class _KernelTask(launcher.Task["Report"]):
@@ -319,15 +331,11 @@ class _KernelTask(launcher.Task["Report"]):
     def update_args(self) -> None:
         self._values |= self._arguments.arrays
         target, settings = self._options.target, self._options.settings
-        self._launch = KernelLaunch(
-            self._program, target, self._blocks, self._values, settings, self._arguments.uses
-        )
+        given = self._values, settings, self._arguments.uses
+        self._launch = KernelLaunch(self._program, target, self._blocks, *given, self._prepare)
 
     def launch(self) -> None:
-        proceed = interpret
-        for interceptor in (*_everywhere, *_on_this_thread.get()):
-            proceed = functools.partial(_intercepted, interceptor, proceed)
-        self.report = proceed(self._launch)
+        self.report = intercepted(self._launch)
 
     def update_output_shape(self) -> Report:
         """The outputs were written in place."""
@@ -335,7 +343,7 @@ class _KernelTask(launcher.Task["Report"]):
         return self.report
 
 
-def _intercepted(
+def _through(
     interceptor: Interceptor, proceed: Callable[[KernelLaunch], Report], launch: KernelLaunch
 ) -> Report:
     return interceptor(launch, proceed)

@@ -10,6 +10,7 @@ from ascdsl.testing.assertions import (
     assert_schedule_independent as assert_schedule_independent,
     assert_sync_needed as assert_sync_needed,
 )
+from ascdsl.testing.closeness import assert_close as assert_close
 from ascdsl.testing.mutants import Mutant as Mutant, sync_mutants as sync_mutants
 from ascdsl.testing.strategies import (
     Tiled as Tiled,

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from ascdsl.language import messages
 from ascdsl.language.builder import emit
+from ascdsl.language.context import MARKING, current
 from ascdsl.language.scalars import Int, Scalar, is_number, unary, value_of
 from ascdsl.language.shapes import ShapeInfo
 from ascdsl.language.tensors import BaseTensor, GlobalAddress
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.debugging import DumpTensor, Printf
-from ascdsl_isa.program.scalar import UnaryOp
+from ascdsl_isa.program.ir import Assert
+from ascdsl_isa.program.marks import BREAKPOINT
+from ascdsl_isa.program.scalar import Const, UnaryOp
 
 _CONVERSION = re.compile(r"%([-+ #0]*)([0-9]{0,3})(\.[0-9]{1,3})?(?:hh?|ll?|z)?(.?)", re.DOTALL)
 _INTEGER_CODES = {"d": "d", "i": "d", "u": "d", "x": "x", "X": "X", "o": "o", "p": "x"}
+
+
+class BreakpointWarning(UserWarning):
+    """A kernel calls `breakpoint()`, and no debugger is there to stop."""
 
 
 def percent_format(text: str, values: Any) -> str:
@@ -61,6 +69,17 @@ def printf(desc: str, *params: Any) -> None:
 def print_values(*values: object, sep: str = " ", end: str = "\n", flush: bool = False) -> None:
     """What `print` means in a kernel."""
     _show(sep.join(map(str, values)) + end)
+
+
+def stop_here() -> None:
+    """What `breakpoint` means in a kernel."""
+    context = current()
+    if MARKING.get():
+        context.add(Assert(Const(True), BREAKPOINT, (), context.site()))
+    else:
+        place = context.site().locate()
+        message = "breakpoint() in a kernel stops only under `ascdsl debug FILE`"
+        warnings.warn_explicit(message, BreakpointWarning, place.file, place.line)
 
 
 def dump_tensor(

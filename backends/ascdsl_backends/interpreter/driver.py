@@ -22,6 +22,7 @@ from ascdsl_backends.interpreter.stream.stream import (
     NumericsNeeded,
     plan_launch,
 )
+from ascdsl_backends.interpreter.stream.tape import RECORDER, Tape
 from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_backends.report import Report
 from ascdsl_backends.settings import Settings
@@ -102,6 +103,13 @@ def _attempt(
 
 def drive(stream: InstructionStream, producer: Producer) -> Report:
     """Runs a Stream to its end, whatever produces it."""
+    if (recorder := RECORDER.get()) is None:
+        return _drive(stream, producer, None)
+    with recorder.recording(stream) as tape:
+        return _drive(stream, producer, tape)
+
+
+def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> Report:
     launch, settings = stream.launch, stream.launch.settings
     launch.memory.buffers["borrowed"] = not settings.numerics
     checker = Checker(launch, stream.computes) if settings.check else None
@@ -110,7 +118,9 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
     with Consumers(stream, checker, clock) as consumers:
         try:
             try:
-                for batch, jobs in _batches(stream, producer, clock):
+                for batch, jobs in _batches(stream, producer, clock, tape):
+                    if tape:
+                        tape.feed(batch)
                     overtaken = producer.overtakes_execution and is_long_to_go(batch)
                     consumers.consume(batch, jobs, overtaken)
             except KernelError:
@@ -126,7 +136,7 @@ def drive(stream: InstructionStream, producer: Producer) -> Report:
 
 
 def _batches(
-    stream: InstructionStream, producer: Producer, clock: Clock | None
+    stream: InstructionStream, producer: Producer, clock: Clock | None, tape: Tape | None
 ) -> Iterator[tuple[Batch, list[Job]]]:
     """Issues in modelled-time order: the cores whose rows the clock has used up go first."""
     launch = stream.launch
@@ -151,6 +161,8 @@ def _batches(
             if clock and (cycle := clock.system_cycle(core, insist=idle > 0)) is not None:
                 producer.give_cycle(core, cycle)
                 moved = True
+                if tape:
+                    tape.cycles[core].append(cycle)
         issued += len(batch.rows)
         _check_limits(stream, issued)
         if launch.settings.progress:

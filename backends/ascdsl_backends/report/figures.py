@@ -27,6 +27,8 @@ class Figures:
         self.blocks = launch.blocks
         self.task_us = profile.task_us if profile else None
         self.warnings = list(warnings)
+        self.dumps = [dump for _, dumps in sorted(launch.dumps.items()) for dump in dumps]
+        """What `dump_tensor` has shown, core by core. A report read from JSON has none."""
         self.profile = profile
         """The clock's own records, whose form may change. A report read from JSON has none."""
         self._tensors = UsedTensors(launch)

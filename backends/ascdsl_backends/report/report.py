@@ -39,7 +39,7 @@ class Report(Figures):
         report.name, report.blocks, report.task_us = summary.kernel, summary.blocks, summary.task_us
         report.target = Chip(summary.target, summary.clock_mhz)
         report.warnings, report.profile, report.summary = list(summary.warnings), None, summary
-        report._rows = summary.rows
+        report._rows, report.dumps = summary.rows, []
         return report
 
     def to_json(self) -> str:

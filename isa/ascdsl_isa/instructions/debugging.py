@@ -15,7 +15,7 @@ from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.steps import CONTINUED, NDArray, Show, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import code_values, hifloat8
+from ascdsl_isa.machine.dtypes import code_values, four_bit_values, hifloat8
 from ascdsl_isa.machine.target import Target
 
 _ANY_COUNT = (1 << 32) - 1
@@ -64,20 +64,28 @@ class DumpTensor(OnScalarUnit):
         return tensor.dtype.sizeof()
 
     def steps(self, target: Target) -> Iterable[Step]:
-        yield Show(self._text, (self.tensor.elements(self.dump_size),))
+        yield Show(self._text, (self.tensor.elements(self.dump_size),), self._kept)
 
-    def _text(self, data: NDArray) -> str:
+    def _elements(self, data: NDArray) -> NDArray:
         tensor = self.tensor
         if tensor.dtype.bits == 4:
-            data = code_values(tensor.dtype)[np.stack([data & 15, data >> 4], axis=-1).ravel()]
+            data = four_bit_values(data, tensor.dtype)
         elif tensor.dtype is hifloat8:
             data = code_values(hifloat8)[data]
         elif tensor.space is Space.FB and data.itemsize in _KEPT_IN_FB:
             data = (data.view(f"u{data.itemsize}") & _KEPT_IN_FB[data.itemsize]).view(data.dtype)
-        elif data.dtype.kind not in "iuf":
+        return data[: self.dump_size].copy()
+
+    def _kept(self, data: NDArray) -> tuple[int, NDArray]:
+        fits = self.shape and math.prod(self.shape) == self.dump_size
+        return self.desc, self._elements(data).reshape(self.shape if fits else -1)
+
+    def _text(self, data: NDArray) -> str:
+        tensor, data = self.tensor, self._elements(data)
+        if data.dtype.kind not in "iuf":
             data = data.astype(np.float32)
         shape = self.shape or (max(self.dump_size, 1),)
-        cells = [str(value) for value in data[: self.dump_size]]
+        cells = [str(value) for value in data]
         cells += ["-"] * min(math.prod(shape) - len(cells), len(cells))
         rows = (cells[start : start + shape[-1]] for start in range(0, len(cells), shape[-1]))
         position = _POSITIONS.get(tensor.space, tensor.space.name)

@@ -123,3 +123,8 @@ def _hifloat8_value(code: int) -> float:
     # The exponent is a sign, and a magnitude whose leading 1 is not stored.
     power = (-1) ** int(exponent[0]) * int(f"1{exponent[1:]}", 2) if width else 0
     return sign * math.ldexp(int(f"1{mantissa}", 2), power - len(mantissa))
+
+
+def four_bit_values(pairs: np.ndarray[Any, Any], dtype: DType) -> np.ndarray[Any, Any]:
+    """The numbers in bytes that each hold two elements."""
+    return code_values(dtype).take(np.stack([pairs & 15, pairs >> 4], axis=-1).ravel())

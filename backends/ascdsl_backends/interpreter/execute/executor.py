@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ascdsl_backends.dumps import Dump
 from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
 from ascdsl_backends.interpreter.execute.runner import (
     NANOSECONDS_WORTH_THREADS,
@@ -166,12 +167,21 @@ class Executor:
             elif self.shows:
                 if step.views and not self.computes:
                     raise NumericsNeeded
-                text = step.function(*(self._view(view, core, row) for view in step.views))
-                self.output[row.block, core].append(text)
+                views = [self._view(view, core, row) for view in step.views]
+                self.output[row.block, core].append(step.function(*views))
+                if step.keep:
+                    self._dump(*step.keep(*views), entry, row)
         except Fault as fault:
             where = [f"on {self.launch.core_name(core, row.block)}"]
             note = ", ".join(filter(None, [*where, entry.iteration(row.loops)]))
             raise KernelError([fault.at(entry.site, note)]) from None
+
+    def _dump(self, desc: int, data: NDArray, entry: Entry, row: Row) -> None:
+        place, tensor = entry.site.locate(), next(entry.operation.instruction.tensors())
+        loops = dict(zip(entry.loops, row.loops.tolist(), strict=False))
+        core = self.launch.core_name(row.core, row.block)
+        dump = Dump(data, desc, tensor.name, place.file, place.line, core, loops)
+        self.launch.dumps.setdefault((int(row.block), int(row.core)), []).append(dump)
 
     def _views(self, step: Compute, entry: Entry, index: int, core: int, row: Row) -> list[NDArray]:
         key = index, core, row.shifts.address.tobytes() if entry.origin.relocated else b""

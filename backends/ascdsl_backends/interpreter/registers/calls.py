@@ -44,7 +44,7 @@ class RegisterCalls(Calls):
 
     def __init__(self, forms: Forms, record: Callable[[], Array[Issued]]) -> None:
         """`record` gives the trace. It is asked again in the rare cases that need more of it."""
-        self._forms, self._record = forms, record
+        self.forms, self.record = forms, record
         self._capacity = forms.target.sizes[Space.UB]
         call = self._analysed()
         self._reads, self._writes = footprint.regions_of(forms, self._follow(call, _NO_LOG))
@@ -71,7 +71,7 @@ class RegisterCalls(Calls):
         at = (int(scratch.view(np.int64)[REFUSED]) - self.words.ctypes.data) // 8
         if at < self._ends_at:
             found = faults.refusal(
-                self._forms, self._analysed(), self.words[at:], scratch, arguments
+                self.forms, self._analysed(), self.words[at:], scratch, arguments
             )
             raise KernelError([found])
         log = scratch[BASES_BYTES:][self._log_start : self._log_end]
@@ -80,7 +80,7 @@ class RegisterCalls(Calls):
             self._judged = offsets
 
     def _analysed(self) -> Call:
-        forms, trace = self._forms, self._record()
+        forms, trace = self.forms, self.record()
         table = forms.table.array[: forms.table.count]
         own = typed(table.view(np.uint8).copy().view(table.dtype))
         call = Call(trace, own, zeros(Node, len(trace) + 2), forms.dependences, zeros(Verdict, 1))
@@ -90,7 +90,7 @@ class RegisterCalls(Calls):
         return call
 
     def _follow(self, call: Call, log: NDArray) -> accesses.Memory:
-        groups = len(self._forms.groups)
+        groups = len(self.forms.groups)
         memory = accesses.Memory(
             zeros(np.int32, 2, self._capacity),
             zeros(np.int64, groups, ceil_div(self._capacity, 64)),
@@ -104,7 +104,7 @@ class RegisterCalls(Calls):
 
     def _judge(self, call: Call) -> None:
         if call.verdict[0].fault:
-            raise KernelError([faults.describe(self._forms, call)])
+            raise KernelError([faults.describe(self.forms, call)])
 
     def _defined(self, *inputs: NDArray) -> Sequence[NDArray]:
         reads = zip(self._reads, inputs, strict=True)

@@ -190,7 +190,7 @@ class Forms:
         fields = dict(self._rows[key])
         blocks = REPEAT_BLOCKS if hasattr(instruction, "data_block_stride") else 1
         fields["function"], fields["layout"] = self._pass(
-            _meaning, nameless, outputs, inputs, blocks
+            meaning, nameless, outputs, inputs, blocks
         )
         fields["layout_bytes"] = self._layouts[-1].strides[0]
         if isinstance(instruction, Indexed):
@@ -269,7 +269,7 @@ def _split(instruction: RegisterInstruction, inputs: Sequence[Vector]) -> Sequen
     return constant(1, BIT), *inputs
 
 
-def _meaning(instruction: RegisterInstruction, *inputs: Vector) -> Sequence[Vector]:
+def meaning(instruction: RegisterInstruction, *inputs: Vector) -> Sequence[Vector]:
     results = instruction.compute(*_split(instruction, inputs))
     if any(operand.role is Role.VALUE for operand in instruction.operands):
         return [*results, *scalar_checks(inputs[-1], instruction.dtype)]

@@ -151,7 +151,9 @@ def _forget_work(
 
 @inlined
 def _needs_a_row(order: Order, op: IssuedOp) -> bool:
-    return bool(op.gm.update or (order.polls[0].active and polls.concerns(op)))
+    return bool(
+        op.gm.update or len(order.accesses) or (order.polls[0].active and polls.concerns(op))
+    )
 
 
 @inlined
@@ -203,6 +205,7 @@ def issue(
     drains = op.drains
     if op.element:
         core.access_op, core.access_address, core.access_after = number, head.address, 0
+        core.access_base = head.base
         if not _needs_a_row(order, op) and _extend_run(order, lookup, index, number):
             return DONE
         if op.auto_synced and head.auto_sync and core.unit == _AIV:
@@ -290,6 +293,11 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
     if op.dynamic_writes:
         after = elements.encode(word, op.element)
         elements.store(host, op.dynamic_high, after)
+    if head.accesses < len(order.accesses):
+        logged = order.accesses[head.accesses]
+        logged.core, logged.base = index, core.access_base
+        logged.before, logged.after = before, after
+        head.accesses += 1
     if order.polls[0].active and polls.concerns(op):
         polls.end_access(order, index, op, after != before)
     return DONE

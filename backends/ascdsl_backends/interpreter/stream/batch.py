@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import attrs
 
+from ascdsl_backends.dumps import Dump
 from ascdsl_backends.interpreter.native.tables import Array, typed
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.memory import Memory
@@ -34,6 +35,8 @@ class Launch:
 
     findings: dict[object, Diagnostic] = attrs.Factory(dict)
     """The faults that were met while issuing, and did not stop the launch."""
+    dumps: dict[tuple[int, int], list[Dump]] = attrs.Factory(dict)
+    """By block and core."""
 
     def note(self, finding: Diagnostic) -> None:
         """Keeps the first finding of each kind at each place."""

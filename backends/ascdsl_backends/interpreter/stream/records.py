@@ -106,12 +106,22 @@ class Core(Record):
     last_piped: i64  # the serial after its latest row that was not a scalar access
     access_op: i64  # its latest scalar access
     access_address: i64
+    access_base: i64
     access_after: i64  # the stretch that must be executed first, or 0 if not yet decided
     worked_in: i64  # on a group's first core: the latest stretch with work for its memories
     piped_ub: bool  # on a group's first core: a pipe has written UB
     settings: i64  # a bit for each State that its block has set
     state: Annotated[Array[i64], STATES]
     loops: Annotated[Array[i64], LOOP_DEPTH]
+
+
+class LoggedAccess(Record):
+    """One scalar access of a launch that is being debugged."""
+
+    core: i64
+    base: i64  # of its tensor
+    before: i64  # the element's bits
+    after: i64
 
 
 class SiteLayout(Record):
@@ -282,6 +292,7 @@ class Head(Record):
     rows: i64
     edges: i64
     cuts: i64
+    accesses: i64
     nodes: i64  # high-water marks of the two pools
     tokens: i64
     free_node: i64

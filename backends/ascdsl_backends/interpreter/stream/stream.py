@@ -121,6 +121,11 @@ class InstructionStream:
             "so call data_cache_clean_and_invalid in the loop, and check that a core writes there",
         )
 
+    def log_accesses(self) -> None:
+        """Gives each scalar access a row of its own, and an entry in `order.accesses`."""
+        room = len(self.order.rows) + len(self.launch.cores)
+        self.order = self.order._replace(accesses=empty(records.LoggedAccess, room))
+
     def take(self) -> Batch:
         """The rows released since the previous call."""
         head, batch = self.head, self._released(partial=False)
@@ -281,6 +286,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         rows=empty(Row, BATCH_ROWS),
         edges=empty(Edge, BATCH_ROWS),
         cuts=empty(np.int64, BATCH_ROWS),
+        accesses=zeros(records.LoggedAccess, 0),
         polls=zeros(PollHead, 1),
         pollers=zeros(Poller, 0),
         writes=zeros(LoggedWrite, 2, 0),

@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.stream.records import (
     Head,
     IssuedOp,
     Link,
+    LoggedAccess,
     Placement,
     Relocation,
     Row,
@@ -43,6 +44,8 @@ class Order(NamedTuple):
     rows: Array[Row]
     edges: Array[Edge]
     cuts: Array[int]
+    accesses: Array[LoggedAccess]
+    """It has no room unless the launch is being debugged."""
     polls: Array[PollHead]
     pollers: Array[Poller]
     writes: Array[Array[LoggedWrite]]

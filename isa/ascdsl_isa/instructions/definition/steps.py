@@ -123,6 +123,8 @@ class Show:
 
     function: Callable[..., str]
     views: tuple[Region, ...] = ()
+    keep: Callable[..., tuple[int, NDArray]] | None = None
+    """From the views, a label and an array for the Report's dumps."""
 
     @property
     def reads(self) -> tuple[Region, ...]:

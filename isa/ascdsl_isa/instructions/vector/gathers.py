@@ -44,7 +44,7 @@ from ascdsl_isa.instructions.vector.base import (
 )
 from ascdsl_isa.instructions.vector.fills import OTHER_WIDTHS, WORDS
 from ascdsl_isa.instructions.vector.forms import Lanewise, mask_state
-from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits, split
+from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.results import REMAIN_COUNT
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
@@ -84,7 +84,7 @@ def places(mnemonic: str, offsets: NDArray, unit: int, region: Region) -> NDArra
     return offsets // unit
 
 
-def _offset_checks(unit: int, size: Vector, offsets: Vector) -> Vector:
+def offset_checks(unit: int, size: Vector, offsets: Vector) -> Vector:
     """Refuses what `places` does."""
     offsets = offsets.raw()
     outside = (offsets > (size - unit).astype(offsets.dtype)) | (size < unit)
@@ -102,7 +102,18 @@ def take_at(passes: Passes, dst: Region, table: Region, offsets: Region) -> None
     passes.lanewise(_taken, [dst], Table(table), Number(table.run), offsets)
 
 
-def _block_taken(table: Vector, offset: Vector) -> Vector:
+def _scattered(
+    size: int, unit: int, table: Vector, on: Vector, offsets: Vector, values: Vector
+) -> Vector:
+    """The table's elements have `size` bytes, and the offsets are for elements of `unit`."""
+    return put(table, offsets.raw() / unit * size, values, on)
+
+
+def _claim_checks(unit: int, claims: Vector, on: Vector, offsets: Vector, lanes: Vector) -> Vector:
+    return refuse(on & ~take(claims, offsets.raw() / unit * 4).equals(lanes))
+
+
+def block_taken(table: Vector, offset: Vector) -> Vector:
     words = constant(range(0, BLOCK_BYTES, table.dtype.sizeof()), dtypes.uint32)
     return take(table, offset.raw() + words)
 
@@ -166,7 +177,7 @@ class Gather(_Indexed):
 
         def gather(passes: Passes) -> None:
             table, chosen = dst.blank(passes), offsets.rows(passes, 0)
-            passes.lanewise(_offset_checks, [], unit, Number(src.run), chosen)
+            passes.lanewise(offset_checks, [], unit, Number(src.run), chosen)
             take_at(passes, table.rows(self.lanes.repeats), src, chosen)
             dst.store(passes, table)
 
@@ -201,23 +212,34 @@ class Scatter(_Indexed):
     def steps(self, target: Target) -> Iterable[Step]:
         src, offsets = self.grid(self.src), self.grid(self.dst_offset)
         dst, enabled = self.indexed(self.dst, self.dst_base, target), self.lanes.enabled()
+        unit = dst.dtype.sizeof()
 
-        def scatter(table: NDArray, *views: NDArray) -> None:
-            values, inputs = split(views, len(src.regions))
-            chosen = places(self.mnemonic, offsets.read(inputs, 0)[enabled], table.itemsize, dst)
-            if (twice := np.flatnonzero(np.bincount(chosen) > 1)).size:
-                raise Fault(
-                    Kind.RACE,
-                    f"{self.mnemonic}: two lanes have the offset {twice[0] * table.itemsize}, so "
-                    "either value may land there; make the offsets distinct",
-                )
-            table[chosen] = src.read(values, 0)[enabled]
+        def scatter(passes: Passes) -> None:
+            on, chosen = self.lanes.listed(passes), offsets.rows(passes, 0)
+            passes.lanewise(offset_checks, [], unit, Number(dst.run), chosen)
+            # Each lane claims its element. If two share one, the earlier finds its claim gone.
+            claims = Table(passes.temporary(dtypes.uint32, dst.shape[0]).elements(dst.shape[0]))
+            numbers = passes.listed(np.arange(enabled.size), dtypes.uint32)
+            lanes = Walk.packed(numbers, self.lanes.width).rows(self.lanes.repeats)
+            passes.lanewise(_scattered, [], 4, unit, claims, on, chosen, lanes)
+            passes.lanewise(_claim_checks, [], unit, claims, on, chosen, lanes)
+            passes.lanewise(_scattered, [], unit, unit, Table(dst), on, chosen, src.rows(passes))
+
+        def explain(table: NDArray, *views: NDArray) -> None:
+            given = offsets.read(views[len(src.regions) :], 0)[enabled]
+            twice = np.flatnonzero(np.bincount(places(self.mnemonic, given, unit, dst)) > 1)
+            raise Fault(
+                Kind.RACE,
+                f"{self.mnemonic}: two lanes have the offset {twice[0] * unit}, so either value "
+                "may land there; make the offsets distinct",
+            )
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:
             return [np.full(dst.shape, all(each.all() for each in inputs))]
 
         if self.lanes.count:
-            yield Compute(scatter, (dst,), (*src.regions, *offsets.regions), defined)
+            reads = *src.regions, *offsets.regions
+            yield Compute(Compiled(scatter, explain), (dst,), reads, defined)
 
 
 @struct()
@@ -259,10 +281,10 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
 
         def gather(passes: Passes) -> None:
             every = self.offset.elements(self.repeat_times * REPEAT_BLOCKS)
-            passes.lanewise(_offset_checks, [], BLOCK_BYTES, Number(src.run), every)
+            passes.lanewise(offset_checks, [], BLOCK_BYTES, Number(src.run), every)
             taken = passes.temporary(dtypes.uint64, dst.size // 8)
             blocks = Walk.packed(taken, REPEAT_BYTES // 8).blocks(self.repeat_times)
-            passes.runwise(_block_taken, [blocks], Table(src.view(taken.dtype)), offsets)
+            passes.runwise(block_taken, [blocks], Table(src.view(taken.dtype)), offsets)
             passes.runwise(formulas.copy, [dst.view(taken.dtype)], blocks)
 
         def explain(out: NDArray, table: NDArray, at: NDArray) -> None:
@@ -279,13 +301,6 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
     def changes(self, target: Target) -> Mapping[State, int]:
         """On dav-2201 it turns every lane of the mask on."""
         return mask_state(first_bits(128)) if target.arch == 2201 else {}
-
-
-def take_blocks(mnemonic: str, table: NDArray, offsets: NDArray, region: Region) -> NDArray:
-    """The blocks at these byte offsets, whose last axis has length 1."""
-    per_block = region.dtype.c0
-    firsts = places(mnemonic, offsets, BLOCK_BYTES, region) * per_block
-    return np.asarray(table[firsts + np.arange(per_block)])
 
 
 _FIXED_PATTERNS = {1: (0, 2), 2: (1, 2), 3: (0, 4), 4: (1, 4), 5: (2, 4), 6: (3, 4), 7: (0, 1)}

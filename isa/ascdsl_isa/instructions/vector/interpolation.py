@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
-import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import number, switch
-from ascdsl_isa.instructions.definition.regions import Tensor
+from ascdsl_isa.instructions.definition.passes import Compiled, Number, Passes, Table
+from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.settings import MASK_NORMAL
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray, Step, VectorWork
+from ascdsl_isa.instructions.definition.vectors import Vector
 from ascdsl_isa.instructions.vector.base import read_from_ub, stride, written_to_ub
 from ascdsl_isa.instructions.vector.forms import Lanewise
-from ascdsl_isa.instructions.vector.gathers import reach, take_blocks
-from ascdsl_isa.instructions.vector.lanes import Grid, split
+from ascdsl_isa.instructions.vector.formulas import canonical
+from ascdsl_isa.instructions.vector.gathers import block_taken, offset_checks, places, reach
+from ascdsl_isa.instructions.vector.lanes import Grid, Walk
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import State
@@ -26,6 +28,11 @@ from ascdsl_isa.machine.target import Target
 
 _AUXILIARY = {"src0_offset": (dtypes.uint32,), "shared_tmp_buffer": ()}
 _STRIDES = {"repeat_times": number(1, 255, "rows of dst"), "dst_blk_stride": stride(1, 65535)}
+
+
+def _weighted(block: Vector, weight: Vector, *earlier: Vector) -> Vector:
+    term = block * weight
+    return canonical(earlier[0] + term if earlier else term)
 
 
 @shared_operands
@@ -69,17 +76,35 @@ class Bilinear(Lanewise):
         weights = self.src1.elements(terms * (REPEAT_BLOCKS if self.repeat_mode else 1))
         shape = self.lanes.repeats, self.h_repeat, -1, 1
 
-        def interpolate(*views: NDArray) -> None:
-            outputs, (table, at, weight) = split(views, len(dst.regions))
-            blocks = take_blocks(self.mnemonic, table, at.reshape(shape), src)
-            dst.write(outputs, np.add.accumulate(blocks * weight.reshape(shape), axis=1)[:, -1])
+        def in_blocks(tensor: Tensor, size: int, apart: int, term: int = 0) -> Region:
+            """One term of each row of dst, which has an item for each block or for all."""
+            row = REPEAT_BLOCKS * size if apart else size
+            axes = (self.lanes.repeats, self.h_repeat * row), (REPEAT_BLOCKS, apart)
+            return tensor.region(size, *axes, offset=term * row)
+
+        def interpolate(passes: Passes) -> None:
+            passes.lanewise(offset_checks, [], BLOCK_BYTES, Number(src.run), offsets)
+            table = dst.blank(passes)
+            taken = passes.temporary(src.dtype, self.lanes.repeats * self.width)
+            sums = table.blocks(self.lanes.repeats)
+            blocks = Walk.packed(taken, self.width).blocks(self.lanes.repeats)
+            for term in range(self.h_repeat):
+                at = in_blocks(self.src0_offset, 4, 4, term)
+                weight = in_blocks(self.src1, 2, 2 * self.repeat_mode, term)
+                passes.runwise(block_taken, [blocks], Table(src), at)
+                passes.runwise(_weighted, [sums], blocks, weight, *[sums] * (term > 0))
+            dst.store(passes, table)
+
+        def explain(*views: NDArray) -> None:
+            places(self.mnemonic, views[len(dst.regions) + 1], BLOCK_BYTES, src)
 
         def defined(table: NDArray, at: NDArray, weight: NDArray) -> Sequence[NDArray]:
             blocks = (at.reshape(shape) & weight.reshape(shape)).all(axis=1) & table.any()
             return dst.cut(blocks.repeat(BLOCK_BYTES // 2, axis=-1))
 
         if terms:
-            yield Compute(interpolate, dst.regions, (src, offsets, weights), defined)
+            reads = src, offsets, weights
+            yield Compute(Compiled(interpolate, explain), dst.regions, reads, defined)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         """The gather, then the broadcast, the products and the sums."""

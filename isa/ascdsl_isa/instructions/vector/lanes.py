@@ -209,8 +209,8 @@ def _runs(mask: int, walks: Sequence[Walk]) -> Iterator[tuple[int, int]]:
 class Grid:
     """One operand as a table of repeats by lanes, for meanings that cross lanes.
 
-    A Compute step lists `regions`. Compiled code uses `rows`, `blank` and `store`. A plain
-    function passes the views of the regions to `read` or `write`.
+    A Compute step lists `regions`. Compiled code uses `rows`, `blank` and `store`. Python
+    passes the views of the regions to `read`.
     """
 
     lanes: Lanes
@@ -265,10 +265,6 @@ class Grid:
         """Copies the lanes that are on from a table into the operand."""
         for piece, region in zip(self.pieces, self.regions, strict=True):
             passes.lanewise(formulas.copy, [region], piece.region(table))
-
-    def write(self, views: Sequence[NDArray], table: NDArray) -> None:
-        for view, part in zip(views, self.cut(table), strict=True):
-            view[...] = part
 
 
 def split(views: Sequence[NDArray], *counts: int) -> list[Sequence[NDArray]]:

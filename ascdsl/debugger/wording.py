@@ -1,0 +1,56 @@
+"""Indices and values in few words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ascdsl_backends.debugger.elements import Elements
+from ascdsl_isa.instructions.definition.steps import NDArray
+
+_PIECES_SHOWN, _VALUES_SHOWN = 4, 4
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def slices(indices: NDArray) -> list[str]:
+    """Ascending numbers in Python's notation, such as 3, 0:64 or 5:133:16."""
+    steps = np.unique(np.diff(indices))
+    if len(indices) > 2 and len(steps) == 1 and steps[0] > 1:
+        return [f"{indices[0]}:{indices[-1] + 1}:{steps[0]}"]
+    breaks = np.flatnonzero(np.diff(indices) > 1)
+    ends = zip(indices[[0, *breaks + 1]].tolist(), indices[[*breaks, -1]].tolist(), strict=True)
+    return [f"{first}" if first == last else f"{first}:{last + 1}" for first, last in ends]
+
+
+def shortened(pieces: Sequence[str], most: int = _PIECES_SHOWN) -> str:
+    return ", ".join(pieces if len(pieces) <= most else [*pieces[: most - 1], "...", pieces[-1]])
+
+
+def subscript(name: str, indices: NDArray, shape: Sequence[int] = ()) -> str:
+    """Such as x[3, 0:64]. Where no one subscript fits, a list of flat indices stands in braces."""
+    if len(shape) > 1:
+        axes = [np.unique(each) for each in np.unravel_index(indices, tuple(shape))]
+        parts = [slices(each) for each in axes]
+        if math.prod(map(len, axes)) == len(indices) and all(len(each) == 1 for each in parts):
+            return f"{name}[{', '.join(each[0] for each in parts)}]"
+        name += ".flat"
+    pieces = slices(indices)
+    return f"{name}[{pieces[0]}]" if len(pieces) == 1 else f"{name}[{{{shortened(pieces)}}}]"
+
+
+def number(value: object) -> str:
+    """In the fewest digits that tell it apart in its own type."""
+    return str(value).removesuffix(".0")
+
+
+def described(elements: Elements) -> str:
+    indices, values = elements.indices, elements.values
+    text = subscript(elements.name, indices, elements.shape)
+    shown = [number(each) for each in (*values[:_VALUES_SHOWN], *values[_VALUES_SHOWN:][-1:])]
+    count = f" ({counted(len(indices), 'element')})" * (len(indices) > _VALUES_SHOWN)
+    return f"{text} = {shortened(shown, _VALUES_SHOWN)}{count}"
