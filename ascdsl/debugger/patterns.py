@@ -107,7 +107,7 @@ def _by_place(places: NDArray, wrong: NDArray, size: int) -> Iterator[str]:
     seen, bad = np.unique(places), np.unique(places[wrong])
     if len(bad) == len(seen):
         return
-    first, where = int(bad[0]), "Within each of those tiles"
+    first, where = int(bad[0]), "Within a tile"
     mostly = len(bad) >= 0.9 * np.count_nonzero(seen >= first)
     if mostly and first * size in _REPEAT_SIZES and len(seen) >= 2 * first:
         yield f"{where}, all but the first repeat is wrong: the first {first} elements are right."

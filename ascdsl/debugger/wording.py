@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,20 +33,24 @@ def shortened(pieces: Sequence[str], most: int = _PIECES_SHOWN) -> str:
 
 
 def subscript(name: str, indices: NDArray, shape: Sequence[int] = ()) -> str:
-    """Such as x[3, 0:64]. Where no one subscript fits, a list of flat indices stands in braces."""
+    """Such as x[3, 0:64]. Where one slice is not enough, several stand in braces."""
     if len(shape) > 1:
         axes = [np.unique(each) for each in np.unravel_index(indices, tuple(shape))]
-        parts = [slices(each) for each in axes]
-        if math.prod(map(len, axes)) == len(indices) and all(len(each) == 1 for each in parts):
-            return f"{name}[{', '.join(each[0] for each in parts)}]"
+        if math.prod(map(len, axes)) == len(indices):
+            return f"{name}[{', '.join(map(_along_axis, axes))}]"
         name += ".flat"
+    return f"{name}[{_along_axis(indices)}]"
+
+
+def _along_axis(indices: NDArray) -> str:
     pieces = slices(indices)
-    return f"{name}[{pieces[0]}]" if len(pieces) == 1 else f"{name}[{{{shortened(pieces)}}}]"
+    return pieces[0] if len(pieces) == 1 else f"{{{shortened(pieces)}}}"
 
 
-def number(value: object) -> str:
-    """In the fewest digits that tell it apart in its own type."""
-    return str(value).removesuffix(".0")
+def number(value: Any) -> str:
+    """A whole number in full, and any other in the fewest digits that its type needs."""
+    plain = float(value)
+    return f"{plain:.0f}" if abs(plain) < 1e9 and plain.is_integer() else str(value)
 
 
 def described(elements: Elements) -> str:

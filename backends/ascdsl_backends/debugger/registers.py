@@ -97,10 +97,11 @@ class RegisterRun:
         operands: list[Elements] = []
         for node, places, demand in done.needs(demands):
             dtype = form.sources[node][1] if node in form.sources else instruction.dtype
+            followed = demand
             if sieve and node is not form.number and (dtype is None or not ran.tensor):
                 follow = sieve(values[node], dtype or uint8, instruction.pair()[1])
-                demand = demand * follow.repeat(demand.size // follow.size)
-            workspace.need(places, demand)
+                followed = demand * follow.repeat(demand.size // follow.size)
+            workspace.need(places, followed)
             if demand.any() and node in form.sources:
                 operands.append(_lanes(*form.sources[node], values[node], demand))
             elif node is form.memory:

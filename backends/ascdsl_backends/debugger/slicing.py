@@ -105,8 +105,9 @@ class Slice:
         self._launch.player.seek(event.position)
         sources = list(self._by_tensor(event, flow.needed, (*step.reads, *step.writes)))
         if self._only_nonfinite and not (inner or is_plain_copy(step)):
-            sources = [(each, self._sifted(event, each, bits)) for each, bits in sources]
-            flow = attrs.evolve(flow, needed=union(*(bits for _, bits in sources)))
+            sifted = [(each, self._sifted(event, each, bits)) for each, bits in sources]
+            flow = attrs.evolve(flow, needed=union(*(bits for _, bits in sifted)))
+            sources = sifted if flow.needed else sources  # where it is made, all are of interest
             if not (flow.written or flow.needed):
                 return
         operands = [x for each in sources for x in self._elements(event, *each, is_read=True)]

@@ -59,7 +59,8 @@ class Tape:
 
 class Recorder:
     def __init__(self, keep: Callable[[Tape], None]) -> None:
-        self._keep = keep
+        outer = RECORDER.get()
+        self._keepers: list[Callable[[Tape], None]] = [keep, *(outer._keepers if outer else ())]
         self._latest: dict[int, NDArray] = {}
         """By host address. Launches that see the same bytes there share one copy of them."""
 
@@ -72,7 +73,8 @@ class Recorder:
         except KernelError as error:
             tape.error = error
         tape.close(self._copies)
-        self._keep(tape)
+        for keep in self._keepers:
+            keep(tape)
         if tape.error:
             raise tape.error
 
