@@ -1,5 +1,6 @@
 """Small kernels for the debugger's tests, each with the inputs that every element needs."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -225,3 +226,50 @@ def _gather_and_sum(y, a, at):
 @case(lambda i, g: {"a": g["at"][:16] // 4, "at": range(16)} if i == 0 else None, "dav-3510")
 def register_gather(y, a, b, at, tmp):
     reg.vf_call(_gather_and_sum, y, a, at)
+
+
+@asc.jit
+def then(event):
+    asc.set_flag(event, 0)
+    asc.wait_flag(event, 0)
+
+
+@asc.jit
+def scale(x, y, factor: float, tiles: int, BUG: asc.ConstExpr[str] = ""):
+    """y = x * factor, in `tiles` tiles of 256 for each core."""
+    asc.init_soc_state()
+    source, result = asc.GlobalTensor(x), asc.GlobalTensor(y)
+    tile = asc.LocalTensor(x.dtype, TPosition.VECIN, 0, 256)
+    out = asc.LocalTensor(x.dtype, TPosition.VECOUT, 1024, 256)
+    core = asc.get_block_idx()
+    for i in range(tiles):  # loop
+        start = (core * tiles + i) * 256  # start
+        asc.data_copy(tile, source[start:], 256)  # load
+        then(asc.HardEvent.MTE2_V)  # helper
+        wrong = {"core": core == 2, "last": i == tiles - 1, "odd": i % 2 == 1}.get(BUG, False)
+        asc.muls(
+            out, tile, factor + wrong, 256
+        )  # fmt: skip
+        if i == 99:
+            settle()  # never
+        if BUG == "breakpoint" and i == 1:
+            breakpoint()
+        if BUG != "race":
+            then(asc.HardEvent.V_MTE3)
+        if BUG == "dump":
+            asc.dump_tensor(out, 7, 6, asc.ShapeInfo([2, 3]))  # dump
+        count = 224 if BUG == "short" else 256
+        asc.data_copy(result[start + (BUG == "bounds") * 8 :], out, count)  # store
+        settle()
+
+
+def line_of(text):
+    lines = Path(__file__).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def scaled(bug="", cores=4, tiles=4, x=None, factor=2.0):
+    """The replay, x and y."""
+    x = np.arange(1, cores * tiles * 256 + 1, dtype=np.float32) if x is None else x
+    y = np.zeros_like(x)
+    return asc.debug(lambda: scale[cores](x, y, factor, tiles, bug)), x, y

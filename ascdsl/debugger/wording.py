@@ -50,6 +50,8 @@ def _along_axis(indices: NDArray) -> str:
 def number(value: Any) -> str:
     """A whole number in full, and any other in the fewest digits that its type needs."""
     plain = float(value)
+    if type(value) is float and abs(plain) < 1e38 and float(np.float32(plain)) == plain:
+        value = np.float32(plain)  # a scalar register holds every float as a double
     return f"{plain:.0f}" if abs(plain) < 1e9 and plain.is_integer() else str(value)
 
 

@@ -25,7 +25,7 @@ from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.ir import UNSIZED, ZERO, Assert, Program
 from ascdsl_isa.program.marks import Fields, Held, Mark, MarkedProgram, OneOf, Placed
-from ascdsl_isa.program.scalar import Const, Expr
+from ascdsl_isa.program.scalar import Const, Element, Expr
 
 _DEEPEST = 4
 _LOOPS = ("for_statement", "while_statement")
@@ -51,7 +51,7 @@ class _MarkedStatements(Statements):
         self._loops: list[Node] = []
 
     def run(self, node: Node) -> Any:
-        if node.data == "block" or not node.line or is_library(self.activation.file):
+        if node.data == "block" or _is_docstring(node) or is_library(self.activation.file):
             return super().run(node)
         self._mark(node, after=False)
         if node.data in _LOOPS:
@@ -92,6 +92,10 @@ def _variables(statements: Expressions) -> Iterator[tuple[str, Any]]:
     return (item for scope in reversed(scopes) for item in vars(scope).items())
 
 
+def _is_docstring(node: Node) -> bool:
+    return node.data == "expression_statement" and node.children[0].data == "string"
+
+
 def _last_line(node: Node) -> int:
     """Of the statement itself, without the statements inside it."""
     parts = (each for each in node.children if isinstance(each, Node))
@@ -116,7 +120,7 @@ class _Capture:
         if isinstance(value, BaseTensor):
             return self._tensor(value) if value.view.candidates else None
         if isinstance(value, Array):
-            return [self._held(each) for each in value.elements()]
+            return [self._held(Element(value.storage, Const(at))) for at in range(len(value))]
         if isinstance(value, Unset) or depth >= _DEEPEST:
             return _HIDDEN
         return self._container(value, depth + 1)

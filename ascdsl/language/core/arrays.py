@@ -57,9 +57,6 @@ class Array(Untracked):
         context = current()
         context.add(Assign(self._element(index), self._stored(value), context.site()))
 
-    def elements(self) -> list[ir.Element]:
-        return [ir.Element(self._array, ir.Const(index)) for index in range(len(self))]
-
     def fill(self, value: Number) -> None:
         context = current()
         site = context.site()

@@ -16,5 +16,6 @@ stories      follows them through all launches of a trial
 writers      which store last wrote each element of an array
 stops        the lines that a core passes
 inner_lines  the lines inside vector functions
+call_text    the variables that a line of C++ passes as tensors
 variables    the scalars and tensors that can be seen there
 """

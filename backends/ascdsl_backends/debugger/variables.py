@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ascdsl_backends.debugger.bits import GM_START
+from ascdsl_backends.debugger.call_text import variables_passed
 from ascdsl_backends.debugger.elements import Layout
 from ascdsl_backends.debugger.stops import Stop
 from ascdsl_backends.debugger.timeline import ACCESS_SHIFT, Event
@@ -55,6 +56,13 @@ class Scope:
             case Placed():
                 base, size, offset = map(self._number, (given.base, given.size, given.offset))
                 left = None if size == -1 else size - offset
+                for each in self._launch.arguments if left is None else ():  # it keeps its shape
+                    if (each.name, each.address, each.dtype) == (
+                        name,
+                        base + offset,
+                        given.dtype.numpy,
+                    ):
+                        return Located(each, Space.GM, given.dtype)
                 return self._located(name, given.space, given.dtype, base + offset, left)
             case OneOf():
                 return self._resolved(name, given.options[self._number(given.which)])
@@ -110,7 +118,46 @@ class Scope:
             for index in own.tolist():
                 found = dict(self._operands(timeline.first_event(index))) | found
             found |= stop.loops
+        if not self._launch.code:
+            found |= self._passed_in_cpp(found)
         return found
+
+    def _passed_in_cpp(self, known: Container[str]) -> dict[str, Located | None]:
+        """A variable is as this pass of the code has used it, or else as it is used next."""
+        stop, timeline, here = self._stop, self._timeline, self._stop.frame
+        rows, passed = stop.path.rows, stop.rows.stop
+        ranked: list[tuple[int, str, Located | None]] = []
+        for side in (rows[:passed][::-1], rows[passed:]):
+            _, nearest = np.unique(timeline.rows["op"][side], return_index=True)
+            for event in map(timeline.first_event, side[np.sort(nearest)].tolist()):
+                frame, instruction = (
+                    event.entry.site.user_frames[0],
+                    event.entry.operation.instruction,
+                )
+                is_past = (
+                    bool(passed) and event.row.serial <= timeline.rows[rows[passed - 1]].serial
+                )
+                above = frame.line < here.line + bool(stop.rows)
+                rank = 0 if is_past and above else 2 if is_past else 1
+                given = variables_passed(frame, instruction.ascendc)
+                for tensor in instruction.tensors():
+                    name, whole = given.get(tensor.operand, ("", False))
+                    if name and not (tensor.space is Space.GM and name in known):
+                        located = self._from_operand(event, tensor, name, whole)
+                        ranked.append((rank + 3 * (frame.function != here.function), name, located))
+        ranked.sort(key=lambda each: each[0])
+        return {name: located for _, name, located in reversed(ranked)}
+
+    def _from_operand(self, event: Event, tensor: Tensor, name: str, whole: bool) -> Located | None:
+        if tensor.space is Space.GM:
+            address = int(event.row.address)
+            start = address if whole else address // GM_START * GM_START
+            return self._located(name, tensor.space, tensor.dtype, start, None)
+        shifts = event.row.shifts
+        base = tensor.base + int(shifts.base[tensor.relocation])
+        start = tensor.address + int(shifts.address[tensor.relocation]) if whole else base
+        size = None if tensor.size is None else tensor.size - (start - base)
+        return self._located(name, tensor.space, tensor.dtype, start, size)
 
     def _whole(self, event: Event, tensor: Tensor) -> Located | None:
         scalar = isinstance(event.entry.operation.instruction, ScalarAccess)
