@@ -4,14 +4,11 @@ python benchmarks/blaze.py parts
 python benchmarks/blaze.py large
 """
 
-import functools
 import sys
-import time
 from pathlib import Path
 
 import click
 import numpy as np
-from speed import best_seconds, show
 
 import ascdsl as asc
 
@@ -79,21 +76,13 @@ def parts():
 
 @main.command()
 @click.option("--size", type=click.IntRange(1), default=8192)
-@click.option("--repeats", type=click.IntRange(1), default=2)
-def large(size, repeats):
-    """Modelled time beside samples/matmul.py, and the simulator's time beside numpy's."""
-    a, b = matmul.random_halves(size, size, 1), matmul.random_halves(size, size, 2)
-    product = functools.partial(np.matmul, a.astype(np.float32), b.astype(np.float32))
-    numpy_seconds = best_seconds(product, repeats)
-    time.sleep(0.5)  # BLAS threads spin for a while after a call
+def large(size):
+    """The modelled time beside that of samples/matmul.py."""
+    a = b = np.zeros((size, size), np.float16)
     for target in TARGETS:
         with asc.options(target=target, numerics=False, check=False):
             ours, sample = modelled_us(size, size, size), matmul.run(a, b)[1].task_us
         print(f"{target}: {ours:.1f} us, and the sample takes {sample:.1f} us")
-        show("  modelled time", ours / sample, "x sample", 1)
-        with asc.options(target=target):
-            seconds = best_seconds(lambda: asc.blaze.matmul(a, b, trans_b=True), repeats)
-        show("  results, checks and timing", seconds / numpy_seconds, "x numpy", 2.5)
 
 
 if __name__ == "__main__":

@@ -1,41 +1,24 @@
-"""How fast real operators simulate, as multiples of the same job in float32 numpy.
-
-Each kernel is compiled by a small launch. Its first launch on new data is then timed, with
-results, checks and timing on. numpy gets the best of two runs, on data that is already float32.
-The last rows are the costs of single things, from `unit_costs.py`.
-
-python benchmarks/operators.py [NAME]... [--scale 0.1] [--clock cpu]
-"""
+"""The jobs that `speed.py` times: a kernel, its inputs, and the same work in numpy."""
 
 import functools
-import sys
-import time
-import timeit
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
-
-import click
-import numpy as np
-
-import ascdsl as asc
-
-sys.path.extend(
-    str(Path(__file__).resolve().parents[1] / "samples" / n) for n in ("", "llm", "mixed")
-)
 
 import irregular
 import matmuls
-import unit_costs
+import numpy as np
 
+import add
 import add_rmsnorm
+import ascdsl as asc
 import common
+import gelu
 import matmul
 import paged_attention
 import rope
 import topk_gating
 
-CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+ON_3510 = {"target": "dav-3510"}
 
 
 class Job(NamedTuple):
@@ -44,10 +27,12 @@ class Job(NamedTuple):
     run: Callable[..., Any]
     reference: Callable[..., Any]
     matches: Callable[[Any, Any], bool]
-    limit: float
-    target: str = "dav-2201"
+    limit: float | None
+    options: Mapping[str, Any] = {}
     warm_up: float = 0.001
     """The size of the launch that compiles the kernel, as a share of the job's."""
+    power: int = 1
+    """The work grows with this power of the size."""
 
 
 def rotated(x, positions, table):
@@ -55,7 +40,7 @@ def rotated(x, positions, table):
     return x
 
 
-def norm_job(registers, limit, target):
+def norm_job(registers, limit, options):
     return Job(
         4096,
         lambda tokens: add_rmsnorm.inputs(tokens, 7168),
@@ -63,23 +48,45 @@ def norm_job(registers, limit, target):
         add_rmsnorm.reference,
         add_rmsnorm.matches,
         limit,
-        target,
+        options,
     )
 
 
-def ragged_job(warm_up):
+def ragged_job(warm_up, limit):
     kernel = irregular.ragged_inputs, irregular.run_ragged, irregular.ragged_reference
-    return Job(10 << 17, *kernel, np.array_equal, 20, warm_up=warm_up)
+    return Job(10 << 17, *kernel, np.array_equal, limit, warm_up=warm_up)
 
 
 def matmul_job(dtype):
     inputs = functools.partial(matmuls.inputs, dtype=dtype)
-    return Job(8192, inputs, matmuls.run, matmuls.reference, np.array_equal, 2)
+    return Job(8192, inputs, matmuls.run, matmuls.reference, np.array_equal, 2, power=3)
+
+
+def half_matmul_job(limit, **options):
+    inputs = functools.partial(matmuls.inputs, dtype=np.float16)
+    kernel = inputs, lambda a, b: matmul.run(a, b)[0], matmuls.reference
+    return Job(8192, *kernel, common.close, limit, options, power=3)
+
+
+def blaze_matmul(a, b):
+    return asc.blaze.matmul(a, b, trans_b=True)[0]
+
+
+def random_rows(count, arrays):
+    return tuple(np.random.default_rng(count).random((arrays, count, 8192), np.float32))
+
+
+def gelu_job(registers, options):
+    def reference(x):
+        return x / (1 + np.exp(-gelu.SCALE * (x + gelu.CUBIC * (x * x * x))))
+
+    kernel = lambda rows: random_rows(rows, 1), lambda x: gelu.run(x, registers)[0], reference
+    return Job(8192, *kernel, common.close, 5, options)
 
 
 JOBS = {
-    "rmsnorm": norm_job(False, 1.5, "dav-2201"),
-    "rmsnorm-registers": norm_job(True, 2, "dav-3510"),
+    "rmsnorm": norm_job(False, 1.5, {}),
+    "rmsnorm-registers": norm_job(True, 2, ON_3510),
     "rope": Job(8192, lambda n: rope.inputs(n, 40), rotated, rope.reference, common.close, 2),
     "top-8": Job(
         32768,
@@ -105,62 +112,23 @@ JOBS = {
         np.array_equal,
         10,
     ),
-    "ragged": ragged_job(warm_up=0.1),
-    "ragged-all-counts-new": ragged_job(warm_up=0.001),
-    "matmul-half": Job(
+    "ragged": ragged_job(0.1, 20),
+    "ragged-all-counts-new": ragged_job(0.001, None),
+    "add": Job(
         8192,
-        functools.partial(matmuls.inputs, dtype=np.float16),
-        lambda a, b: matmul.run(a, b)[0],
-        matmuls.reference,
-        common.close,
-        1.4,
+        lambda rows: random_rows(rows, 2),
+        lambda x, y: add.run(x, y, add.Tiling(4096))[0],
+        np.add,
+        np.array_equal,
+        5,
     ),
+    "gelu": gelu_job(False, {}),
+    "gelu-registers": gelu_job(True, ON_3510),
+    "matmul-half": half_matmul_job(1.4),
     "matmul-int8": matmul_job(np.int8),
     "matmul-bfloat16": matmul_job(common.BF16),
     "matmul-float32": matmul_job(np.float32),
+    "matmul-half-3510": half_matmul_job(2, **ON_3510),
+    "matmul-blaze": half_matmul_job(2.5)._replace(run=blaze_matmul),
+    "matmul-no-numerics": half_matmul_job(0.6, numerics=False),
 }
-COSTS = {
-    "new-address": (unit_costs.new_address, "x a repeated one", 1.1),
-    "new-count-in-registers": (unit_costs.new_count_in_registers, "x a repeated one", 2),
-    "scalar-read": (unit_costs.scalar_read, "us", 10),
-    "compile-flash-attention": (unit_costs.compile_flash_attention, "s", 0.7),
-    "insert-sync": (unit_costs.insert_sync, "x the compile without it", 3),
-}
-
-
-def measure(job, size, clock):
-    """The seconds that the simulator and numpy take."""
-    job.run(*job.inputs(max(int(size * job.warm_up), 1)))
-    given = job.inputs(size)
-    widened = [each if each.dtype == np.int32 else common.floats(each) for each in given]
-    wanted = job.reference(*widened)
-    numpys = min(timeit.repeat(lambda: job.reference(*widened), timer=clock, number=1, repeat=2))
-    time.sleep(0.3)  # BLAS threads spin for a while after a call
-    start = clock()
-    got = job.run(*given)
-    ours = clock() - start
-    if not job.matches(got, wanted):
-        raise click.ClickException("the result differs from numpy's")
-    return ours, numpys
-
-
-@click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*JOBS, *COSTS]))
-@click.option("--scale", default=1.0, help="Multiplies the size of each job.")
-@click.option("--clock", type=click.Choice(list(CLOCKS)), default="wall", help="cpu sums threads.")
-def main(names, scale, clock):
-    for name in names or (*JOBS, *COSTS):
-        if name in COSTS:
-            cost, unit, limit = COSTS[name]
-            figure = cost(CLOCKS[clock])
-        else:
-            job = JOBS[name]
-            with asc.options(target=job.target):
-                ours, numpys = measure(job, max(int(job.size * scale), 1), CLOCKS[clock])
-            figure, unit, limit = ours / numpys, f"x numpy's {numpys:.3f} s", job.limit
-        verdict = "  MISSED" * (figure > limit)
-        print(f"{name:<24}{figure:8.2f} {unit:<26}(target {limit}){verdict}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

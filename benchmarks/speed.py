@@ -1,14 +1,16 @@
-"""How fast the simulator runs, as ratios to float32 numpy.matmul in the same run.
+"""Every figure of docs/speed.md, each from a process of its own. It takes about four minutes.
 
-python benchmarks/speed.py [--size 8192] [--target dav-2201]
+python benchmarks/speed.py [NAME]... [--scale 0.1] [--clock cpu]
+
+A job's kernel is compiled by a small launch. Its first launch on new data is then timed, as a
+multiple of the same job in numpy, on data that is already float32.
 """
 
-import os
-import subprocess
+import multiprocessing
 import sys
-import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -17,95 +19,82 @@ import psutil
 
 import ascdsl as asc
 
-SAMPLES = Path(__file__).resolve().parent.parent / "samples"
-sys.path.insert(0, str(SAMPLES))
+sys.path.extend(
+    str(Path(__file__).resolve().parents[1] / "samples" / n) for n in ("", "llm", "mixed", "blaze")
+)
 
-import add  # noqa: E402
-import matmul  # noqa: E402
+from operators import JOBS
+from unit_costs import COSTS
 
+import common
 
-def best_seconds(job, repeats):
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+LONG_ENOUGH = 2
+"""Seconds. If numpy takes less, it gets the best of three runs."""
 
 
-def peak_growth(job):
-    """The most that resident memory grows while the job runs, in bytes."""
+def timed(job, clock):
+    start = clock()
+    return job(), clock() - start
+
+
+def with_peak_growth(job):
+    """What the job returns, and the most that resident memory grows while it runs, in bytes."""
     process, done = psutil.Process(), threading.Event()
     seen = [process.memory_info().rss]
 
     def watch():
-        while not done.wait(0.01):
+        while not done.wait(0.05):
             seen.append(process.memory_info().rss)
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    job()
+    threading.Thread(target=watch, daemon=True).start()
+    result = job()
     done.set()
-    watcher.join()
-    return max(seen) - seen[0]
+    return result, max(*seen, process.memory_info().rss) - seen[0]
 
 
-def show(what, value, unit, limit):
-    verdict = "" if value <= limit else "  MISSED"
-    print(f"{what:<44}{value:8.2f} {unit:<8} (target {limit}){verdict}", flush=True)
+def numpy_side(job, given, clock):
+    widened = [each if each.dtype == np.int32 else common.floats(each) for each in given]
+    wanted, seconds = timed(lambda: job.reference(*widened), clock)
+    for _ in range(2 if seconds < LONG_ENOUGH else 0):
+        seconds = min(seconds, timed(lambda: job.reference(*widened), clock)[1])
+    time.sleep(0.3)  # BLAS threads spin for a while after a call
+    return wanted, seconds
 
 
-def matmuls(size, repeats, variants):
-    a, b = matmul.random_halves(size, size, 1), matmul.random_halves(size, size, 2)
-    c, tiling = np.ones((size, size), np.float16), matmul.make_tiling(size, size, size)
-    left, right = a.astype(np.float32), b.astype(np.float32)
-    reference = best_seconds(lambda: np.matmul(left, right), repeats)
-    time.sleep(0.5)  # BLAS threads spin for a while after a call
-    print(f"{size}-cubed: numpy takes {reference:.3f} s")
-
-    def launch():
-        matmul.matmul[tiling.blocks](a, b, c, tiling)
-
-    for name, options, limit in variants:
-        with asc.options(**options):
-            show(f"  {name}", best_seconds(launch, repeats) / reference, "x numpy", limit)
-    show("  memory beyond the operands", peak_growth(launch) / 2**30, "GiB", 1)
-
-
-def small_launch():
-    x, y, z = np.ones((3, 7 * 256), np.float16)  # 7 tiles of 12 instructions, and 16 around them
-    seconds = best_seconds(lambda: add.add[1](x, y, z, x.size, 256), 50)
-    show("a launch of 100 instructions", seconds * 1000, "ms", 5)
+def measure_job(job, scale, clock):
+    size = max(int(job.size * scale ** (1 / job.power)), 1)
+    with asc.options(**job.options):
+        job.run(*job.inputs(max(int(size * job.warm_up), 1)))
+        given = job.inputs(size)
+        wanted, numpys = numpy_side(job, given, clock)
+        (got, ours), growth = with_peak_growth(lambda: timed(lambda: job.run(*given), clock))
+    if job.options.get("numerics", True):
+        if not job.matches(got, wanted):
+            raise click.ClickException("the result differs from numpy's")
+        results = got if isinstance(got, tuple) else [got]
+        growth -= sum(each.nbytes for each in results if each is not given[0])
+    memory = max(growth, 0) / 2**30
+    return ours / numpys, f"x numpy's {numpys:.3f} s, {memory:.2f} GiB more", job.limit
 
 
-def start_up(target):
-    command = [sys.executable, SAMPLES / "add.py", "--size", "64", "--target", target]
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-
-        def start():
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-
-        show("first start", best_seconds(start, 1), "s", 30)
-        show("later starts", best_seconds(start, 3), "s", 2)
+def measure(name, scale, clock):
+    if name in JOBS:
+        return measure_job(JOBS[name], scale, CLOCKS[clock])
+    cost, unit, limit = COSTS[name]
+    return cost(CLOCKS[clock]), unit, limit
 
 
-@click.command()
-@click.option("--size", default=8192, help="Of the large matmul.")
-@click.option("--target", default="dav-2201")
-@click.option("--start-up/--no-start-up", "starts", default=True)
-def main(size, target, starts):
-    with asc.options(target=target):
-        small_launch()
-        matmuls(1024, 10, [("results, checks and timing", {}, 5)])
-        large = [
-            ("results, checks and timing", {}, 2),
-            ("checks and timing", {"numerics": False}, 0.6),
-            ("timing alone", {"numerics": False, "check": False}, 0.3),
-        ]
-        matmuls(size, 2, large)
-    if starts:
-        start_up(target)
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice([*JOBS, *COSTS]))
+@click.option("--scale", default=1.0, help="Multiplies the work of each job.")
+@click.option("--clock", type=click.Choice(list(CLOCKS)), default="wall", help="cpu sums threads.")
+def main(names, scale, clock):
+    for name in names or (*JOBS, *COSTS):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            figure, unit, limit = process.submit(measure, name, scale, clock).result()
+        verdict = f"(target {limit})" + "  MISSED" * (figure > limit) if limit else ""
+        print(f"{name:<26}{figure:8.2f} {unit:<36}{verdict}", flush=True)
 
 
 if __name__ == "__main__":

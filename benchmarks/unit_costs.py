@@ -1,16 +1,22 @@
-"""What single things cost: a new address, a new count, a scalar read, and a compilation.
+"""What single things cost: a new address, a new count, a scalar read, a compilation, a start.
 
-Each function takes a clock and returns one figure. `operators.py` prints them.
+Each function takes a clock and returns one figure. `speed.py` prints them.
 """
 
 import functools
+import os
+import subprocess
+import sys
+import tempfile
 import timeit
 
 import numpy as np
 
+import add
 import ascdsl as asc
 import flash_attention
 from ascdsl import TPosition, reg
+from ascdsl.runtime import launcher
 
 LANES, CALLS = 64, 2000
 
@@ -39,6 +45,21 @@ def new_address(clock):
             asc.adds(ub[8 * i * step :], ub[8 * i * step :], 1, LANES)
 
     return new_against_repeated(kernel, clock)
+
+
+def new_count(clock):
+    """In microseconds, beyond what a repeated count costs."""
+
+    @asc.jit(insert_sync=True)
+    def kernel(step: int):
+        ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 8192)
+        asc.duplicate(ub, 0, 8192)
+        for i in range(CALLS):
+            asc.adds(ub, ub, 1, 4000 + (i - CALLS // 2) * step)
+
+    kernel[1](0)
+    first = timeit.timeit(lambda: kernel[1](1), timer=clock, number=1)
+    return (first - least(lambda: kernel[1](1), clock)) / CALLS * 1e6
 
 
 @asc.jit
@@ -107,3 +128,57 @@ def insert_sync(clock):
     with asc.options(check=False):
         seconds(2, inserts=True)
         return seconds(500, inserts=True) / seconds(500, inserts=False)
+
+
+def small_launch(clock):
+    """In milliseconds, for 7 tiles of 12 instructions and 16 instructions around them."""
+    x, y, z = np.ones((3, 7 * 256), np.float16)
+    launch = functools.partial(add.add[1], x, y, z, x.size, 256)
+    return min(timeit.repeat(launch, timer=clock, number=1, repeat=50)) * 1000
+
+
+class IdleTask(launcher.Task):
+    name, unit = "idle", "aicpu"
+
+    def find(self):
+        pass
+
+    update_shape = shape_to_device = update_args = launch = update_output_shape = find
+
+
+def launcher_share(clock):
+    """What timestamps and task records cost, in per cent of a small launch."""
+    os.environ.pop("GE_PROFILING_TO_STD_OUT", None)
+    idle, runs = functools.partial(launcher.run, IdleTask()), 10_000
+    milliseconds = min(timeit.repeat(idle, timer=clock, number=runs)) / runs * 1000
+    return 100 * milliseconds / small_launch(clock)
+
+
+def start(environment):
+    """The wall-clock seconds of a program that launches a small kernel."""
+    command = [sys.executable, add.__file__, "--size", "64"]
+    run = functools.partial(subprocess.run, env=environment, check=True, capture_output=True)
+    return timeit.timeit(lambda: run(command), number=1)
+
+
+def first_start(clock):
+    with tempfile.TemporaryDirectory() as cache:
+        return start(os.environ | {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache})
+
+
+def later_start(clock):
+    return min(start(os.environ) for _ in range(3))
+
+
+COSTS = {
+    "new-address": (new_address, "x a repeated one", 1.1),
+    "new-count": (new_count, "us", None),
+    "new-count-in-registers": (new_count_in_registers, "x a repeated one", 2),
+    "scalar-read": (scalar_read, "us", 10),
+    "small-launch": (small_launch, "ms", 5),
+    "launcher": (launcher_share, "% of a small launch", 1),
+    "compile-flash-attention": (compile_flash_attention, "s", 0.7),
+    "insert-sync": (insert_sync, "x the compile without it", 3),
+    "first-start": (first_start, "s", 30),
+    "later-start": (later_start, "s", 2),
+}
