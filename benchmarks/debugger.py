@@ -5,9 +5,9 @@ python benchmarks/debugger.py [--size 2048] [--target dav-2201]
 
 import click
 import numpy as np
+from speed import best_seconds, matmul, peak_growth, show
 
 import ascdsl as asc
-from speed import best_seconds, matmul, peak_growth, show
 
 
 @click.command()

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import attrs
 
 from ascdsl.debugger.lines import Lines
 from ascdsl_backends.debugger.launches import RecordedLaunch
@@ -15,7 +16,8 @@ from ascdsl_backends.debugger.stops import Path, Stop
 from ascdsl_isa.diagnostics import Location
 
 
-class Place(NamedTuple):
+@attrs.frozen
+class Place:
     thread: int
     """Among those of all launches."""
     index: int
@@ -56,7 +58,7 @@ class Cursor:
 
     def onward(self, step: int = 1) -> Iterator[Place]:
         """The places after the present one, or with -1 those before it."""
-        thread, index = self.place
+        thread, index = self.place.thread, self.place.index
         while 0 <= thread < len(self.threads):
             count = len(self.path(thread).before) + 1
             if thread != self.place.thread:

@@ -30,7 +30,7 @@ def patterns(wrong: NDArray, layout: Layout, writers: Writers) -> Iterator[str]:
         spoiled = np.zeros(len(writers.stores), np.bool_)
         spoiled[store_of[wrong]] = True
         visible = np.unique(store_of)
-        yield from _by_core(writers, visible, spoiled, wrong[spoiled[store_of]].all())
+        yield from _by_core(writers, visible, spoiled, bool(wrong[spoiled[store_of]].all()))
         yield from _by_turn(writers, visible, spoiled)
         among = spoiled[store_of]
         yield from _by_place(writers.place[written][among], wrong[among], layout.dtype.itemsize)

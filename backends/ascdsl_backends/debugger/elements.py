@@ -123,7 +123,7 @@ def _first_type(timeline: Timeline, buffer: int) -> np.dtype[Any]:
     for op in rows["op"][using][:1].tolist():
         for tensor in timeline.entries[op].operation.instruction.tensors():
             if tensor.space is Space.GM:
-                return tensor.dtype.numpy
+                return np.dtype(tensor.dtype.numpy)
     return np.dtype(np.uint8)
 
 

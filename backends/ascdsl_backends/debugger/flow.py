@@ -96,11 +96,10 @@ def _factors(step: Multiply, elements: NDArray) -> Iterator[tuple[Region, NDArra
         yield region, _in_rows(region, rows, region.dtype.bytes(step.k), BLOCK_BYTES)
     for region, rows in zip(step.scales or (), sides, strict=False):
         yield region, _in_rows(region, rows, ceil_div(step.k, _SCALE_GROUP), 2)
-    if step.accumulate or step.bias:
-        region, indices = (step.c, elements) if step.accumulate else (step.bias, sides[1])
-        assert region is not None
+    if start := step.c if step.accumulate else step.bias:
+        indices = elements if step.accumulate else sides[1]
         places = (indices[:, None] * 4 + np.arange(4)).ravel()
-        yield region, places[places < region.size]
+        yield start, places[places < start.size]
 
 
 def _in_rows(region: Region, rows: NDArray, length: int, width: int) -> NDArray:

@@ -84,15 +84,15 @@ class Evaluation:
             case "view":
                 return regrouped(args[0], node.args[0].dtype, node.dtype)
             case "where":
-                return np.where(*args)
+                return np.where(args[0], args[1], args[2])
             case "spill":  # its runs lie back to back, in a memory of its own
-                return np.arange(self._runs)[:, None] * args[0][0].nbytes
+                return np.arange(self._runs)[:, None] * int(args[0][0].nbytes)
             case "take":
-                table = node.args[0]
+                table, offsets = node.args
                 if table.op == "spill":
                     memory = np.ascontiguousarray(self.values[table.args[0]]).view(np.uint8)
-                taken = memory.take(self.places(*node.args, node.dtype.sizeof()), mode="clip")
-                return taken.reshape(self._runs, -1).view(held(node.dtype))
+                taken = memory.take(self.places(table, offsets, node.dtype.sizeof()), mode="clip")
+                return np.asarray(taken).reshape(self._runs, -1).view(held(node.dtype))
             case op if op in _ON_BITS:
                 return np.asarray(_ON_BITS[op](*args))
         numbers = [_numbers(arg, each.dtype) for arg, each in zip(args, node.args, strict=True)]

@@ -6,6 +6,7 @@ import collections
 import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ascdsl_isa.instructions.definition.steps import NDArray
 
 RECORDER: ContextVar[Recorder | None] = ContextVar("ascdsl_recorder", default=None)
 
+_Record = TypeVar("_Record", Row, LoggedAccess)
 _Copies = Callable[[Memory, list[int]], list[NDArray]]
 
 
@@ -86,6 +88,6 @@ class Recorder:
         return [self._latest[host] for host in hosts]
 
 
-def _copied(records: Array[Row] | Array[LoggedAccess]) -> NDArray:
+def _copied(records: Array[_Record]) -> Array[_Record]:
     """numpy copies records field by field, which is far slower than copying their bytes."""
-    return np.asarray(records).view(np.uint8).copy().view(records.dtype)
+    return typed(np.asarray(records).view(np.uint8).copy().view(records.dtype))
