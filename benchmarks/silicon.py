@@ -2,7 +2,7 @@
 
     python benchmarks/silicon.py --csv modelled.csv --plot docs/timing.svg
 
-The rates were fitted to these same rows, so the errors show the fit, and validate nothing.
+The rates were fitted to all the tables but validation.csv, so only its errors validate the model.
 """
 
 import csv
@@ -15,6 +15,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from silicon_cases import PIPES, TIMES, read_rows
 
+import ascdsl as asc
 from ascdsl_isa.machine.target import TARGET_NAMES
 
 KEYS = ("sample", "case", "target", "unit", "cores")
@@ -44,13 +45,18 @@ def busy_pipes(row):
 def describe(row, times):
     known = [*row.measured.keys() & {"task_us"}, *busy_pipes(row)]
     figures = [f"{c[:-3]} {times[c]:.1f} us ({error(row, times, c):+.1%})" for c in known]
-    if not known:
-        figures = [f"task {times['task_us']:.1f} us, busiest {max(PIPES, key=times.get)[:-3]}"]
-    return f"{row.name:28} {row.target} {row.unit}  {', '.join(figures)}"
+    return f"{row.name:34} {row.target} {row.unit}  {', '.join(figures)}"
+
+
+def summarise_tasks(title, results):
+    if tasks := [abs(error(row, times, "task_us")) for row, times in results]:
+        print(
+            f"{title}, {len(tasks)} rows: median error {median(tasks):.1%}, worst {max(tasks):.1%}"
+        )
 
 
 def summarise(results):
-    tasks = [abs(error(row, times, "task_us")) for row, times in results]
+    summarise_tasks("Task time", results)
     pipes = [abs(error(row, times, pipe)) for row, times in results for pipe in busy_pipes(row)]
     # Many rows give only some pipes. The busiest is known if it takes most of the time.
     known = [
@@ -59,9 +65,6 @@ def summarise(results):
         if (busiest := max(busy_pipes(row), key=row.measured.get, default=None))
         and row.measured[busiest] > row.measured["task_us"] / 2
     ]
-    print(
-        f"\nTask time, {len(tasks)} rows: median error {median(tasks):.1%}, worst {max(tasks):.1%}"
-    )
     print(
         f"Pipes busy over {BUSY_SHARE:.0%}, {len(pipes)} figures: median error {median(pipes):.1%}"
     )
@@ -92,7 +95,7 @@ def plot(results, path):
     direct.legend()
     relative.axhline(0, color="grey", linewidth=0.7)
     relative.set(xlabel="measured task time (us)", ylabel="error (%)", ylim=(-15, 15))
-    figure.suptitle("The rows that the rates were fitted to")
+    figure.suptitle("The validation rows, to which nothing was fitted")
     with rc_context({"svg.hashsalt": "ascdsl", "svg.fonttype": "none"}):
         figure.savefig(path, metadata={"Date": None})
 
@@ -115,15 +118,21 @@ OUTPUT = {
 @click.option("--only", default="", help='Just the rows whose name holds this, such as "gelu".')
 def main(csv_path, plot_path, only):
     results = {}
-    for name in ("cycles", "predict", "calibration"):
+    for name in ("cycles", "calibration", "validation"):
         print(f"\n{name}.csv")
         results[name] = list(model(row for row in read_rows(name) if only in row.name))
-    if results["calibration"]:
-        summarise(results["calibration"])
+        if results[name] and name != "cycles":
+            summarise(results[name])
+    for state in ("cold", "steady"):
+        print(f"\nlibrary, with L2 {state}")
+        with asc.options(l2=state):
+            library = list(model(row for row in read_rows("library") if only in row.name))
+        summarise_tasks("Matmuls under 100 us", [r for r in library if r[0].is_short_matmul])
+        summarise_tasks("Adds over 40 us", [r for r in library if r[0].is_large_add])
     if csv_path:
-        csv_path.write_text(table(results["calibration"] + results["predict"]), encoding="utf-8")
+        csv_path.write_text(table(results["calibration"] + results["validation"]), encoding="utf-8")
     if plot_path:
-        plot(results["calibration"], plot_path)
+        plot(results["validation"], plot_path)
 
 
 if __name__ == "__main__":

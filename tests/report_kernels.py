@@ -19,6 +19,19 @@ def launch(kernel, blocks, *arguments, target=None):
         return kernel[blocks](*arguments)
 
 
+def followed(topic, before, after):
+    """The advice that `before` gets and `after` has taken."""
+    (advice,) = [each for each in before.advice if each.topic == topic]
+    saved = before.task_us - after.task_us
+    assert advice.saving_us / 1.5 < saved < advice.saving_us * 1.5, (advice, saved)
+    assert all(each.saving_us < advice.saving_us for each in after.advice if each.topic == topic)
+    return advice
+
+
+def topics(report):
+    return {advice.topic for advice in report.advice}
+
+
 def added(length=1 << 18, *, tile=8192, buffers=2, cores=1, target=None):
     x, y, z = halves(3, length)
     return launch(add.add, cores, x, y, z, length, tile, buffers, target=target)

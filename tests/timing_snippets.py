@@ -17,6 +17,7 @@ ROUND = {
     "launch.one_block_us": 1,
     "launch.all_blocks_us": 1,
     "scalar.operation_cycles": 0,
+    "scalar.fetch_cycles": 0,
     "scalar.issue_cycles": 0,
     "scalar.access_cycles": 10,
     "scalar.flag_cycles": 10,
@@ -34,6 +35,7 @@ ROUND = {
     "copies.cube_requests": 10**6,
     "copies.vector_requests": 10**6,
     "copies.nd_to_nz_bytes_per_cycle": 64,
+    "copies.nd_to_nz_latency_cycles": 0,
     "copies.store_latency_cycles": 50,
     "copies.alignment_bytes": 512,
     "copies.misaligned_extra_bytes": 512,
@@ -63,7 +65,7 @@ def round_chip(changes=None, base="dav-2201"):
         return load_target(path)
 
 
-def timed(body, rates=None, *, kind="vector", blocks=1, base="dav-2201", target=None):
+def timed(body, rates=None, *, kind="vector", blocks=1, base="dav-2201", target=None, l2="cold"):
     """The Profile of a kernel over 8 MiB of GM. Semicolons part the lines of `body`."""
     tensors = [
         f"tensor {space.lower()}: half in {space} at 0" for space in ("UB", "L1", "L0A", "L0B")
@@ -81,7 +83,7 @@ def timed(body, rates=None, *, kind="vector", blocks=1, base="dav-2201", target=
         ]
     )
     arguments = {"x": np.zeros(4 * MIB, np.float16)}
-    settings = Settings(numerics=False, check=False)
+    settings = Settings(numerics=False, check=False, l2=l2)
     target = target or round_chip(rates, base)
     return driver.run(parse_program(text, "k.isa"), target, blocks, arguments, settings).profile
 

@@ -44,7 +44,8 @@ class TileCosts:
 
     def _operand(self, lines: Any, k_down: bool, packet: float) -> Any:
         """Each stored row takes a request, however short it is."""
-        copies, latency = self.target.rates.copies, self.target.rates.l2.latency_cycles
+        copies = self.target.rates.copies
+        latency = self.target.rates.l2.latency_cycles + copies.nd_to_nz_latency_cycles
         request = max(latency / copies.cube_requests, copies.request_cycles)
         streaming = lines * self.dtype.bits / 8 / copies.nd_to_nz_bytes_per_cycle
         return np.maximum(streaming, request * (1 if k_down else lines / packet))

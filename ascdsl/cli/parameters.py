@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ascdsl.cli.failures import WrongCall
+from ascdsl_backends.settings import L2_STATES
 from ascdsl_isa.diagnostics import Kind, suggestion
 from ascdsl_isa.machine.target import Target, load_target
 
@@ -35,7 +36,14 @@ target_option = click.option(
     "--target",
     metavar="T",
     callback=_target,
-    help="dav-2201 (the default), dav-3510, or a target file.",
+    help="dav-2201 (the default), dav-3510, a part such as Ascend910B3, or a target file.",
+)
+
+
+l2_option = click.option(
+    "--l2",
+    type=click.Choice(L2_STATES),
+    help="What L2 holds when a launch starts; by default, nothing (cold).",
 )
 
 

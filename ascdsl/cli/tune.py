@@ -11,7 +11,7 @@ import click
 
 from ascdsl.cli.failures import WrongCall
 from ascdsl.cli.outputs import OutputPath, staging
-from ascdsl.cli.parameters import pairs_option, target_option, verdict_options
+from ascdsl.cli.parameters import l2_option, pairs_option, target_option, verdict_options
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.settings import options
 from ascdsl.tuning import TuningError, TuningResult, tune
@@ -24,6 +24,7 @@ _PICTURES = (".svg", ".png", ".pdf")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @pairs_option("-P", "axes", value="A,B,...", help="A parameter's candidates, in place of SPACE's.")
 @target_option
+@l2_option
 @verdict_options
 @click.option(
     "--budget",
@@ -47,6 +48,7 @@ def tune_command(
     file: Path,
     axes: dict[str, str],
     target: Target | None,
+    l2: str | None,
     strict: bool | None,
     allow: tuple[str, ...] | None,
     store: Path | None,
@@ -66,7 +68,7 @@ def tune_command(
     if file.suffix.lower() in (".isa", ".asc"):
         raise WrongCall(f"{file} is not a Python file; see ascdsl tune --help for what it needs")
     result: TuningResult | TuningError
-    with options(target=target, strict=strict, allow=allow), imported(file) as module:
+    with options(target=target, l2=l2, strict=strict, allow=allow), imported(file) as module:
         if not callable(getattr(module, "trial", None)):
             raise WrongCall(f"{file} has no function called trial; see ascdsl tune --help")
         space, reference = getattr(module, "SPACE", {}), getattr(module, "reference", None)

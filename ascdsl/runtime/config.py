@@ -6,6 +6,7 @@ import enum
 
 from ascdsl.language.core import KernelType
 from ascdsl.runtime.settings import set_defaults
+from ascdsl_isa.machine.target import PART_NAMES
 
 __all__ = ["Backend", "KernelType", "Platform", "set_platform"]
 
@@ -16,7 +17,7 @@ class Backend(enum.Enum):
 
 
 class Platform(enum.Enum):
-    """A product. Each stands for the built-in target of its architecture."""
+    """A product. One without a target of its own stands for that of its architecture."""
 
     Ascend910B1 = "Ascend910B1"
     Ascend910B2 = "Ascend910B2"
@@ -34,6 +35,8 @@ class Platform(enum.Enum):
 
     @property
     def target(self) -> str:
+        if self.value in PART_NAMES:
+            return self.value
         return "dav-3510" if self.name.startswith("Ascend950") else "dav-2201"
 
 

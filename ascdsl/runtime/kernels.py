@@ -330,7 +330,8 @@ class _KernelTask(launcher.Task["Report"]):
 
     def update_args(self) -> None:
         self._values |= self._arguments.arrays
-        target, settings = self._options.target, self._options.settings
+        target = self._options.target
+        settings = attrs.evolve(self._options.settings, carried=self.carried)
         given = self._values, settings, self._arguments.uses
         self._launch = KernelLaunch(self._program, target, self._blocks, *given, self._prepare)
 

@@ -18,6 +18,7 @@ from ascdsl_backends.locks import Lock
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
+    from ascdsl_backends.settings import Carried
 
 CACHED_TASKS = 256
 
@@ -66,6 +67,8 @@ class Task(Generic[_Value]):
     unit: str
     cached = False
     report: Report | None = None
+    carried: Carried | None = None
+    """What the earlier tasks of its stream left on the chip."""
 
     def find(self) -> None:
         raise NotImplementedError
@@ -101,6 +104,7 @@ def last_task() -> TaskRecord | None:
 
 def run(task: Task[_Value], stream: Stream | None = None) -> _Value:
     stream = stream or CURRENT_STREAM.get()
+    task.carried = stream.carried if stream else None
     stamps: list[int] = []  # each task has its own, so threads cannot mix them
     with stream.turn if stream else contextlib.nullcontext():
         try:

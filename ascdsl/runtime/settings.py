@@ -37,7 +37,7 @@ def _loaded(target: TargetLike) -> Target:
 
 
 def _checked(target: TargetLike | None, settings: dict[str, Any]) -> dict[str, Any]:
-    known = ["target", *attrs.fields_dict(Settings)]
+    known = ["target", *(name for name in attrs.fields_dict(Settings) if name != "carried")]
     for name in settings.keys() - known:
         remedy = suggestion(name, known) or f"; the options are {', '.join(known)}"
         raise TypeError(f"there is no option {name}{remedy}")
@@ -61,17 +61,19 @@ def options(
     check: bool | None = None,
     strict: bool | None = None,
     allow: str | Iterable[str] | None = None,
+    l2: str | None = None,
     **limits: Any,
 ) -> Iterator[Options]:
     """Sets options for the launches inside, on this thread only. None keeps the outer value.
 
-    `target` is "dav-2201", "dav-3510" or the path of a target file. With `strict`, warnings fail a
-    launch as errors do. `allow` names kinds of finding, such as {"bounds"}, that are only warnings
-    wherever the launch can go on. The other keywords are the fields of
+    `target` is a built-in name, such as "dav-3510" or "Ascend910B3", or the path of a target file.
+    With `strict`, warnings fail a launch as errors do. `allow` names kinds of finding, such as
+    {"bounds"}, that are only warnings wherever the launch can go on. `l2` is what L2 holds when a
+    launch starts: "cold", "warm" or "steady". The other keywords are the fields of
     `ascdsl_backends.settings.Settings`.
     """
     settings = {"numerics": numerics, "timing": timing, "check": check, **limits}
-    settings |= {"strict": strict, "allow": allow}
+    settings |= {"strict": strict, "allow": allow, "l2": l2}
     token = _chosen.set(_chosen.get({}) | _checked(target, settings))
     try:
         yield current_options()

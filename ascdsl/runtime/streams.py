@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from contextvars import ContextVar, Token
 from typing import Self
 
 from ascdsl.runtime.records import TaskRecord
 from ascdsl.runtime.timeline import StreamReport
 from ascdsl_backends.locks import Lock
+from ascdsl_backends.settings import Carried
 
 
 class Stream:
     """Runs its tasks one at a time, in the order of their calls.
 
     A task joins it through `kernel[blocks, stream]` or `operator[stream]`, or by being called
-    inside `with stream:`. A call returns when its task is done.
+    inside `with stream:`. A call returns when its task is done. Each launch finds in L2 what the
+    earlier ones left there.
     """
 
     def __init__(self) -> None:
         self.tasks: list[TaskRecord] = []
         self.turn = Lock()
+        self.carried: Carried | None = Carried()
         self._entered = threading.local()
 
     def __enter__(self) -> Self:
@@ -43,6 +48,17 @@ class Stream:
 
 
 CURRENT_STREAM: ContextVar[Stream | None] = ContextVar("ascdsl_stream", default=None)
+
+
+@contextlib.contextmanager
+def launches_apart() -> Iterator[None]:
+    """Inside, the launches on the current stream are timed as if each were alone."""
+    stream = CURRENT_STREAM.get() or Stream()
+    carried, stream.carried = stream.carried, None
+    try:
+        yield
+    finally:
+        stream.carried = carried
 
 
 def checked_stream(stream: object) -> Stream | None:

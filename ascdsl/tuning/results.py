@@ -19,7 +19,7 @@ Config: TypeAlias = dict[str, Any]
 
 FORMAT, VERSION = "ascdsl-tuning", 1
 MODEL_ERROR = 0.06
-"""Modelled times closer than this fraction may come in either order on the chip."""
+"""The error of a kernel whose kind is not known."""
 _ROWS_SHOWN = 15
 
 
@@ -59,6 +59,9 @@ class TuningResult:
     """The winner's results were compared with a reference."""
     report: Report | None = attrs.field(default=None, eq=False)
     """Of the winner's run with numerics."""
+    model_error: float = MODEL_ERROR
+    """Times closer than this fraction may come in either order on the chip. It is the error that
+    the winner's report gives."""
 
     @property
     def best(self) -> Config:
@@ -67,7 +70,7 @@ class TuningResult:
     @property
     def ties(self) -> tuple[Trial, ...]:
         """The winner, and every trial that is behind it by less than the model's error."""
-        return tuple(each for each in self._legal if self._loss(each) < MODEL_ERROR)
+        return tuple(each for each in self._legal if self._loss(each) < self.model_error)
 
     @property
     def _legal(self) -> list[Trial]:
@@ -96,8 +99,8 @@ class TuningResult:
                 if len(legal) >= len(cells)
                 else []
             ),
-            f"These times are predictions. A tie is within the model's error ({MODEL_ERROR:.0%}) "
-            "of the best, so only the chip can rank it.",
+            "These times are predictions. A tie is within the model's error for this kind of "
+            f"kernel ({self.model_error:.0%}) of the best, so only the chip can rank it.",
             "The winner ran with numerics"
             + (" and matches the reference." if self.verified else "."),
         ]
@@ -110,7 +113,7 @@ class TuningResult:
         """A value that JSON cannot hold, such as an enum, is stored as its `str`."""
         fields = attrs.asdict(self, recurse=False, filter=lambda field, _: field.name != "report")
         fields["trials"] = [attrs.asdict(trial, recurse=False) for trial in self.trials]
-        head = {"format": FORMAT, "version": VERSION, "best": self.best, "model_error": MODEL_ERROR}
+        head = {"format": FORMAT, "version": VERSION, "best": self.best}
         return (
             encodable(json.dumps(head | fields, indent=1, default=_plain, ensure_ascii=False))
             + "\n"
@@ -128,15 +131,19 @@ class TuningResult:
             )
         try:
             trials = [Trial(**trial) for trial in data["trials"]]
-            return cls(trials, data["candidates"], data["target"], data["verified"])
-        except (KeyError, TypeError) as error:
+            error_of_model = float(data.get("model_error", MODEL_ERROR))
+            return cls(
+                trials, data["candidates"], data["target"], data["verified"], None, error_of_model
+            )
+        except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"this {FORMAT} JSON is damaged: {error!r}") from None
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draws the ranking, and the times at each value of each parameter, as .svg or .png."""
         from ascdsl.tuning.plotting import draw  # matplotlib is slow to import
 
-        draw([(t.config, t.task_us) for t in self.trials if t.task_us], MODEL_ERROR).savefig(path)
+        times = [(trial.config, trial.task_us) for trial in self.trials if trial.task_us]
+        draw(times, self.model_error).savefig(path)
 
 
 def spelled(config: Mapping[str, Any]) -> str:

@@ -86,6 +86,7 @@ class _Attempt:
     """How many launches write their outputs."""
     launches: int = 0
     originals: Originals = attrs.Factory(Originals)
+    on_a_stream: bool = False
 
     def run(self, job: TrialRequest, config: Config) -> Outcome:
         try:
@@ -99,7 +100,8 @@ class _Attempt:
             trial = rejected(config, error)
         finally:
             self.originals.restore()
-        return Outcome(attrs.evolve(trial, stored=self.launches > 0 and not self.fresh), self.fresh)
+        stored = self.launches > 0 and not self.fresh and not self.on_a_stream
+        return Outcome(attrs.evolve(trial, stored=stored), self.fresh)
 
     def launch(self, launch: KernelLaunch, proceed: Callable[[KernelLaunch], Report]) -> Report:
         from ascdsl_backends.report import Report
@@ -114,7 +116,10 @@ class _Attempt:
         self.launches += 1
         judged = with_settings(numerics=False, timing=True, check=True)
         key = launch_key(judged)
-        if not (outcome := self.known.get(key) or self.fresh.get(key)):
+        if judged.settings.carried:  # its time depends on earlier launches, which no key covers
+            outcome = _stored_form(lambda: proceed(judged), judged.settings.allow)
+            self.on_a_stream = True
+        elif not (outcome := self.known.get(key) or self.fresh.get(key)):
             outcome = self.fresh[key] = _stored_form(lambda: proceed(judged), judged.settings.allow)
         if "report" not in outcome:
             raise _Rejected(outcome["kind"], outcome["reason"])

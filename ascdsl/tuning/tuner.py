@@ -16,6 +16,7 @@ import numpy as np
 from ascdsl.runtime.arguments import as_array
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, options
+from ascdsl.runtime.streams import launches_apart
 from ascdsl.tuning.results import Config, Trial, TuningError, TuningResult, rejections, spelled
 from ascdsl.tuning.search import SearchSpace, search
 from ascdsl.tuning.trials import Originals, TrialRequest, rejected
@@ -29,6 +30,7 @@ _WINNERS_TO_TRY = 5
 _ROUNDING = 1e-6
 
 
+@launches_apart()
 def tune(
     trial: Callable[..., Report],
     space: Mapping[str, Iterable[Any]],
@@ -162,8 +164,14 @@ def _confirmed(
                     f"{outcome.task_us:.3f} us; give every trial the same data",
                     stacklevel=3,
                 )
-            target = outcome.target.name
-            return attrs.evolve(result, report=outcome, verified=bool(reference), target=target)
+            timing = outcome.summary.timing
+            return attrs.evolve(
+                result,
+                report=outcome,
+                verified=bool(reference),
+                target=outcome.target.name,
+                model_error=timing.trust.error if timing and timing.trust else result.model_error,
+            )
         originals.restore()
         result = attrs.evolve(result, trials=(*result.trials[1:], outcome))
     if result.trials[0].task_us is None:

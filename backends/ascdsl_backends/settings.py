@@ -22,6 +22,21 @@ def _kinds(given: str | Iterable[str]) -> frozenset[str]:
     return frozenset(map(str, names))
 
 
+L2_STATES = ("cold", "warm", "steady")
+
+
+def _l2_state(_: object, __: object, state: object) -> None:
+    if state not in L2_STATES:
+        raise ValueError(f"l2 is {state!r}, but must be one of {', '.join(map(repr, L2_STATES))}")
+
+
+@attrs.define(eq=False)
+class Carried:
+    """What each timed launch of a stream leaves for the next."""
+
+    l2: Any = None
+
+
 @attrs.frozen(kw_only=True)
 class Settings:
     numerics: bool = True
@@ -32,6 +47,11 @@ class Settings:
     """Warnings fail the launch as errors do, unless their kind is allowed."""
     allow: frozenset[str] = attrs.field(default=frozenset(), converter=_kinds)
     """Findings of these kinds are warnings, wherever the launch can go on."""
+    l2: str = attrs.field(default="cold", validator=_l2_state)
+    """What L2 holds at the start: nothing (cold), the arguments (warm), or the dirty lines of
+    earlier launches (steady)."""
+    carried: Carried | None = None
+    """Set by the stream that the launch runs on."""
     schedule: int | None = None
     """Seeds an arbitrary legal order of execution, in place of the one nearest program order."""
     threads: int | None = attrs.field(default=None, validator=attrs.validators.optional(_positive))
@@ -54,6 +74,6 @@ LIMITS = tuple(field for field in attrs.fields(Settings) if field.name.startswit
 
 
 def rules_of(settings: Settings) -> dict[str, Any]:
-    """The settings that decide whether a checked launch passes."""
+    """The settings that decide whether a checked launch passes, and its time."""
     limits = {field.name: getattr(settings, field.name) for field in LIMITS}
-    return {**limits, "strict": settings.strict, "allow": sorted(settings.allow)}
+    return {**limits, "strict": settings.strict, "allow": sorted(settings.allow), "l2": settings.l2}

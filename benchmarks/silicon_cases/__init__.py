@@ -12,11 +12,15 @@ from silicon_cases import (
     add,
     bank_conflicts,
     data_copy,
+    division,
     gelu,
+    library,
     matmul_gelu,
     matmul_mx,
     matmuls,
     nd_to_nz,
+    quant_matmul,
+    softmax,
 )
 
 SAMPLES = {
@@ -26,12 +30,20 @@ SAMPLES = {
     "data_copy": data_copy.run,
     "gelu_eltwise_high_performance": gelu.run_extended,
     "gelu_high_performance": gelu.run,
+    "library_add": library.add,
+    "library_matmul": library.matmul,
     "matmul_basic_api_high_performance": matmuls.run_basic,
     "matmul_gelu_high_performance": matmul_gelu.run,
     "matmul_high_performance": matmuls.run_high_level,
     "matmul_mxfp4_basic_api_high_performance": matmul_mx.run,
+    "quant_group_matmul_high_performance": quant_matmul.run,
+    "reg_trait": division.run,
+    "softmax_high_performance": softmax.run,
 }
 """Each takes a case, a number of cores and a divisor of the problem's size."""
+
+NOT_PORTED = {("reg_trait", "case2")}
+"""It uses pairs of registers, which the DSL does not have."""
 
 PIPES = ("mac_us", "vec_us", "scalar_us", "mte1_us", "mte2_us", "mte3_us", "fixpipe_us")
 TIMES = ("task_us", "core_us", *PIPES)
@@ -45,11 +57,19 @@ class Row:
     unit: str
     cores: int
     measured: dict[str, float]
-    """The published times, by column. A row to predict has none."""
+    """The published times, by column."""
 
     @property
     def name(self):
         return f"{self.sample.removesuffix('_high_performance')} {self.case}"
+
+    @property
+    def is_short_matmul(self):
+        return self.sample == "library_matmul" and self.measured["task_us"] < 100
+
+    @property
+    def is_large_add(self):
+        return self.sample == "library_add" and self.measured["task_us"] > 40
 
     def launch(self, shrink=1):
         """Some of these kernels have races on the chip too, so nothing is checked."""
@@ -62,9 +82,12 @@ class Row:
 
 
 def read_rows(table):
-    """The rows of `calibration`, `predict` or `cycles`, whose one time is the vector pipe's."""
-    with (Path(__file__).parent / "measured" / f"{table}.csv").open(encoding="utf-8") as file:
-        lines = [{"vec_us": line.get("derived_us")} | line for line in csv.DictReader(file)]
+    """The rows of `calibration`, `validation`, `library` or `cycles`, which has only `vec_us`."""
+    if table == "library":
+        lines = list(library.lines())
+    else:
+        with (Path(__file__).parent / "measured" / f"{table}.csv").open(encoding="utf-8") as file:
+            lines = [{"vec_us": line.get("derived_us")} | line for line in csv.DictReader(file)]
     return [
         Row(
             *(line[column] for column in ("sample", "case", "target", "unit")),
@@ -72,4 +95,5 @@ def read_rows(table):
             {column: float(line[column]) for column in TIMES if line.get(column)},
         )
         for line in lines
+        if (line["sample"], line["case"]) not in NOT_PORTED
     ]

@@ -12,26 +12,15 @@ from report_kernels import (
     combine,
     combine_parts,
     fill,
+    followed,
     halves,
     in_lockstep,
     launch,
     multiplied,
     overlapped,
     reading,
+    topics,
 )
-
-
-def followed(topic, before, after):
-    """The advice that `before` gets and `after` has taken."""
-    (advice,) = [each for each in before.advice if each.topic == topic]
-    saved = before.task_us - after.task_us
-    assert advice.saving_us / 5 < saved < advice.saving_us * 5
-    assert all(each.saving_us < advice.saving_us for each in after.advice if each.topic == topic)
-    return advice
-
-
-def topics(report):
-    return {advice.topic for advice in report.advice}
 
 
 @pytest.mark.parametrize("target", ["dav-2201", "dav-3510"])
@@ -134,6 +123,11 @@ def test_vector_instructions_in_place_of_a_scalar_loop():
 def test_fewer_and_larger_instructions():
     advice = followed("scalar", launch(clear, 1, 128), launch(clear, 1, 16384))
     assert "fewer and larger" in advice.message
+
+
+def test_a_constant_tiling_shortens_the_start():
+    before, after = (multiplied(16, 16, 64, constant_tiling=each) for each in (False, True))
+    assert "ConstExpr" in followed("start-up", before, after).message
 
 
 def test_larger_tiles_for_a_library(monkeypatch):

@@ -69,6 +69,13 @@ def test_nd_to_nz_has_its_own_rate():
     assert timed("data_copy(l1, gm, count=16384)", kind="cube").cycles == 32768 / 256 + 300
 
 
+def test_nd_to_nz_has_its_own_latency():
+    copy = "data_copy_nd2nz(l1, gm, n_value=64, d_value=256, src_d_value=512, dst_nz_c0_stride=64)"
+    slow = {"copies.nd_to_nz_latency_cycles": 70}
+    assert timed(copy, slow, kind="cube").cycles == 32768 / 64 + 370
+    assert timed("data_copy(l1, gm, count=16384)", slow, kind="cube").cycles == 32768 / 256 + 300
+
+
 def test_a_ragged_nd_to_nz_row_is_one_burst():
     copy = "data_copy_nd2nz(l1, gm, n_value=64, d_value=255, src_d_value=512, dst_nz_c0_stride=64)"
     profile = timed(copy, kind="cube")
@@ -96,8 +103,21 @@ def test_cores_share_hbm():
 
 
 def test_cores_share_l2():
-    """The one fill from HBM takes its share too."""
-    assert timed(load(65536), blocks=32).cycles == (32 + 1) * 65536 / 1024 + 100
+    assert timed(load(65536), blocks=32, l2="warm").cycles == 32 * 65536 / 1024 + 100
+
+
+def test_a_small_copy_does_not_wait_for_other_cores_large_ones():
+    """Its one line has a 33rd of L2. The other 32 copies take 2048 cycles together."""
+    body = f"if block_idx < 32 {{; {load(65536)}; }} else {{; {load(512, 65536)}; }}"
+    ends = timed(body, blocks=33, l2="warm").ends
+    assert ends[32] == pytest.approx(100 + 20) and ends.max() == 2048 + 100
+
+
+def test_a_miss_waits_only_for_the_requests_in_flight_of_other_cores():
+    """Each of 16 cores has 20 of its 128 lines at HBM, which serves one in a cycle."""
+    body = f"if block_idx < 16 {{; {load(65536, 'block_idx * 65536')}; }} "
+    body += f"else {{; {load(512, MIB)}; }}"
+    assert timed(body, {"copies.vector_requests": 20}, blocks=17).ends[16] == 16 * 20 + 1 + 300
 
 
 def test_reads_and_writes_share_hbm():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
+from ascdsl.runtime.config import Platform
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.target import TARGET_NAMES, load_target
 
@@ -104,7 +105,7 @@ def test_a_file_that_is_no_target_is_refused(own, contents, words):
 
 
 def test_a_wrong_name_or_path_is_named(tmp_path):
-    with pytest.raises(ValueError, match="'dav-9'; choose dav-2201 or dav-3510"):
+    with pytest.raises(ValueError, match="'dav-9'; choose from dav-2201, dav-3510, Ascend910B3"):
         load_target("dav-9")
     with pytest.raises(ValueError, match=r"gone\.toml: No such file"):
         load_target(tmp_path / "gone.toml")
@@ -118,3 +119,13 @@ def test_every_rate_has_a_source(name):
         above, _, figures = table.partition("[rates.")
         notes = re.split(r"^\w+ = .*$", figures, flags=re.MULTILINE)[:-1]
         assert source.search(above) or all(map(source.search, notes)), table
+
+
+@pytest.mark.parametrize(
+    ("name", "mhz"), [("Ascend910B3", 1800), ("Ascend910B4", 1650), ("Ascend910B4-1", 1650)]
+)
+def test_the_parts_with_twenty_cores(name, mhz, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text(f'extends = "{name}"\nqueue_depth = 16')
+    for target in (load_target(name), load_target(path), load_target(Platform(name).target)):
+        assert (target.base, target.cube_cores, target.clock_mhz) == ("dav-2201", 20, mhz)

@@ -1,10 +1,11 @@
 """Vector rates, UB bank conflicts and register loops."""
 
+import numpy as np
 import pytest
 
 from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, RegisterOp
+from ascdsl_isa.instructions.definition.steps import LOOP, RegisterCode, RegisterOp
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
 from timing_snippets import busy, round_chip, timed
@@ -51,32 +52,60 @@ def test_only_a_dependent_instruction_waits_for_the_previous_one(source, starts)
     assert timed(body).cycles == 128 + starts * 20
 
 
-def per_trip(*body, unroll=1, window=10**6):
-    rates = round_chip({"vector.window": window}, "dav-3510").rates
-    short, long = (vector_cost(RegisterLoop(body, n, unroll), rates).cycles for n in (100, 200))
-    return (long - short) / 100
+def per_trip(*body, **changes):
+    """Each instruction is a rate, and then how far back the producers of its inputs are."""
+    rates = {"window": 10**4, "dispatch_width": 1000, "loop_cycles": 0} | changes
+    chip = round_chip({f"vector.{name}": value for name, value in rates.items()}, "dav-3510")
+    ops = tuple(RegisterOp(op, 32) if isinstance(op, str) else op for op, *_ in body)
+
+    def cycles(trips):
+        order = np.tile(np.arange(len(body), dtype=np.int32), trips)
+        inputs = np.full((len(order), 4), -1, np.int32)
+        for at, which in enumerate(order):
+            for slot, back in enumerate(body[which][1:]):
+                inputs[at, slot] = at - back
+        return vector_cost(RegisterCode(ops, order, inputs), chip).cycles
+
+    return pytest.approx((cycles(600) - cycles(100)) / 500, rel=0.03)
 
 
 def chain(length):
-    return [RegisterOp("simple", 32, after=(at - 1,) if at else ()) for at in range(length)]
+    return [("simple",), *[("simple", 1)] * (length - 1)]
 
 
 def test_arithmetic_and_loads_issue_in_pairs_but_stores_singly():
-    assert per_trip(*chain(6)) == per_trip(*[RegisterOp("load", 32)] * 6) == 3
-    assert per_trip(*[RegisterOp("store", 32)] * 6) == 6
+    assert per_trip(*chain(6)) == 3
+    assert per_trip(*[("load",)] * 6) == 3
+    assert per_trip(*[("store",)] * 6) == 6
 
 
 def test_a_carried_value_exposes_its_latency():
-    assert per_trip(RegisterOp("simple", 32, carried=(0,))) == 4
+    assert per_trip(("simple", 1)) == 4
 
 
 def test_a_long_chain_fills_the_window():
-    """Its 10 instructions and the branch stay for 40 cycles, and the window holds 44."""
-    assert per_trip(*chain(10), window=44) == 10
-    assert per_trip(*chain(10), window=44, unroll=4) == pytest.approx(40 * 10.25 / 44)
+    """With one place, each instruction waits for the one before it to finish."""
+    assert per_trip(*chain(10), window=1) == 40
+    assert per_trip(*[("simple",)] * 10, window=4) == 10
+
+
+def test_outer_iterations_overlap_but_each_inner_loop_costs_its_start():
+    row = (LOOP,), ("load",), ("reduce_repeat", 1), (LOOP,), ("exp", 2), ("store", 1)
+    assert per_trip(*row) == 2
+    assert per_trip(*row, loop_cycles=5) == 10
+
+
+def test_a_barrier_holds_later_transfers_until_all_before_it_is_done():
+    assert per_trip(("load",), ("simple", 1), ("store", 1), ("barrier",)) == 6 + 4 + 9 + 5
+
+
+def test_sequences_cost_more_than_one_instruction():
+    """The manual gives LoadUnAlignPre an eighth of a load's rate."""
+    assert per_trip(("load_unaligned",)) == 8 + 1
+    assert per_trip((RegisterOp("integer", 64),)) == 10 / 2
 
 
 @pytest.mark.parametrize(("stride", "cycles"), [(144, 8), (145, 2)])
 def test_a_strided_store_can_hit_one_group(stride, cycles):
     blocks = Region(Space.UB, dtypes.half, 0, 32, ((8, 32 * stride),))
-    assert per_trip(RegisterOp("store_strided", 16, blocks=blocks)) == cycles
+    assert per_trip((RegisterOp("store_strided", 16, blocks),)) == cycles

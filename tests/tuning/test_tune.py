@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
-from ascdsl.tuning.results import MODEL_ERROR
 from tunable import SPACE, X, double, trial
 
 STORED = Path(__file__).with_name("version-1.json")
@@ -28,7 +27,10 @@ def test_a_small_space_is_searched_whole_and_ranked():
     assert [each.task_us for each in result.trials] == sorted(by_hand.values())
     assert tuple(result.best.values()) == min(by_hand, key=by_hand.get)
     assert result.verified
-    close = [time for time in by_hand.values() if time < min(by_hand.values()) * (1 + MODEL_ERROR)]
+    assert result.model_error == result.report.summary.timing.trust.error > 0.1
+    close = [
+        time for time in by_hand.values() if time < min(by_hand.values()) * (1 + result.model_error)
+    ]
     assert len(result.ties) == len(close) < len(by_hand)
 
 

@@ -16,14 +16,17 @@ from ascdsl_backends.report.operations import (
     awaited_by,
     cores_running,
     grouped,
+    pipes_of,
     place_of,
     working_cores,
     worst_places,
 )
+from ascdsl_backends.report.savings import hbm_us, memory_floor, saving_us
 from ascdsl_backends.report.summary import Advice, BufferUse
+from ascdsl_backends.report.vector_advice import vector_advice
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.machine.core import Pipe, Space, Unit
+from ascdsl_isa.machine.core import Pipe, Unit
 
 _WORTH_SAYING = 0.02
 """The share of the task time that a piece of advice must be able to save."""
@@ -36,45 +39,29 @@ _CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
 
 def advise(profile: Profile, memory: Sequence[BufferUse]) -> tuple[Advice, ...]:
     least = _WORTH_SAYING * profile.task_us
-    rules = _overlap, _short_bursts, _misaligned, _same_address, _l2_overflow, _cores, _scalar
+    of_copies = _short_bursts, _misaligned, _same_address, _l2_overflow
+    rules = _overlap, *of_copies, _cores, _scalar, _start_up, vector_advice
     found = [advice for rule in rules for advice in rule(profile)]
     found += bank_conflicts(profile, memory, least)
     worthwhile = [advice for advice in found if advice.saving_us >= least]
     return tuple(sorted(worthwhile, key=lambda advice: -advice.saving_us))
 
 
-def _hbm_us(profile: Profile) -> float:
-    hbm, cores = profile.target.rates.hbm, profile.cores
-    reading = cores["hbm_read_bytes"].sum() / hbm.read_tb_per_s
-    return float(reading + cores["hbm_write_bytes"].sum() / hbm.write_tb_per_s) / 1e6
-
-
-def _memory_floor(profile: Profile) -> float:
-    """The cycles that HBM or L2 needs for this traffic, however well it is spread out."""
-    cores, moved = profile.cores, profile.cores["moved"]
-    filled = cores["hbm_read_bytes"].sum() + cores["hbm_write_bytes"].sum()
-    served = moved[:, Space.GM].sum() + moved[:, :, Space.GM].sum()
-    l2_us = float(served + filled) / profile.target.rates.l2.tb_per_s / 1e6
-    return max(_hbm_us(profile), l2_us) * profile.target.clock_mhz
-
-
-def _critical_share(profile: Profile, cause: str) -> NDArray:
-    """Per entry, the cycles of the critical path that this field of the tallies accounts for."""
+def _share_of(profile: Profile, cause: str) -> NDArray:
+    """Per entry, the share of its time that this field of the tallies accounts for."""
     tallies = profile.tallies
-    share = np.minimum(tallies[cause] / np.maximum(tallies["cycles"], 1), 1)
-    return np.asarray(share * tallies["critical_cycles"])
+    return np.asarray(np.minimum(tallies[cause] / np.maximum(tallies["cycles"], 1), 1))
 
 
 def _overlap(profile: Profile) -> Iterator[Advice]:
     tallies, busiest = profile.tallies, profile.busy.max()
-    pipes = np.array([entry.operation.pipe for entry in profile.entries])
     work = tallies["critical_cycles"] * (profile.costs["kind"] >= records.WORK)
-    by_pipe = np.bincount(pipes, work, len(Pipe))
+    by_pipe = np.bincount(pipes_of(profile), work, len(Pipe))
     ranked = [Pipe(pipe) for pipe in np.argsort(-by_pipe).tolist()]
     ranked = [pipe for pipe in ranked if by_pipe[pipe] > _WORTH_SAYING * profile.cycles]
     if len(ranked) < 2:
         return
-    saving = profile.cycles - max(busiest, by_pipe.max(), _memory_floor(profile))
+    saving = profile.cycles - max(busiest, by_pipe.max(), memory_floor(profile))
     stalls = _buffer_stalls(profile)
     if stalls.sum() > _SERIAL_SHARE * profile.cycles:
         blamed, remedy = stalls, _more_buffers(profile, stalls)
@@ -133,8 +120,8 @@ def _is_long(profile: Profile, work: NDArray) -> bool:
 
 
 def _short_bursts(profile: Profile) -> Iterator[Advice]:
-    lost = _critical_share(profile, "short_burst_cycles")
-    if not (places := worst_places(profile, lost)):
+    shares = _share_of(profile, "short_burst_cycles")
+    if not (places := worst_places(profile, shares * profile.tallies["critical_cycles"])):
         return
     worst = grouped(profile, profile.tallies["short_burst_cycles"], place_of)[places[0]]
     counts, bursts = profile.tallies["count"][worst], profile.tallies["bursts"][worst].sum()
@@ -149,32 +136,33 @@ def _short_bursts(profile: Profile) -> Iterator[Advice]:
         f"Bursts are short: {counted(bursts, 'burst')} of {size(moved / bursts)}, in copies of "
         f"{size(moved / copies)}. Each copy has a fixed cost, and so has each "
         f"{records.LINE_BYTES}-byte line that a burst touches. {remedy}.",
-        profile.microseconds(lost.sum()),
+        saving_us(profile, shares),
         places,
     )
 
 
 def _misaligned(profile: Profile) -> Iterator[Advice]:
-    lost, tallies = _critical_share(profile, "misaligned_cycles"), profile.tallies
+    shares, tallies = _share_of(profile, "misaligned_cycles"), profile.tallies
     unit = profile.target.rates.copies.alignment_bytes
     yield Advice(
         "misaligned",
         f"Bursts are misaligned: {tallies['misaligned_bursts'].sum():,} of "
         f"{tallies['bursts'].sum():,} cross more {unit}-byte boundaries of GM than their length "
         f"needs. Start each tile and each row at a multiple of {unit} bytes.",
-        profile.microseconds(lost.sum()),
-        worst_places(profile, lost),
+        saving_us(profile, shares),
+        worst_places(profile, shares * tallies["critical_cycles"]),
     )
 
 
 def _same_address(profile: Profile) -> Iterator[Advice]:
-    lost = _critical_share(profile, "same_address_cycles")
+    shares = _share_of(profile, "same_address_cycles")
+    lost = shares * profile.tallies["critical_cycles"]
     share = percent(lost.sum(), profile.tallies["critical_cycles"][lost > 0].sum())
     yield Advice(
         "same address",
         f"Cores copy the same lines of GM at the same moment, which costs {share} of those "
         "copies' time. Let each core start at a different tile, and wrap around.",
-        profile.microseconds(lost.sum()),
+        saving_us(profile, shares),
         worst_places(profile, lost),
     )
 
@@ -186,7 +174,7 @@ def _l2_overflow(profile: Profile) -> Iterator[Advice]:
     slower = again / moved * rates.hbm.latency_cycles / max(rates.l2.latency_cycles, 1)
     lost = tallies["critical_cycles"] * slower / (1 + slower)
     # HBM's time counts in so far as the launch has to queue for it.
-    queueing = again.sum() / rates.hbm.read_tb_per_s / 1e6 * _hbm_us(profile) / profile.task_us
+    queueing = again.sum() / rates.hbm.read_tb_per_s / 1e6 * hbm_us(profile) / profile.task_us
     yield Advice(
         "L2 overflow",
         f"The working set of {size(profile.touched_bytes)} overflows the "
@@ -204,7 +192,7 @@ def _cores(profile: Profile) -> Iterator[Advice]:
     working, noun = working_cores(profile, unit), _CORE_KINDS[unit]
     if not len(working):
         return
-    ends, floor = profile.ends[working], _memory_floor(profile) + _least_core_time(profile)
+    ends, floor = profile.ends[working], memory_floor(profile) + _least_core_time(profile)
     blocks = profile.target.parallel_blocks(profile.kind)
     available = blocks * profile.kind.cores.count(unit)
     even = max(ends.mean(), floor)
@@ -239,9 +227,10 @@ def _least_core_time(profile: Profile) -> float:
 
 def _scalar(profile: Profile) -> Iterator[Advice]:
     tallies = profile.tallies
-    on_scalar_unit = np.array([entry.operation.pipe is Pipe.S for entry in profile.entries])
+    on_scalar_unit = pipes_of(profile) == Pipe.S
     accesses = on_scalar_unit & (profile.costs["kind"] >= records.WORK)
-    accessing, issuing = tallies["critical_cycles"] * accesses, tallies["critical_issue"]
+    accessing = tallies["critical_cycles"] * accesses
+    issuing = tallies["critical_issue"] - _fetching(profile)
     lost = accessing + issuing
     if lost.sum() < _SCALAR_SHARE * profile.cycles:
         return
@@ -261,6 +250,31 @@ def _scalar(profile: Profile) -> Iterator[Advice]:
         "scalar",
         f"The scalar unit takes {percent(lost.sum(), profile.cycles)} of the critical path. "
         f"{remedy}.",
-        profile.microseconds(lost.sum()),
+        profile.microseconds(min(lost.sum(), profile.cycles - _other_limits(profile))),
         worst_places(profile, lost),
     )
+
+
+def _other_limits(profile: Profile) -> float:
+    return float(max(profile.busy[:, Pipe.S + 1 :].max(), memory_floor(profile)))
+
+
+def _fetching(profile: Profile) -> NDArray:
+    """Per entry, the cycles of the critical path in which a scalar unit waits for its code."""
+    each = profile.tallies["fetch_cycles"].copy()
+    for index in np.flatnonzero(each):
+        each[index] /= cores_running(profile, profile.entries[index])
+    return np.asarray(np.minimum(each, profile.tallies["critical_issue"]))
+
+
+def _start_up(profile: Profile) -> Iterator[Advice]:
+    lost = _fetching(profile)
+    if lost.sum() >= _SCALAR_SHARE * profile.cycles:
+        yield Advice(
+            "start-up",
+            f"Fetching the scalar code for the first time takes "
+            f"{percent(lost.sum(), profile.cycles)} of the critical path. Make sizes and tilings "
+            "ConstExpr, or work them out on the host, so that less code runs.",
+            profile.microseconds(lost.sum()),
+            worst_places(profile, lost),
+        )

@@ -17,6 +17,7 @@ from ascdsl_backends.report.operations import (
     working_cores,
 )
 from ascdsl_backends.report.summary import Balance, BufferUse, LineTime, Roofline, Stall, Timing
+from ascdsl_backends.report.trust import assess
 from ascdsl_isa.instructions.definition.steps import Multiply
 from ascdsl_isa.machine.core import Space, Unit
 from ascdsl_isa.machine.rates import Rates
@@ -38,6 +39,8 @@ def analyse(profile: Profile, memory: Sequence[BufferUse]) -> Timing:
         lines=tuple(sorted(_lines(profile), key=lambda line: (-line.critical_us, -line.busy_us))),
         stalls=tuple(sorted(_stalls(profile), key=lambda stall: -stall.stalled_us)),
         advice=advise(profile, memory),
+        l2=profile.l2,
+        trust=assess(profile),
     )
 
 
@@ -49,7 +52,10 @@ def _roofline(profile: Profile) -> Roofline:
         for index in np.flatnonzero(counts * profile.costs["macs"])
         for step in profile.entries[index].operation.products
     )
-    cube_cores = max(int(np.count_nonzero(profile.cores["unit"] == Unit.AIC)), 1)
+    cube_cores, vector_cores = (
+        max(int(np.count_nonzero(profile.cores["unit"] == unit)), 1)
+        for unit in (Unit.AIC, Unit.AIV)
+    )
     loaded = int(profile.cores["moved"][:, Space.GM].sum())
     fetched = profile.cores["hbm_read_bytes"].sum() - profile.tallies["refetched_bytes"].sum()
     first = min(int(fetched), loaded)  # HBM delivers whole lines
@@ -60,6 +66,7 @@ def _roofline(profile: Profile) -> Roofline:
         hbm_us=first / rates.hbm.peak_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
         l2_bytes=loaded - first,
         l2_us=(loaded - first) / rates.l2.peak_tb_per_s / _BYTES_PER_US_IN_A_TB_PER_S,
+        vector_us=profile.microseconds(counts @ profile.costs["peak_cycles"] / vector_cores),
     )
 
 

@@ -73,6 +73,7 @@ def _timed(timing: Timing | None) -> list[dict[str, Any]]:
     if timing is not None:
         general["launch us"] = timing.launch_us
         general["roofline: cube us"] = timing.roofline.cube_us
+        general["roofline: vector us"] = timing.roofline.vector_us
         general["roofline: HBM us"] = timing.roofline.hbm_us
         general["roofline: L2 us"] = timing.roofline.l2_us
         general["L2 hit rate"] = timing.l2_hit_rate or 0.0

@@ -16,7 +16,7 @@ from ascdsl_backends.report.formatting import percent
 from ascdsl_backends.report.operations import worst_places
 from ascdsl_backends.report.summary import Advice, BufferUse
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, VectorWork
+from ascdsl_isa.instructions.definition.steps import RegisterCode, VectorWork
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.rates import BankRates
@@ -34,7 +34,7 @@ def bank_conflicts(
         return
     work = max(
         _work_of(profile, int(lost.argmax())),
-        key=lambda each: vector_cost(each, profile.target.rates).bank_cycles,
+        key=lambda each: vector_cost(each, profile.target).bank_cycles,
     )
     culprits = _culprits(profile.target.rates.banks, work)
     share = percent(lost.sum(), critical[lost > 0].sum())
@@ -63,7 +63,7 @@ def _base(region: Region) -> int:
     return region.tensor.base if region.tensor else region.start
 
 
-def _work_of(profile: Profile, index: int) -> list[VectorWork | RegisterLoop]:
+def _work_of(profile: Profile, index: int) -> list[VectorWork | RegisterCode]:
     """An entry's work, in the place where it conflicted most."""
     shifts = profile.tallies[index].worst_shifts
 
@@ -86,10 +86,10 @@ def _shifted(region: Region, shifts: Shifts) -> Region:
     return attrs.evolve(region, start=region.start + by, tensor=tensor)
 
 
-def _culprits(banks: BankRates, work: VectorWork | RegisterLoop) -> tuple[Region, ...]:
+def _culprits(banks: BankRates, work: VectorWork | RegisterCode) -> tuple[Region, ...]:
     """The operand that is slow by itself, or else the pair that is slowest together."""
-    if isinstance(work, RegisterLoop):
-        operands, repeats = [(op.blocks, False) for op in work.body if op.blocks], 1
+    if isinstance(work, RegisterCode):
+        operands, repeats = [(op.blocks, False) for op in work.ops if op and op.blocks], 1
     else:
         operands = [(each, False) for each in work.reads] + [(each, True) for each in work.writes]
         repeats = min(work.repeats, _REPEATS_TRIED)
@@ -121,7 +121,7 @@ def _best_gap(profile: Profile, top: int, first: Region, later: Region) -> tuple
 
 def _gain_of_gap(profile: Profile, address: int) -> Callable[[int], float]:
     """The cycles of the critical path that a gap at this address saves, by its size."""
-    costs, rates = profile.costs, profile.target.rates
+    costs, target = profile.costs, profile.target
     critical = profile.tallies["critical_cycles"] * (costs["vector_elements"] > 0)
     heaviest = [i for i in np.argsort(-critical)[:_OPERATIONS_TRIED].tolist() if critical[i]]
     runs = critical / np.maximum(costs["cycles"] + costs["latency"], 1)
@@ -139,7 +139,7 @@ def _gain_of_gap(profile: Profile, address: int) -> Callable[[int], float]:
         total = 0.0
         for count, work in works:
             after = attrs.evolve(work, reads=moved(work.reads, gap), writes=moved(work.writes, gap))
-            total += count * (vector_cost(work, rates).cycles - vector_cost(after, rates).cycles)
+            total += count * (vector_cost(work, target).cycles - vector_cost(after, target).cycles)
         return float(total * critical.sum() / critical[heaviest].sum()) if total else 0.0
 
     return gain

@@ -71,6 +71,11 @@ def grouped(
     return groups
 
 
+def pipes_of(profile: Profile) -> NDArray:
+    """Per entry."""
+    return np.array([entry.operation.pipe for entry in profile.entries])
+
+
 def critical_cycles(profile: Profile) -> NDArray:
     """Per entry, its part of the critical path, with the scalar work that leads up to it."""
     return np.asarray(profile.tallies["critical_cycles"] + profile.tallies["critical_issue"])

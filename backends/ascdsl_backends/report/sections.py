@@ -42,7 +42,7 @@ def sections(summary: Summary) -> list[Section]:
         return []
     rows = [dict(row) for row in summary.rows]
     every = _pipes(rows), _roofline(rows, timing), _balance(timing), _path(timing), _flags(timing)
-    return [section for section in every if section.rows]
+    return [section for section in (*every, _trust(timing)) if section.rows]
 
 
 def headline(summary: Summary) -> str:
@@ -52,6 +52,7 @@ def headline(summary: Summary) -> str:
     return (
         f"task_us {summary.task_us:.3f} = {us(timing.launch_us)} to launch + "
         f"{us(timing.critical_us)} until the last core ends"
+        + ("" if timing.l2 == "cold" else f", with L2 {timing.l2}")
     )
 
 
@@ -73,12 +74,14 @@ def _roofline(rows: list[dict[str, Any]], timing: Timing) -> Section:
     roofline, whole = timing.roofline, timing.critical_us
     bounds = [
         ("cube", f"{roofline.macs:.4g} MACs", roofline.cube_us, "M"),
+        ("vector", "its instructions", roofline.vector_us, "V"),
         ("HBM", f"{size(roofline.hbm_bytes)} loaded first", roofline.hbm_us, "MTE2"),
         ("L2", f"{size(roofline.l2_bytes)} loaded again", roofline.l2_us, "MTE2"),
         ("HBM + L2", size(roofline.hbm_bytes + roofline.l2_bytes), roofline.loads_us, "MTE2"),
     ]
     pairs = [
         ("mac_us", roofline.cube_us, "the cube limit"),
+        ("vec_us", roofline.vector_us, "the vector limit"),
         ("mte2_us", roofline.loads_us, "HBM + L2"),
     ]
     notes = [
@@ -141,4 +144,30 @@ def _flags(timing: Timing) -> Section:
             for e in timing.stalls[:_ROWS_SHOWN]
             if e.stalled_us >= whole / 200
         ],
+    )
+
+
+def _trust(timing: Timing) -> Section:
+    whole, rows = timing.critical_us, list[tuple[Cell, ...]]()
+    if (trust := timing.trust) is None:
+        return Section("", (), rows)
+    measured = whole * (1 - trust.unmeasured_share)
+    rows.append(("measured rates", measured, Bar(measured, whole)))
+    rows += [
+        (
+            f"unmeasured: {each.name}",
+            each.critical_us,
+            Bar(each.critical_us, whole),
+            *each.places[:1],
+        )
+        for each in trust.unmeasured[:_ROWS_SHOWN]
+        if each.critical_us >= whole / 200
+    ]
+    return Section(
+        "How far to trust it",
+        ("the critical path rests on", "us", "of the path", "line")[: max(map(len, rows))],
+        rows,
+        f"This is a {trust.kind} kernel, and {percent(trust.unmeasured_share, 1)} of its critical "
+        "path rests on rates that no measurement supports. Expect the time on a chip to differ by "
+        f"about {percent(trust.error, 1)}.",
     )

@@ -77,6 +77,8 @@ class Roofline:
     l2_bytes: int
     """What is loaded again."""
     l2_us: float
+    vector_us: float = 0.0
+    """If no instruction waited for another, and no banks conflicted."""
 
     @property
     def loads_us(self) -> float:
@@ -124,8 +126,28 @@ class Advice:
     topic: str
     message: str
     saving_us: float
-    """A rough estimate of what following it takes off the task time."""
+    """An estimate of what following it takes off the task time."""
     places: tuple[Place, ...] = ()
+
+
+@attrs.frozen
+class Unmeasured:
+    """A part of the critical path whose rate no measurement on a chip supports."""
+
+    name: str
+    critical_us: float
+    places: tuple[Place, ...]
+
+
+@attrs.frozen
+class Trust:
+    kind: str
+    """The kind of kernel, such as "memory-bound"."""
+    error: float
+    """The fraction by which the task time is likely to be off, the unmeasured parts included."""
+    unmeasured_share: float
+    """Of the critical path."""
+    unmeasured: tuple[Unmeasured, ...]
 
 
 @attrs.frozen
@@ -144,6 +166,10 @@ class Timing:
     """The most critical come first, as they do in `stalls` and `advice`."""
     stalls: tuple[Stall, ...]
     advice: tuple[Advice, ...]
+    l2: str = "cold"
+    """The option of that name."""
+    trust: Trust | None = None
+    """A report from an earlier release has none."""
 
 
 @attrs.frozen

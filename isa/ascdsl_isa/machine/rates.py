@@ -23,6 +23,7 @@ class LaunchRates:
 @attrs.frozen
 class ScalarRates:
     operation_cycles: Cost
+    fetch_cycles: Cost
     issue_cycles: Cost
     access_cycles: Cost
     cache_bytes: PowerOfTwo
@@ -54,6 +55,7 @@ class CopyRates:
     cube_requests: float
     vector_requests: float
     nd_to_nz_bytes_per_cycle: float
+    nd_to_nz_latency_cycles: Cost
     store_latency_cycles: Cost
     alignment_bytes: PowerOfTwo
     misaligned_extra_bytes: Cost
@@ -89,7 +91,10 @@ class VectorRates:
     repeat_cycles_32: Mapping[str, float]
     arithmetic_ports: int
     load_ports: int
+    dispatch_width: float
     window: float
+    loop_cycles: Cost
+    trip_cycles: Cost
     latency_cycles: Mapping[str, float]
 
 

@@ -20,11 +20,15 @@ from ascdsl_isa.machine.core import KernelKind, Space, Unit
 from ascdsl_isa.machine.rates import PowerOfTwo, Rates
 
 TARGET_NAMES = ("dav-2201", "dav-3510")
+"""One for each architecture. A Program names one of these."""
+PART_NAMES = ("Ascend910B3", "Ascend910B4", "Ascend910B4-1")
+"""Further built-in targets, each of which extends one of those."""
 DEFAULT_TARGET = "dav-2201"
 FORMAT = 1
 
 _Table: TypeAlias = dict[str, Any]
 _Bytes: TypeAlias = Annotated[int, "may be zero"]
+_BUILT_IN = TARGET_NAMES + PART_NAMES
 _LARGEST_FILE = 1 << 20
 _SIZE_STEP = 256
 _RANGE = (1e-3, 10**6)
@@ -93,11 +97,11 @@ def load_target(name: str | os.PathLike[str]) -> Target:
 
     A file names the built-in target that it `extends`, and gives the values that differ.
     """
-    if isinstance(name, str) and name in TARGET_NAMES:
+    if isinstance(name, str) and name in _BUILT_IN:
         return _load_built_in(name)
     if not isinstance(name, str | os.PathLike) or Path(name).suffix.lower() != ".toml":
         raise ValueError(
-            f"unknown target {name!r}; choose {' or '.join(TARGET_NAMES)}, or name a .toml file"
+            f"unknown target {name!r}; choose from {', '.join(_BUILT_IN)}, or name a .toml file"
         )
     try:
         with Path(name).open(encoding="utf-8-sig") as file:
@@ -110,7 +114,8 @@ def load_target(name: str | os.PathLike[str]) -> Target:
 
 def _built_in(name: str) -> _Table:
     path = resources.files(__package__) / "targets" / f"{name}.toml"
-    return tomllib.loads(path.read_text(encoding="utf-8"))
+    table = tomllib.loads(path.read_text(encoding="utf-8"))
+    return _extended(name, table) if name in PART_NAMES else table
 
 
 @functools.cache
@@ -123,14 +128,17 @@ def _load_own(stem: str, text: str) -> Target:
     """Cached by contents, so that compiled kernels are reused until the file changes."""
     if len(text) > _LARGEST_FILE:
         raise ValueError(f"it is longer than {_LARGEST_FILE} characters")
-    changes = tomllib.loads(text)
+    return _build(_extended(stem, tomllib.loads(text)))
+
+
+def _extended(name: str, changes: _Table) -> _Table:
     base = changes.pop("extends", None) or f"dav-{changes.get('arch')}"
-    if base not in TARGET_NAMES:
-        raise ValueError(f"`extends` must be {' or '.join(map(repr, TARGET_NAMES))}")
+    if base not in _BUILT_IN:
+        raise ValueError(f"`extends` must be one of {', '.join(map(repr, _BUILT_IN))}")
     table = _built_in(base)
     if changes.get("arch", table["arch"]) != table["arch"]:
         raise ValueError(f"`arch` is {changes['arch']!r}, but {base} has {table['arch']}")
-    return _build(_override(table | {"name": stem}, changes, ""))
+    return _override(table | {"name": name}, changes, "")
 
 
 def _override(table: _Table, changes: _Table, prefix: str) -> _Table:

@@ -28,7 +28,7 @@ from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Role
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step
+from ascdsl_isa.instructions.definition.steps import RegisterCode, Step
 from ascdsl_isa.instructions.register.base import RegisterInstruction
 from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.target import Target
@@ -86,8 +86,8 @@ class _TracedCall(VectorFunction):
         step = self._calls(target).step()
         return [step] if step.writes else []
 
-    def vector_work(self, target: Target) -> Iterable[RegisterLoop]:
-        return self._calls(target).loops
+    def vector_work(self, target: Target) -> Iterable[RegisterCode]:
+        return [self._calls(target).code]
 
 
 class _Tracer(Assembler):

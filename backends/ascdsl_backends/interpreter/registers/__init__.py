@@ -10,7 +10,7 @@ accesses  the bytes of UB that it touches, their bounds, and the barriers that t
 footprint those bytes as regions
 schedule  the calls of formulas that run it
 undefined how undefined data passes through it
-costs     the loops that timing prices
+costs     the code that timing prices
 faults    puts what these find into words
 calls     gives a call its step and its cost, from all of the above
 """

@@ -60,7 +60,7 @@ class RegisterCalls(Calls):
         self.words = np.concatenate([words[:count], np.array(hand_over, np.int64)])
         self.scratch_bytes = self._log_end + OVERREAD
         self.nanoseconds = _NANOSECONDS_PER_WORD * count
-        self.loops = list(costs.loops_of(forms, call))
+        self.code = costs.code_of(forms, call)
         self._ends_at = count
         self._judged = b""
 

@@ -6,19 +6,19 @@ import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN
 from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import critical_path, records
-from ascdsl_backends.interpreter.timing.costs import Costs
+from ascdsl_backends.interpreter.timing.costs import Costs, on_grain
 from ascdsl_backends.interpreter.timing.engine import advance
 from ascdsl_backends.interpreter.timing.jobs import admit
+from ascdsl_backends.interpreter.timing.l2_contents import L2Contents
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.records import (
+    Backlog,
     ClockHead,
     Cost,
     Flight,
     Job,
-    L2Epoch,
     Node,
     Pipes,
     Server,
@@ -31,13 +31,14 @@ from ascdsl_backends.interpreter.timing.records import (
     Traffic,
     Turn,
 )
+from ascdsl_backends.settings import Carried
 from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.machine.rates import Rates
 
 TIMELINE_ROWS = 1 << 17
 """The rows whose times are kept, shared evenly between the cores."""
 
 _NODES_PER_JOB = 2
-_EPOCHS = 1 << 14
 _FIRST_BIN_SHIFT = 4
 
 
@@ -48,7 +49,9 @@ class Clock:
         self._launch = launch
         self._costs = costs = launch.catalog.derived(Costs)
         self._pipes = _new_pipes(launch, costs)
-        self._shared = _new_shared(launch, costs)
+        self._carried = launch.settings.carried or Carried()
+        self._l2 = L2Contents(launch, self._carried.l2)
+        self._shared = _new_shared(launch, costs, self._l2)
         self._head = self._pipes.head[0]
         self._tokens = zeros(np.int32, 0)
 
@@ -83,6 +86,7 @@ class Clock:
         critical_path.charge(
             pipes.nodes, int(scalars[scalars["free"].argmax()]["node"]), pipes.tallies
         )
+        self._carried.l2 = self._l2
         return Profile(
             target=launch.target,
             kind=launch.kind,
@@ -92,7 +96,8 @@ class Clock:
             cores=pipes.cores,
             ends=scalars["free"].copy(),
             busy=pipes.lanes["busy"].copy(),
-            touched_bytes=self._head.touched_lines * records.LINE_BYTES,
+            touched_bytes=self._l2.heads[0].touched_lines * records.LINE_BYTES,
+            l2=launch.settings.l2,
             spans=pipes.spans[: pipes.cores["serial"].max()].copy(),
             bins=pipes.activity,
             bin_shifts=pipes.lanes["bin_shift"].copy(),
@@ -112,6 +117,7 @@ class Clock:
             nodes=self._nodes_with_room(_NODES_PER_JOB * jobs),
             jobs=grown(pipes.jobs, jobs),
             tallies=grown(pipes.tallies, len(catalog.entries)),
+            fetched=grown(pipes.fetched, len(costs.sites) * len(pipes.cores)),
         )
 
     def _nodes_with_room(self, wanted: int) -> Array[Node]:
@@ -139,11 +145,11 @@ def _mean_costs(costs: Array[Cost], tallies: Array[Tally]) -> Array[Cost]:
 def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
     target, count = launch.target, len(launch.cores)
     heads = zeros(ClockHead, 1)
-    head = heads[0]
-    head.nodes = head.epoch = head.oldest_epoch = 1
-    head.free_lines = costs.chip[0].l2_lines
+    heads[0].nodes = 1
     cores = zeros(TimedCore, count)
     cores["unit"] = launch.cores["unit"]
+    for core in cores:
+        core.fetch_cycles = _fetch_cycles(target.rates, np.sum(cores["unit"] == core.unit))
     lanes = zeros(TimedLane, count, PIPES)
     lanes["bin_shift"] = _FIRST_BIN_SHIFT
     scalar = target.rates.scalar
@@ -164,17 +170,27 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
         spans=empty(Span, TIMELINE_ROWS // count, count),
         activity=zeros(np.float32, count, PIPES, records.ACTIVITY_BINS),
         tags=zeros(np.int64, count, scalar.cache_bytes // scalar.cache_line_bytes),
+        fetched=zeros(np.bool_, 0),
     )
 
 
-def _new_shared(launch: Launch, costs: Costs) -> Shared:
-    lines = (launch.memory.buffers["size"] + MOST_OVERRUN) // records.LINE_BYTES + 1
+def _fetch_cycles(rates: Rates, cores: int) -> float:
+    """The cores of one kind ask for the same lines of code at the same time."""
+    miss = max(rates.l2.latency_cycles + rates.hbm.latency_cycles, 1)
+    contention = (cores - 1) * rates.copies.same_address_cycles
+    return on_grain(rates.scalar.fetch_cycles * (1 + contention / miss))
+
+
+def _new_shared(launch: Launch, costs: Costs, l2: L2Contents) -> Shared:
+    flows = 2 * len(launch.cores)
     return Shared(
         walks=costs.walks.array,
-        first_lines=lines.cumsum() - lines,
-        lines=zeros(np.uint32, lines.sum()),
-        epochs=zeros(L2Epoch, _EPOCHS),
+        first_lines=l2.first_lines,
+        lines=l2.lines,
+        l2=l2.heads,
+        epochs=l2.epochs,
         servers=zeros(Server, 2),
-        flights=zeros(Flight, len(launch.cores)),
+        backlogs=zeros(Backlog, 2, flows),
+        flights=zeros(Flight, flows),
         traffic=zeros(Traffic, 1),
     )

@@ -1,17 +1,15 @@
 """How long a copy to or from GM takes.
 
 It ends when the slowest of four things allows: its core's path, its pipe's limited number of
-requests in flight, L2's bandwidth and HBM's. The last two serve all cores in order of arrival, and
-their latency grows with their recent load.
+requests in flight, L2's bandwidth and HBM's. All cores share the last two, whose latency grows with
+their load.
 """
 
 from __future__ import annotations
 
-import math
-
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.timing import l2
+from ascdsl_backends.interpreter.timing import bandwidth, l2
 from ascdsl_backends.interpreter.timing.records import (
     GRAIN,
     LINE_BYTES,
@@ -21,7 +19,6 @@ from ascdsl_backends.interpreter.timing.records import (
     Flight,
     Job,
     Pipes,
-    Server,
     Shared,
     Tally,
     TimedCore,
@@ -31,9 +28,6 @@ from ascdsl_backends.interpreter.timing.records import (
 from ascdsl_isa.machine.core import Space
 
 _GM, _L1 = int(Space.GM), int(Space.L1)
-_L2, _HBM = range(2)
-_LOAD_MEMORY = 8192.0
-"""The cycles over which load is averaged: several copies, but far less than a kernel's phases."""
 
 
 @inlined
@@ -49,32 +43,21 @@ def share_l1(chip: Chip, core: TimedCore, cost: Cost, now: float) -> float:
     return on_grain(overlap * chip.l1_read_delay)
 
 
-@inner
-def _serve(server: Server, now: float, cycles: float) -> tuple[float, float]:
-    """Queues work. Returns when it is done, and how busy the server has lately been."""
-    server.load *= math.exp(min(server.measured - now, 0.0) / _LOAD_MEMORY)
-    load = min(server.load, 1.0)
-    server.load += cycles / _LOAD_MEMORY
-    server.measured = now
-    server.free = max(server.free, now) + cycles
-    return server.free if cycles else now, load
-
-
 @inlined
-def _rivals(flights: Array[Flight], core: int, line: int, now: float) -> int:
-    """The other cores that are copying from the same line on.
+def _rivals(flights: Array[Flight], flow: int, line: int, now: float) -> int:
+    """The other cores that are copying in the same direction, from the same line on.
 
     A copy's end is settled when it starts, so its core's next copy pays for those that joined it.
     """
-    flight = flights[core]
+    flight, cores = flights[flow], len(flights) // 2
     joined: int = flight.joined
-    flight.line, flight.until, flight.joined = line, 0.0, 0
-    present = 0
-    for other in range(len(flights)):
-        if flights[other].line == line and flights[other].until > now:
+    flight.line, flight.joined = line, 0
+    first, present = flow // cores * cores, 0
+    for other in range(first, first + cores):
+        if flights[other].line == line and flights[other].until > now and other != flow:
             flights[other].joined += 1
             present += 1
-    return max(present, min(joined, len(flights) - 1))
+    return max(present, min(joined, cores - 1))
 
 
 @inlined
@@ -94,18 +77,13 @@ def _count(core: TimedCore, tally: Tally, traffic: Traffic, stores: bool) -> Non
 
 
 @inlined
-def _queue(chip: Chip, shared: Shared, waste: float, now: float) -> tuple[float, float, float]:
-    """Books L2 and HBM. Returns when both have served the copy, and the latency that each adds."""
-    traffic = shared.traffic[0]
+def _demand(chip: Chip, traffic: Traffic, waste: float) -> tuple[float, float]:
+    """The cycles that the copy would take of L2 and of HBM, if it had them to itself."""
     fetched = traffic.fetched + waste * min(traffic.fetched, traffic.bytes)
     through_l2 = traffic.bytes * (1 + waste) + fetched + traffic.written
-    hbm_cycles = fetched / chip.hbm_read_bytes_per_cycle
-    hbm_cycles += traffic.written / chip.hbm_write_bytes_per_cycle
-    l2_end, l2_load = _serve(shared.servers[_L2], now, through_l2 / chip.l2_bytes_per_cycle)
-    hbm_end, hbm_load = _serve(shared.servers[_HBM], now, hbm_cycles)
-    if not traffic.waits_for_hbm:  # the write-backs that it causes need only be under way
-        hbm_end -= chip.write_back_lag
-    return max(l2_end, hbm_end), l2_load**2 * chip.l2_loaded, hbm_load**2 * chip.hbm_loaded
+    reading = fetched / chip.hbm_read_bytes_per_cycle
+    writing = traffic.written / chip.hbm_write_bytes_per_cycle
+    return through_l2 / chip.l2_bytes_per_cycle, reading + writing
 
 
 @inlined
@@ -125,16 +103,25 @@ def transfer(
     """Starts a copy. Returns when its pipe can start another, and when it ends."""
     chip, core, cost = pipes.chip[0], pipes.cores[job.core], pipes.costs[job.op]
     traffic, tally, stores = shared.traffic[0], pipes.tallies[job.op], cost.destination == _GM
-    l2.visit(pipes.head[0], chip, shared, cost, job.address)
+    l2.visit(chip, shared, cost, job.address)
     _count(core, tally, traffic, stores)
     waste = traffic.misaligned * chip.misaligned_extra_bytes / traffic.bytes
-    served, l2_load, hbm_load = _queue(chip, shared, waste, now)
+    flow = job.core + stores * len(pipes.cores)
+    l2_cycles, hbm_cycles = _demand(chip, traffic, waste)
+    l2_load, hbm_load = bandwidth.loads(shared, now)
+    lag = 0.0 if traffic.waits_for_hbm else chip.write_back_lag  # those need only be under way
+    in_flight = min(chip.requests[0], chip.requests[1]) * LINE_BYTES  # misses pile up at HBM
+    ahead = in_flight / chip.hbm_read_bytes_per_cycle
+    served = max(
+        bandwidth.serve(shared, bandwidth.L2, flow, l2_cycles, 0.0, now),
+        bandwidth.serve(shared, bandwidth.HBM, flow, hbm_cycles, ahead, now) - lag,
+    )
 
     line = (job.address + shared.walks[cost.first_walk].start) >> LINE_SHIFT
-    contention = chip.same_address_cycles * _rivals(shared.flights, job.core, line, now)
-    idle = chip.store_latency_cycles if stores else chip.l2_latency
-    hit = idle + l2_load + contention
-    miss = chip.hbm_latency + hbm_load if traffic.waits_for_hbm else 0.0
+    contention = chip.same_address_cycles * _rivals(shared.flights, flow, line, now)
+    idle = cost.latency + (chip.store_latency_cycles if stores else chip.l2_latency)
+    hit = idle + l2_load**2 * chip.l2_loaded + contention
+    miss = chip.hbm_latency + hbm_load**2 * chip.hbm_loaded if traffic.waits_for_hbm else 0.0
     mean_latency = hit + miss * traffic.misses / traffic.requests
     per_request = mean_latency / chip.requests[core.unit]
 
@@ -155,7 +142,7 @@ def transfer(
     tally.same_address_cycles += on_grain(added * contention / max(mean_latency, 1.0))
     tally.bandwidth_cycles += on_grain(min(answered - alone, added))
 
-    shared.flights[job.core].until = end
+    bandwidth.note_flight(shared.flights[flow], l2_cycles, hbm_cycles, now, end)
     if cost.destination == _L1:
         core.l1_written_until = end
     return on_grain(max(sent, served - chip.l2_latency)), end

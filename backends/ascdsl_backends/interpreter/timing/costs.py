@@ -11,10 +11,16 @@ import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.banks import BankTables
 from ascdsl_backends.interpreter.timing.records import Chip, Cost, Walk
-from ascdsl_backends.interpreter.timing.vector_unit import least_cycles, vector_cost, volume_of
+from ascdsl_backends.interpreter.timing.vector_unit import (
+    extra_latency,
+    least_cycles,
+    vector_cost,
+    volume_of,
+)
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Operation
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
@@ -39,10 +45,12 @@ class Costs:
         self.costs = Table(Cost)
         self.walks = Table(Walk)
         self.banks = BankTables(catalog.target.rates.banks)
+        self.sites: dict[IssueSite, int] = {}
 
     def add(self, entry: Entry) -> None:
         operation, rates = entry.operation, self.target.rates
         fields: _Fields = {"issue": rates.scalar.issue_cycles, "kind": _plain_kind(operation)}
+        fields["site"] = self.sites.setdefault(entry.origin, len(self.sites))
         if operation.pipe is Pipe.S:
             fields |= _on_scalar_unit(operation, rates)
         elif operation.pipe is Pipe.M and operation.steps:
@@ -51,23 +59,27 @@ class Costs:
             fields |= work
         elif bursts := _bursts(operation):
             fields |= _copy(operation, rates) | self._add_walks(bursts)
+            rearranges = fields.get("source") is Space.GM and any(map(_rearranges, operation.steps))
+            fields["latency"] = rearranges * rates.copies.nd_to_nz_latency_cycles
         elif operation.footprint:
             fields |= _copy(operation, rates)
         # The cycles of BankWork are rounded row by row.
         times = {"issue", "latency", *(() if fields.get("works") else ("cycles", "bank_cycles"))}
         for time in fields.keys() & times:
-            fields[time] = _on_grain(fields[time])
+            fields[time] = on_grain(fields[time])
         self.costs.append(**fields)
 
     def _vector(self, operation: Operation) -> _Fields:
         rates, first = self.target.rates, self.banks.works.count
-        parts = []
+        parts, latency = [], rates.vector.startup_cycles
         for work in operation.instruction.vector_work(self.target):
             if isinstance(work, VectorWork) and work.repeats > 0:
-                self.banks.add(work.repeats, least_cycles(work, rates), work.reads, work.writes)
-                parts.append(volume_of(work))
+                least = least_cycles(work, rates)
+                self.banks.add(work.repeats, least, work.reads, work.writes)
+                parts.append(volume_of(work, least))
+                latency += extra_latency(work, rates.vector, first=len(parts) == 1)
             else:
-                parts.append(vector_cost(work, rates))
+                parts.append(vector_cost(work, self.target))
         if not parts:
             return {}
         return {
@@ -75,8 +87,9 @@ class Costs:
             "first_work": first,
             "works": self.banks.works.count - first,
             "cycles": rates.vector.issue_cycles + sum(part.cycles for part in parts),
-            "latency": rates.vector.startup_cycles,
+            "latency": latency,
             "bank_cycles": sum(part.bank_cycles for part in parts),
+            "peak_cycles": sum(part.peak_cycles for part in parts),
             "vector_elements": sum(part.elements for part in parts),
             "ub_read_bytes": sum(part.read_bytes for part in parts),
             "ub_write_bytes": sum(part.write_bytes for part in parts),
@@ -102,7 +115,7 @@ class Costs:
         }
 
 
-def _on_grain(cycles: float) -> float:
+def on_grain(cycles: float) -> float:
     return round(cycles * records.GRAIN) / records.GRAIN
 
 
@@ -215,9 +228,9 @@ def _chip(target: Target) -> Array[Chip]:
     chip = Table(Chip, 1)
     chip.append(
         depth=target.queue_depth,
-        operation_cycles=_on_grain(rates.scalar.operation_cycles),
-        flag_cycles=_on_grain(rates.scalar.flag_cycles),
-        cross_core_flag_cycles=_on_grain(rates.scalar.cross_core_flag_cycles),
+        operation_cycles=on_grain(rates.scalar.operation_cycles),
+        flag_cycles=on_grain(rates.scalar.flag_cycles),
+        cross_core_flag_cycles=on_grain(rates.scalar.cross_core_flag_cycles),
         cache_line_bytes=rates.scalar.cache_line_bytes,
         l1_read_delay=rates.on_chip.l1_read_delay,
         l1_write_delay=rates.on_chip.l1_write_delay,

@@ -66,6 +66,8 @@ class Profile:
     """By core and pipe."""
     touched_bytes: int
     """The distinct lines of GM that passed through L2."""
+    l2: str
+    """The option of that name."""
     _spans: Array[Array[Span]]
     _bins: NDArray
     _bin_shifts: NDArray

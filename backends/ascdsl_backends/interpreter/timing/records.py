@@ -28,14 +28,16 @@ class Cost(Record):
     destination: i8
     bypass_l2: bool
     atomic: bool
+    site: i32  # equal for the operations of one statement
     first_walk: i32
     walks: i32
     first_work: i32  # its BankWork, whose cycles each row adds to `cycles`
     works: i32
     issue: f64  # of the scalar unit
     cycles: f64  # until its pipe can start the next; for a GM copy, the bytes at path rate
-    latency: f64  # from then until it has finished
+    latency: f64  # from then until it has finished; for a GM copy, beyond that of L2
     bank_cycles: f64  # the part of `cycles` that UB bank conflicts add
+    peak_cycles: f64  # what it takes of the vector unit's busiest port
     bytes: i64
     macs: i64
     vector_elements: i64  # lanes of the repeats or register instructions that it runs
@@ -136,6 +138,7 @@ class TimedCore(Record):
     queued: bool  # it is on the list of cores to run
     serial: i64  # rows issued
     backlog: i64
+    fetch_cycles: f64  # what a scalar operation adds when its code has to be fetched
     l1_written_until: f64
     l1_owed: f64  # what reads of L1 took from the latest copy into it; the next one pays
     moved: Annotated[Array[Array[i64]], len(Space), len(Space)]  # bytes, by source and destination
@@ -160,6 +163,7 @@ class Tally(Record):
     lowest_shifts: Shifts
     cycles: f64  # what it added to its pipe's busy time
     stalled: f64  # how long its pipe stood idle while it waited
+    fetch_cycles: f64  # what the scalar units waited for its code
     bursts: i64  # in GM
     misaligned_bursts: i64
     l2_hits: i64
@@ -210,11 +214,20 @@ class Turn(Record):
 
 
 class Flight(Record):
-    """A core's latest GM copy: its first line, its end, and the copies that joined it there."""
+    """A flow's latest GM copy: its first line, its end, and the copies that joined it there."""
 
     line: i64
     until: f64
     joined: i64
+    l2_share: f64  # of the bandwidth, until then
+    hbm_share: f64
+
+
+class Backlog(Record):
+    """A flow's work that a server has not done yet."""
+
+    flow: i64
+    cycles: f64
 
 
 class L2Epoch(Record):
@@ -222,10 +235,24 @@ class L2Epoch(Record):
     dirty: i32
 
 
+class L2Head(Record):
+    epoch: i64
+    oldest_epoch: i64
+    first_epoch: i64  # of this launch
+    free_lines: i64
+    unwritten: f64  # dirty lines among the free ones
+    touched_lines: i64
+    steady: bool  # a line's write-back is paid when it becomes dirty, and not when it is evicted
+
+
 class Server(Record):
-    free: f64
+    """L2 or HBM."""
+
+    flows: i64  # that have a Backlog
+    waiting: f64  # the sum of those
+    drained: f64  # the time at which they were that large
     load: f64
-    measured: f64
+    load_until: f64
 
 
 class ClockHead(Record):
@@ -235,11 +262,6 @@ class ClockHead(Record):
     events: i64
     queued: i64
     horizon: f64  # the earliest time at which a row that is yet to come can matter
-    epoch: i64
-    oldest_epoch: i64
-    free_lines: i64
-    unwritten: f64  # dirty lines among the free ones
-    touched_lines: i64
 
 
 class Traffic(Record):
@@ -253,6 +275,7 @@ class Traffic(Record):
     misses: i64
     fetched: i64  # bytes from HBM
     refetched: i64
+    dirtied: i64  # lines
     written: i64  # bytes to HBM
     waits_for_hbm: bool
 
@@ -279,6 +302,8 @@ class Pipes(NamedTuple):
     activity: Array[Array[Array[float]]]
     tags: Array[Array[int]]
     """Per core, the lines in its scalar cache."""
+    fetched: Array[bool]
+    """By site and core: whether its instruction cache has that statement's code."""
 
 
 class Shared(NamedTuple):
@@ -288,7 +313,11 @@ class Shared(NamedTuple):
     first_lines: Array[int]
     """Per GM buffer, its first entry in `lines`."""
     lines: Array[int]
+    l2: Array[L2Head]
     epochs: Array[L2Epoch]
     servers: Array[Server]
+    backlogs: Array[Array[Backlog]]
+    """By server."""
     flights: Array[Flight]
+    """Those of every core's loads, and then those of the stores."""
     traffic: Array[Traffic]

@@ -12,6 +12,8 @@ from ascdsl_backends.interpreter.timing.jobs import release_time, retire, source
 from ascdsl_backends.interpreter.timing.records import GM_ACCESS, Chip, Job, Pipes
 
 _BUFFER_SKEW = 97  # keeps equal offsets of different buffers apart in the cache
+_LONGEST_CODE = 512
+"""More scalar operations than this before one instruction are taken to be a loop."""
 
 
 @inlined
@@ -81,7 +83,11 @@ def issue(pipes: Pipes, core: int) -> bool:
         lane = lanes[pipe]
         index = lane.unissued
         job = jobs[index]
-        now = scalar.free + job.time * chip.operation_cycles + pipes.costs[job.op].issue
+        cost, fetching = pipes.costs[job.op], 0.0
+        code = cost.site * len(pipes.cores) + core
+        if not pipes.fetched[code]:
+            fetching = min(job.time // job.repeat, _LONGEST_CODE) * state.fetch_cycles
+        now = scalar.free + job.time * chip.operation_cycles + cost.issue + fetching
         if job.retry:
             now = scalar.free
         if pipe == SCALAR_PIPE:
@@ -96,6 +102,9 @@ def issue(pipes: Pipes, core: int) -> bool:
                 now, scalar.node = slot.time, slot.node
             job.time = scalar.free = now
             job.node = scalar.node
+        if not pipes.fetched[code]:
+            pipes.fetched[code] = True
+            pipes.tallies[job.op].fetch_cycles += fetching
         pipes.tallies[job.op].count += job.repeat
         lane.issued += 1
         lane.unissued = job.next

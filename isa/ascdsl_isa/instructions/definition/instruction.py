@@ -13,7 +13,7 @@ from ascdsl_isa.instructions.definition.implied import Implied
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.params import member_of
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
-from ascdsl_isa.instructions.definition.steps import RegisterLoop, Step, VectorWork
+from ascdsl_isa.instructions.definition.steps import RegisterCode, Step, VectorWork
 from ascdsl_isa.instructions.definition.sync import Sync
 from ascdsl_isa.machine.core import BOTH_UNITS, Pipe, Space, State, Unit
 from ascdsl_isa.machine.target import Target
@@ -104,7 +104,7 @@ class Instruction:
         """The flags and barriers inside the vendor's call."""
         return Implied()
 
-    def vector_work(self, target: Target) -> Iterable[VectorWork | RegisterLoop]:
+    def vector_work(self, target: Target) -> Iterable[VectorWork | RegisterCode]:
         """For an instruction on pipe V, what it costs. Other pipes are timed by their steps."""
         return ()
 

@@ -161,24 +161,29 @@ class VectorWork:
     writes: tuple[Region, ...] = ()
 
 
-@attrs.frozen
+LOOP, TRIP = "loop", "trip"
+"""In the place of a RegisterOp's rate: the start of a loop, and of each of its iterations."""
+
+
+@attrs.frozen(cache_hash=True)
 class RegisterOp:
-    """One instruction in the loop of a vector function, for timing."""
+    """One instruction of a vector function, for timing."""
 
     rate: str
     bits: int
-    after: tuple[int, ...] = ()
-    """Positions in the loop of the instructions whose results it needs."""
-    carried: tuple[int, ...] = ()
-    """The same, for results of the previous iteration."""
     blocks: Region | None = None
-    """For a load or store, the 32-byte blocks that its first iteration touches."""
-
-
-@attrs.frozen
-class RegisterLoop:
-    """Straight-line register code that runs `trips` times, for timing."""
-
-    body: tuple[RegisterOp, ...]
-    trips: int
+    """For a strided load or store, the 32-byte blocks that it touches the first time."""
     unroll: int = 1
+    """For a TRIP, how many iterations share one branch."""
+
+
+@attrs.frozen(eq=False)
+class RegisterCode:
+    """What one call of a vector function issues, for timing."""
+
+    ops: tuple[RegisterOp | None, ...]
+    """None takes no time."""
+    order: NDArray
+    """For each issue, its index in `ops`."""
+    inputs: NDArray
+    """For each issue, a row of the earlier ones whose results it needs. Negative means none."""

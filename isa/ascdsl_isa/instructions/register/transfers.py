@@ -208,6 +208,8 @@ class LoadBlocks(Load):
 
 @shared_operands
 class LoadUnaligned(Load):
+    rate = "load_unaligned"
+
     dst: str = register()
     src: Tensor = read_from_ub()
 
@@ -293,6 +295,8 @@ class StoreBlocks(_OfOne):
 
 @shared_operands
 class StoreUnaligned(_OfOne):
+    rate = "store_unaligned"
+
     count: int = number(0, REGISTER_BYTES, "elements")
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
