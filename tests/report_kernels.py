@@ -23,7 +23,7 @@ def followed(topic, before, after):
     """The advice that `before` gets and `after` has taken."""
     (advice,) = [each for each in before.advice if each.topic == topic]
     saved = before.task_us - after.task_us
-    assert advice.saving_us / 1.5 < saved < advice.saving_us * 1.5, (advice, saved)
+    assert advice.saving_us / 1.5 < saved < advice.saving_us * 1.5, (advice.saving_us, saved)
     assert all(each.saving_us < advice.saving_us for each in after.advice if each.topic == topic)
     return advice
 

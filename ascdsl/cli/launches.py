@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import click
 
-from ascdsl.cli.parameters import verdict_options
+from ascdsl.cli.parameters import l2_option, verdict_options
 from ascdsl.cli.progress import Progress
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
 from ascdsl.runtime.settings import current_options, set_defaults
@@ -84,4 +84,4 @@ def settings_options() -> list[Callable[[Any], Any]]:
     threads = click.option(
         "--threads", type=click.IntRange(1, 1024), metavar="N", help="Host threads to use."
     )
-    return [verdict_options, threads, *limits]
+    return [verdict_options, l2_option, threads, *limits]

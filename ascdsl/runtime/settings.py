@@ -37,7 +37,7 @@ def _loaded(target: TargetLike) -> Target:
 
 
 def _checked(target: TargetLike | None, settings: dict[str, Any]) -> dict[str, Any]:
-    known = ["target", *(name for name in attrs.fields_dict(Settings) if name != "carried")]
+    known = ["target", *attrs.fields_dict(Settings)]
     for name in settings.keys() - known:
         remedy = suggestion(name, known) or f"; the options are {', '.join(known)}"
         raise TypeError(f"there is no option {name}{remedy}")

@@ -115,4 +115,4 @@ def test_the_report_and_the_command_name_the_state(tmp_path):
 
 def test_an_unknown_state_is_refused():
     with pytest.raises(ValueError, match="l2 is 'hot', but must be one of 'cold'"):
-        asc.set_defaults(l2="hot")
+        copied(*quarters(2), l2="hot")

@@ -91,7 +91,7 @@ def test_a_wrong_key_or_value_is_named(own, line, words):
 @pytest.mark.parametrize(
     ("contents", "words"),
     [
-        ("cube_cores = 20", "`extends` must be 'dav-2201' or 'dav-3510'"),
+        ("cube_cores = 20", "`extends` must be one of 'dav-2201', 'dav-3510'"),
         ("extends = [1]", "`extends` must be"),
         (SMALLER.encode("utf-16"), "utf-8"),
         ("#" * (1 << 21), "longer than"),

@@ -21,7 +21,13 @@ from ascdsl_backends.report.operations import (
     working_cores,
     worst_places,
 )
-from ascdsl_backends.report.savings import hbm_us, memory_floor, saving_us
+from ascdsl_backends.report.savings import (
+    exposed_latency,
+    hbm_us,
+    memory_floor,
+    occupancy,
+    saving_us,
+)
 from ascdsl_backends.report.summary import Advice, BufferUse
 from ascdsl_backends.report.vector_advice import vector_advice
 from ascdsl_isa.instructions.definition import sync
@@ -61,13 +67,20 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
     ranked = [pipe for pipe in ranked if by_pipe[pipe] > _WORTH_SAYING * profile.cycles]
     if len(ranked) < 2:
         return
-    saving = profile.cycles - max(busiest, by_pipe.max(), memory_floor(profile))
+    busy, occupied = profile.busy.max(axis=0), occupancy(profile)
     stalls = _buffer_stalls(profile)
     if stalls.sum() > _SERIAL_SHARE * profile.cycles:
         blamed, remedy = stalls, _more_buffers(profile, stalls)
-        saving = min(saving, stalls.sum())
+        hidden = (busy - occupied) / 2  # two instructions in flight share one latency
+        needed = busy - hidden
+        if profile.entries[stalls.argmax()].operation.pipe is Pipe.MTE2:  # L1 is read meanwhile
+            needed[Pipe.MTE2] += busy[Pipe.MTE1] * profile.target.rates.on_chip.l1_write_delay
+        limit = needed[Pipe.S + 1 :].max() + _fetching(profile) + _least_core_time(profile)
+        saving = min(profile.cycles - limit, stalls.sum() + hidden[ranked[0]])
     elif tallies["in_one_place"][work > 0].max() <= len(profile.cores) and _is_long(profile, work):
         blamed, remedy = work, "Cut each core's work into several tiles, with two buffers for each"
+        # Of four tiles, three overlap, and the second pair pays the latency of a load again.
+        saving = occupied[ranked[1:]].sum() * 3 / 4 - _miss_cycles(profile)
     else:
         return
     turns = ", ".join(f"{us(profile.microseconds(by_pipe[p]))} in {p.name}" for p in ranked)
@@ -75,7 +88,7 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
         "overlap",
         f"Loads, compute and stores do not overlap: the critical path spends {turns}, and no pipe "
         f"works more than {percent(busiest, profile.cycles)} of the time. {remedy}.",
-        profile.microseconds(saving),
+        profile.microseconds(min(saving, profile.cycles - memory_floor(profile))),
         worst_places(profile, blamed),
     )
 
@@ -171,8 +184,11 @@ def _l2_overflow(profile: Profile) -> Iterator[Advice]:
     tallies, rates = profile.tallies, profile.target.rates
     again = tallies["refetched_bytes"]
     moved = np.maximum(tallies["count"] * profile.costs["bytes"], 1)
-    slower = again / moved * rates.hbm.latency_cycles / max(rates.l2.latency_cycles, 1)
-    lost = tallies["critical_cycles"] * slower / (1 + slower)
+    missed = tallies["l2_misses"] / np.maximum(tallies["l2_misses"] + tallies["l2_hits"], 1)
+    latency = np.maximum(rates.l2.latency_cycles + missed * rates.hbm.latency_cycles, 1)
+    slower = np.minimum(again / moved, missed) * rates.hbm.latency_cycles / latency
+    waiting = exposed_latency(profile) + _share_of(profile, "short_burst_cycles")
+    lost = tallies["critical_cycles"] * waiting * slower
     # HBM's time counts in so far as the launch has to queue for it.
     queueing = again.sum() / rates.hbm.read_tb_per_s / 1e6 * hbm_us(profile) / profile.task_us
     yield Advice(
@@ -182,7 +198,7 @@ def _l2_overflow(profile: Profile) -> Iterator[Advice]:
         "HBM again. Finish with one part of the data before starting on the next, and give what "
         "is used only once set_l2_cache_hint(CacheMode.CACHE_MODE_DISABLE).",
         float(max(profile.microseconds(lost.sum()), queueing)),
-        worst_places(profile, lost),
+        worst_places(profile, again),
     )
 
 
@@ -221,8 +237,11 @@ def _cores(profile: Profile) -> Iterator[Advice]:
 
 def _least_core_time(profile: Profile) -> float:
     """A core that has anything to do waits for one load and one store."""
-    rates = profile.target.rates
-    return rates.l2.latency_cycles + rates.hbm.latency_cycles + rates.copies.store_latency_cycles
+    return _miss_cycles(profile) + profile.target.rates.copies.store_latency_cycles
+
+
+def _miss_cycles(profile: Profile) -> float:
+    return profile.target.rates.l2.latency_cycles + profile.target.rates.hbm.latency_cycles
 
 
 def _scalar(profile: Profile) -> Iterator[Advice]:
@@ -230,12 +249,16 @@ def _scalar(profile: Profile) -> Iterator[Advice]:
     on_scalar_unit = pipes_of(profile) == Pipe.S
     accesses = on_scalar_unit & (profile.costs["kind"] >= records.WORK)
     accessing = tallies["critical_cycles"] * accesses
-    issuing = tallies["critical_issue"] - _fetching(profile)
+    issuing = tallies["critical_issue"]
+    issuing = issuing * (1 - _fetching(profile) / max(issuing.sum(), 1))
     lost = accessing + issuing
     if lost.sum() < _SCALAR_SHARE * profile.cycles:
         return
-    if lost @ [entry.site.frames[0].library for entry in profile.entries] > lost.sum() / 2:
+    in_library = np.array([entry.site.frames[0].library for entry in profile.entries])
+    saving = lost.sum()
+    if lost @ in_library > lost.sum() / 2:
         remedy = "Most of that is the fixed cost of library calls; give each call a larger tile"
+        saving += (tallies["critical_cycles"] * exposed_latency(profile)) @ (in_library & ~accesses)
     elif accessing.sum() > issuing.sum() / 2:
         remedy = (
             f"{tallies['count'][accesses].sum():,} elements pass through it one by one; use copies "
@@ -250,31 +273,28 @@ def _scalar(profile: Profile) -> Iterator[Advice]:
         "scalar",
         f"The scalar unit takes {percent(lost.sum(), profile.cycles)} of the critical path. "
         f"{remedy}.",
-        profile.microseconds(min(lost.sum(), profile.cycles - _other_limits(profile))),
+        profile.microseconds(min(saving, profile.cycles - _other_limits(profile))),
         worst_places(profile, lost),
     )
 
 
 def _other_limits(profile: Profile) -> float:
-    return float(max(profile.busy[:, Pipe.S + 1 :].max(), memory_floor(profile)))
+    return float(max(occupancy(profile)[Pipe.S + 1 :].max(), memory_floor(profile)))
 
 
-def _fetching(profile: Profile) -> NDArray:
-    """Per entry, the cycles of the critical path in which a scalar unit waits for its code."""
-    each = profile.tallies["fetch_cycles"].copy()
-    for index in np.flatnonzero(each):
-        each[index] /= cores_running(profile, profile.entries[index])
-    return np.asarray(np.minimum(each, profile.tallies["critical_issue"]))
+def _fetching(profile: Profile) -> float:
+    """The cycles of the critical path in which a scalar unit waits for its code."""
+    return float(min(profile.cores["fetching"].max(), profile.tallies["critical_issue"].sum()))
 
 
 def _start_up(profile: Profile) -> Iterator[Advice]:
     lost = _fetching(profile)
-    if lost.sum() >= _SCALAR_SHARE * profile.cycles:
+    if lost >= max(_SCALAR_SHARE * profile.cycles, _miss_cycles(profile)):
         yield Advice(
             "start-up",
-            f"Fetching the scalar code for the first time takes "
-            f"{percent(lost.sum(), profile.cycles)} of the critical path. Make sizes and tilings "
-            "ConstExpr, or work them out on the host, so that less code runs.",
-            profile.microseconds(lost.sum()),
-            worst_places(profile, lost),
+            f"Fetching the scalar code for the first time takes {percent(lost, profile.cycles)} "
+            "of the critical path. Make sizes and tilings ConstExpr, or work them out on the "
+            "host, so that less code runs.",
+            profile.microseconds(lost / 2),  # the arithmetic on indices stays
+            worst_places(profile, profile.tallies["critical_issue"]),
         )

@@ -99,5 +99,6 @@ def cores_running(profile: Profile, entry: Entry) -> int:
 def working_cores(profile: Profile, unit: Unit) -> NDArray:
     """The cores of this kind that did more than find that there was nothing for them."""
     busy = profile.busy
-    working = busy[:, Pipe.S + 1 :].any(axis=1) | (busy[:, Pipe.S] > profile.cycles / 10)
+    computing = busy[:, Pipe.S] - profile.cores["fetching"]
+    working = busy[:, Pipe.S + 1 :].any(axis=1) | (computing > profile.cycles / 10)
     return np.flatnonzero(working & (profile.cores["unit"] == unit))

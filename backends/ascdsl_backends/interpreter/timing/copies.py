@@ -96,6 +96,16 @@ def _path_cycles(chip: Chip, core: TimedCore, cost: Cost, traffic: Traffic) -> t
     return cost.cycles + slower + owed, slower
 
 
+@inlined
+def _sent(chip: Chip, now: float, pace: tuple[float, float], path: float, requests: int) -> float:
+    """When a copy's last request leaves.
+
+    `pace` is the limit that the requests in flight set: a time, and what each request adds to it.
+    """
+    sending = max(path, chip.issue_cycles, requests * chip.request_cycles)
+    return max(now + sending, pace[0] + requests * pace[1])
+
+
 @inner
 def transfer(
     pipes: Pipes, shared: Shared, lane: TimedLane, job: Job, now: float
@@ -126,19 +136,20 @@ def transfer(
     per_request = mean_latency / chip.requests[core.unit]
 
     path, slower = _path_cycles(chip, core, cost, traffic)
-    sending = max(path, chip.issue_cycles, traffic.requests * chip.request_cycles)
+    pace = max(lane.requests_free, now) - hit - miss, per_request
+    sent = _sent(chip, now, pace, path, traffic.requests)
     lane.requests_free = max(lane.requests_free, now) + traffic.requests * per_request
-    sent = max(now + sending, lane.requests_free - hit - miss)
     alone = sent + hit + miss
     answered = max(alone, served + idle + traffic.waits_for_hbm * chip.hbm_latency)
     end = max(on_grain(answered), lane.done)
 
     added = end - max(now, lane.done)
     fewest = traffic.bytes / LINE_BYTES + traffic.misaligned
-    ideal = max(path, fewest * max(per_request, chip.request_cycles))
-    short = max(sending, traffic.requests * per_request) - ideal
-    tally.short_burst_cycles += on_grain(min(max(short, 0.0), added))
-    tally.misaligned_cycles += on_grain(max(added * waste / (1 + waste), slower))
+    long_bursts = max(now + path, pace[0] + fewest * per_request)
+    aligned = _sent(chip, now, pace, path - slower, traffic.requests - traffic.misaligned)
+    wasted = added * waste / (1 + waste) * max(l2_load, hbm_load)
+    tally.short_burst_cycles += on_grain(min(max(sent - long_bursts, 0.0), added))
+    tally.misaligned_cycles += on_grain(max(wasted, sent - aligned))
     tally.same_address_cycles += on_grain(added * contention / max(mean_latency, 1.0))
     tally.bandwidth_cycles += on_grain(min(answered - alone, added))
 

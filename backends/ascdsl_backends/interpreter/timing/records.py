@@ -139,6 +139,7 @@ class TimedCore(Record):
     serial: i64  # rows issued
     backlog: i64
     fetch_cycles: f64  # what a scalar operation adds when its code has to be fetched
+    fetching: f64  # the sum of that
     l1_written_until: f64
     l1_owed: f64  # what reads of L1 took from the latest copy into it; the next one pays
     moved: Annotated[Array[Array[i64]], len(Space), len(Space)]  # bytes, by source and destination
@@ -163,7 +164,6 @@ class Tally(Record):
     lowest_shifts: Shifts
     cycles: f64  # what it added to its pipe's busy time
     stalled: f64  # how long its pipe stood idle while it waited
-    fetch_cycles: f64  # what the scalar units waited for its code
     bursts: i64  # in GM
     misaligned_bursts: i64
     l2_hits: i64

@@ -104,7 +104,7 @@ def issue(pipes: Pipes, core: int) -> bool:
             job.node = scalar.node
         if not pipes.fetched[code]:
             pipes.fetched[code] = True
-            pipes.tallies[job.op].fetch_cycles += fetching
+            state.fetching += fetching
         pipes.tallies[job.op].count += job.repeat
         lane.issued += 1
         lane.unissued = job.next

@@ -44,14 +44,13 @@ from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
-from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["MrgSort4Info", "MrgSortSrcList"]
 
 RECORD_BYTES = 8
 GROUP = 32
-_RECORDS_PER_CYCLE = 2
 _LISTS_BY_VALID_BIT = {0b0011: 2, 0b0111: 3, 0b1111: 4}
 
 
@@ -79,6 +78,10 @@ def _sorted(records: Vector, scores: Vector, indices: Vector) -> Vector:
         places = places + (order[lane] + wins_ties > order).astype(dtypes.int32)
     unsorted = indices.astype(records.dtype) << 32 | scores.raw().astype(records.dtype)
     return put(records, places * RECORD_BYTES, unsorted)
+
+
+def _sorting(bits: int, records: int) -> VectorWork:
+    return VectorWork("sort", bits, ceil_div(records * bits, 8 * REPEAT_BYTES))
 
 
 def _merged(dtype: DType, done: Vector, *lists_and_sizes: Vector) -> tuple[Vector, Vector]:
@@ -125,7 +128,7 @@ class Sort32(VectorInstruction):
         yield Compute(sort, (records,), tuple(sources), lambda *each: _whole_rows(each, GROUP))
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
-        yield VectorWork(self.rate, self.bits, self.repeat_times * GROUP // _RECORDS_PER_CYCLE)
+        yield _sorting(self.bits, self.repeat_times * GROUP)
 
 
 @struct(template="typename T")
@@ -229,4 +232,4 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         records = self._regions()[0].size // RECORD_BYTES
-        yield VectorWork(self.rate, self.bits, ceil_div(records, _RECORDS_PER_CYCLE))
+        yield _sorting(self.bits, records)
