@@ -205,14 +205,15 @@ def test_a_function_survives_the_text_form_and_prices_its_loop():
     (issue,) = (each for each in issues(program.body) if each.instruction is VectorFunction)
     assert len(issue["values"]) == 1
     bound = runnable(binding.bind(issue, lambda expr: expr.value))
-    (loop,) = bound.vector_work(load_target("dav-3510"))
-    assert (loop.trips, loop.unroll) == (4, 4)
-    assert [(op.rate, op.after) for op in loop.body] == [
-        ("mask", ()),
-        ("load", ()),
-        ("simple", (0, 1)),
-        ("store", (0, 2)),
+    (code,) = bound.vector_work(load_target("dav-3510"))
+    issued = [(at, code.ops[op]) for at, op in enumerate(code.order) if code.ops[op]]
+    assert [op.rate for _, op in issued] == [
+        "loop",
+        *["trip", "mask", "load", "simple", "store"] * 4,
     ]
+    assert issued[1][1].unroll == 4
+    mask, load, simple, store = (at for at, _ in issued[-4:])
+    assert {mask, load} < {*code.inputs[simple]} and {mask, simple} < {*code.inputs[store]}
 
 
 @asc.jit

@@ -159,6 +159,6 @@ def test_the_system_counter_reads_the_modelled_time():
 def test_scalar_code_costs_more_the_first_time_and_on_many_cores():
     """The address takes three operations, and the loop one to start, one to step and one to end."""
     body = "for i in range(9) {; data_copy(ub, gm + ((i + block_idx * 9) * 512), count=16); }"
-    rates = {"scalar.fetch_cycles": 100, "copies.same_address_cycles": 150}
+    rates = {"scalar.fetch_cycles": 100, "scalar.fetch_growth": 0.5}
     assert busy(timed(body, rates), "S") == 6 * 100
     assert timed(body, rates, blocks=3).cores["fetching"].tolist() == [6 * 200] * 3

@@ -24,6 +24,7 @@ class LaunchRates:
 class ScalarRates:
     operation_cycles: Cost
     fetch_cycles: Cost
+    fetch_growth: Cost
     issue_cycles: Cost
     access_cycles: Cost
     cache_bytes: PowerOfTwo

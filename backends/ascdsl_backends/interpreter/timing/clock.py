@@ -33,7 +33,6 @@ from ascdsl_backends.interpreter.timing.records import (
 )
 from ascdsl_backends.settings import Carried
 from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.machine.rates import Rates
 
 TIMELINE_ROWS = 1 << 17
 """The rows whose times are kept, shared evenly between the cores."""
@@ -148,11 +147,12 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
     heads[0].nodes = 1
     cores = zeros(TimedCore, count)
     cores["unit"] = launch.cores["unit"]
+    scalar = target.rates.scalar
     for core in cores:
-        core.fetch_cycles = _fetch_cycles(target.rates, np.sum(cores["unit"] == core.unit))
+        others = np.sum(cores["unit"] == core.unit) - 1
+        core.fetch_cycles = on_grain(scalar.fetch_cycles * (1 + others * scalar.fetch_growth))
     lanes = zeros(TimedLane, count, PIPES)
     lanes["bin_shift"] = _FIRST_BIN_SHIFT
-    scalar = target.rates.scalar
     return Pipes(
         head=heads,
         chip=costs.chip,
@@ -172,13 +172,6 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
         tags=zeros(np.int64, count, scalar.cache_bytes // scalar.cache_line_bytes),
         fetched=zeros(np.bool_, 0),
     )
-
-
-def _fetch_cycles(rates: Rates, cores: int) -> float:
-    """The cores of one kind ask for the same lines of code at the same time."""
-    miss = max(rates.l2.latency_cycles + rates.hbm.latency_cycles, 1)
-    contention = (cores - 1) * rates.copies.same_address_cycles
-    return on_grain(rates.scalar.fetch_cycles * (1 + contention / miss))
 
 
 def _new_shared(launch: Launch, costs: Costs, l2: L2Contents) -> Shared:
