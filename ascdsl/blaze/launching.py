@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 _RESULTS = (dtypes.bfloat16, dtypes.half, dtypes.float32)
 _K_GRAIN = 128
 """A part of K is a multiple of this, so that its rows fill whole requests to GM."""
-_JOINING_US = 4.0
-"""Roughly what a split costs: a barrier of all cores, and the work of the vector cores."""
+_JOINING_US = 8.0
+"""Roughly what a split costs: a barrier of all cores, and the vector cores' start-up and work."""
 
 
 @attrs.define

@@ -116,6 +116,7 @@ class _Attempt:
         self.launches += 1
         judged = with_settings(numerics=False, timing=True, check=True)
         key = launch_key(judged)
+        outcome: dict[str, Any] | None
         if judged.settings.carried:  # its time depends on earlier launches, which no key covers
             outcome = _stored_form(lambda: proceed(judged), judged.settings.allow)
             self.on_a_stream = True

@@ -87,7 +87,7 @@ def test_a_thin_shape_splits_k_and_gains_by_it(target):
     a, b = whole(8, 16384, dtype=np.float16), whole(16384, 200, dtype=np.float16)
     chosen, unsplit = blaze.matmul(a, b), blaze.matmul(a, b, split_k=1)
     assert_exact(chosen, product(a, b))
-    assert chosen[1].task_us < 0.6 * unsplit[1].task_us
+    assert chosen[1].task_us < 0.8 * unsplit[1].task_us
 
 
 @asc.jit

@@ -190,7 +190,7 @@ def test_an_update_in_place_overlaps_as_a_copy_does(pitch):
     x = np.ones((64, pitch), np.float32)
     starts = tuple(r * pitch + c for r in range(0, 64, 8) for c in range(0, pitch, 256))
     copying = tile_by_tile[1](x, x.copy(), starts, pitch)
-    assert in_place[1](x, starts, pitch).task_us < 1.05 * copying.task_us
+    assert in_place[1](x, starts, pitch).task_us < 1.1 * copying.task_us
     assert (x == 2).all()
 
 

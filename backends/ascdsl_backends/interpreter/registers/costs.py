@@ -24,7 +24,7 @@ def code_of(forms: Forms, call: Call) -> RegisterCode:
         for at in firsts[kinds[firsts] == records.UNROLL]
         if at + 1 < len(trace)
     }
-    ops = []
+    ops: list[RegisterOp | None] = []
     for form, *place in trace[firsts].tolist():
         if table["strided"][form]:
             ops.append(_strided(forms, form, *place))
