@@ -1,11 +1,11 @@
-"""Strided copies, conversions and fills."""
+"""Strided copies, conversions, sums and fills."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ascdsl_backends.interpreter.execute import simd
-from ascdsl_backends.interpreter.execute.plan import CONVERT, COPY, TRANSPOSE, StepRecord
+from ascdsl_backends.interpreter.execute.plan import ADD, CONVERT, COPY, TRANSPOSE, StepRecord
 from ascdsl_backends.interpreter.native import elements, intrinsics as raw
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import BFLOAT16, FLOAT32, HALF
@@ -57,11 +57,42 @@ def _one_run(step: StepRecord, dst: int, src: int) -> None:
         simd.transpose_shorts(dst, step.dst_row_pitch, src, step.run)
     elif step.kind == CONVERT:
         _convert(step, dst, src)
+    elif step.kind == ADD:
+        _add(dst, src, step.run, step.dst_element)
     else:
         for word in range(step.run >> 3):
             raw.store64(dst + 8 * word, step.pattern)
         for byte in range(step.run & ~7, step.run):
             raw.store8(dst + byte, step.pattern >> 8 * (byte & 7))
+
+
+@inner
+def _add(dst: int, src: int, count: int, element: int) -> None:
+    if element == FLOAT32:
+        for at in range(0, 4 * count, 4):
+            total = raw.float_from_bits(raw.load32(dst + at))
+            total += raw.float_from_bits(raw.load32(src + at))
+            raw.store32(dst + at, raw.bits_of_float(total))
+    elif element in (HALF, BFLOAT16):
+        for at in range(0, 2 * count, 2):
+            total = _widened(raw.load16(dst + at), element) + _widened(
+                raw.load16(src + at), element
+            )
+            bits = raw.bits_of_half(total) if element == HALF else elements.bits_of_bfloat16(total)
+            raw.store16(dst + at, bits)
+    else:
+        size = abs(element) // 8
+        for at in range(0, size * count, size):
+            bits = elements.load(dst + at, size) + elements.load(src + at, size)
+            elements.store(dst + at, size, bits)
+
+
+@inlined
+def _widened(bits: int, element: int) -> np.float32:
+    wide: np.float32 = (
+        raw.half_from_bits(bits) if element == HALF else raw.float_from_bits(bits << 16)
+    )
+    return wide
 
 
 @inlined
@@ -71,6 +102,11 @@ def _convert(step: StepRecord, dst: int, src: int) -> None:
         done = step.run & -simd.LANES
         for first in range(0, done, simd.LANES):
             simd.narrow_to_halves(dst + 2 * first, src + 4 * first)
+    elif source == FLOAT32 and to == BFLOAT16 and not step.relu:
+        done = step.run
+        for index in range(done):  # without the branches below, this loop is vectorised
+            wide = raw.float_from_bits(raw.load32(src + 4 * index))
+            raw.store16(dst + 2 * index, elements.bits_of_bfloat16(wide))
     for index in range(done, step.run):
         if source == HALF:
             bits = raw.bits_of_float(raw.half_from_bits(raw.load16(src + 2 * index)))

@@ -12,12 +12,12 @@ from ascdsl_backends.interpreter.native.elements import element_code
 from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f32, i8, i32, i64
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
-from ascdsl_isa.instructions.definition.steps import Compute, Fill, Move, Multiply, Show
+from ascdsl_isa.instructions.definition.steps import Accumulate, Compute, Fill, Move, Multiply, Show
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL, round_up
 
-COPY, TRANSPOSE, CONVERT, FILL, MULTIPLY, CALLS, IN_PYTHON = range(7)
+COPY, TRANSPOSE, CONVERT, ADD, FILL, MULTIPLY, CALLS, IN_PYTHON = range(8)
 
 
 class Place(Record):
@@ -49,7 +49,7 @@ class StepRecord(Record):
     counts: Annotated[Array[i64], MAX_AXES + 1]
     dst_pitches: Annotated[Array[i64], MAX_AXES + 1]
     src_pitches: Annotated[Array[i64], MAX_AXES + 1]
-    run: i64  # bytes; for CONVERT, elements; for TRANSPOSE, the source's row pitch
+    run: i64  # bytes; for CONVERT and ADD, elements; for TRANSPOSE, the source's row pitch
     dst_row_pitch: i64  # for TRANSPOSE
     dst_element: i64
     src_element: i64
@@ -109,6 +109,9 @@ class StepTables:
                 case Multiply():
                     self.steps.append(**self._multiply(step))
                     nanoseconds += step.m * step.n * step.k / 32
+                case Compute(function=Accumulate(dtype=dtype)):
+                    self.steps.append(**_add(step.writes[0], step.reads[0], dtype))
+                    nanoseconds += step.writes[0].size / 4
                 case Compute() if calls := calls_of(step, entry.origin.values):
                     index = self.steps.append(**self._calls(calls))
                     self.calls[index], self.in_python[index] = calls, (step, entry)
@@ -208,6 +211,13 @@ def _move(step: Move) -> dict[str, Any]:
         "dst_element": element_code(dst.dtype),
         "src_element": element_code(src.dtype),
     }  # fmt: skip
+
+
+def _add(dst: Region, src: Region, dtype: DType) -> dict[str, Any]:
+    paired = zip(dst.axes, src.axes, strict=True)
+    axes, run = _fuse([(n, to, pitch) for (n, to), (_, pitch) in paired], dst.run, src.run)
+    fields = {"kind": ADD, "dst": _place(dst), "src": _place(src), "run": run // dtype.sizeof()}
+    return fields | {"dst_element": element_code(dtype)} | _loops(axes)
 
 
 def _square(axes: _Axes) -> _Axes:

@@ -21,6 +21,8 @@ from ascdsl_isa.machine.core import Unit
 _AIC = int(Unit.AIC)
 _STEPS_PER_TURN = 1 << 17
 STEPS_PER_ROUND = 1 << 23
+_SHORT_STRETCH = 256
+"""So few rows are not worth threads, and run quicker while their core's UB is in the cache."""
 
 
 class Thread(Record):
@@ -43,6 +45,7 @@ class Control(Record):
     max_while_trips: i64
     origin: i64  # the taint that stopped the launch
     taint_seen: bool
+    keeps_turn: bool  # a core may catch up at once, before the others have had their turns
 
 
 class Machine(NamedTuple):
@@ -200,6 +203,12 @@ def _take_turn(machine: Machine, order: Order, lookup: Lookup, index: int) -> in
                 status = Stop.UNDEFINED.value
                 break
             status = admission.access(order, lookup, index, registers[a], taints[a] != 0)
+            short = head.rows - head.caught_up < _SHORT_STRETCH
+            if status == NOT_YET and control.keeps_turn and short:
+                if catch_up(head):
+                    status = DONE
+                    continue
+                status = NEEDS_CATCHING_UP
             if status != DONE:
                 break
             registers[d], taints[d] = head.word, following if head.undefined else 0

@@ -21,12 +21,16 @@ from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError
+from ascdsl_isa.instructions.copy.atomics import SetAtomicAdd
 from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.uncached import ScalarAtomic
+from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Parameter, Program
 from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Type
 
 _OPERATIONS_WORTH_KEEPING = 20_000
+_ATOMIC = SetAtomicAdd, ScalarAtomic
 
 
 @functools.lru_cache(maxsize=32)
@@ -76,6 +80,7 @@ class ScalarUnits:
         self._round = BoundLoop(machine.bind_round)
         self.control = self.machine.control[0]
         settings = stream.launch.settings
+        self.control.keeps_turn = stream.launch.kind is KernelKind.VECTOR and not _order_shows(code)
         self.control.max_steps = min(settings.max_steps, INT_MAX)
         self.control.max_while_trips = min(settings.max_while_trips, INT_MAX)
 
@@ -156,6 +161,12 @@ class ScalarUnits:
     def _loops_around(self, pc: int) -> dict[int, str]:
         """The first operation and the counter of each, outermost first."""
         return {top: name for top, end, name in self.code.loops if top <= pc < end}
+
+
+def _order_shows(code: Code) -> bool:
+    """Whether results or times may depend on how the cores take turns, even without a race."""
+    atomic = any(issubclass(site.issue.instruction, _ATOMIC) for site in code.sites)
+    return bool(atomic or code.polls or code.reads_clock)
 
 
 def _word(parameter: Parameter, values: Mapping[str, object]) -> int:

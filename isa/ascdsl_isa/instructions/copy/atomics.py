@@ -13,7 +13,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.copy.rules import DmaTransfer
 from ascdsl_isa.instructions.definition.instruction import instruction, shared_operands
 from ascdsl_isa.instructions.definition.operands import constant
-from ascdsl_isa.instructions.definition.steps import Compute, Move, NDArray, Step
+from ascdsl_isa.instructions.definition.steps import Accumulate, Compute, Move, NDArray, Step
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
@@ -105,11 +105,12 @@ class GmStore(DmaTransfer):
         """The step as the atomic mode leaves it."""
         if not self.atomic:
             return step
+        operation, dtype = _COMBINE[self.atomic_op], _DTYPES[self.atomic_dtype]
         if isinstance(step, Move):
+            if operation is np.add and step.dst.dtype is step.src.dtype and not step.relu:
+                return Compute(Accumulate(dtype), step.writes, step.reads, atomic=True)
             step = Compute(functools.partial(_convert, step.relu), step.writes, step.reads)
-        combine = functools.partial(
-            _combine, _COMBINE[self.atomic_op], _DTYPES[self.atomic_dtype], step.function
-        )
+        combine = functools.partial(_combine, operation, dtype, step.function)
         return attrs.evolve(step, function=combine, atomic=True)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ascdsl_isa.instructions.definition.passes import Compiled
 from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.machine.dtypes import DType
 
 NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -91,6 +92,13 @@ class Multiply:
 
 
 @attrs.frozen
+class Accumulate:
+    """The function of a Compute step that adds its input to its output, in compiled code."""
+
+    dtype: DType
+
+
+@attrs.frozen
 class Compute:
     """Runs compiled formulas, or else `function(*outputs, *inputs, *values)` on numpy views.
 
@@ -98,7 +106,7 @@ class Compute:
     instruction's `value` operands. Floating-point warnings are off.
     """
 
-    function: Compiled | Callable[..., object]
+    function: Compiled | Accumulate | Callable[..., object]
     writes: tuple[Region, ...]
     reads: tuple[Region, ...] = ()
     defined: Callable[..., Sequence[NDArray]] | None = None
