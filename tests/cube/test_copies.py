@@ -265,6 +265,22 @@ def test_atomic_stores_of_many_cores_combine_without_a_race(target, mode, combin
     assert np.array_equal(plain, x)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, BF16, np.int32, np.int16, np.int8])
+def test_an_atomic_sum_rounds_and_wraps_as_numpy_does(dtype):
+    x, out = np.random.default_rng(2).integers(0, 256, (2, 8192), np.uint8).view(dtype)
+    with np.errstate(all="ignore"):
+        wanted = out + x
+
+    def body(gm, to):
+        ub = staged(gm, x.nbytes, position=UB)
+        asc.set_atomic_add(gm.dtype)
+        asc.data_copy(to, ub, len(x))
+        asc.set_atomic_none()
+
+    launch("dav-2201", body, x, out)
+    assert np.array_equal(out.astype(np.float64), wanted.astype(np.float64), equal_nan=True)
+
+
 def ub(count=64, address=0, dtype=asc.half):
     return asc.LocalTensor(dtype, UB, address, count)
 
