@@ -193,6 +193,43 @@ def scalar_branches(y, a, b, at, tmp):
         y.set_value(row, best)
 
 
+def _conditional(i, given, count=32):
+    return {"a": [i], "b" if given["a"][i] > 1.4 else "y": [i]} if i < count else None
+
+
+@case(_conditional, selects=True)
+def skipped_stores(y, a, b, at, tmp):
+    for i in range(16):
+        if a.get_value(i) > 1.4:
+            y.set_value(i, b.get_value(i))
+    for i in range(16, 32):
+        if a.get_value(i) <= 1.4:
+            continue
+        y.set_value(i, b.get_value(i))
+
+
+@case(lambda i, _: {"a": [i // 32], "y": [i]}, selects=True)
+def skipped_instructions(y, a, b, at, tmp):
+    for row in range(8):
+        if a.get_value(row) > 1.4:
+            asc.muls(y[32 * row :], y[32 * row :], 2, 32)
+
+
+@asc.jit
+def _store_some(y, a, b):
+    values, chosen = reg.RegTensor(asc.float32), reg.MaskReg()
+    every = reg.create_mask(asc.float32)
+    reg.load_align(values, a)
+    reg.compares(chosen, values, 1.4, every, asc.CMPMODE.GT)
+    reg.load_align(values, b)
+    reg.store_align(y, values, chosen)
+
+
+@case(lambda i, given: _conditional(i, given, 64), "dav-3510", True)
+def masked_by_data(y, a, b, at, tmp):
+    reg.vf_call(_store_some, y, a, b)
+
+
 @asc.jit
 def _scale_and_add(y, a, b, factor):
     left, right = reg.RegTensor(asc.float32), reg.RegTensor(asc.float32)

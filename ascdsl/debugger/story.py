@@ -24,7 +24,7 @@ class Story:
         self.value = element.values[0]
         self.steps: list[StoryStep] = trail.steps
         """Each has its instruction, location, launch, core, loops, results and operands."""
-        self.exact = trail.exact
+        self.exact = not trail.doubts
         """If this is false, `inputs` may hold more than has flowed in."""
         self._element, self._trail, self._launches, self._note = element, trail, launches, note
 
@@ -64,8 +64,9 @@ class Story:
 
     def _lines(self) -> Iterator[str]:
         yield described(self._element) + self._note
+        if not any(step.results for step in self.steps):
+            yield "  Nothing wrote this element." + " These reads decided that:" * bool(self.steps)
         if not self.steps:
-            yield "  Nothing wrote this element."
             return
         groups: dict[object, list[StoryStep]] = {}
         for step in self.steps:
@@ -81,11 +82,8 @@ class Story:
             yield f"Nothing wrote {subscript(each.name, each.indices)} in {each.space}."
         yield "Inputs:" if self._inputs else "No input element flowed in."
         yield from (f"  {described(each)}" for each in self._inputs.values())
-        if not self.exact:
-            yield (
-                "Some of these may not have flowed in. In C++, every earlier scalar read of a "
-                "core counts for its later instructions."
-            )
+        for doubt in sorted(self._trail.doubts):
+            yield f"Some of these may not have flowed in, because {doubt}."
 
     def _step_lines(self, step: StoryStep) -> Iterator[str]:
         place = step.location

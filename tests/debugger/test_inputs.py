@@ -21,7 +21,7 @@ def launch(case, given):
 def test_the_inputs_are_those_of_the_definition(name):
     case, given = CASES[name], arrays(0)
     replay, y = launch(case, given)
-    for index in (0, 1, 3, 7, 30, 62, 70, 126, 191, 255):
+    for index in (0, 1, 3, 7, 18, 21, 30, 62, 70, 126, 191, 255):
         if (needs := case.needs(index, given)) is not ...:
             expected = {key: {*map(int, each)} for key, each in (needs or {"y": [index]}).items()}
             story = replay.why(y, index)

@@ -9,6 +9,7 @@ registers    does the same for register code
 flow         what a step of any kind needs for given bits
 elements     bits as the elements of named tensors
 scalars      runs a Program's scalar code again, beside the rows that it issued
+skipped      the writes that a branch has skipped
 influence    which scalar reads decide each row
 launches     one recorded launch, with all of the above
 slicing      follows bits back through one launch

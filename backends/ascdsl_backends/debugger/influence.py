@@ -6,8 +6,10 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from ascdsl_backends.debugger.scalars import Jump, ScalarRun
+from ascdsl_backends.debugger.skipped import Speculation, branches_on_data
 from ascdsl_backends.debugger.timeline import Thread, Timeline
 from ascdsl_isa.instructions.definition.operands import Role
+from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.scalar import Element, Expr, Reg, Select, children
 from ascdsl_isa.program.traversal import (
@@ -26,6 +28,26 @@ class Influence(NamedTuple):
     values: tuple[Reads, ...]
     steering: Reads
     exact: bool = True
+
+
+class SkippedWrite(NamedTuple):
+    position: int
+    region: Region
+    start: int
+    reads: Reads
+    """What has decided to skip it."""
+
+
+def skipped_writes(
+    timeline: Timeline, program: ir.Program, numbers: Mapping[str, Any]
+) -> list[SkippedWrite]:
+    """Those of all threads, in the order of their positions."""
+    found: list[SkippedWrite] = []
+    for thread in timeline.threads if len(timeline.reads) and branches_on_data(program) else ():
+        tracker = _Skipping(timeline, thread, program, numbers)
+        tracker.run()
+        found += tracker.skipped
+    return sorted(found, key=lambda each: each.position)
 
 
 def rows_in(reads: Reads, seen: set[int]) -> Iterator[int]:
@@ -144,3 +166,43 @@ class _Tracker(ScalarRun):
                 chosen = expr.then if self.value(expr.condition) else expr.otherwise
                 return _join(self._of(expr.condition), self._of(chosen))
         return _join(*map(self._of, children(expr)))
+
+
+class _Skipping(_Tracker):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.skipped: list[SkippedWrite] = []
+        self._position = 0
+        self._latest: ir.Statement | None = None
+        self._jumping_branch: Reads = None
+
+    def passed(self, issue: ir.Issue, index: int) -> None:
+        super().passed(issue, index)
+        self._position = max(self._position, int(self.timeline.first_events[index + 1]))
+
+    def statement(self, statement: ir.Statement) -> Jump:
+        deciding = None
+        if isinstance(statement, ir.If) and not statement.site.frames[0].library:
+            deciding = self._of(statement.condition)
+            other = statement.otherwise if self.value(statement.condition) else statement.then
+            self._speculate(other, deciding)
+        elif not isinstance(statement, ir.If):
+            self._jumping_branch = None
+        jump = super().statement(statement)
+        if deciding is not None and jump:
+            self._jumping_branch = _join(self._jumping_branch, deciding)
+        self._latest = statement
+        return jump
+
+    def body(self, body: ir.Body) -> Jump:
+        """A jump out of a branch skips the rest of each body that it leaves."""
+        jump = super().body(body)
+        if jump and self._jumping_branch is not None:
+            at = next(at for at, each in enumerate(body) if each is self._latest)
+            self._speculate(body[at + 1 :], self._jumping_branch)
+        return jump
+
+    def _speculate(self, body: ir.Body, deciding: Reads) -> None:
+        if deciding is not None:
+            writes = Speculation(self.timeline, self.thread, self.held).writes(body)
+            self.skipped += [SkippedWrite(self._position, *each, deciding) for each in writes]

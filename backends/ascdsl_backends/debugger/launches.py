@@ -11,7 +11,7 @@ import numpy as np
 
 from ascdsl_backends.debugger.bits import GM_START, Bits, union
 from ascdsl_backends.debugger.elements import Layout, arguments_of
-from ascdsl_backends.debugger.influence import Influence, influences
+from ascdsl_backends.debugger.influence import Influence, SkippedWrite, influences, skipped_writes
 from ascdsl_backends.debugger.player import Player
 from ascdsl_backends.debugger.timeline import Event, Thread, Timeline
 from ascdsl_backends.interpreter.stream.tape import Tape
@@ -77,6 +77,11 @@ class RecordedLaunch:
     def _assertions(self) -> list[Assert]:
         body = self.marked.program.body if self.marked else ()
         return [each for each in walk(body) if isinstance(each, Assert)]
+
+    @functools.cached_property
+    def skipped_writes(self) -> list[SkippedWrite]:
+        code = self.code
+        return skipped_writes(self.timeline, code.program, code.numbers) if code else []
 
     def influence(self, event: Event) -> Influence | None:
         if not len(self.timeline.reads):

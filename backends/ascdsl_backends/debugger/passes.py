@@ -18,7 +18,7 @@ from ascdsl_backends.interpreter.formulas.calls import word_type
 from ascdsl_isa.instructions.definition.passes import Formula, Number, Table, Value
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.instructions.definition.vectors import Vector
+from ascdsl_isa.instructions.definition.vectors import BIT, Vector
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType, int64, uint8
 from ascdsl_isa.machine.granules import round_up
@@ -81,11 +81,16 @@ class Workspace:
         positions: list[int] = np.flatnonzero(words).tolist()
         return positions
 
+    def wanted(self, places: NDArray) -> NDArray:
+        return np.asarray(
+            self.demand.take(places, mode="clip") | self.open.take(places, mode="clip")
+        )
+
     def overwrite(self, places: NDArray) -> NDArray:
         """Going back over a write: returns what was demanded of it."""
-        demand = self.demand[places] | self.open[places]
+        demand = self.wanted(places)
         self.demand[places] = self.open[places] = 0
-        return np.asarray(demand)
+        return demand
 
     def need(self, places: NDArray, demand: NDArray) -> None:
         some = demand != 0
@@ -158,14 +163,19 @@ class Pass:
         for _, places, demand in (*taken, *self.needs(demands)):
             self._workspace.need(places, demand)
 
-    def demands(self) -> tuple[dict[Vector, NDArray], list[_Need]]:
-        """Takes the demand off its outputs. Returns that of each node, and what tables owe."""
+    def demands(self, masks_decide: bool = True) -> tuple[dict[Vector, NDArray], list[_Need]]:
+        """Takes the demand off its outputs. Returns that of each node, and what tables owe.
+
+        With `masks_decide`, a byte that stays needs the lane of the mask that has let it stay.
+        """
         demands: dict[Vector, NDArray] = {}
         workspace, graph = self._workspace, self._graph
         controls = [*(put.args[::2] for put in graph.puts), *((on,) for on, _ in graph.stores)]
         for (places, on, stored), deciding in list(zip(self.writes(), controls, strict=True))[::-1]:
             values = self.evaluation.values[stored]
             demand = np.zeros((len(values), values[0].nbytes), np.uint8)
+            if masks_decide and len(deciding) == 1 and deciding[0] is not None:
+                add_demand(demands, deciding[0], whole(workspace.wanted(places) * ~on, BIT))
             demand[:, : on.shape[1]][on] = _of_latest(places[on], workspace.overwrite(places[on]))
             if demand.any():
                 add_demand(demands, stored, lanes := demand.view(values.dtype))

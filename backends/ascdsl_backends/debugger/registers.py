@@ -50,6 +50,7 @@ class Ran(NamedTuple):
     tensor: Tensor | None
     form: _Form
     done: Pass
+    masked_by_data: bool
 
 
 class RegisterRun:
@@ -60,6 +61,8 @@ class RegisterRun:
         self._trace = calls.record()
         self._numbers = workspace.hold(np.ascontiguousarray(self._trace["number"]))
         self._known: dict[int, _Form] = {}
+        self._from_data: set[str | None] = set()
+        """The registers whose present contents depend on memory or on the call's values."""
 
     def instructions(self) -> Iterator[Ran]:
         """Yields each one as soon as it has run."""
@@ -85,7 +88,7 @@ class RegisterRun:
         """The results of an instruction that are needed, and the operands that they need."""
         workspace, done, form = self.workspace, ran.done, ran.form
         instruction, values = ran.statement.instruction, done.evaluation.values
-        demands, taken = done.demands()
+        demands, taken = done.demands(ran.masked_by_data)
         results = [
             _lanes(name, dtype, values[stored], demands[stored])
             for (name, dtype), (_, stored) in zip(form.outputs, form.graph.stores, strict=False)
@@ -152,9 +155,13 @@ class RegisterRun:
             own = self._numbers + 8 * index
             place = own if form.late is None else self.workspace.value(form.late)
             inputs[form.number] = np.arange(place, place + 8)[None]
-        return Ran(
-            statement, loops, tensor, form, Pass(self.workspace, form.graph, outputs, inputs)
-        )
+        masked_by_data = statement.registers[-1] in self._from_data
+        inherits = not self._from_data.isdisjoint(statement.registers)
+        loads = form.memory is not None or form.late is not None
+        note = self._from_data.update if inherits or loads else self._from_data.difference_update
+        note(instruction.outputs())
+        done = Pass(self.workspace, form.graph, outputs, inputs)
+        return Ran(statement, loops, tensor, form, done, masked_by_data)
 
     def _form(self, statement: Statement) -> _Form:
         instruction = statement.instruction

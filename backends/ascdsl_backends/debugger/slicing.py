@@ -11,7 +11,7 @@ import numpy as np
 from ascdsl_backends.debugger.bits import GM_START, NO_BITS, Bits, find, union
 from ascdsl_backends.debugger.elements import Elements, Layout, StoryStep, in_arguments, nonfinite
 from ascdsl_backends.debugger.flow import Flow, flow_of, flow_through, is_plain_copy
-from ascdsl_backends.debugger.influence import rows_in
+from ascdsl_backends.debugger.influence import Reads, rows_in
 from ascdsl_backends.debugger.launches import RecordedLaunch
 from ascdsl_backends.debugger.passes import Workspace
 from ascdsl_backends.debugger.registers import RegisterRun
@@ -33,7 +33,8 @@ class Slice:
     ) -> None:
         self.steps: list[StoryStep] = []
         """Newest first."""
-        self.exact = True
+        self.doubts: set[str] = set()
+        """Why it may hold more than has flowed in."""
         self.unwritten: list[Elements] = []
         """What was read on the chip before anything had written it."""
         self._launch, self._timeline = launch, launch.timeline
@@ -49,6 +50,7 @@ class Slice:
         self._listed: set[int] = set()
         self._changing = np.unique(self._timeline.lows // GM_START)
         self._follow(min(position, self._timeline.end))
+        self._note_unwritten()
         self.written = union(*self._written)
         """The bytes of GM that were found written."""
         left = self._pending[union(*self._read).holds(self._pending.addresses)]
@@ -56,11 +58,24 @@ class Slice:
         """The bits of GM that it needs from before the launch."""
 
     def _follow(self, position: int) -> None:
-        while (position := self._previous(position)) >= 0:
+        everything = () if self._only_nonfinite else self._launch.skipped_writes
+        skipped = [each for each in everything if each.position <= position]
+        while True:
+            previous = self._previous(position)
+            if skipped and skipped[-1].position > previous:
+                write = skipped.pop()
+                position = min(position, write.position)
+                if _inside(self._pending, write.region, write.start):
+                    self._need_reads(write.reads)
+                continue
+            if (position := previous) < 0:
+                break
             event, is_read = self._timeline.event(position), False
             while self._scalar_reads and -self._scalar_reads[0] == position:
                 is_read = heapq.heappop(self._scalar_reads) is not None
             self._go_back(event, is_read)
+
+    def _note_unwritten(self) -> None:
         blank = self._pending.within(0, GM_START)
         for bits, layout, space in reversed(self._on_chip if blank else ()):
             if found := bits[blank.holds(bits.addresses)]:
@@ -100,7 +115,7 @@ class Slice:
         else:
             start = self._timeline.start(event, step.reads[0])
             flow = Flow(NO_BITS, Bits.of(np.arange(start, start + step.reads[0].run)))
-        if not (flow.written or is_read):
+        if not (flow.written or flow.needed or flow.values or is_read):
             return
         self._launch.player.seek(event.position)
         sources = list(self._by_tensor(event, flow.needed, (*step.reads, *step.writes)))
@@ -117,6 +132,8 @@ class Slice:
         scalars = [event.values[position] for position in flow.values]
         self.steps += inner or [self._story_step(event, results, operands, scalars)]
         self._move_on(flow)
+        if not flow.exact:
+            self.doubts.add(f"{self.steps[-1].instruction} counts more than it uses")
         self._add_scalar_reads(event, flow)
 
     def _move_on(self, flow: Flow) -> None:
@@ -127,7 +144,6 @@ class Slice:
         self._from_before.append(needed[~changing])
         self._read.append(needed[changing & (needed.addresses >= GM_START)])
         self._written.append(flow.written[flow.written.addresses >= GM_START])
-        self.exact &= flow.exact
 
     def _add_scalar_reads(self, event: Event, flow: Flow) -> None:
         if (influence := self._launch.influence(event)) is None:
@@ -136,7 +152,11 @@ class Slice:
             sets = [influence.values[at] for at in flow.values if not np.isfinite(event.values[at])]
         else:
             sets = [influence.steering, *(influence.values[at] for at in flow.values)]
-        self.exact &= influence.exact
+        if not influence.exact:
+            self.doubts.add("in C++, a core's scalar reads count for all its later instructions")
+        self._need_reads(*sets)
+
+    def _need_reads(self, *sets: Reads) -> None:
         for index in (index for reads in sets for index in rows_in(reads, self._listed)):
             heapq.heappush(self._scalar_reads, -int(self._timeline.first_events[index]))
 
@@ -150,7 +170,7 @@ class Slice:
         call, steps = self._story_step(event, (), (), ()), []
         for ran in reversed(trace):
             results, operands = run.go_back(ran, _is_nonfinite if self._only_nonfinite else None)
-            if results:
+            if results or operands:
                 loops = {**call.loops, **ran.loops}
                 note = ", ".join([f"on {call.core}", *(f"{k} = {n}" for k, n in loops.items())])
                 issue = ran.statement.issue
@@ -170,9 +190,7 @@ class Slice:
         return StoryStep(mnemonic, *place, event.loops, results, operands, scalars)
 
     def _inside(self, event: Event, bits: Bits, region: Region) -> Bits:
-        start = self._timeline.start(event, region)
-        near = bits.within(*(start - region.start + end for end in region.hull))
-        return find(near, region, start)[0] if near and region.axes else near
+        return _inside(bits, region, self._timeline.start(event, region))
 
     def _by_tensor(
         self, event: Event, bits: Bits, regions: Iterable[Region]
@@ -215,6 +233,11 @@ class Slice:
         contents = self._launch.player.read(layout.bytes_of(layout.indices(bits.addresses)))
         types = ((each.tensor or each).dtype for each in (region, result))
         return bits[_is_nonfinite(contents, *types)]
+
+
+def _inside(bits: Bits, region: Region, start: int) -> Bits:
+    near = bits.within(*(start - region.start + end for end in region.hull))
+    return find(near, region, start)[0] if near and region.axes else near
 
 
 def _is_nonfinite(contents: NDArray, dtype: DType, result: DType) -> NDArray:

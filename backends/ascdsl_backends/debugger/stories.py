@@ -28,7 +28,7 @@ class Trail:
     steps: list[StoryStep] = attrs.Factory(list)
     inputs: list[Input] = attrs.Factory(list)
     unwritten: list[Elements] = attrs.Factory(list)
-    exact: bool = True
+    doubts: set[str] = attrs.Factory(set)
 
 
 def follow(
@@ -52,7 +52,7 @@ def follow(
         found = Slice(launch, seeds, start, only_nonfinite)
         trail.steps += found.steps
         trail.unwritten += found.unwritten
-        trail.exact &= found.exact
+        trail.doubts |= found.doubts
         settled = [each[found.written.holds(each.addresses)] for each in offered]
         unseen = unseen.without(
             found.written if launch is last else last.from_host(launch.to_host(settled[0]))
