@@ -30,7 +30,7 @@ class CppCores:
         self, child: Child, forms: CallSites, stream: InstructionStream, reads_clock: bool
     ) -> None:
         """Starts the kernel in the child, afresh if it was already running."""
-        self.reads_clock = reads_clock
+        self.reads_clock, self.counts_operations = reads_clock, False
         self._child, self._forms, self._stream = child, forms, stream
         if forms.spin_loops.may_observe:
             stream.log_writes()

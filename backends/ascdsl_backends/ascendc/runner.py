@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 
+import attrs
+
 from ascdsl_backends.ascendc import protocol, tiling
 from ascdsl_backends.ascendc.build import Builder
 from ascdsl_backends.ascendc.launches import Process, Request, running
@@ -14,7 +16,7 @@ from ascdsl_backends.ascendc.project import Project
 from ascdsl_backends.ascendc.toolchain import Toolchain
 from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.report import Report
-from ascdsl_backends.settings import Settings
+from ascdsl_backends.settings import Carried, Settings
 from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.machine.target import Target
@@ -43,6 +45,7 @@ def run_source(
     executable = builder.link(builder.read(), tiling.with_tiling_type)
     # The errors of launches that ran to their end, once for each kind and set of lines.
     findings: dict[Hashable, Diagnostic] = {}
+    settings = attrs.evolve(settings, carried=Carried())  # its launches share one L2
     sys.stdout.flush()
     with running(builder, executable, arguments) as process:
         try:

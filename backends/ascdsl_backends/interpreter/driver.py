@@ -40,6 +40,8 @@ class Producer(Protocol):
     """What issues a Stream: the scalar units running a Program, or a compiled C++ kernel."""
 
     reads_clock: bool
+    counts_operations: bool
+    """Whether its rows have their `scalar_work`."""
     overtakes_execution: bool
     """It may issue while the latest batch is being executed. Its scalar accesses then wait."""
 
@@ -113,7 +115,8 @@ def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> 
     launch, settings = stream.launch, stream.launch.settings
     launch.memory.buffers["borrowed"] = not settings.numerics
     checker = Checker(launch, stream.computes) if settings.check else None
-    clock = Clock(launch) if settings.timing or producer.reads_clock else None
+    timed = settings.timing or producer.reads_clock
+    clock = Clock(launch, producer.counts_operations) if timed else None
     faults: list[Diagnostic] = []
     with Consumers(stream, checker, clock) as consumers:
         try:

@@ -23,6 +23,7 @@ class LaunchRates:
 @attrs.frozen
 class ScalarRates:
     operation_cycles: Cost
+    operand_operations: int
     fetch_cycles: Cost
     fetch_growth: Cost
     issue_cycles: Cost

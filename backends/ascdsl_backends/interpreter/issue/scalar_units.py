@@ -60,7 +60,7 @@ class ScalarUnits:
         self.stream = stream
         if code.polls:
             stream.log_writes()
-        self.reads_clock = code.reads_clock
+        self.reads_clock, self.counts_operations = code.reads_clock, True
         self.runs_ahead = not (self.reads_clock or code.accesses_memory)
         self.overtakes_execution = not self.runs_ahead
         self.begun_at: int | None = None

@@ -44,8 +44,8 @@ def _plain(forms: Forms, form: int, unroll: int) -> RegisterOp | None:
             return RegisterOp(TRIP, 0, unroll=unroll)
         case records.UNROLL | records.LEAVE:
             return None
-    instruction = forms.statements[form].instruction
-    return RegisterOp(instruction.work_rate(), instruction.bits)
+    statement = forms.statements[form]
+    return RegisterOp(statement.rate, statement.instruction.bits) if statement.rate else None
 
 
 def _strided(
@@ -55,4 +55,4 @@ def _strided(
     blocks = statement.tensor(which, base, size, base + offset).region(
         BLOCK_BYTES, (8, stride * BLOCK_BYTES)
     )
-    return RegisterOp(statement.instruction.work_rate(), statement.instruction.bits, blocks)
+    return RegisterOp(statement.rate, statement.instruction.bits, blocks)

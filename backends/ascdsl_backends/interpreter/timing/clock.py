@@ -19,6 +19,7 @@ from ascdsl_backends.interpreter.timing.records import (
     Cost,
     Flight,
     Job,
+    LastCall,
     Node,
     Pipes,
     Server,
@@ -44,8 +45,8 @@ _FIRST_BIN_SHIFT = 4
 class Clock:
     """Takes a Stream batch by batch, and keeps the rows that it cannot time yet."""
 
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, counts_operations: bool = True) -> None:
+        self._launch, self._counts_operations = launch, counts_operations
         self._costs = costs = launch.catalog.derived(Costs)
         self._pipes = _new_pipes(launch, costs)
         self._carried = launch.settings.carried or Carried()
@@ -107,6 +108,7 @@ class Clock:
         catalog, pipes, head = self._launch.catalog, self._pipes, self._head
         costs = catalog.derived(Costs)
         jobs = head.live_jobs + len(batch.rows) + len(batch.edges) + 1
+        sites = len(costs.sites) * len(pipes.cores)
         self._tokens = grown(self._tokens, batch.tokens)
         self._shared = self._shared._replace(walks=costs.walks.array)
         self._pipes = pipes._replace(
@@ -116,7 +118,8 @@ class Clock:
             nodes=self._nodes_with_room(_NODES_PER_JOB * jobs),
             jobs=grown(pipes.jobs, jobs),
             tallies=grown(pipes.tallies, len(catalog.entries)),
-            fetched=grown(pipes.fetched, len(costs.sites) * len(pipes.cores)),
+            fetched=grown(pipes.fetched, sites),
+            last_calls=grown(pipes.last_calls, 0 if self._counts_operations else sites),
         )
 
     def _nodes_with_room(self, wanted: int) -> Array[Node]:
@@ -171,6 +174,7 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
         activity=zeros(np.float32, count, PIPES, records.ACTIVITY_BINS),
         tags=zeros(np.int64, count, scalar.cache_bytes // scalar.cache_line_bytes),
         fetched=zeros(np.bool_, 0),
+        last_calls=zeros(LastCall, 0),
     )
 
 

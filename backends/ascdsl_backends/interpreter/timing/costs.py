@@ -229,6 +229,7 @@ def _chip(target: Target) -> Array[Chip]:
     chip.append(
         depth=target.queue_depth,
         operation_cycles=on_grain(rates.scalar.operation_cycles),
+        operand_operations=rates.scalar.operand_operations,
         flag_cycles=on_grain(rates.scalar.flag_cycles),
         cross_core_flag_cycles=on_grain(rates.scalar.cross_core_flag_cycles),
         cache_line_bytes=rates.scalar.cache_line_bytes,

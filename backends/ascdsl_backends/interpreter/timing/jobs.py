@@ -15,6 +15,7 @@ from ascdsl_backends.interpreter.stream.records import (
 )
 from ascdsl_backends.interpreter.timing.banks import Banks
 from ascdsl_backends.interpreter.timing.counters import note_place
+from ascdsl_backends.interpreter.timing.operands import estimated_operations
 from ascdsl_backends.interpreter.timing.records import WORK, Chip, ClockHead, Job, Pipes, TimedLane
 from ascdsl_backends.interpreter.timing.vector_rows import place_vector_work
 from ascdsl_isa.machine.core import Pipe
@@ -61,6 +62,8 @@ def admit(
         job.op, job.core, job.serial, job.drains = row.op, row.core, row.serial, row.drains
         job.address, job.repeat, job.pitch = row.address, row.repeat, row.pitch
         job.time, job.cycles, job.chained = row.scalar_work, pipes.costs[row.op].cycles, False
+        if len(pipes.last_calls):
+            job.time = estimated_operations(pipes, row)
         note_place(pipes.tallies[row.op], row)
         if row.pipe == _V and pipes.costs[row.op].kind == WORK:
             place_vector_work(pipes, banks, row, job)

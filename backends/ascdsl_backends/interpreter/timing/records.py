@@ -61,6 +61,7 @@ class Chip(Record):
 
     depth: i64
     operation_cycles: f64
+    operand_operations: i64
     flag_cycles: f64
     cross_core_flag_cycles: f64
     cache_line_bytes: i64
@@ -208,6 +209,15 @@ class Span(Record):
     end: f64
 
 
+class LastCall(Record):
+    """What a core last issued at one site."""
+
+    made: bool
+    op: i32
+    address: i64
+    shifts: Shifts
+
+
 class Turn(Record):
     time: f64
     lane: i64
@@ -304,6 +314,8 @@ class Pipes(NamedTuple):
     """Per core, the lines in its scalar cache."""
     fetched: Array[bool]
     """By site and core: whether its instruction cache has that statement's code."""
+    last_calls: Array[LastCall]
+    """By site and core. It is empty if the rows count their own scalar work."""
 
 
 class Shared(NamedTuple):
