@@ -91,7 +91,9 @@ def times(report):
 @pytest.mark.parametrize(("sample", "target"), ROUND_TRIPS)
 def test_round_trip(sample, target, tmp_path, issued):
     chip = tmp_path / "free_scalar_arithmetic.toml"
-    chip.write_text(f'extends = "{target}"\n[rates.scalar]\noperation_cycles = 0\nfetch_cycles = 0\n')
+    chip.write_text(
+        f'extends = "{target}"\n[rates.scalar]\noperation_cycles = 0\nfetch_cycles = 0\n'
+    )
     launch = attrs.evolve(launch_of(sample, target), target=load_target(chip))
     source = tmp_path / "kernel.asc"
     source.write_text(emit_ascendc(launch.program, main=True), encoding="utf-8")
