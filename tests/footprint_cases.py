@@ -151,6 +151,9 @@ WRITTEN = [
     Case("v = get_value(gm + 6); set_value(u0 + 10, v)"),
     Case("v = read_gm_by_pass_dcache(gm + 8 as int32); "
          "write_gm_by_pass_dcache(gm + 76 as int32, v)"),
+    *(Case(f"v = atomic_{name}(gm + 8 as uint32, {given}); set_value(u0 as uint32, v)", loose="gm")
+      for name, given in [*((each, "scalar=77") for each in ("add", "max", "min", "exch")),
+                          ("cas", "scalar=77, expected=5")]),
     Case("v = get_reduce_repeat_sum_spr(spr + 32 as float32); set_value(u0 as float32, v)"),
     Case("v = get_gather_mask_remain_count(spr + 64 as int64); set_value(u0 as int64, v)"),
     Case("get_cmp_mask(u0 as uint8)"),
