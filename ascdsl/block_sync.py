@@ -179,6 +179,7 @@ class GroupBarrier:
     The workspace must start as zeros. The barrier also uses the last 1600 bytes of UB.
     """
 
+    @ascendc("GroupBarrier<pipe_mode>(group_workspace, arrive_size, wait_size)")
     @jit
     def __init__(
         self,
@@ -204,6 +205,7 @@ class GroupBarrier:
             for member in range(_MOST_MEMBERS):
                 _ones().set_value(member * _BLOCK_WORDS, 1)
 
+    @ascendc("Arrive(arrive_index)")
     @jit
     def arrive(self, arrive_index: Int) -> None:
         """Signals once this core's MTE3 pipe gets here. The previous round must have ended."""
@@ -214,6 +216,7 @@ class GroupBarrier:
             self._round += 1
             self._has_arrived = 1
 
+    @ascendc("Wait(wait_index)")
     @jit
     def wait(self, wait_index: Int) -> None:
         """Stalls the scalar unit until the whole group has arrived."""
@@ -223,6 +226,7 @@ class GroupBarrier:
             self._round += 1 - self._has_arrived
             self._has_arrived = 0
 
+    @ascendc("GetWorkspaceLen()")
     def get_workspace_len(self) -> Int:
         """The bytes of GM that the barrier uses."""
         return self._members() * _MEMBER_BYTES

@@ -129,9 +129,10 @@ def _public_class(name: str, base: str, constructor: Signature) -> Iterator[str]
     if not template:
         yield f"struct {name} : {_OWN}::{base} {{ using {_OWN}::{base}::{base}; }};"
         return
-    given = ", ".join(each.name for each in template)
+    given = ", ".join(each.name for each in constructor.parameters)
+    own = ", ".join(_argument(each) for each in constructor.parameters if not each.in_template)
     yield f"template <{', '.join(_template_parameter(each, '') for each in template)}>"
-    yield f"struct {name} : {_OWN}::{base} {{ {name}() : {_OWN}::{base}({given}) {{}} }};"
+    yield f"struct {name} : {_OWN}::{base} {{ {name}({own}) : {_OWN}::{base}({given}) {{}} }};"
 
 
 def _function(index: int, signature: Signature, name: str) -> Iterator[str]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from ascdsl.language.ascendc import ascendc
-from ascdsl.language.builder import at_exit, require, shared, suggested_name
-from ascdsl.language.core import HardEvent, PipeID, TPosition, init_soc_state, pipe_barrier
+from ascdsl.language.builder import at_exit, get_target, require, shared, suggested_name
+from ascdsl.language.core import HardEvent, LocalTensor, PipeID, TPosition, init_soc_state, pipe_barrier
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.buffer import TBuf
 from ascdsl.queues.queue import TQueBind
@@ -227,3 +227,18 @@ def get_tpipe_ptr() -> TPipe:
     """The kernel's pipe."""
     require(resources().alive, Kind.UNINITIALIZED, "there is no pipe; make an asc.TPipe() first")
     return shared(_ExistingPipe)
+
+
+@ascendc("PopStackBuffer<T=pop_local, pos>(&pop_local) -> True")
+def pop_stack_buffer(pop_local: LocalTensor, pos: TPosition = TPosition.VECCALC) -> None:
+    """Makes `pop_local` a view of all the memory at this position that the pipe has not handed out.
+
+    The memory stays free, and high-level calls without a `temp_buffer` also work in it.
+    """
+    get_tpipe_ptr()
+    space = checked_position(pos).space
+    used = resources().used[space]
+    free = get_target().sizes[space] - used
+    require(free > 0, Kind.BOUNDS, f"pop_stack_buffer: the pipe has handed out all of {space.name}")
+    rest = LocalTensor(pop_local.dtype, pos, used, free * 8 // pop_local.dtype.bits)
+    pop_local.view, pop_local.position = rest.view, pos

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ascdsl.adv import sizes, structs
+from ascdsl.language.ascendc import ascendc
 from ascdsl.lib.host.vector.arguments import (
     TensorShape,
     TmpSize,
@@ -217,6 +218,10 @@ def get_normalize_max_min_tmp_size(
     return TmpSize(2 * row_bytes * (1 + round_up(rows, 8)), smallest)
 
 
+@ascendc(
+    "GetLayerNormMaxMinTmpSize(src_shape, type_size, is_reuse_source, is_compute_rstd, "
+    "is_only_output, &most, &least) -> True"
+)
 def get_layer_norm_rstd_max_min_tmp_size(
     src_shape: TensorShape,
     type_size: int,
@@ -233,6 +238,10 @@ def get_layer_norm_rstd_max_min_tmp_size(
     return TmpSize(*(each + 4 * round_up(rows, 8) for each in last_step))
 
 
+@ascendc(
+    "GetLayerNormNDTilingInfo"
+    "(src_shape, stack_buffer_size, type_size, is_reuse_source, is_compute_rstd, &tiling)"
+)
 def get_layer_norm_rstd_nd_tiling_info(
     src_shape: TensorShape,
     stack_buffer_size: int,

@@ -13,7 +13,7 @@
 #include "ascdsl/saturation.h"
 #include "ascdsl/scalars.h"
 #include "ascdsl/queues.h"
-#include "ascdsl/layouts.h"
+#include "ascdsl/high_level.h"
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
 #include "ascdsl/generated_operators.h"

@@ -55,12 +55,25 @@ _SCRATCH: dict[str, tuple[DType, ...]] = {"shared_tmp_buffer": ()}
 
 
 class TransposeType(enum.IntEnum):
-    """What the extended transpose does."""
+    """The extended transpose does 0 and 10 to 12. The high-level one does the others."""
 
     TRANSPOSE_TYPE_NONE = 0
+    TRANSPOSE_NZ2ND_0213 = 1
+    TRANSPOSE_NZ2NZ_0213 = 2
+    TRANSPOSE_NZ2NZ_012_WITH_N = 3
+    TRANSPOSE_NZ2ND_012_WITH_N = 4
+    TRANSPOSE_NZ2ND_012_WITHOUT_N = 5
+    TRANSPOSE_NZ2NZ_012_WITHOUT_N = 6
+    TRANSPOSE_ND2ND_ONLY = 7
+    TRANSPOSE_ND_UB_GM = 8
+    TRANSPOSE_GRAD_ND_UB_GM = 9
     TRANSPOSE_ND2ND_B16 = 10
     TRANSPOSE_NCHW2NHWC = 11
     TRANSPOSE_NHWC2NCHW = 12
+    TRANSPOSE_ND2ND_021 = 13
+    TRANSPOSE_ND2ND_102 = 14
+    TRANSPOSE_ND2ND_210 = 15
+    TRANSPOSE_ND2NZ_WITH_INTLV = 16
 
 
 def _packed(tensor: Tensor, like: Region, index: int) -> Region:
@@ -173,6 +186,12 @@ class TransposeExt(TransposeParamsExt, Transpose):
         return self.square and super().in_place()
 
     def check(self, target: Target) -> None:
+        if self.transpose_type not in (0, 10, 11, 12):
+            raise Fault(
+                Kind.RANGE,
+                f"{self.mnemonic}: {self.transpose_type.name} belongs to the high-level call; use "
+                "asc.adv.transpose, with a ConfusionTransposeTiling",
+            )
         plane, dtype = self.h_size * self.w_size, self.src.dtype
         sizes = f"{self.mnemonic}: h_size is {self.h_size} and w_size is {self.w_size} for {dtype}"
         if self.square and (self.h_size, self.w_size, dtype.bits) != (_ROWS, _ROWS, 16):

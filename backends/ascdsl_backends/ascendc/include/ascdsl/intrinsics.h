@@ -39,6 +39,7 @@ struct AscendCUtils {
     static constexpr int32_t GetC0Count(int32_t elementBytes) { return DEFAULT_C0_SIZE / elementBytes; }
     static constexpr int32_t GetDefaultBlockNum() { return DEFAULT_BLK_NUM; }
     static int64_t GetRsvdCnt() { return GetGatherMaskRemainCount(); }
+    static void SetOverflow(uint64_t toInfinity) { SetCtrlSpr<48, 48>(toInfinity == 1); }
     static void ResetMask() { AscendC::ResetMask(); }
 
     template <class T = void>

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "register/tilingdata_base.h"
+#include "securec.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace ge {

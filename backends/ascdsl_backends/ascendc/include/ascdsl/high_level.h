@@ -1,6 +1,6 @@
-// The shapes that TransData takes.
-#ifndef ASCDSL_LAYOUTS_H
-#define ASCDSL_LAYOUTS_H
+// The high-level calls that take types, where the DSL's take values.
+#ifndef ASCDSL_HIGH_LEVEL_H
+#define ASCDSL_HIGH_LEVEL_H
 
 #include <array>
 #include <tuple>
@@ -8,6 +8,27 @@
 #include "ascdsl/generated_library.h"
 
 namespace AscendC {
+
+namespace Pattern::Reduce {
+struct AR : std::integral_constant<ReducePattern, ReducePattern::AR> {};
+struct RA : std::integral_constant<ReducePattern, ReducePattern::RA> {};
+}  // namespace Pattern::Reduce
+
+#define ASCDSL_OVER_PATTERN(Name)                                                       \
+    template <class T, class Axes, bool isReuseSource = false, class... Rest,           \
+              ReducePattern pattern = Axes::value>                                      \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Rest&... rest) \
+    {                                                                                   \
+        Name<T, pattern, isReuseSource>(dst, src, rest...);                             \
+    }
+
+ASCDSL_OVER_PATTERN(ReduceAll)
+ASCDSL_OVER_PATTERN(ReduceAny)
+ASCDSL_OVER_PATTERN(ReduceMax)
+ASCDSL_OVER_PATTERN(ReduceMean)
+ASCDSL_OVER_PATTERN(ReduceMin)
+ASCDSL_OVER_PATTERN(ReduceProd)
+ASCDSL_OVER_PATTERN(ReduceSum)
 
 template <class... Sizes>
 constexpr std::tuple<Sizes...> MakeShape(const Sizes&... sizes) { return {sizes...}; }
