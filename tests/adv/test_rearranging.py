@@ -4,6 +4,7 @@ import pytest
 import ascdsl as asc
 from adv_rig import UNTOUCHED, normal, out, run
 from ascdsl import adv
+from ascdsl.lib import host
 
 
 def numbered(shape, dtype):
@@ -77,3 +78,34 @@ def test_trans_data_there_and_back(target, name):
     run(body, blocked, again, x)
     assert np.array_equal(blocked, expected)
     assert np.array_equal(again, x)
+
+
+def in_nz(x):
+    """The last two axes, as columns that are 16 elements wide."""
+    return x.reshape(*x.shape[:-1], -1, 16).swapaxes(-2, -3)
+
+
+HEADS = np.arange(2 * 2 * 32 * 32, dtype=np.int16).reshape(2, 2, 32, 32)  # [B, N, S, H / N]
+TOKENS = HEADS.swapaxes(1, 2).reshape(2, 32, 64)
+MANY_HEADS, CUBOID = HEADS.reshape(1, 16, 16, 16), HEADS.ravel()[:240].reshape(3, 5, 16)
+TRANSPOSES = {
+    "NZ2ND_0213": (HEADS.shape, in_nz(HEADS), HEADS.swapaxes(1, 2)),
+    "NZ2NZ_0213": (MANY_HEADS.shape, in_nz(MANY_HEADS), in_nz(MANY_HEADS.swapaxes(1, 2))),
+    "NZ2NZ_012_WITH_N": (HEADS.shape, in_nz(TOKENS), in_nz(HEADS)),
+    "NZ2ND_012_WITH_N": (HEADS.shape, in_nz(TOKENS), HEADS),
+    "NZ2ND_012_WITHOUT_N": (HEADS.shape, in_nz(HEADS), TOKENS),
+    "NZ2NZ_012_WITHOUT_N": (HEADS.shape, in_nz(HEADS), in_nz(TOKENS)),
+    "ND2ND_ONLY": (TOKENS[0].shape, TOKENS[0], TOKENS[0].T),
+    "ND2ND_021": (CUBOID.shape, CUBOID, CUBOID.transpose(0, 2, 1)),
+    "ND2ND_102": (CUBOID.shape, CUBOID, CUBOID.transpose(1, 0, 2)),
+    "ND2ND_210": (CUBOID.shape, CUBOID, CUBOID.transpose(2, 1, 0)),
+}
+
+
+@pytest.mark.parametrize("name", TRANSPOSES)
+def test_transpose(name):
+    (shape, x, expected), kind = TRANSPOSES[name], asc.TransposeType[f"TRANSPOSE_{name}"]
+    tiling, y = adv.ConfusionTransposeTiling(), out(expected.shape, np.int16)
+    host.get_transpose_tiling_info(shape, 0, 2, kind, tiling)
+    run(lambda y, x: adv.transpose(y, x, kind, tiling), y, x.copy())
+    assert np.array_equal(y, expected)

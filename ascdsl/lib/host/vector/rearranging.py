@@ -85,7 +85,7 @@ def unpad_tiling_func(
 
 
 def get_transpose_max_min_tmp_size(
-    src_shape: TensorShape, type_size: int, transpose_type: TransposeType
+    src_shape: TensorShape, type_size: int, transpose_type: TransposeType | int
 ) -> TmpSize:
     kind, fractal = TransposeType(transpose_type).name, _FRACTAL**2 * type_size
     if kind.endswith("0213"):
@@ -97,7 +97,7 @@ def get_transpose_tiling_info(
     src_shape: TensorShape,
     stack_buffer_size: int,
     type_size: int,
-    transpose_type: TransposeType,
+    transpose_type: TransposeType | int,
     tiling: structs.ConfusionTransposeTiling,
 ) -> None:
     """The shape of a source in the NZ format is [B, N, S, H / N]."""

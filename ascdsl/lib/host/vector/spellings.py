@@ -19,7 +19,7 @@ def derive(package: Mapping[str, Any]) -> None:
 
 def _spelling(name: str, signature: inspect.Signature) -> str:
     result = signature.return_annotation
-    gives_one = name.endswith(("max_tmp_size", "min_tmp_size")) and "max_min" not in name
+    gives_one = name.endswith(("max_tmp_size", "min_tmp_size")) and "_max_min" not in name
     gives_two = result in ("TmpSize", "BufferFactors") and not gives_one
     parameters = [
         "&" * (each.name == "tiling" and not name.startswith("is_"))
