@@ -195,6 +195,7 @@ class GroupBarrier:
                 Kind.RANGE,
                 f"a group has {size} cores; give 1 to {_MOST_MEMBERS}",
             )
+        resources().kept_at_top = _MOST_MEMBERS * BLOCK_BYTES
         counters = GlobalTensor()
         counters.set_global_buffer(group_workspace.reinterpret_cast(core.int32))
         self._counters = counters

@@ -102,7 +102,7 @@ _QUANT_ARGUMENTS = (
 
 @ascendc(
     *(f"AscendQuant<T=src, reuse_source, config>{each}" for each in _QUANT_ARGUMENTS),
-    *(f"AscendQuant<dstT=dst, srcT=src, reuse_source>{each}" for each in _QUANT_ARGUMENTS),
+    *(f"AscendQuant<dstT, srcT, reuse_source>{each}" for each in _QUANT_ARGUMENTS),
 )
 def quant(
     dst: LocalTensor,
@@ -141,7 +141,7 @@ def quant(
     scaled(quantised(dst.dtype, wide), dst, src, [scale, offset], shape, "PER_CHANNEL", scratch)
 
 
-_DEQUANT = "AscendDequant<dstT=dst, scaleT, mode>"
+_DEQUANT = "AscendDequant<dstT=dst, scaleT=deq_scale, mode>"
 
 
 @ascendc(

@@ -286,8 +286,8 @@ _SORT = "Sort<T=dst, is_reuse_source, config>"
 
 
 @ascendc(
-    f"{_SORT}(dst, src, temp_buffer?, count)",
-    f"{_SORT}(dst, dst_index, src, temp_buffer?, count)",
+    f"{_SORT}(dst, src, temp_buffer?: LocalTensor<uint8_t>, count)",
+    f"{_SORT}(dst, dst_index, src, temp_buffer?: LocalTensor<uint8_t>, count)",
     "Sort<T=dst, U=dst_index, is_reuse_source, config>"
     "(dst, dst_index, src, src_index, temp_buffer?, count)",
 )

@@ -176,8 +176,10 @@ def _dtype(reader: Reader) -> DType | None:
     return list(DTYPES.values())[number] if number >= 0 else None
 
 
+@attrs.frozen
 class TensorPassing(Passing):
-    cpp, by_reference = "ascdsl::Tensor", True
+    cpp: str = "ascdsl::Tensor"
+    by_reference = True
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
         yield f"call.Add({text});"

@@ -37,6 +37,7 @@ _PARAMETER = re.compile(
 )
 _CPP_INTEGER = re.compile(r"u?int\d+_t")
 _HEADERS = {"ascdsl.lib.host": "host", "ascdsl.adv.matmul": "matmul"}
+_CPP_TENSOR = re.compile(r"LocalTensor<\w+>")
 NO_DEFAULT: Any = inspect.Parameter.empty
 _DTYPE, _TENSOR, _OBJECT = passing.DTypePassing(), passing.TensorPassing(), passing.ObjectPassing()
 
@@ -143,7 +144,7 @@ def _choices(python: Any, at: int, text: str, in_template: bool) -> list[Paramet
     elif output:
         kinds = [NumberPassing("int64_t", Type.INT, False)]
     elif in_template and (name[0].isupper() or name.endswith("T")):
-        kinds = [_DTYPE]
+        kinds, default = [_DTYPE], None if found["deduced"] else NO_DEFAULT
     else:
         raise ValueError(f"{python.__name__} has no parameter {name}")
     traits = bool(own), in_template, output, default, found["deduced"] == ""
@@ -159,6 +160,8 @@ def _evaluated(owner: Any, annotation: Any) -> Any:
 def _in_module(module: str, annotation: str) -> Any:
     if _CPP_INTEGER.fullmatch(annotation):
         return NumberPassing(annotation, Type.INT, False)
+    if _CPP_TENSOR.fullmatch(annotation):
+        return passing.TensorPassing(f"AscendC::{annotation}")
     return eval(annotation, vars(sys.modules[module]))
 
 

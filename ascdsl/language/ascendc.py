@@ -40,13 +40,14 @@ def ascendc(*spellings: str) -> Callable[[_Function], _Function]:
     | Written | Meaning |
     |---|---|
     | `name` | The parameter. Its C++ type follows from its annotation |
-    | `name: Type` | The same, with another annotation, or with a C++ integer type |
+    | `name: Type` | The same, with another annotation, or with a C++ integer or tensor type |
     | `name?` | There are overloads with and without it |
     | `name=` | It has the Python default in C++ too |
     | `name[length]` | A C array. `length` is a number, or the name of another parameter |
     | `&name` | The function changes it. If it is not a parameter, it receives the next result |
     | `<name>` | A template parameter. It is a constant, and has the Python default |
     | `<T=dst>` | A type that the function does not take, since a tensor shows it |
+    | `<T>` | The same, but a call must state it |
     | `_`, `_: type` | A number, or a value of this C++ type, that makes no difference |
     | `-> Type`, `-> True` | Another return annotation, or a constant result |
     | `constexpr Name(...)` | It only fills a struct from its arguments, which C++ does by itself |

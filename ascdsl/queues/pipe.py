@@ -6,7 +6,14 @@ from typing import Any, NoReturn
 
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, require, shared, suggested_name
-from ascdsl.language.core import HardEvent, LocalTensor, PipeID, TPosition, init_soc_state, pipe_barrier
+from ascdsl.language.core import (
+    HardEvent,
+    LocalTensor,
+    PipeID,
+    TPosition,
+    init_soc_state,
+    pipe_barrier,
+)
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.buffer import TBuf
 from ascdsl.queues.queue import TQueBind

@@ -26,6 +26,8 @@ class Resources:
         """Counts resets, each of which takes back all memory."""
         self.buffers: Any = 0
         self.used: dict[Space, Any] = dict.fromkeys(Space, 0)
+        self.kept_at_top: Any = 0
+        """The bytes at the end of UB that the scratch space of high-level calls must avoid."""
 
     def forget(self) -> None:
         self.events.release_all()

@@ -110,18 +110,23 @@ class Scratch:
         return [area.at(start, dtype) for start in starts[:-1]], rest
 
 
+def _top() -> Any:
+    state = pipe_state()
+    return get_target().sizes[Space.UB] - (state.kept_at_top if state else 0)
+
+
 def _free_bytes() -> tuple[Any, Any]:
     """How much of the top of UB is free, and how much of that to take without real need.
 
     Without a TPipe, the kernel may yet place a tensor anywhere below the toolkit's part.
     """
     target, state = get_target(), pipe_state()
-    top, reserved = target.sizes[Space.UB], target.reserved[Space.UB]
-    above_tensors = max(top - current().ub_end, 0) // BLOCK_BYTES * BLOCK_BYTES
+    top, reserved = _top(), target.reserved[Space.UB]
+    above_tensors = maximum(top - current().ub_end, 0) // BLOCK_BYTES * BLOCK_BYTES
     if state is None:
-        return above_tensors, min(above_tensors, reserved)
+        return above_tensors, minimum(above_tensors, reserved)
     free = saved(top - state.used[Space.UB], "free")
-    return free, minimum(free, max(above_tensors, reserved))
+    return free, minimum(free, maximum(above_tensors, reserved))
 
 
 def _require_room(call: str, needed: Int) -> None:
@@ -143,8 +148,7 @@ def _require_room(call: str, needed: Int) -> None:
 
 def _top_of_ub(size: Int) -> LocalTensor:
     """The tensor has no size, which tells the checker that a library may use the toolkit's part."""
-    address = get_target().sizes[Space.UB] - size
-    return _unrecorded(uint8, address, None, "scratch")
+    return _unrecorded(uint8, _top() - size, None, "scratch")
 
 
 def _unrecorded(dtype: DType, address: Int, count: Int | None, name: str) -> LocalTensor:

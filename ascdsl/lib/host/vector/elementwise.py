@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ascdsl.adv import sizes
+from ascdsl.language.ascendc import ascendc
 from ascdsl.lib.host.platform import PlatformAscendC
 from ascdsl.lib.host.vector.arguments import (
     BufferFactors,
@@ -212,7 +213,9 @@ get_sigmoid_max_min_tmp_size = _sizes("Sigmoid")
 get_sign_max_min_tmp_size = _sizes("Sign")
 get_sin_max_min_tmp_size = _sizes("Sin")
 get_sinh_max_min_tmp_size = _sizes("Sinh")
-get_swiglu_max_min_tmp_size = _sizes("SwiGLU")
+get_swiglu_max_min_tmp_size = ascendc(
+    "GetSwiGLUMaxMinTmpSize(src_shape, type_size, &most, &least, is_reuse_source) -> True"
+)(_sizes("SwiGLU"))
 get_tan_max_min_tmp_size = _sizes("Tan")
 get_tanh_max_min_tmp_size = _sizes("Tanh")
 get_trunc_max_min_tmp_size = _sizes("Trunc")

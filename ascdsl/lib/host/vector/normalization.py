@@ -47,6 +47,7 @@ def _check_rows(pitch: int, width: int, type_size: int) -> None:
         )
 
 
+@ascendc("GetRmsNormMaxMinTmpSize(src_shape, type_size, &most, &least, is_basic_block=) -> True")
 def get_rmsnorm_max_min_tmp_size(
     src_shape: TensorShape, type_size: int, is_basic_block: bool = False
 ) -> TmpSize:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ascdsl.adv import sizes, structs
+from ascdsl.language.ascendc import ascendc
 from ascdsl.lib.host.vector.arguments import (
     TensorShape,
     TmpSize,
@@ -104,6 +105,10 @@ def is_basic_block_in_softmax(tiling: structs.SoftmaxTiling, type_size: int = 2)
     return bool(whole and 8 * per_block(type_size) <= width < 2048)
 
 
+@ascendc(
+    "GetSoftMaxFlashV3MaxMinTmpSize"
+    "(src_shape, type_size1, type_size2, &most, &least, is_update, is_basic_block=) -> True"
+)
 def get_softmax_flash_v3_max_min_tmp_size(
     src_shape: TensorShape,
     type_size1: int,
