@@ -58,12 +58,17 @@ class ScheduleType(enum.IntEnum):
 
 
 class MatmulPolicy(enum.IntEnum):
-    """The triangular policies leave out the tiles below the diagonal, or those above it."""
+    """The triangular policies leave out the tiles below the diagonal, or those above it.
+
+    SplitM gives each vector core of a block half of a tile's rows.
+    """
 
     MatmulPolicy = 0
     TrianUpperMatmulPolicy = 1
     TrianLowerMatmulPolicy = 2
     NBuffer33MatmulPolicy = 3
+    SplitMMatmulPolicy = 4
+    MatmulWithScalePolicy = 5
 
 
 class BatchMode(enum.IntEnum):

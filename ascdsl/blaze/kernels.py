@@ -9,11 +9,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ascdsl.adv.matmul.block import BlockMatmul
+from ascdsl.adv.matmul.companions import SCALE_PAIR, MxBlockMatmul
 from ascdsl.adv.matmul.feed import Matrix
 from ascdsl.adv.matmul.formats import Format
 from ascdsl.blaze.epilogues import WIDEST, Epilogue, Finisher, Input, Sums
 from ascdsl.blaze.grid import share
-from ascdsl.blaze.mx import AS_BYTES, SCALE_K, MxBlockMatmul
+from ascdsl.blaze.mx import AS_BYTES, SCALE_K
 from ascdsl.blaze.schedulers import Policy
 from ascdsl.blaze.tiling_data import TilingData
 from ascdsl.blaze.walks import Tile, Visit, walk, walk_batch, walk_groups
@@ -97,7 +98,9 @@ class _Product:
         if arrays.a_scale is None:
             self._engine, self._k = BlockMatmul(form.a_dtype, form.b_dtype, block), tiling.k
         else:
-            self._engine = MxBlockMatmul(form.a_dtype, form.b_dtype, block, tiling.scale_k_l1)
+            self._engine = MxBlockMatmul(
+                form.a_dtype, form.b_dtype, block, tiling.scale_k_l1, AS_BYTES
+            )
             self._k = tiling.k // (8 // form.a_dtype.bits)
             self._gm |= {name: self._gm[name].reinterpret_cast(AS_BYTES) for name in "ab"}
         self._handed: Any = 0
@@ -125,7 +128,9 @@ class _Product:
         if isinstance(engine, MxBlockMatmul):
             pitch = self._tiling.k // SCALE_K
             of_b = gm["b_scale"][(matrix * n + tile.column) * pitch]
-            engine.use_scales(gm["a_scale"][tile.row * pitch], of_b, self._tiling.k)
+            scales = gm["a_scale"][tile.row * pitch], of_b
+            left, right = (Matrix(each.reinterpret_cast(SCALE_PAIR), pitch // 2) for each in scales)
+            engine.begin(left, right, self._tiling.k)
         bias = None if gm["bias"] is None else gm["bias"][tile.column]
         engine.multiply(
             a.at(tile.row, first), b.at(first, tile.column), tile.m, tile.n, depth, bias

@@ -31,14 +31,15 @@ from ascdsl_backends.locks import lock_that_delays_fork
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions import synchronisation
 from ascdsl_isa.instructions.scalar_unit import Declare
+from ascdsl_isa.instructions.synchronisation import SetFlag, WaitFlag
 from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import binding
-from ascdsl_isa.program.ir import Body, Inlined, Parameter, Program, Ref, issues, walk
+from ascdsl_isa.program.ir import Body, If, Inlined, Parameter, Program, Ref, bodies, issues, walk
 from ascdsl_isa.program.rewriting import names_in
-from ascdsl_isa.program.scalar import Array, Reg, Type
-from ascdsl_isa.program.traversal import expressions, storage_in
+from ascdsl_isa.program.scalar import Array, Reg, Special, Type
+from ascdsl_isa.program.traversal import expressions, storage_in, with_bodies
 from ascdsl_isa.program.verify import verify
 
 NewParameter = Callable[[str, Type, DType | None], Scalar]
@@ -123,6 +124,7 @@ def lower_kernel(
         except Exception as error:
             raise located(error, activation) from None
     kind = kind or _kind_of(body, target)
+    body = _without_cube_flags(body) if kind is KernelKind.VECTOR else body
     program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
     if MARKING.get():  # it will not be launched
         return program, flow.monitor.reads
@@ -162,6 +164,20 @@ def _lower(
             raise located(error, context.calls[-1]) from None
         context.calls.pop()
         context.exit_hooks[:] = [each for each in context.exit_hooks if each[1] is not hook]
+
+
+def _without_cube_flags(body: Body) -> Body:
+    """A TPipe sets flags on cube cores before it is known whether the kernel has any."""
+    kept = []
+    for statement in body:
+        if isinstance(statement, If) and statement.condition is Special.IS_AIC:
+            flags = (SetFlag, WaitFlag)
+            only_flags = all(getattr(e, "instruction", None) in flags for e in statement.then)
+            if only_flags and not statement.otherwise:
+                continue
+        inner = [_without_cube_flags(each) for each in bodies(statement)]
+        kept.append(with_bodies(statement, inner) if inner else statement)
+    return tuple(kept)
 
 
 def _kind_of(body: Body, target: Target) -> KernelKind:

@@ -17,7 +17,7 @@ from ascdsl.language.core import (
 from ascdsl.language.scalars import Int, describe, integer, saved
 from ascdsl.queues.buffer import TBuf
 from ascdsl.queues.queue import TQueBind
-from ascdsl.queues.resources import MAX_BUFFERS, BufferSpace, resources, whole_blocks
+from ascdsl.queues.resources import MATMUL_FLAGS, MAX_BUFFERS, BufferSpace, resources, whole_blocks
 from ascdsl.queues.routes import checked_position
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -136,7 +136,8 @@ class TBufPool(_Owner):
 class TPipe(_Owner):
     """Hands out a core's buffers from address 0 up, and its event ids.
 
-    When the kernel ends, it waits for the flags that freed buffers have left raised.
+    When the kernel ends, it waits for the flags that freed buffers have left raised. On a
+    cube core of dav-2201 it keeps M_MTE1 ids 0 to 2 set, as the vendor's pipe does for its Matmul.
     """
 
     @ascendc("TPipe()")
@@ -151,6 +152,10 @@ class TPipe(_Owner):
         self.destroy()
         resources().forget()
         resources().alive = True
+        if get_target().arch == 2201:
+            for _ in range(MATMUL_FLAGS):
+                resources().events.take(HardEvent.M_MTE1)
+            resources().prime()
 
     @ascendc("Reset()")
     def reset(self) -> None:
@@ -173,6 +178,7 @@ class TPipe(_Owner):
     def _destroy(self, waits_for_pipes: bool) -> None:
         if resources().alive:
             resources().events.reclaim_all()
+            resources().unprime()
             if waits_for_pipes:
                 pipe_barrier(PipeID.PIPE_ALL)
             resources().forget()
@@ -213,7 +219,11 @@ class TPipe(_Owner):
             f"{taker.name} makes {state.buffers} buffers, and a pipe holds {MAX_BUFFERS}; call "
             "init_buffer outside loops, or reset the pipe",
         )
-        address: Int = state.take(taker.position.space, size, taker.name)
+        address: Int
+        if taker.position is TPosition.TSCM:
+            address = state.take_tscm(size, taker.name)
+        else:
+            address = state.take(taker.position.space, size, taker.name)
         return address
 
 

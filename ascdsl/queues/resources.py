@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ascdsl.language.ascendc import ascendc
-from ascdsl.language.builder import get_target, require, shared
-from ascdsl.language.core import LocalTensor, TPosition, ceildiv
+from ascdsl.language.builder import get_target, require, shared, when
+from ascdsl.language.context import current
+from ascdsl.language.core import (
+    HardEvent,
+    LocalTensor,
+    TPosition,
+    ascend_is_aic,
+    ceildiv,
+    get_sub_block_idx,
+    get_sub_block_num,
+    set_flag,
+    wait_flag,
+)
 from ascdsl.language.scalars import Int, describe, integer, saved, select
 from ascdsl.queues.events import Events, place
+from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
 
 MAX_BUFFERS = 64
+MATMUL_FLAGS = 3
+"""On a cube core of dav-2201, a pipe takes and sets so many ids of M_MTE1."""
 
 
 class Resources:
@@ -25,6 +40,10 @@ class Resources:
         self.life: Any = 0
         """Counts resets, each of which takes back all memory."""
         self.buffers: Any = 0
+        self.tscm_used: Any = 0
+        """TSCM buffers lie at the top of L1."""
+        self.primed: Any = False
+        """Whether the flags that the pipe keeps for a Matmul are set."""
         self.used: dict[Space, Any] = dict.fromkeys(Space, 0)
         self.kept_at_top: Any = 0
         """The bytes at the end of UB that the scratch space of high-level calls must avoid."""
@@ -32,17 +51,45 @@ class Resources:
     def forget(self) -> None:
         self.events.release_all()
         self.life += 1
-        self.buffers = 0
+        self.buffers = self.tscm_used = 0
         for space in Space:
             self.used[space] = 0
+
+    def prime(self) -> None:
+        self._on_matmul_flags(set_flag)
+        self.primed = True
+
+    @jit
+    def unprime(self) -> None:
+        if self.primed:
+            self._on_matmul_flags(wait_flag)
+            self.primed = False
+
+    def _on_matmul_flags(self, action: Callable[[HardEvent, Int], None]) -> None:
+        with when(ascend_is_aic()):
+            for event_id in range(MATMUL_FLAGS):
+                action(HardEvent.M_MTE1, event_id)
+
+    def take_tscm(self, size: Int, name: str) -> Any:
+        """Each vector core of a block gets bytes of its own."""
+        room, cores = get_target().sizes[Space.L1], get_sub_block_num()
+        self.tscm_used = saved(self.tscm_used + cores * size, "tscm_used")
+        require(
+            self.used[Space.L1] + self.tscm_used <= room,
+            Kind.BOUNDS,
+            f"with {name}, the buffers in L1 need {self.used[Space.L1] + self.tscm_used} bytes, "
+            f"and there are {room}; use smaller or fewer buffers",
+        )
+        return room - self.tscm_used + get_sub_block_idx() * size
 
     def take(self, space: Space, size: Int, name: str) -> Any:
         """The address of the next `size` bytes."""
         target, address = get_target(), self.used[space]
+        room = target.sizes[space] - (self.tscm_used if space is Space.L1 else 0)
         require(
-            address + size <= target.sizes[space],
+            address + size <= room,
             Kind.BOUNDS,
-            f"{name} needs {size} bytes of {space.name}, but only {target.sizes[space] - address} "
+            f"{name} needs {size} bytes of {space.name}, but only {room - address} "
             f"of its {target.sizes[space]} on {target.name} are free; use smaller or fewer buffers",
         )
         self.used[space] = saved(address + size, f"{space.name.lower()}_used")
@@ -51,6 +98,11 @@ class Resources:
 
 def resources() -> Resources:
     return shared(Resources)
+
+
+def has_pipe() -> bool:
+    """Whether the kernel has made a TPipe so far."""
+    return Resources in current().shared
 
 
 def whole_blocks(length: Int, name: str) -> Any:

@@ -11,7 +11,7 @@ from ascdsl.language.scalars import Bool, Int, ceildiv, describe
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType, int8
 from ascdsl_isa.machine.granules import FRACTAL
 
 
@@ -97,7 +97,7 @@ def load_window(dst: LocalTensor, window: Window, k_in_rows: Bool) -> None:
             _load_2d(dst, window)
     elif not k_in_rows:
         (_load_3d if dst.space is Space.L0A else _load_whole_columns)(dst, window)
-    elif dst.dtype.bits == 8:
+    elif dst.dtype.bits <= 8:
         _load_squares(dst, window)
     else:
         _load_3d_transposed(dst, window)
@@ -134,6 +134,9 @@ def _load_whole_columns(dst: LocalTensor, window: Window) -> None:
 
 def _load_3d(dst: LocalTensor, window: Window) -> None:
     matrix, height, lines, first, depth = window
+    if dst.dtype.bits == 4:
+        dst, matrix = dst.reinterpret_cast(int8), matrix.reinterpret_cast(int8)
+        first, depth = first // 2, ceildiv(depth, 2)
     columns = round_up(depth, dst.dtype.c0)
     params = cube.LoadData3DParamsV2(
         l1_w=height, channel_size=columns, k_extension=columns, m_extension=lines
@@ -156,13 +159,14 @@ def _load_3d_transposed(dst: LocalTensor, window: Window) -> None:
 
 @jit
 def _load_squares(dst: LocalTensor, window: Window) -> None:
-    """Each load fills one column of fractals, two of which come from each square."""
+    """Each load fills one column of fractals, two or four of which come from each square."""
     matrix, height, lines, first, depth = window
     side = square(dst.dtype)
     columns = ceildiv(depth, side)
     down, across = (columns, 1) if dst.space is Space.L0A else (1, lines // FRACTAL)
+    gap = side // FRACTAL * down - 1
     for column in range(columns):
         params = cube.LoadData2dTransposeParams(
-            first // side + column, lines // side, height // side, 2 * down - 1, down - 1
+            first // side + column, lines // side, height // side, gap, down - 1
         )
         cube.load_data_with_transpose(dst[column * across * FRACTAL * side], matrix, params)

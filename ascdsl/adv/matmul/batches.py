@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ascdsl.adv.enums import LayoutMode
 from ascdsl.adv.tiling import TCubeTiling
-from ascdsl.language.scalars import Int
+from ascdsl.language.scalars import Int, select
 
 
 class BatchLayout(NamedTuple):
@@ -37,3 +37,8 @@ class BatchLayout(NamedTuple):
         if self.mode == LayoutMode.BSNGD:
             return (index // self.heads * self.s * self.heads + index % self.heads) * self.d
         return index * (self.d if self.mode == LayoutMode.SBNGD else plain)
+
+    def place(self, first: Int, index: Int, stride: Int, plain: Int) -> Any:
+        """The same within a batch that starts at matrix `first`. A stride of 0 means the usual."""
+        usual = self.start(first + index, plain)
+        return select(stride != 0, self.start(first, plain) + index * stride, usual)

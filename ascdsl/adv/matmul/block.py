@@ -21,6 +21,7 @@ from ascdsl.language.core import (
     wait_flag,
 )
 from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, select
+from ascdsl.queues.resources import has_pipe, resources
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -68,6 +69,8 @@ class BlockMatmul:
         self._bias_in_table = Ring(HardEvent.MTE1_M, first_id=2)
         self._scales = Ring(HardEvent.MTE2_FIX)
         self._count: Any = 0
+        self._borrowed: Any = False
+        """Whether it has taken over the flags that a TPipe keeps set."""
         self._unstored: Any = False
         """Whether L0C holds a tile that the next `multiply` replaces, or adds to."""
         self._m: Any = 0
@@ -85,24 +88,29 @@ class BlockMatmul:
         *,
         accumulate: Bool = False,
         final: Bool = True,
+        into: LocalTensor | None = None,
     ) -> None:
         """Leaves `a[:m, :k] @ b[:k, :n] + bias[:n]` in L0C. m and n are at most the base's.
 
         With `accumulate`, it adds to the previous product, which must not have been `final`.
+        `into` is the kernel's own place in L0C, and the kernel then stores the result itself.
         """
         tiling, b = self.tiling, b.flipped
         self._m, self._n = m, n
+        if has_pipe() and resources().primed:
+            resources().unprime()
+            self._borrowed = True
         if not self._unstored:
             self._count += 1
-            if not self._unit_flag:
+            if into is None and not self._unit_flag:
                 self._tiles.acquire(tiling.l0c_buffers)
-        self._unstored = True
+        self._unstored = into is None
         if bias is not None:
             self._load_bias(bias)
-        sums = self._sums()
+        sums = self._sums() if into is None else into
         a_size = tiling.step_size(tiling.base_m, self._dtype)
         b_size = tiling.step_size(tiling.base_n, self._dtype)
-        a_start = tiling.l1_start // self._dtype.sizeof()
+        a_start = tiling.l1_start // BLOCK_BYTES * self._dtype.c0
         b_start = a_start + a_size * tiling.a_steps * tiling.a_buffers
         a_packet, b_packet = tiling.a_steps * tiling.base_k, tiling.b_steps * tiling.base_k
         fetches_a, fetches_b = a.tensor.space is Space.GM, b.tensor.space is Space.GM
@@ -153,10 +161,12 @@ class BlockMatmul:
         scale: Int | None = None,
         scales: GlobalTensor | None = None,
         sub_block: Int = 0,
+        split_rows: bool = False,
     ) -> None:
         """Writes the tile in the dtype of `dst`, to GM or to a vector core's UB.
 
-        `scale` is Fixpipe's 64-bit quantisation word, and `scales` holds one for each column.
+        `scale` is Fixpipe's 64-bit quantisation word, and `scales` holds one for each column. With
+        `split_rows`, each vector core gets half of the rows.
         """
         scaled, per_column = scale is not None, scales is not None
         mode = conversion(
@@ -168,6 +178,8 @@ class BlockMatmul:
                 Kind.TYPE, f"products of {self._dtype} cannot become {dst.dtype} {how} a scale"
             )
         layout, params = self._placement(dst, stored, sub_block)
+        if split_rows:
+            params.dual_dst_ctl, params.m_size = 1, round_up(self._m, 2)
         params.src_stride = round_up(self._m, square(self._dtype))
         params.quant_pre, params.relu_en = mode, relu
         params.deq_scalar = 0 if scale is None else scale
@@ -201,8 +213,10 @@ class BlockMatmul:
             if self._unit_flag:
                 set_flag(HardEvent.FIX_M, 0)
                 wait_flag(HardEvent.FIX_M, 0)
+            if has_pipe() and self._borrowed and resources().alive:
+                resources().prime()
             self.forget()
-            self._count = 0
+            self._count, self._borrowed = 0, False
 
     def _mmad(
         self,
@@ -240,7 +254,7 @@ class BlockMatmul:
     def _params(self, depth: Int, last: Bool, a_transposed: Bool) -> cube.MmadParams:
         # Mmad has no strides, so m and n must imply the packing. An m of 1 would mean GEMV.
         m, n = maximum(self._m, 2), self._n
-        if self._dtype.bits == 8:
+        if self._dtype.bits <= 8:
             m, n = round_up(m, square(self._dtype)), round_up(n, square(self._dtype))
         unit_flag = select(last, _HAND_OVER, _KEEP) if self._unit_flag else 0
         params = cube.MmadParams(m, n, depth, unit_flag, cmatrix_init_val=False)

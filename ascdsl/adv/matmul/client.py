@@ -7,16 +7,17 @@ from typing import Any, NoReturn
 from ascdsl.adv.enums import CubeFormat, LayoutMode, MatmulPolicy, ScheduleType
 from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types, refuse
 from ascdsl.adv.matmul.delivery import Delivery, Destination, OnCubeCore, ThroughMailbox
+from ascdsl.adv.matmul.feed import tensor_at
 from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub
-from ascdsl.adv.matmul.product import Product
+from ascdsl.adv.matmul.product import Product, require_dtype
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
-from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at, tile_count, tile_origin
+from ascdsl.adv.matmul.worker import Option, Request, Worker, tile_count, tile_origin
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, requested_kind, require
-from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor
-from ascdsl.language.scalars import Bool, Int, Scalar, expression, minimum, saved
+from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, ascend_is_aic
+from ascdsl.language.scalars import Bool, Int, Scalar, ceildiv, expression, minimum, saved
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up
+from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
@@ -27,8 +28,6 @@ _UNMODELLED_CALLS = (
     "async_get_tensor_c",
     "get_batch_tensor_c",
     "get_offset_c",
-    "iterate_n_batch",
-    "set_sparse_index",
     "wait_get_tensor_c",
 )
 
@@ -61,6 +60,14 @@ class Matmul(Product):
             c.space is Space.UB and cube_reaches_ub() and requested_kind() is not KernelKind.CUBE
         )
         self.worker = Worker(self._types, self._bias.dtype, self._config, self._policy, to_ub)
+        if self.worker.splits_rows and not (to_ub and self.worker.shared):
+            raise Fault(
+                Kind.TYPE,
+                "SplitMMatmulPolicy needs two vector cores of dav-3510, ib_share on A and B, and "
+                "C in UB",
+            )
+        partial = self._config.is_partial_output and self.worker.companion
+        refuse(bool(partial), "is_partial_output with scales or indices", "turn it off")
         self._delivery = Delivery(self.worker)
         self._taken: Any = False
         self._batches: tuple[Any, Any] = (1, 1)
@@ -85,23 +92,43 @@ class Matmul(Product):
     def _end_with_the_kernel(self) -> None:
         at_exit(self.worker.close)
 
-    @ascendc("Iterate<sync>(en_partial_sum=) -> Bool")
+    @ascendc(
+        "Iterate<sync>(en_partial_sum=) -> Bool",
+        "Iterate<sync, T=local_c_matrix>(en_partial_sum, local_c_matrix) -> Bool",
+    )
     def iterate(
-        self, en_partial_sum: Bool = False, sync: bool = True, local_c_matrix: None = None
+        self,
+        en_partial_sum: Bool = False,
+        sync: bool = True,
+        local_c_matrix: LocalTensor | None = None,
     ) -> Iteration:
         """Moves to the next base_m x base_n tile, and tells whether there is one.
 
         Write `while matmul.iterate():`, or `with matmul.iterate() as count:`, which is a loop too.
         With `en_partial_sum`, the product is added to the previous tile, which is still in L0C.
+        If C lies at CO1, the tile goes to `local_c_matrix`, and the kernel stores it itself.
         """
-        refuse(local_c_matrix is not None, "local_c_matrix", "take tiles with get_tensor_c")
+        self._check_l0c(local_c_matrix)
         refuse(self._policy in _TRIANGULAR, "iterate with a triangular policy", "use iterate_all")
         outer = self._config.schedule_type == ScheduleType.OUTER_PRODUCT
         refuse(outer, "iterate with OUTER_PRODUCT", "use iterate_all")
         if not self.on_cube_core:
             what = "en_partial_sum on a vector core"
             refuse(en_partial_sum, what, "use a MatmulImpl, or add in GM with en_atomic=1")
-        return Iteration(self, en_partial_sum)
+        return Iteration(self, en_partial_sum, local_c_matrix)
+
+    def _check_l0c(self, tensor: LocalTensor | None) -> None:
+        c = self.worker.c_type
+        if tensor is None and c.space is not Space.L0C:
+            return
+        in_l0c = isinstance(tensor, LocalTensor) and tensor.space is c.space is Space.L0C
+        if not (tensor is not None and in_l0c and self.on_cube_core):
+            raise Fault(
+                Kind.TYPE,
+                "local_c_matrix is a tensor at CO1, for a Matmul on a cube core whose C lies at "
+                "CO1; such a Matmul needs one in each iterate",
+            )
+        require_dtype(tensor, c.dtype, "C")
 
     @ascendc("GetTensorC<sync>(tensor, en_atomic=, en_sequential_write=) -> None")
     @jit
@@ -129,6 +156,8 @@ class Matmul(Product):
         self._taken = True
         dst = self._tile_in_workspace() if tensor is None else tensor
         dense = tensor is None or en_sequential_write
+        if self.worker.splits_rows:
+            require(dense, Kind.TYPE, "with SplitMMatmulPolicy, turn on en_sequential_write")
         row, column, request = self._tile_request()
         pitch = self._dense_pitch(request.m, request.n) if dense else self._pitch(dst)
         start = 0 if dense else self.worker.c_format(pitch).offset(row, column)
@@ -175,6 +204,35 @@ class Matmul(Product):
         else:
             self._iterate_batch(tensor, *args, **kwargs)
 
+    @ascendc(
+        "IterateNBatch<sync, wait_iterate_batch>(batch_loop, batch_a, batch_b, "
+        "en_sequential_write, matrix_stride_a=, matrix_stride_b=, matrix_stride_c=, "
+        "en_partial_sum=, en_atomic=)"
+    )
+    @jit
+    def iterate_n_batch(
+        self,
+        batch_loop: Int,
+        batch_a: Int,
+        batch_b: Int,
+        en_sequential_write: Bool,
+        matrix_stride_a: Int = 0,
+        matrix_stride_b: Int = 0,
+        matrix_stride_c: Int = 0,
+        en_partial_sum: Bool = False,
+        en_atomic: Int = 0,
+        sync: bool = True,
+        wait_iterate_batch: Bool = False,
+    ) -> None:
+        """Multiplies `batch_loop` consecutive batches. C is the room that `set_workspace` gave."""
+        require(
+            self._config.is_n_batch, Kind.TYPE, "iterate_n_batch needs is_n_batch in the config"
+        )
+        batch = batch_a, batch_b, en_sequential_write, matrix_stride_a, matrix_stride_b
+        rest = matrix_stride_c, en_partial_sum, en_atomic, sync
+        for number in range(batch_loop):
+            self._iterate_batch(self._workspace("iterate_n_batch"), *batch, *rest, number=number)
+
     wait_iterate_batch = wait_iterate_all
 
     @ascendc("SetWorkspace(addr: GlobalAddress)")
@@ -209,24 +267,41 @@ class Matmul(Product):
         raise AttributeError(f"a Matmul has no {name!r}", name=name, obj=self)
 
     @jit
-    def _advance(self, partial_sum: Bool = False) -> None:
+    def _advance(self, partial_sum: Bool = False, into: LocalTensor | None = None) -> None:
         require(self._k > 0, Kind.UNINITIALIZED, "this Matmul has no tiling; call init(tiling)")
-        tiles = tile_count(self._m, self._n, self._tiling)
-        refuse(partial_sum and tiles > 1, "en_partial_sum of several tiles", "make the share one")
+        tiles = tile_count(self._m, self._n, self._tiling) * self._parts()
+        several = into is None and partial_sum and tiles > 1
+        refuse(several, "en_partial_sum of several tiles", "make the share one")
         self._tile += 1
         self._taken = False
         if self._tile == tiles:
             self._tile = -1
+        elif into is not None:
+            request = self._tile_request()[2]
+            padded = round_up(request.m, square(self._a.dtype)) != round_up(request.m, FRACTAL)
+            refuse(padded, f"a tile of {request.m} rows at CO1", "use a multiple of 64")
+            if ascend_is_aic():
+                self.worker.multiply(request, self._placed_tiling(), partial_sum, True, into)
         elif self.on_cube_core:
             self._delivery.begin_tile(self._tile_request()[2], self._placed_tiling(), partial_sum)
 
     def _tile_request(self) -> tuple[Any, Any, Request]:
         tiling, n_first = self._tiling, self._options[Option.N_FIRST]
-        row, column = tile_origin(self._tile, self._m, self._n, tiling, n_first)
+        tile, part_of_k = self._tile, None
+        if self._config.is_partial_output:
+            refuse(self._options[Option.BIAS], "a bias with is_partial_output", "add it later")
+            tile, first = tile // self._parts(), tile % self._parts() * tiling.base_k
+            part_of_k = first, minimum(tiling.base_k, self._k - first)
+        row, column = tile_origin(tile, self._m, self._n, tiling, n_first)
         row, column = saved(row, "row"), saved(column, "column")
         m = saved(minimum(tiling.base_m, self._m - row), "m")
         n = saved(minimum(tiling.base_n, self._n - column), "n")
-        return row, column, self._request(row, column, m, n, fresh=self._tile == 0)
+        fresh = self._tile == 0
+        return row, column, self._request(row, column, m, n, fresh=fresh, part_of_k=part_of_k)
+
+    def _parts(self) -> Any:
+        """How many results `iterate` gives for one tile."""
+        return ceildiv(self._k, self._tiling.base_k) if self._config.is_partial_output else 1
 
     @ascendc("TakeTile<sync>(en_atomic)")
     def _take_tile(self, en_atomic: Int, sync: bool) -> Int:
@@ -235,14 +310,18 @@ class Matmul(Product):
         offset: Int = tile.address - self._tiles_at
         return offset
 
-    def _tile_in_workspace(self) -> GlobalTensor:
+    def _workspace(self, call: str) -> GlobalTensor:
         require(
             self._tiles_at != 0,
             Kind.UNINITIALIZED,
-            "get_tensor_c has no tensor, so it needs a workspace; call set_workspace first",
+            f"{call} has no tensor, so it needs a workspace; call set_workspace first",
         )
-        tiles = tensor_at(self._tiles_at, self.worker.c_type.dtype, "workspace")
-        return tiles[self._tile * self._tiling.base_m * self._tiling.base_n]
+        return tensor_at(self._tiles_at, self.worker.c_type.dtype, "workspace")
+
+    def _tile_in_workspace(self) -> GlobalTensor:
+        return self._workspace("get_tensor_c")[
+            self._tile * self._tiling.base_m * self._tiling.base_n
+        ]
 
     def _dense_pitch(self, m: Int, n: Int) -> Any:
         """The pitch of a matrix C of this size."""
@@ -270,6 +349,8 @@ class Matmul(Product):
         skip: Bool = False,
     ) -> None:
         tiling = self._tiling
+        by_tiles = self._config.is_partial_output or self.worker.splits_rows
+        refuse(by_tiles, "a whole share with is_partial_output or SplitM", "use iterate")
         several_tiles = dense and tile_count(self._m, self._n, tiling) > 1
         refuse(several_tiles, "en_sequential_write of several tiles at once", "turn it off")
         if self._policy in _TRIANGULAR:
@@ -316,7 +397,9 @@ class Matmul(Product):
         en_atomic: Int = 0,
         sync: bool = True,
         wait_iterate_batch: Bool = False,
+        number: Int = 0,
     ) -> None:
+        """`number` batches come before this one."""
         refuse(en_partial_sum, "en_partial_sum", "add the products in GM with en_atomic=1")
         refuse(matrix_stride_c, "matrix_stride_c, which is reserved,", "leave it at 0")
         several_tiles = en_sequential_write and tile_count(self._m, self._n, self._tiling) > 1
@@ -337,12 +420,12 @@ class Matmul(Product):
         lines, _, distance = self.worker.c_format(self._pitch(tensor)).runs(rows, columns)
         for index in range(count):
             a_index, b_index = index * batch_a // count, index * batch_b // count
-            a_start = a_index * matrix_stride_a if matrix_stride_a else left.start(a_index, a_size)
-            b_start = b_index * matrix_stride_b if matrix_stride_b else right.start(b_index, b_size)
+            a_start = left.place(number * batch_a, a_index, matrix_stride_a, a_size)
+            b_start = right.place(number * batch_b, b_index, matrix_stride_b, b_size)
             c_start = index * lines * distance
             if tensor.space is Space.GM:
-                c_start = result.start(index, lines * distance)
-            bias_start = index * self._org_n if self._config.is_bias_batch else 0
+                c_start = result.start(number * count + index, lines * distance)
+            bias_start = (number * count + index * self._config.is_bias_batch) * self._org_n
             batch = (a_start, b_start, bias_start)
             self._whole_share(tensor, c_start, en_atomic, sync, batch)
 
@@ -370,11 +453,11 @@ class MatmulImpl(Matmul):
 class Iteration(Scalar):
     """Whether there is a next tile. In a `with` statement it loops over the remaining tiles."""
 
-    __slots__ = ("_matmul",)
+    __slots__ = ("_into", "_matmul")
 
-    def __init__(self, matmul: Matmul, partial_sum: Bool) -> None:
-        self._matmul = matmul
-        matmul._advance(partial_sum)
+    def __init__(self, matmul: Matmul, partial_sum: Bool, into: LocalTensor | None) -> None:
+        self._matmul, self._into = matmul, into
+        matmul._advance(partial_sum, into)
         super().__init__(expression(self.__repeat__()))
 
     def __repeat__(self) -> Any:
@@ -384,4 +467,4 @@ class Iteration(Scalar):
         return self._matmul._tile
 
     def __exit__(self, *exception: object) -> None:
-        self._matmul._advance()
+        self._matmul._advance(into=self._into)

@@ -23,7 +23,7 @@ from ascdsl.language.core import TPosition
 from ascdsl.language.scalars import describe, select
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.dtypes import DType, int4, int8
 from ascdsl_isa.machine.target import Target
 
 _SMALL_BATCHES = BatchMode.BATCH_LESS_THAN_L1
@@ -44,6 +44,10 @@ class MatmulType:
     ib_share: bool = False
     src_position: TPosition = TPosition.GM
     """Where an operand in L1 came from. It makes no difference here."""
+    has_scales: bool = False
+    """A and B have MX scales, which `set_tensor_scale_a` and `set_tensor_scale_b` give."""
+    is_sparse: bool = False
+    """B holds two of every four weights, and `set_sparse_index` gives their places."""
 
     @property
     def space(self) -> Space:
@@ -65,6 +69,7 @@ _FORMATS = {
     "C": {
         Space.GM: (*_INPUT_FORMATS, CubeFormat.ND_ALIGN),
         Space.UB: (CubeFormat.ND, CubeFormat.NZ, CubeFormat.ND_ALIGN),
+        Space.L0C: (CubeFormat.NZ,),
     },
     "the bias": dict.fromkeys((Space.GM, Space.UB), (CubeFormat.ND, CubeFormat.ND_ALIGN)),
 }
@@ -97,7 +102,27 @@ def check_types(
                 f"{role} has the {kind.format.name} format, but in {kind.space.name}{layout} a "
                 f"Matmul on {target.name} takes {' or '.join(each.name for each in formats)}",
             )
-    check_dtypes(a.dtype, b.dtype, c.dtype, bias.dtype if bias else None, target)
+    check_dtypes(a.dtype, b.dtype, c.dtype, bias.dtype if bias else None, target, a.has_scales)
+    refuse(a.dtype is int4 and a.is_trans, "a transposed A of int4", "store it as M x K")
+    if a.has_scales or b.has_scales or b.is_sparse:
+        _check_companions(a, b, target)
+
+
+def without_scales(l1_bytes: int, a: MatmulType) -> int:
+    """What is sure to be left for the operands once their MX scales have room."""
+    return l1_bytes * 8 // 9 if a.has_scales else l1_bytes
+
+
+def _check_companions(a: MatmulType, b: MatmulType, target: Target) -> None:
+    what = "a sparse B" if b.is_sparse else "MX scales"
+    needs = {"A and B in GM or UB": Space.L1 not in (a.space, b.space), "no batch": not a.layout}
+    if b.is_sparse:
+        plain = b.dtype is int8 and b.is_trans and b.format == CubeFormat.ND
+        needs |= {"dav-2201": target.arch == 2201, "B as a transposed ND matrix of int8": plain}
+    else:
+        needs |= {"dav-3510": target.arch == 3510, "them on A and B": a.has_scales == b.has_scales}
+    for need in (each for each in needs if not needs[each]):
+        raise Fault(Kind.TYPE, f"a Matmul with {what} needs {need}")
 
 
 @attrs.frozen(kw_only=True)
@@ -106,7 +131,8 @@ class MatmulConfig:
 
     `en_unit_flag` lets Fixpipe start before Mmad has finished. `is_bias_batch` gives each matrix
     of a batch its own bias. `is_enable_channel_split` gives a float32 Nz result columns of 8
-    elements. `enable_relu` replaces negative results with 0. Fields that would change a result
+    elements. `enable_relu` replaces negative results with 0. With `is_partial_output`, `iterate`
+    gives the product of each base_k by itself. Fields that would change a result
     in a way that is not modelled are refused.
     """
 
@@ -171,10 +197,8 @@ class MatmulConfig:
 
 
 _UNMODELLED = (
-    "is_n_batch",
     "has_anti_quant_offset",
     "intra_block_part_sum",
-    "is_partial_output",
     "batch_out_mode",
 )
 

@@ -11,7 +11,7 @@ from ascdsl.adv.matmul.worker import Option, Request, Worker
 from ascdsl.language import copy
 from ascdsl.language.builder import require
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, ascend_is_aic
-from ascdsl.language.scalars import Bool, Int, describe, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, describe, select
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import round_up
@@ -58,7 +58,8 @@ class Delivery:
             Kind.RANGE,
             f"en_atomic is {request.atomic}; use 0, or in GM 1 to add, 2 for max or 3 for min",
         )
-        end = start + self.worker.c_format(request.c_pitch).extent(request.m, request.n)
+        rows = ceildiv(request.m, 2) if self.worker.splits_rows else request.m
+        end = start + self.worker.c_format(request.c_pitch).extent(rows, request.n)
         require_reach(tensor.get_size(), end, tensor.name)
         self._carry(request._replace(c=tensor[start].address), tiling, tensor[start], begun, sync)
 
@@ -144,8 +145,10 @@ class ThroughMailbox(Delivery):
         self._mailbox.wait()
 
     def _check_ub(self, tensor: Destination) -> None:
-        if self.worker.shared:
-            raise Fault(Kind.TYPE, "with ib_share on A and B, only results in GM are modelled")
+        if self.worker.shared and not self.worker.splits_rows:
+            raise Fault(
+                Kind.TYPE, "with ib_share on A and B, a result in UB needs SplitMMatmulPolicy"
+            )
         super()._check_ub(tensor)
 
     @jit
@@ -165,6 +168,8 @@ class ThroughMailbox(Delivery):
         stored = self.worker.c_format(request.c_pitch)
         count, length, distance = stored.runs(request.m, request.n)
         direct = self.worker.writes_ub and distance % dtype.c0 == 0
+        if self.worker.splits_rows:
+            require(direct, Kind.ALIGNMENT, "with SplitMMatmulPolicy, use ND_ALIGN or NZ for C")
         staging = mailbox.staging(dtype, select(direct, 0, stored.extent(request.m, request.n)))
         request = request._replace(
             c=select(direct, request.c, staging.address),

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from ascdsl.adv.matmul.formats import Format
 from ascdsl.adv.matmul.ring import Ring
 from ascdsl.language import copy
-from ascdsl.language.core import HardEvent, LocalTensor, TPosition
+from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
+from ascdsl.language.views import byte_offset
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import Window, load_part, load_window, round_up, square
 from ascdsl_isa.machine import dtypes
@@ -17,6 +18,12 @@ from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL
 
 _MAX_PITCH = 65535
+
+
+def tensor_at(address: Int, dtype: DType, name: str) -> GlobalTensor:
+    tensor = GlobalTensor(name=name)
+    tensor.set_global_buffer(GlobalAddress(address, dtype))
+    return tensor
 
 
 class Matrix(NamedTuple):
@@ -69,7 +76,7 @@ class Feed:
         if self._origins[slot] != origin or self._shapes[slot] != shape:
             self._origins[slot], self._shapes[slot] = origin, shape
             bring = _copy_fractals if matrix.nz else _copy_as_nz
-            bring(self._l1[start], matrix, rows, columns, self._height)
+            bring(*_in_bytes(self._l1[start], matrix, rows, columns), self._height)
         self.ring.hand_over()
 
     @jit
@@ -79,6 +86,15 @@ class Feed:
         load_window(
             dst, Window(self._l1[self._start], self._height, lines, first, depth), transposed
         )
+
+
+def _in_bytes(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int) -> tuple[Any, ...]:
+    """A copy moves 4-bit elements in pairs."""
+    if (dtype := matrix.tensor.dtype).bits > 4:
+        return dst, matrix, rows, columns
+    pitch = matrix.pitch if matrix.nz else byte_offset(matrix.pitch, dtype, "a stored row")
+    pairs = matrix._replace(tensor=matrix.tensor.reinterpret_cast(dtypes.int8), pitch=pitch)
+    return dst.reinterpret_cast(dtypes.int8), pairs, rows, ceildiv(columns, 2)
 
 
 def load_from_l1(dst: LocalTensor, matrix: Matrix, lines: Int, first: Int, depth: Int) -> None:

@@ -7,7 +7,9 @@ from ascdsl.adv.matmul.client import MatmulImpl
 from ascdsl.adv.matmul.config import MatmulType
 from ascdsl.adv.matmul.delivery import Destination
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
+from ascdsl.language import copy
 from ascdsl.language.ascendc import ascendc
+from ascdsl.language.core import GlobalTensor, LocalTensor
 from ascdsl.language.scalars import Bool, Int
 
 
@@ -47,3 +49,18 @@ class CubeMatmul(MatmulImpl):
         stride_c: Int = 0,
     ) -> None:
         self.iterate_batch(tensor, partial_sum, atomic, sequential, stride_a, stride_b, stride_c)
+
+
+@ascendc("ascdsl::library::CopyCountToL1(dst, src, count)")
+def _copy_count(dst: LocalTensor, src: GlobalTensor | LocalTensor, count: Int) -> None:
+    copy.data_copy(dst, src, count)
+
+
+@ascendc("ascdsl::library::CopyBurstsToL1(dst, src, fields[4])")
+def _copy_bursts(dst: LocalTensor, src: GlobalTensor | LocalTensor, fields: list[Int]) -> None:
+    copy.data_copy(dst, src, copy.DataCopyParams(*fields))
+
+
+@ascendc("ascdsl::library::CopyAsNzToL1(dst, src, fields[8])")
+def _copy_as_nz(dst: LocalTensor, src: GlobalTensor | LocalTensor, fields: list[Int]) -> None:
+    copy.data_copy(dst, src, copy.Nd2NzParams(*fields))

@@ -12,8 +12,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ascdsl.adv.matmul.feed import tensor_at
 from ascdsl.adv.matmul.shapes import BlockTiling
-from ascdsl.adv.matmul.worker import Option, Request, Worker, tensor_at
+from ascdsl.adv.matmul.tscm import COPY, carry_out_copy
+from ascdsl.adv.matmul.worker import Option, Request, Worker
 from ascdsl.language import copy, core
 from ascdsl.language.builder import get_target, requested_kind, require
 from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, PipeID
@@ -46,6 +48,9 @@ _BODY = (
     {"scale": 64},
     {"base_m": 16, "base_n": 16, "base_k": 16, "a_buffers": 2, "b_buffers": 2, "l0_buffers": 2},
     {"a_steps": 16, "b_steps": 16, "l0c_buffers": 2, "l1_start": 24},
+    {"a_companion": 64},
+    {"b_companion": 64},
+    {"a_companion_pitch": 32, "b_companion_pitch": 32},
 )
 """What changes from tile to tile shares a cache line with the first word."""
 _DONE = -1
@@ -128,8 +133,9 @@ class Mailbox:
         """Copies an operand from UB to where the cube core can read it."""
         self.wait()
         resources().events.order(HardEvent.V_MTE3)
-        params = copy.DataCopyExtParams(1, tensor.get_size() * tensor.dtype.sizeof())
-        copy.data_copy_pad(tensor_at(address, tensor.dtype, "workspace"), tensor, params)
+        params = copy.DataCopyExtParams(1, tensor.dtype.bytes(tensor.get_size()))
+        given = tensor.reinterpret_cast(dtypes.uint8)
+        copy.data_copy_pad(tensor_at(address, dtypes.uint8, "workspace"), given, params)
 
     @jit
     def ask(self, number: int, request: Request, tiling: BlockTiling, after_stores: Bool) -> None:
@@ -205,8 +211,9 @@ def serve(workspace: GlobalAddress, workers: Sequence[Worker]) -> None:
         arrived = (arrived + 1) % cores if shared else arrived
         if not (shared and arrived):
             asker = 0 if shared else sub_block
-            _carry_out(heads[asker], words, asker, workers)
-            for each in range(asker, cores if shared else asker + 1):
+            askers = cores if shared else 1
+            _carry_out(heads[asker], words, asker, askers, workers)
+            for each in range(asker, asker + askers):
                 _answer(each)
     for worker in workers:
         worker.close()
@@ -236,6 +243,10 @@ def _receive(slot: GlobalTensor, head: Int, words: Any, start: Int) -> None:
             words[start + index] = slot.get_value(1 + index)
 
 
+def reads_l1(workers: Sequence[Worker]) -> bool:
+    return any(worker.reads_l1 for worker in workers)
+
+
 def _is_shared(head: Int, workers: Sequence[Worker]) -> Any:
     """Whether it waits until both vector cores have asked, and then runs once."""
     number, shared = _unpacked(_HEAD, head)["number"], False
@@ -254,11 +265,15 @@ def _message(head: Int, words: Any, sub_block: Int) -> tuple[Any, Request, Block
 
 
 @jit
-def _carry_out(head: Int, words: Any, sub_block: Int, workers: Sequence[Worker]) -> None:
+def _carry_out(
+    head: Int, words: Any, sub_block: Int, askers: Int, workers: Sequence[Worker]
+) -> None:
     number, request, tiling = _message(head, words, sub_block)
     if cube_reaches_ub() and request.has(Option.TO_UB):
-        flag_id = _UB_FREE + sub_block * CROSS_CORE_IDS
-        core.cross_core_wait_flag(flag_id, _TO_ONE, PipeID.PIPE_FIX)
+        for each in range(sub_block, sub_block + askers):
+            core.cross_core_wait_flag(_UB_FREE + each * CROSS_CORE_IDS, _TO_ONE, PipeID.PIPE_FIX)
+    if reads_l1(workers) and number == COPY:
+        carry_out_copy(request)
     for index, worker in enumerate(workers, start=1):
         if number == index:
             for other in workers:

@@ -6,7 +6,8 @@ from typing import Any
 
 from ascdsl.adv.enums import CubeFormat
 from ascdsl.adv.matmul.batches import BatchLayout
-from ascdsl.adv.matmul.config import MatmulConfig, MatmulType
+from ascdsl.adv.matmul.companions import INDEX_GROUP, SCALE_PAIR, scale_bytes
+from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, refuse
 from ascdsl.adv.matmul.formats import Format
 from ascdsl.adv.matmul.mailbox import Mailbox
 from ascdsl.adv.matmul.shapes import BlockTiling, bias_dtypes, conversion, sum_dtype
@@ -20,6 +21,7 @@ from ascdsl.language.scalars import (
     Bool,
     Int,
     Number,
+    ceildiv,
     describe,
     integer,
     maximum,
@@ -27,11 +29,13 @@ from ascdsl.language.scalars import (
     select,
     truth,
 )
+from ascdsl.language.views import byte_offset
 from ascdsl.queues import TPipe
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
 from ascdsl.tiles.matrices import round_up, square
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.cube.mmad import MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
@@ -91,7 +95,7 @@ class Input:
             )
         require(self.size > 0, Kind.RANGE, f"{tensor.name} has no size; give it one")
         if self.size > self._staged_size:
-            self._staged_at = mailbox.reserve(self.size * self.dtype.sizeof())
+            self._staged_at = mailbox.reserve(self.dtype.bytes(self.size))
             self._staged_size = self.size
         mailbox.stage(self._staged_at, tensor)
         return self._staged_at
@@ -104,7 +108,7 @@ class Input:
             f"this Matmul has no {self.role}; call {self.setter} first",
         )
         require_reach(self.size * needed, start + length, self.role)
-        return self.address + start * self.dtype.sizeof()
+        return self.address + byte_offset(start, self.dtype)
 
 
 class Product:
@@ -132,6 +136,9 @@ class Product:
         self._bias = Input("bias", bias.dtype, "set_bias", bias.space)
         self._scales = Input("quant_vector", dtypes.uint64, "set_quant_vector")
         self._scale: Any = 0
+        self._a_scales = Input("scale of A", dtypes.fp8_e8m0, "set_tensor_scale_a")
+        self._b_scales = Input("scale of B", dtypes.fp8_e8m0, "set_tensor_scale_b")
+        self._indices = Input("index", dtypes.uint8, "set_sparse_index")
         self._options: dict[Option, Any] = dict.fromkeys(Option, False)
         self._tiling = BlockTiling(0, 0, 0)
         self._allows_bias: Any = False
@@ -227,6 +234,28 @@ class Product:
         """B is K x N, or N x K if transposed."""
         self._set_operand(self._b, self._types[1], Option.B_TRANSPOSED, tensor, transpose)
 
+    @ascendc("SetTensorScaleA(tensor, transpose=)")
+    def set_tensor_scale_a(self, tensor: GlobalTensor, transpose: Bool = False) -> None:
+        """The scales are M x K/32, or K/64 x M x 2 if transposed."""
+        self._set_companion(self._a_scales, self._types[0].has_scales, "has_scales", tensor)
+        self._options[Option.A_COMPANION_TRANSPOSED] = truth(transpose)
+
+    @ascendc("SetTensorScaleB(tensor, transpose=)")
+    def set_tensor_scale_b(self, tensor: GlobalTensor, transpose: Bool = True) -> None:
+        """The scales are K/64 x N x 2, or N x K/32 if transposed."""
+        self._set_companion(self._b_scales, self._types[1].has_scales, "has_scales", tensor)
+        self._options[Option.B_COMPANION_TRANSPOSED] = select(transpose, False, True)
+
+    @ascendc("SetSparseIndex(tensor)")
+    def set_sparse_index(self, tensor: GlobalTensor) -> None:
+        """N x K/8 bytes, in Nz fractals of 16 x 8. `mmad_with_sparse` says what they mean."""
+        self._set_companion(self._indices, self._types[1].is_sparse, "is_sparse", tensor)
+        self._options[Option.B_COMPANION_TRANSPOSED] = True
+
+    def _set_companion(self, operand: Input, allowed: bool, field: str, tensor: object) -> None:
+        require(allowed, Kind.TYPE, f"{operand.setter} needs a MatmulType with {field}")
+        operand.set(tensor, None)
+
     @ascendc("SetBias(tensor)")
     def set_bias(self, tensor: GlobalTensor | LocalTensor) -> None:
         """N values, which are added to every row."""
@@ -289,7 +318,17 @@ class Product:
         self._options[Option.COLUMN_SCALES] = per_column
 
     def _check_room(self, scales: bool) -> None:
-        self._tiling.check(self._a.dtype, _room(), self._allows_bias, scales)
+        (a, b, _), room, tiling = self._types, _room(), self._tiling
+        if a.has_scales or b.is_sparse:
+            require(
+                tiling.base_k % MX_K == 0,
+                Kind.RANGE,
+                f"base_k is {tiling.base_k}; with scales or indices, make it a multiple of {MX_K}",
+            )
+        if a.has_scales:
+            refuse(scales, "set_quant_vector with MX scales", "use set_quant_scalar")
+            room[Space.L1] -= sum(scale_bytes(tiling, a.dtype))
+        tiling.check(a.dtype, room, self._allows_bias | a.has_scales, scales)
 
     def _placed_tiling(self) -> BlockTiling:
         """Beside an operand in L1, the packets lie after it and after the TPipe's buffers."""
@@ -298,18 +337,18 @@ class Product:
             return self._tiling
         dtype, scales = self._a.dtype, self._options[Option.COLUMN_SCALES]
         size = self._tiling.footprint(dtype, self._allows_bias, scales)[Space.L1]
-        start = resources().used[Space.L1]
+        start, room = resources().used[Space.L1], _room()[Space.L1] - resources().tscm_used
         for each in (*resident, *resident[:-1]):  # moving past the second may hit the first
             whole = self._format(each).extent(*self._shape_of(each))
-            end = round_up(each.address + maximum(each.size, whole) * dtype.sizeof(), BLOCK_BYTES)
+            end = round_up(each.address + dtype.bytes(maximum(each.size, whole)), BLOCK_BYTES)
             start = saved(
                 select((each.address < start + size) & (start < end), end, start), "start"
             )
         require(
-            (size == 0) | (start + size <= _room()[Space.L1]),
+            (size == 0) | (start + size <= room),
             Kind.BOUNDS,
             f"the Matmul needs {size} bytes of L1 from address {start}, after the kernel's own "
-            f"tensors, and L1 has {_room()[Space.L1]}; give set_buffer_space less of L1",
+            f"tensors, and its room ends at {room}; give set_buffer_space less of L1",
         )
         return self._tiling._replace(l1_start=start)
 
@@ -356,13 +395,15 @@ class Product:
         n: Int,
         batch: tuple[Int, Int, Int] = (0, 0, 0),
         fresh: Bool = True,
+        part_of_k: tuple[Int, Int] | None = None,
     ) -> Request:
         """For m x n of this core's share, with C still to be filled in.
 
-        `batch` has the offsets at which A, B and the bias start.
+        `batch` has the offsets at which A, B and the bias start. `part_of_k` is a start and a
+        length.
         """
-        a, _, c = self._types
-        on, k = self._options | {Option.FRESH: fresh}, self._k
+        a, b, c = self._types
+        on, (first, k) = self._options | {Option.FRESH: fresh}, part_of_k or (0, self._k)
         require(k > 0, Kind.UNINITIALIZED, "this Matmul has no tiling; call its init(tiling) first")
         if conversion(a.dtype, c.dtype, get_target()) is None:
             require(
@@ -381,9 +422,12 @@ class Product:
                     f"make it a multiple of {stored.c0}",
                 )
         scales = self._scales.span(column, n, on[Option.COLUMN_SCALES])
+        b_span = batch[1] + right.offset(first, column), right.extent(k, n)
+        if b.is_sparse:
+            require(on[Option.B_TRANSPOSED], Kind.TYPE, "give a sparse B transposed, as N x K/2")
         return Request(
-            a=self._a.span(batch[0] + left.offset(row, 0), left.extent(m, k)),
-            b=self._b.span(batch[1] + right.offset(0, column), right.extent(k, n)),
+            a=self._a.span(batch[0] + left.offset(row, first), left.extent(m, k)),
+            b=self._b.span(*(each // 2 if b.is_sparse else each for each in b_span)),
             c=0,
             bias=self._bias.span(batch[2] + column, n, on[Option.BIAS]),
             scale=select(on[Option.COLUMN_SCALES], scales, self._scale),
@@ -395,9 +439,37 @@ class Product:
             c_pitch=0,
             atomic=0,
             options=saved(sum(option.value * given for option, given in on.items()), "options"),
+            **self._companions(row, column, m, n),
+        )
+
+    def _companions(self, row: Int, column: Int, m: Int, n: Int) -> dict[str, Any]:
+        """The fields of a request for the scales or the indices."""
+        (a, b, _), on, k = self._types, self._options, self._k
+
+        def fields(name: str, given: Input, whole: Format, line: Int, count: Int) -> dict[str, Any]:
+            size = (INDEX_GROUP if b.is_sparse else SCALE_PAIR).sizeof()
+            extent = whole.offset(line, 0) * size, whole.extent(count, ceildiv(k, MX_K)) * size
+            return {
+                f"{name}_companion": given.span(*extent),
+                f"{name}_companion_pitch": whole.pitch,
+            }
+
+        def stored(lines: Int, depth: Int, option: Option) -> Format:
+            return Format(select(on[option], lines, ceildiv(depth, MX_K)), on[option])
+
+        if b.is_sparse:
+            indices = Format(round_up(self._org_n, FRACTAL), True)
+            return fields("b", self._indices, indices, column, n)
+        if not a.has_scales:
+            return {}
+        refuse(k % MX_K != 0, f"K of {k} with MX scales", f"pad it to a multiple of {MX_K}")
+        of_a = stored(self._org_m, self._org_ka, Option.A_COMPANION_TRANSPOSED)
+        of_b = stored(self._org_n, self._org_kb, Option.B_COMPANION_TRANSPOSED)
+        return fields("a", self._a_scales, of_a, row, m) | fields(
+            "b", self._b_scales, of_b, column, n
         )
 
 
-def _room() -> dict[Space, int]:
+def _room() -> dict[Space, Any]:
     kind = requested_kind() or KernelKind.MIX_1_2
     return {space: get_target().usable(space, kind) for space in get_target().sizes}

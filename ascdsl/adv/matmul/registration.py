@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascdsl.adv.matmul.client import Matmul
-from ascdsl.adv.matmul.mailbox import Mailbox, serve
+from ascdsl.adv.matmul.mailbox import Mailbox, reads_l1, serve
+from ascdsl.adv.matmul.tscm import CopySender
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language import builder
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import requested_kind, require
+from ascdsl.language.copy.copies import ToCubeCore
 from ascdsl.language.core import GlobalAddress, ascend_is_aic
 from ascdsl.language.scalars import select
 from ascdsl.queues import TPipe
@@ -56,6 +58,8 @@ def connect(workspace: GlobalAddress, matmuls: Sequence[Matmul]) -> bool:
             builder.exit_kernel()
         mailbox = builder.shared(_CubeCore).mailbox = Mailbox(workspace)
         builder.at_exit(mailbox.close)
+        if reads_l1([each.worker for each in clients]):
+            builder.shared(ToCubeCore).sender = CopySender(mailbox)
     for number, each in enumerate(clients, start=1):
         each.connect(mailbox, number)
     return True

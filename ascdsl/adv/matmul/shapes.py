@@ -26,6 +26,8 @@ MAX_EXTENT = 4064
 
 _SUM_BYTES, _SCALE_BYTES = 4, 8
 _FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
+_FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
+_ONLY_ON = {2201: (dtypes.int4,), 3510: (*_FP8, dtypes.hifloat8)}
 _INPUTS = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
 _RESULTS = (*_INPUTS, dtypes.int32)
 
@@ -49,11 +51,13 @@ def conversion(
     return next((mode for mode in modes if (is_scaled(mode), is_per_column(mode)) == wanted), None)
 
 
-def check_dtypes(a: DType, b: DType, c: DType, bias: DType | None, target: Target) -> None:
+def check_dtypes(
+    a: DType, b: DType, c: DType, bias: DType | None, target: Target, mx: bool
+) -> None:
     results = [each for each in _RESULTS if modes_between(sum_dtype(a), each, target.arch)]
     rules = (
-        ("A", a, _INPUTS + (_FP8 if target.arch == 3510 else ()), ""),
-        ("B", b, _FP8 if a in _FP8 else (a,), f"with A of {a}, "),
+        ("A", a, _FP8 + _FP4 if mx else _INPUTS + _ONLY_ON[target.arch], "with MX scales, " * mx),
+        ("B", b, _FP8 if a in _FP8 else _FP4 if a in _FP4 else (a,), f"with A of {a}, "),
         ("C", c, results, f"with A of {a}, "),
         ("the bias", bias, bias_dtypes(a, target), f"with A of {a}, "),
     )
@@ -92,19 +96,18 @@ class BlockTiling(NamedTuple):
 
     def l1_ends(self, dtype: DType) -> tuple[Any, Any, Any]:
         """The byte addresses at which A's packets, B's packets and the bias end."""
-        a = self.step_size(self.base_m, dtype) * self.a_steps * self.a_buffers * dtype.sizeof()
-        b = self.step_size(self.base_n, dtype) * self.b_steps * self.b_buffers * dtype.sizeof()
+        a = self._step_bytes(self.base_m, dtype) * self.a_steps * self.a_buffers
+        b = self._step_bytes(self.base_n, dtype) * self.b_steps * self.b_buffers
         a += self.l1_start
         return a, a + b, a + b + self._row(_SUM_BYTES)
 
     def footprint(self, dtype: DType, bias: Bool, scales: Bool) -> dict[Space, Any]:
         """Bytes taken in each buffer, with a bias or not, and with a scale per column or not."""
-        l0_bytes = self.l0_buffers * dtype.sizeof()
         rows = self._row(_SUM_BYTES) * (bias | scales) + self._row(_SCALE_BYTES) * scales
         return {
             Space.L0C: self.tile_size(dtype) * _SUM_BYTES * self.l0c_buffers,
-            Space.L0A: self.step_size(self.base_m, dtype) * l0_bytes,
-            Space.L0B: self.step_size(self.base_n, dtype) * l0_bytes,
+            Space.L0A: self._step_bytes(self.base_m, dtype) * self.l0_buffers,
+            Space.L0B: self._step_bytes(self.base_n, dtype) * self.l0_buffers,
             Space.BT: self._row(_SUM_BYTES) * bias,
             Space.FB: self._row(_SCALE_BYTES) * scales,
             Space.L1: self.l1_ends(dtype)[1] + rows,
@@ -154,6 +157,10 @@ class BlockTiling(NamedTuple):
                 f"with its buffers needs {size} bytes of {space.name}, and there are "
                 f"{room[space]}; make the block smaller",
             )
+
+    def _step_bytes(self, base: Any, dtype: DType) -> Any:
+        size = self.step_size(base, dtype)
+        return size // 2 if dtype.bits == 4 else size * dtype.sizeof()
 
     def _row(self, element_bytes: int) -> Any:
         return round_up(self.base_n, 2 * FRACTAL) * element_bytes

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from ascdsl.adv.matmul.config import CFG_NORM, MatmulConfig, MatmulType, check_types
+from ascdsl.adv.matmul.config import CFG_NORM, MatmulConfig, MatmulType, check_types, without_scales
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language.ascendc import in_cpp
@@ -46,6 +46,7 @@ class MatmulApiStaticTiling:
     k_b: int = attrs.field(default=-1, metadata=in_cpp("Kb"))
     used_core_num: int = -1
     share_l1_size: int = -1
+    mx_type_para: int = -1
 
     def _constants(self) -> dict[str, int]:
         fields = attrs.asdict(self, recurse=False)
@@ -102,6 +103,7 @@ def _static_tiling(
     check_types(a_type, b_type, c_type, bias_type, target)
     room = {space: target.usable(space, KernelKind.MIX_1_2) for space in target.sizes}
     room[Space.L1] = min(room[Space.L1], l1_size or room[Space.L1])
+    room[Space.L1] = without_scales(room[Space.L1], a_type)
     block = BlockTiling(config.basic_m, config.basic_n, config.basic_k, 1, 1, 1, 1, 1, 1)
     block.check(dtype, room, bias)
     steps = ceildiv(config.single_core_k, 2 * block.base_k) or _LONGEST_PACKET

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from ascdsl.adv.enums import CubeFormat, MatmulPolicy
 from ascdsl.adv.matmul.block import BlockMatmul
+from ascdsl.adv.matmul.companions import INDEX_GROUP, SCALE_PAIR, MxBlockMatmul, SparseBlockMatmul
 from ascdsl.adv.matmul.config import MatmulConfig, MatmulType
-from ascdsl.adv.matmul.feed import Matrix
+from ascdsl.adv.matmul.feed import Matrix, tensor_at
 from ascdsl.adv.matmul.formats import Format, result_c0
 from ascdsl.adv.matmul.shapes import BlockTiling, conversion
 from ascdsl.language import copy, cube
 from ascdsl.language.builder import get_target
-from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, TPosition
+from ascdsl.language.core import GlobalTensor, LocalTensor, TPosition
 from ascdsl.language.scalars import Bool, Int, ceildiv, select
 from ascdsl.runtime import jit
 from ascdsl_isa.machine import dtypes
@@ -37,6 +38,9 @@ class Option(enum.IntFlag):
     """The operands may have changed in GM since the previous request."""
     TO_UB = enum.auto()
     """C is an address in the UB of the vector core that asks."""
+    A_COMPANION_TRANSPOSED = enum.auto()
+    B_COMPANION_TRANSPOSED = enum.auto()
+    """Its stored rows run along M or N, and not along K."""
 
 
 class Request(NamedTuple):
@@ -56,6 +60,10 @@ class Request(NamedTuple):
     c_pitch: Any
     atomic: Any
     options: Any
+    a_companion: Any = 0
+    b_companion: Any = 0
+    a_companion_pitch: Any = 0
+    b_companion_pitch: Any = 0
 
     def has(self, option: Option) -> Any:
         return self.options & option.value != 0
@@ -73,12 +81,6 @@ def tile_count(m: Int, n: Int, tiling: BlockTiling) -> Any:
     return ceildiv(m, tiling.base_m) * ceildiv(n, tiling.base_n)
 
 
-def tensor_at(address: Int, dtype: DType, name: str) -> GlobalTensor:
-    tensor = GlobalTensor(name=name)
-    tensor.set_global_buffer(GlobalAddress(address, dtype))
-    return tensor
-
-
 def stored_transposed(kind: MatmulType, transposed: Bool) -> Any:
     """Whether the stored rows of an operand are its columns."""
     asked = transposed if kind.is_trans else False
@@ -90,7 +92,7 @@ def _operand(name: str, kind: MatmulType, address: Int, pitch: Int, transposed: 
     if kind.space is Space.L1:
         tensor = LocalTensor(kind.dtype, TPosition[f"{name}1"], address, name=name)
     else:
-        tensor = tensor_at(address, kind.dtype, name)
+        tensor = tensor_at(address, dtypes.int4 if kind.is_sparse else kind.dtype, name)
     return Matrix(tensor, pitch, stored_transposed(kind, transposed), kind.format == CubeFormat.NZ)
 
 
@@ -112,14 +114,23 @@ class Worker:
         self.writes_ub = to_ub
         self.shared = a.ib_share and b.ib_share
         self.reads_l1 = Space.L1 in (a.space, b.space)
-        # With an operand in L1, a tile is multiplied before anyone knows whether it is complete.
-        self._engine = BlockMatmul(
-            a.dtype,
-            b.dtype,
-            BlockTiling(0, 0, 0),
-            unit_flag=config.en_unit_flag and not self.reads_l1 and self._c0 >= FRACTAL,
-            shares_l1=self.reads_l1,
-        )
+        self.splits_rows = policy == MatmulPolicy.SplitMMatmulPolicy
+        self.companion = SCALE_PAIR if a.has_scales else INDEX_GROUP if b.is_sparse else None
+        self._engine: BlockMatmul
+        if a.has_scales:
+            self._engine = MxBlockMatmul(a.dtype, b.dtype, BlockTiling(0, 0, 0))
+        elif b.is_sparse:
+            self._engine = SparseBlockMatmul(BlockTiling(0, 0, 0))
+        else:
+            # Then a tile is multiplied before anyone knows whether it is complete.
+            at_once = self.reads_l1 or c.space is Space.L0C
+            self._engine = BlockMatmul(
+                a.dtype,
+                b.dtype,
+                BlockTiling(0, 0, 0),
+                unit_flag=config.en_unit_flag and not at_once and self._c0 >= FRACTAL,
+                shares_l1=self.reads_l1,
+            )
 
     def c_format(self, pitch: Int) -> Format:
         given = self.c_type.format
@@ -142,10 +153,15 @@ class Worker:
         self._reset_hf32(request)
 
     def multiply(
-        self, request: Request, tiling: BlockTiling, accumulate: Bool, final: Bool
+        self,
+        request: Request,
+        tiling: BlockTiling,
+        accumulate: Bool,
+        final: Bool,
+        into: LocalTensor | None = None,
     ) -> None:
         self._begin(request, tiling)
-        self._multiply_tile(request, 0, 0, accumulate, final)
+        self._multiply_tile(request, 0, 0, accumulate, final, into)
         self._reset_hf32(request)
 
     def store(self, request: Request, sub_block: Int) -> None:
@@ -174,7 +190,13 @@ class Worker:
 
     @jit
     def _multiply_tile(
-        self, request: Request, row: Int, column: Int, accumulate: Bool = False, final: Bool = True
+        self,
+        request: Request,
+        row: Int,
+        column: Int,
+        accumulate: Bool = False,
+        final: Bool = True,
+        into: LocalTensor | None = None,
     ) -> None:
         tiling = self._engine.tiling
         a = _operand("A", self._a, request.a, request.a_pitch, request.has(Option.A_TRANSPOSED))
@@ -182,8 +204,28 @@ class Worker:
         m, n = min(tiling.base_m, request.m - row), min(tiling.base_n, request.n - column)
         bias = tensor_at(request.bias, self._bias, "bias")
         part = bias[column] if not accumulate and request.has(Option.BIAS) else None
+        if isinstance(self._engine, MxBlockMatmul | SparseBlockMatmul):
+            of_a, of_b = self._companions(request)
+            self._engine.begin(of_a.at(row, 0), of_b.at(column, 0), request.k)
         self._engine.multiply(
-            a.at(row, 0), b.at(0, column), m, n, request.k, part, accumulate=accumulate, final=final
+            a.at(row, 0),
+            b.at(0, column),
+            m,
+            n,
+            request.k,
+            part,
+            accumulate=accumulate,
+            final=final,
+            into=into,
+        )
+
+    def _companions(self, request: Request) -> tuple[Matrix, Matrix]:
+        assert self.companion
+        of_a = tensor_at(request.a_companion, self.companion, "A's scales")
+        of_b = tensor_at(request.b_companion, self.companion, "B's scales or indices")
+        return (
+            Matrix(of_a, request.a_companion_pitch, request.has(Option.A_COMPANION_TRANSPOSED)),
+            Matrix(of_b, request.b_companion_pitch, request.has(Option.B_COMPANION_TRANSPOSED)),
         )
 
     @jit
@@ -222,13 +264,14 @@ class Worker:
     def _store(
         self, dst: GlobalTensor | LocalTensor, request: Request, column: Int, sub_block: Int
     ) -> None:
-        scales, stored = self.converts(scaled=True), self.c_format(request.c_pitch)
+        scales = self.converts(scaled=True) and not self.splits_rows
+        stored = self.c_format(request.c_pitch)
+        how: dict[str, Any] = {"relu": self._relu, "sub_block": sub_block}
+        how["split_rows"] = self.splits_rows and dst.space is Space.UB
         if scales and request.has(Option.COLUMN_SCALES):
             words = tensor_at(request.scale, dtypes.uint64, "quant_vector")[column]
-            self._engine.store(dst, stored, relu=self._relu, scales=words, sub_block=sub_block)
+            self._engine.store(dst, stored, scales=words, **how)
         elif scales and (not self.converts(scaled=False) or request.has(Option.ONE_SCALE)):
-            self._engine.store(
-                dst, stored, relu=self._relu, scale=request.scale, sub_block=sub_block
-            )
+            self._engine.store(dst, stored, scale=request.scale, **how)
         else:
-            self._engine.store(dst, stored, relu=self._relu, sub_block=sub_block)
+            self._engine.store(dst, stored, **how)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from ascdsl.language.builder import emit
+from ascdsl.language.builder import emit, get_target, shared
 from ascdsl.language.copy.multidimensional import SliceInfo, copy_nd, copy_slices
 from ascdsl.language.dispatch import chosen, dtype_for, only, operands
 from ascdsl.language.places import TPosition
@@ -25,6 +25,7 @@ from ascdsl_isa.instructions.copy.relayouts import Dn2NzParams, Nd2NzParams, Nz2
 from ascdsl_isa.instructions.cube import staged
 from ascdsl_isa.instructions.cube.fixpipe_params import DataCopyCO12DstParams
 from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
 
 __all__ = [
@@ -67,6 +68,20 @@ _PADDED_OUT: dict[type, type[Instruction]] = {
 }
 
 
+class ToCubeCore:
+    """Once a Matmul is registered, a vector core can have its cube core copy to L1."""
+
+    def __init__(self) -> None:
+        self.sender: Any = None
+
+
+def _sender_for(dst: object, src: object) -> Any:
+    if not (isinstance(dst, LocalTensor) and isinstance(src, Tensor) and dst.space is Space.L1):
+        return None
+    has_own_path = src.space is Space.UB and get_target().arch == 3510
+    return None if has_own_path else shared(ToCubeCore).sender
+
+
 def data_copy(
     dst: Tensor,
     src: Tensor,
@@ -89,7 +104,9 @@ def data_copy(
         config and not isinstance(extent, NdDmaParams)
     ):
         raise Fault(Kind.TYPE, "data_copy takes one params object; config goes with NdDmaParams")
-    if is_number(extent):
+    if sender := _sender_for(dst, src):
+        sender.send(dst, src, extent)
+    elif is_number(extent):
         emit(copies.DataCopy, dst=dst, src=src, count=extent)
     elif isinstance(extent, NdDmaParams):
         copy_nd(dst, src, extent, config)

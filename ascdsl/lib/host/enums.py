@@ -14,6 +14,9 @@ class DataType(enum.Enum):
     DT_INT4 = dtypes.int4
     DT_FLOAT8_E4M3FN = dtypes.fp8_e4m3fn
     DT_FLOAT8_E5M2 = dtypes.fp8_e5m2
+    DT_HIFLOAT8 = dtypes.hifloat8
+    DT_FLOAT4_E2M1 = dtypes.fp4_e2m1
+    DT_FLOAT4_E1M2 = dtypes.fp4_e1m2
 
 
 class MatrixTraverse(enum.IntEnum):

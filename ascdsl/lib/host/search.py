@@ -37,6 +37,7 @@ class Dimension:
     size: int = 0
     base: int | None = None
     single: int | None = None
+    base_multiple: int = 1
     single_multiple: int | None = None
     least_single: int = 1
     most_single: float = math.inf
@@ -124,7 +125,10 @@ def _ub_bytes(problem: Problem, base_m: int, base_n: int) -> int:
 
 
 def _splits(problem: Problem) -> list[tuple[_Sizes, _Sizes]]:
-    """The shares and parts that keep most of the cores busy. Those that cut M least come first."""
+    """The shares and parts that keep most of the cores busy. Those that cut N least come first.
+
+    Some kernels rely on the vendor's tiler cutting M if it makes no difference.
+    """
     m, n, k = problem.axes
     most = (problem.cores, problem.cores, problem.cores if problem.split_k else 1)
     shares = [
@@ -132,7 +136,7 @@ def _splits(problem: Problem) -> list[tuple[_Sizes, _Sizes]]:
         for axis, parts in zip(problem.axes, most, strict=True)
     ]
     splits = []
-    for single_m, single_n, single_k in itertools.product(*shares):
+    for single_n, single_m, single_k in itertools.product(shares[1], shares[0], shares[2]):
         parts = ceil_div(m.size, single_m), ceil_div(n.size, single_n), ceil_div(k.size, single_k)
         if math.prod(parts) <= problem.cores and parts[2] <= most[2]:
             splits.append(((single_m, single_n, single_k), parts))
@@ -162,7 +166,8 @@ def _deepened(problem: Problem, base_m: int, base_n: int, k: int) -> BlockTiling
     def fits(block: BlockTiling) -> bool:
         return block.fits(dtype, problem.room, problem.bias, problem.scales)
 
-    depths = [fixed_k] if fixed_k else _halvings(k, _DEEPEST_BASE_K, square(dtype))
+    least_k = max(square(dtype), problem.axes[2].base_multiple)
+    depths = [fixed_k] if fixed_k else _halvings(k, _DEEPEST_BASE_K, least_k)
     for l1_buffers, l0_buffers, base_k in itertools.product((2, 1), (2, 1), depths):
         # Two packets that cover K overlap with the multiply, and stay in L1 for the next tile.
         half = ceil_div(ceil_div(k, base_k), 2)

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from ascdsl.adv.enums import CubeFormat, ScheduleType
-from ascdsl.adv.matmul.config import MatmulType, check_types
+from ascdsl.adv.matmul.config import MatmulType, check_types, without_scales
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.core import TPosition
@@ -18,6 +18,7 @@ from ascdsl.lib.host.enums import DataType, DequantType, MatrixMadType, MatrixTr
 from ascdsl.lib.host.platform import PlatformAscendC, get_ascendc_platform
 from ascdsl.lib.host.search import Dimension, Problem, Solution, solve
 from ascdsl_isa.diagnostics import Fault, Kind
+from ascdsl_isa.instructions.cube.mmad import MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
 
@@ -58,8 +59,7 @@ class MatmulApiTiling:
         self._spaces: dict[Space, int | None] = {}
         self._fields: dict[str, int] = {"is_bias": 0, "iterate_order": 0, "batch_num": 0}
         self._cores = 1
-        self._split_k = self._scales = False
-        self._unmodelled: dict[str, bool] = {}
+        self._split_k = self._scales = self._mx = self._sparse = False
         self._solution: Solution | None = None
         self.reason = ""
         """Why the latest `get_tiling` returned -1."""
@@ -77,6 +77,13 @@ class MatmulApiTiling:
     ) -> int:
         self._b = _matmul_type(pos, type, data_type, is_trans)
         return 0
+
+    @ascendc("SetScaleAType(pos, type, is_trans=)", "SetScaleBType(pos, type, is_trans=)")
+    def set_scale_a_type(self, pos: TPosition, type: CubeFormat, is_trans: bool = False) -> int:
+        """Where MX scales lie makes no difference to the tiling."""
+        return 0
+
+    set_scale_b_type = set_scale_a_type
 
     @ascendc("SetCType(pos, type, data_type)")
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
@@ -136,12 +143,12 @@ class MatmulApiTiling:
 
     @ascendc("SetMadType(mad_type)")
     def set_mad_type(self, mad_type: MatrixMadType) -> int:
-        self._unmodelled["MXMODE"] = MatrixMadType(mad_type) is MatrixMadType.MXMODE
+        self._mx = MatrixMadType(mad_type) is MatrixMadType.MXMODE
         return 0
 
     @ascendc("SetSparse(is_sparse_in=)")
     def set_sparse(self, is_sparse_in: bool = False) -> int:
-        self._unmodelled["a sparse matrix"] = is_sparse_in
+        self._sparse = bool(is_sparse_in)
         return 0
 
     def set_matmul_config_params(self, *args: Any, **kwargs: Any) -> None:
@@ -254,10 +261,13 @@ class MatmulApiTiling:
 
     def _problem(self) -> Problem:
         bias = bool(self._fields["is_bias"])
-        check_types(self._a, self._b, self._c, self._bias if bias else None, self._target)
-        refused = self._unmodelled | {"a bias with K split over cores": bias and self._split_k}
-        for what in filter(refused.get, refused):
-            raise Fault(Kind.TYPE, f"a Matmul cannot have {what}; leave it out")
+        a = attrs.evolve(self._a, has_scales=self._mx)
+        b = attrs.evolve(self._b, has_scales=self._mx, is_sparse=self._sparse)
+        check_types(a, b, self._c, self._bias if bias else None, self._target)
+        if bias and self._split_k:
+            raise Fault(
+                Kind.TYPE, "a Matmul cannot have a bias with K split over cores; leave it out"
+            )
         sizes = {"set_dim": self._cores}
         for axis in self._axes:
             asked = {"the base": axis.base, "a core's share": axis.single}
@@ -269,6 +279,8 @@ class MatmulApiTiling:
             space: self._target.usable(space, KernelKind.MIX_1_2) for space in self._target.sizes
         }
         room |= {s: min(room[s], size) for s, size in self._spaces.items() if size is not None}
+        room[Space.L1] = without_scales(room[Space.L1], a)
+        self._axes[2].base_multiple = MX_K if self._mx or self._sparse else 1
         # A batch goes through one core, matrix by matrix.
         cores = 1 if self._fields["batch_num"] else self._cores
         most = 2 * self._target.cube_cores
@@ -279,7 +291,9 @@ class MatmulApiTiling:
         self._axes[0].along_rows, self._axes[1].along_rows = self._a.is_trans, not self._b.is_trans
         to_ub = self._c.position.space is Space.UB
         kinds = (self._a.dtype, self._c.dtype)
-        return Problem(self._axes, *kinds, room, cores, self._split_k, bias, self._scales, to_ub)
+        return Problem(
+            self._axes, *kinds, room, cores, self._split_k, bias or self._mx, self._scales, to_ub
+        )
 
 
 class MultiCoreMatmulTiling(MatmulApiTiling):

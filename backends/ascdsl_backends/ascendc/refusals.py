@@ -26,7 +26,11 @@ _QUALIFIED = re.compile(
     rf"|'{_VENDORS}::(\w+)' has not been declared"
     rf"|named '(\w+)' in (?:namespace )?'{_VENDORS}'"
 )
-_MEMBER = re.compile(r"(?:class|struct) AscendC::(?:\w+::)*(\w+).*? has no member named '(\w+)'")
+_MEMBER = re.compile(
+    r"(?:class |struct |^')(?:AscendC|matmul_tiling|platform_ascendc)::(?:\w+::)*(\w+).*? has no "
+    r"member named '(\w+)'"
+)
+_ASSERTED = re.compile(r"ascdsl does not model ([^\"]+)")
 _UNQUALIFIED = re.compile(
     r"'(\w+)' (?:was not declared|does not name a type|has not been declared|is not a namespace)"
     r"|there are no arguments to '(\w+)'"
@@ -95,7 +99,7 @@ def _finding(failure: ToolFailed, headers: Sequence[str], output: str) -> Diagno
         missing.setdefault(_capability_of_header(name), []).append(name)
     for name in _found(_QUALIFIED, errors):
         missing.setdefault(_capability_of(name) or _OTHER, []).append(name)
-    for name in _found(_MEMBER, errors):
+    for name in _found(_MEMBER, errors) + _found(_ASSERTED, errors):
         missing.setdefault(_OTHER, []).append(name)
     unknown = _found(_UNQUALIFIED, errors)
     for name in filter(_capability_of, unknown):

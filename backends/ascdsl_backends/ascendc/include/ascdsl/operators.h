@@ -47,6 +47,17 @@ constexpr auto max(A a, B b, None...) -> std::enable_if_t<!sizeof...(None), std:
 {
     return a < b ? b : a;
 }
+
+// Makes a constant tiling from its bytes.
+template <class Struct>
+constexpr Struct convert_from_bytes(const uint8_t* given)
+{
+    struct { uint8_t bytes[sizeof(Struct)]; } copy{};
+    for (size_t at = 0; at < sizeof(Struct); ++at) {
+        copy.bytes[at] = given[at];
+    }
+    return __builtin_bit_cast(Struct, copy);
+}
 }  // namespace ascdsl::built_in
 
 using namespace ascdsl::built_in;

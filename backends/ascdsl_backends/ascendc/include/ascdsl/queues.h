@@ -6,6 +6,9 @@
 
 namespace AscendC {
 
+template <TPosition source, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<source, TPosition::TSCM, depth, mask>;
+
 using TEventID = int8_t;
 
 // All of a pipe's state belongs to the core, so any handle on it will do.

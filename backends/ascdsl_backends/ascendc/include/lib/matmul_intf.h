@@ -37,6 +37,25 @@ struct MatmulType {
     static constexpr CubeFormat format = stored;
     static constexpr LayoutMode layout = batches;
     static constexpr bool isTrans = mayTranspose, ibShare = shared;
+    static constexpr bool ascdslHasScales = false, ascdslIsSparse = false;
+};
+
+template <TPosition position, TPosition scalesAt, CubeFormat stored, class Element, bool mayTranspose = false,
+          TPosition source = TPosition::GM, CubeFormat scalesStored = stored, bool scalesMayTranspose = mayTranspose,
+          TPosition scalesSource = source>
+struct MatmulTypeWithScale : MatmulType<position, stored, Element, mayTranspose, LayoutMode::NONE, false, source> {
+    static constexpr TPosition scalePosition = scalesAt, srcScalePos = scalesSource;
+    static constexpr CubeFormat scaleFormat = scalesStored;
+    static constexpr bool isScaleTrans = scalesMayTranspose, ascdslHasScales = true;
+    static_assert(scalesAt == TPosition::GM && scalesStored == CubeFormat::ND,
+                  "ascdsl does not model MX scales other than ND in GM");
+};
+
+template <TPosition position, TPosition indicesAt, CubeFormat stored, class Element, bool mayTranspose = false,
+          LayoutMode batches = LayoutMode::NONE, bool shared = false>
+struct SparseMatmulType : MatmulType<position, stored, Element, mayTranspose, batches, shared> {
+    static constexpr TPosition indexPosition = indicesAt;
+    static constexpr bool ascdslIsSparse = true;
 };
 
 template <class T>
@@ -63,7 +82,35 @@ ASCDSL_POLICY(MatmulPolicy);
 ASCDSL_POLICY(TrianUpperMatmulPolicy);
 ASCDSL_POLICY(TrianLowerMatmulPolicy);
 ASCDSL_POLICY(NBuffer33MatmulPolicy);
+ASCDSL_POLICY(SplitMMatmulPolicy);
+ASCDSL_POLICY(MatmulWithScalePolicy);
 }  // namespace Impl::Detail
+
+namespace Impl {
+constexpr int32_t QUEUE_DEPTH = 1;
+}
+
+// A vector core's copy to L1 goes through the library, which may have to ask the cube core.
+template <class T, template <class> class Source, class Extent>
+auto DataCopy(const LocalTensor<T>& dst, const Source<T>& src, const Extent& extent)
+    -> std::enable_if_t<std::is_integral_v<Extent> || std::is_same_v<Extent, DataCopyParams> ||
+                        std::is_same_v<Extent, Nd2NzParams>>
+{
+    const ascdsl::Tensor &to = dst, &from = src;
+    if (ASCEND_IS_AIC || to.space != ascdsl::Space::L1) {
+        DataCopy(to, from, extent);
+    } else if constexpr (std::is_integral_v<Extent>) {
+        ascdsl::library::CopyCountToL1(to, from, extent);
+    } else if constexpr (std::is_same_v<Extent, DataCopyParams>) {
+        const uint32_t fields[] = {extent.blockCount, extent.blockLen, extent.srcStride, extent.dstStride};
+        ascdsl::library::CopyBurstsToL1(to, from, fields);
+    } else {
+        const uint32_t fields[] = {extent.ndNum,        extent.nValue,           extent.dValue,
+                                   extent.srcNdMatrixStride, extent.srcDValue,   extent.dstNzC0Stride,
+                                   extent.dstNzNStride, extent.dstNzMatrixStride};
+        ascdsl::library::CopyAsNzToL1(to, from, fields);
+    }
+}
 
 // The fields that stay -1 are chosen when the Matmul is constructed, or come from its TCubeTiling.
 template <class A, class B, class C, class Bias>
@@ -89,8 +136,9 @@ constexpr MatmulApiStaticTiling GetMatmulApiTiling(const MatmulConfig& config, i
 namespace ascdsl {
 
 template <class Operand>
-constexpr library::MatmulType kOperand{Operand::pos,     Operand::format, Element<typename Operand::T>::name,
-                                       Operand::isTrans, Operand::layout, Operand::ibShare, Operand::srcPos};
+constexpr library::MatmulType kOperand{
+    Operand::pos, Operand::format, Element<typename Operand::T>::name, Operand::isTrans, Operand::layout,
+    Operand::ibShare, Operand::srcPos, Operand::ascdslHasScales, Operand::ascdslIsSparse};
 
 template <class Base, class A, class B, class C, class Bias, const auto& config, class Callbacks, class Policy>
 class MatmulOf : public Base {
