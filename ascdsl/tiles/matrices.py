@@ -72,17 +72,23 @@ class Window(NamedTuple):
     lines: Any
     first: Any
     depth: Any
+    stored_lines: Any = None
+    """The lines to read, if K runs along the matrix's rows and it lacks the padding."""
+
+    @property
+    def read_lines(self) -> Any:
+        return self.lines if self.stored_lines is None else self.stored_lines
 
 
 @jit
 def load_part(dst: LocalTensor, window: Window, k_in_rows: Bool) -> None:
     """`load_window` for a window of any height."""
-    matrix, height, lines, first, depth = window
+    _, height, lines, first, depth, _ = window
     one_run = dst.space is Space.L0B and get_target().arch == 2201 and not k_in_rows
-    if one_run and lines != height:
+    if one_run and (lines != height or lines != window.read_lines):
         c0 = dst.dtype.c0
         for left in range(0, depth, c0):
-            _load_whole_columns(dst[left * lines], Window(matrix, height, lines, first + left, c0))
+            _load_whole_columns(dst[left * lines], window._replace(first=first + left, depth=c0))
     else:
         load_window(dst, window, k_in_rows)
 
@@ -104,16 +110,16 @@ def load_window(dst: LocalTensor, window: Window, k_in_rows: Bool) -> None:
 
 
 def _load_2d(dst: LocalTensor, window: Window) -> None:
-    matrix, height, lines, first, depth = window
-    c0, down = dst.dtype.c0, lines // FRACTAL
+    matrix, height, lines, first, depth, _ = window
+    c0, down = dst.dtype.c0, window.read_lines // FRACTAL
     params = cube.LoadData2DParamsV2(
-        0, first // c0, down, ceildiv(depth, c0), height // FRACTAL, down
+        0, first // c0, down, ceildiv(depth, c0), height // FRACTAL, lines // FRACTAL
     )
     cube.load_data(dst, matrix, params)
 
 
 def _load_2d_transposed(dst: LocalTensor, window: Window) -> None:
-    matrix, height, lines, first, depth = window
+    matrix, height, lines, first, depth, _ = window
     params = cube.LoadData2DParamsV2(
         m_start_position=first // FRACTAL,
         m_step=round_up(depth, square(dst.dtype)) // FRACTAL,
@@ -127,25 +133,25 @@ def _load_2d_transposed(dst: LocalTensor, window: Window) -> None:
 
 def _load_whole_columns(dst: LocalTensor, window: Window) -> None:
     """L0B is Nz like the matrix, so a window is one run of fractals."""
-    matrix, height, lines, first, depth = window
-    fractals = lines // FRACTAL * ceildiv(depth, dst.dtype.c0)
+    matrix, height, _, first, depth, _ = window
+    fractals = window.read_lines // FRACTAL * ceildiv(depth, dst.dtype.c0)
     cube.load_data(dst, matrix[first * height], cube.LoadData2DParams(0, fractals, 1))
 
 
 def _load_3d(dst: LocalTensor, window: Window) -> None:
-    matrix, height, lines, first, depth = window
+    matrix, height, _, first, depth, _ = window
     if dst.dtype.bits == 4:
         dst, matrix = dst.reinterpret_cast(int8), matrix.reinterpret_cast(int8)
         first, depth = first // 2, ceildiv(depth, 2)
     columns = round_up(depth, dst.dtype.c0)
     params = cube.LoadData3DParamsV2(
-        l1_w=height, channel_size=columns, k_extension=columns, m_extension=lines
+        l1_w=height, channel_size=columns, k_extension=columns, m_extension=window.read_lines
     )
     cube.load_data(dst, matrix[first * height], params)
 
 
 def _load_3d_transposed(dst: LocalTensor, window: Window) -> None:
-    matrix, height, lines, first, depth = window
+    matrix, height, lines, first, depth, _ = window
     params = cube.LoadData3DParamsV2(
         l1_w=height,
         channel_size=lines,
@@ -160,7 +166,7 @@ def _load_3d_transposed(dst: LocalTensor, window: Window) -> None:
 @jit
 def _load_squares(dst: LocalTensor, window: Window) -> None:
     """Each load fills one column of fractals, two or four of which come from each square."""
-    matrix, height, lines, first, depth = window
+    matrix, height, lines, first, depth, _ = window
     side = square(dst.dtype)
     columns = ceildiv(depth, side)
     down, across = (columns, 1) if dst.space is Space.L0A else (1, lines // FRACTAL)

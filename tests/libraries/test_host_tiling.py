@@ -53,12 +53,13 @@ def test_a_large_product_gets_the_recommended_block_and_double_buffers():
     assert (t.db_l0a, t.db_l0b, t.depth_a1, t.depth_b1) == (2, 2, 2 * t.step_k_a, 2 * t.step_k_b)
 
 
-def test_a_fixed_block_is_kept_and_a_tie_is_split_along_n():
+def test_a_fixed_block_is_kept_and_a_tie_is_split_along_its_shorter_side():
     tiler = tiler_for(512, 128, 128, cores=2)
     tiler.set_fix_split(128, 64, 128)
     tiling_of(tiler)
     assert (tiler.get_base_m(), tiler.get_base_n(), tiler.get_base_k()) == (128, 64, 128)
     assert (tiler.get_single_shape(), tiler.get_core_num()) == ((512, 64, 128), (2, 1, 2))
+    assert tiling_of(tiler_for(512, 512, 128, cores=2)).single_core_m == 256
 
 
 @pytest.mark.parametrize(("shape", "cores"), [((1024, 512, 256), 16), ((1024, 640, 256), 2)])

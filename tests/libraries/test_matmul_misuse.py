@@ -113,15 +113,15 @@ def nd_input_in_l1(matmul, a, c, tiling):
     Matmul(MatmulType(asc.TPosition.TSCM, ND, asc.half), in_gm, in_gm)  # here
 
 
-@fails("type", "is_partial_output is not modelled")
+@fails("type", "intra_block_part_sum is not modelled")
 def unmodelled_config(matmul, a, c, tiling):
-    config = asc.adv.MatmulConfig(is_partial_output=True)
+    config = asc.adv.MatmulConfig(intra_block_part_sum=True)
     Matmul(*[MatmulType(GM, ND, asc.half)] * 3, matmul_config=config)  # here
 
 
-@fails("type", "Matmul.iterate_n_batch is not modelled")
+@fails("type", "Matmul.get_offset_c is not modelled")
 def unmodelled_call(matmul, a, c, tiling):
-    matmul.iterate_n_batch(1, 1, 1, False)  # here
+    matmul.get_offset_c()  # here
 
 
 @fails("type", "en_partial_sum of several tiles is not modelled")

@@ -99,7 +99,8 @@ def _in_bytes(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int) -> tupl
 
 def load_from_l1(dst: LocalTensor, matrix: Matrix, lines: Int, first: Int, depth: Int) -> None:
     """As `Feed.load`, for a matrix that the kernel has brought to L1 itself."""
-    window = Window(matrix.tensor, matrix.pitch, round_up(lines, square(dst.dtype)), first, depth)
+    padded = round_up(lines, square(dst.dtype))
+    window = Window(matrix.tensor, matrix.pitch, padded, first, depth, round_up(lines, FRACTAL))
     load_part(dst, window, matrix.transposed)
 
 

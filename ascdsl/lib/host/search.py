@@ -19,6 +19,7 @@ from ascdsl_isa.machine.granules import FRACTAL, ceil_div, round_up
 # The estimate only ranks tilings, so its rates are round figures, per core and cycle.
 _LOADED_BYTES, _STORED_BYTES = 96, 64
 _BURST_BYTES = 512
+_SHORTEST_ROW_BYTES = 128
 _CYCLES_PER_TILE = 200
 _RAGGED_PENALTY = 1.15
 """Many kernels leave tails out, so an exact division wins unless it is clearly slower."""
@@ -43,19 +44,27 @@ class Dimension:
     most_single: float = math.inf
     along_rows: bool = False
     """Whether the stored rows of its operand run along it, so that the base cuts them short."""
+    resident: bool = False
+    """Whether its operand lies in L1, where a core holds all of it."""
 
     def loaded(self, dtype: DType, base: int) -> float:
         """What one element of K costs to load, in bytes. A short burst wastes part of its time."""
         size = dtype.bytes(base)
         return (size + round_up(size, _BURST_BYTES)) / 2 if self.along_rows else size
 
-    def singles(self, most_parts: int, grain: int) -> list[int]:
+    def singles(self, most_parts: int, dtype: DType) -> list[int]:
         """The shares that a core may get, largest first."""
         if self.single:
             return [min(self.single, self.size)]
-        grain = math.lcm(self.base or grain, self.single_multiple or 1)
+        grain, least = math.lcm(self.base or square(dtype), self.single_multiple or 1), 1
+        if self.most_single == math.inf and self.resident:
+            least = self.size
+        elif self.most_single == math.inf and self.along_rows and not self.base:
+            least = _SHORTEST_ROW_BYTES * 8 // dtype.bits
         even = (ceil_div(self.size, parts) for parts in range(1, most_parts + 1))
-        shares = {min(round_up(max(each, self.least_single), grain), self.size) for each in even}
+        shares = {
+            min(round_up(max(each, least, self.least_single), grain), self.size) for each in even
+        }
         return sorted((each for each in shares if each <= self.most_single), reverse=True)
 
     def bases(self, single: int, grain: int) -> list[int]:
@@ -125,21 +134,21 @@ def _ub_bytes(problem: Problem, base_m: int, base_n: int) -> int:
 
 
 def _splits(problem: Problem) -> list[tuple[_Sizes, _Sizes]]:
-    """The shares and parts that keep most of the cores busy. Those that cut N least come first.
+    """The shares and parts that keep most of the cores busy. They are in the order for a tie.
 
-    Some kernels rely on the vendor's tiler cutting M if it makes no difference.
+    Some kernels rely on how the vendor breaks one: it cuts the axis whose base is the shorter.
     """
     m, n, k = problem.axes
     most = (problem.cores, problem.cores, problem.cores if problem.split_k else 1)
     shares = [
-        axis.singles(parts, square(problem.dtype))
-        for axis, parts in zip(problem.axes, most, strict=True)
+        axis.singles(parts, problem.dtype) for axis, parts in zip(problem.axes, most, strict=True)
     ]
     splits = []
-    for single_n, single_m, single_k in itertools.product(shares[1], shares[0], shares[2]):
+    for single_m, single_n, single_k in itertools.product(*shares):
         parts = ceil_div(m.size, single_m), ceil_div(n.size, single_n), ceil_div(k.size, single_k)
         if math.prod(parts) <= problem.cores and parts[2] <= most[2]:
             splits.append(((single_m, single_n, single_k), parts))
+    splits.sort(key=lambda split: split[1][0] * (m.base or 128) + split[1][1] * (n.base or 256))
     busiest = max((math.prod(parts) for _, parts in splits), default=0)
     return [split for split in splits if math.prod(split[1]) >= _LEAST_BUSY_SHARE * busiest]
 

@@ -289,6 +289,8 @@ class MatmulApiTiling:
                 Kind.RANGE, f"set_dim is {self._cores}, but {self._target.name} has {most} cores"
             )
         self._axes[0].along_rows, self._axes[1].along_rows = self._a.is_trans, not self._b.is_trans
+        for axis, operand in zip(self._axes, (a, b), strict=False):
+            axis.resident = operand.space is Space.L1
         to_ub = self._c.position.space is Space.UB
         kinds = (self._a.dtype, self._c.dtype)
         return Problem(
