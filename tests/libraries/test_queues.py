@@ -312,3 +312,23 @@ def test_flags_are_drained_on_an_early_return(launch):
         asc.trap()
 
     doubled(launch, returning_early, STAGE, 1)
+
+
+@asc.jit(kernel_type=asc.KernelType.AIC_ONLY)
+def pipes_own_flag(out, sets_first):
+    pipe, event = asc.TPipe(), HardEvent.M_MTE1
+    tensor(out).set_value(0, pipe.alloc_event_id(event))
+    if sets_first:
+        asc.set_flag(event, 2)
+    asc.wait_flag(event, 2)
+    if not sets_first:
+        asc.set_flag(event, 2)
+
+
+def test_a_pipe_keeps_three_flags_set_on_the_older_cube_core(launch, target):
+    out, older = np.zeros(1, np.int64), target == "dav-2201"
+    launch(pipes_own_flag, out, not older)
+    assert out[0] == (3 if older else 0)
+    if older:
+        with pytest.raises(asc.KernelError, match=r"error\[flag\]"):
+            launch(pipes_own_flag, out, True)
