@@ -80,7 +80,11 @@ class Signature:
         return [each for each in self.parameters if each.taken]
 
     def arguments(self, reader: passing.Reader) -> dict[str, Any]:
-        return {each.name: each.passing.read(reader, each.in_template) for each in self.sent}
+        """A parameter that has no default and that this overload lacks is None."""
+        own = _parameters(inspect.unwrap(self.function)).values()
+        lacking = {each.name: None for each in own if each.default is each.empty}
+        lacking.pop("self", None)
+        return lacking | {p.name: p.passing.read(reader, p.in_template) for p in self.sent}
 
     def results(self, arguments: dict[str, Any], value: Any) -> Iterator[Any]:
         """The words that C++ receives after a call that has returned `value`."""

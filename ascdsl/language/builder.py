@@ -177,8 +177,7 @@ def require(condition: Any, kind: Kind, message: str) -> None:
 def fail(kind: Kind, message: str) -> NoReturn:
     """A finding at compile time if every core gets here, and otherwise when one does."""
     context = ACTIVE.get()
-    # A routine for C++ sees only some of the kernel, so an earlier check may still fail first.
-    if context is None or not (context.conditional or context.unit is not None):
+    if context is None or not (context.conditional or context.is_routine):
         raise Fault(kind, message)
     _assert(Const(False), kind, message)
     raise Unreachable

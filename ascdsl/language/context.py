@@ -170,6 +170,11 @@ class Context:
     statements: int = 0
     steps: int = 0
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether it is one call from C++, whose tensors and earlier checks only the run knows."""
+        return self.unit is not None
+
     def spend(self, steps: int = 1) -> None:
         """Counts compile-time work, in units of about one statement."""
         self.steps += steps

@@ -169,6 +169,7 @@ class BaseTensor:
         left = size - self.view.offset
         count = left * 2 if self.dtype.bits < 8 else left // self.dtype.sizeof()
         unsized = any(candidate.size == UNSIZED for candidate in self.view.candidates)
+        unsized |= current().is_routine
         return select(size == UNSIZED.value, 0, count) if unsized else count
 
     def set_shape_info(self, shape_info: ShapeInfo) -> None:

@@ -206,6 +206,10 @@ class TPipe(_Owner):
         )
         events.release(event, id)
 
+    @ascendc("BecomeHandle()")
+    def _become_handle(self) -> None:
+        """`GetTPipePtr` calls this in place of the constructor."""
+
     def get_base_addr(self, logic_pos: TPosition | None = None) -> NoReturn:
         raise Fault(Kind.TYPE, "get_base_addr is not modelled; every buffer starts at address 0")
 

@@ -14,7 +14,7 @@ _FORWARD = {
     (Space.UB, Space.GM): HardEvent.V_MTE3,
     (Space.UB, Space.UB): HardEvent.MTE2_MTE3,
     (Space.GM, Space.L1): HardEvent.MTE2_MTE1,
-    (Space.UB, Space.L1): HardEvent.MTE3_MTE1,
+    (Space.UB, Space.L1): HardEvent.MTE2_MTE1,  # a vector core skips these flags
     (Space.GM, Space.L0A): HardEvent.MTE2_M,
     (Space.GM, Space.L0B): HardEvent.MTE2_M,
     (Space.L1, Space.L0A): HardEvent.MTE1_M,

@@ -51,7 +51,8 @@ def test_a_vector_call_takes_its_size_and_its_tiling_from_the_host(run):
 def test_the_host_gets_the_answers_that_python_gets(run, tmp_path):
     run("answers")
     tiling, platform = tiling_of(tiler_for(M, N, K, cores=4)), host.get_ascendc_platform()
-    expected = platform.get_core_num_aic(), 512 << 10, 200, tiling.used_core_num, K, tiling.base_k
+    l1 = platform.get_core_mem_size(host.CoreMemType.L1)
+    expected = platform.get_core_num_aic(), l1, 200, tiling.used_core_num, K, tiling.base_k
     assert tuple(map(int, (tmp_path / "answers").read_text().split())) == expected
 
 

@@ -191,5 +191,8 @@ void EndLibraries()
 AscendC::TPipe* AscendC::GetTPipePtr()
 {
     static TPipe* const handle = new TPipe(ascdsl::Object::Unmade());
+    if (!handle->layout && ascdsl::running) {
+        handle->BecomeHandle();
+    }
     return handle;
 }

@@ -35,6 +35,11 @@ constexpr std::tuple<Sizes...> MakeShape(const Sizes&... sizes) { return {sizes.
 template <class... Steps>
 constexpr std::tuple<Steps...> MakeStride(const Steps&... steps) { return {steps...}; }
 
+template <class... Indices>
+using Coord = std::tuple<Indices...>;
+template <class... Indices>
+constexpr Coord<Indices...> MakeCoord(const Indices&... indices) { return {indices...}; }
+
 template <class ShapeType, class StrideType>
 struct Layout {
     constexpr Layout(const ShapeType& shape = {}, const StrideType& stride = {})
@@ -42,7 +47,21 @@ struct Layout {
     constexpr const ShapeType& GetShape() const { return shape_; }
     constexpr const StrideType& GetStride() const { return stride_; }
 
+    // The offset of an element. Only a layout that is not nested has it.
+    template <class... Indices>
+    constexpr int64_t operator()(const Coord<Indices...>& at) const
+    {
+        return Offset(at, std::index_sequence_for<Indices...>());
+    }
+
 private:
+    template <class At, size_t... axes>
+    constexpr int64_t Offset(const At& at, std::index_sequence<axes...>) const
+    {
+        static_assert(sizeof...(axes) == std::tuple_size_v<StrideType>, "give an index for each axis");
+        return ((int64_t(std::get<axes>(at)) * std::get<axes>(stride_)) + ...);
+    }
+
     ShapeType shape_;
     StrideType stride_;
 };
