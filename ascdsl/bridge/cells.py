@@ -60,6 +60,10 @@ class Packer:
         self.words: list[tuple[Any, Type]] = []
         self._paths: dict[int, Path] = {}
 
+    def forget(self, root: Hashable) -> None:
+        """Later objects will not refer to the parts of this one."""
+        self._paths = {key: path for key, path in self._paths.items() if path[0] != root}
+
     def pack(
         self,
         value: Any,
@@ -127,6 +131,9 @@ class Unpacker:
     def __init__(self, word: Callable[[Type], Any], array: Callable[[DType, int], Array]) -> None:
         self._word, self._array = word, array
         self._objects: dict[Path, Any] = {}
+
+    def forget(self, root: Hashable) -> None:
+        self._objects = {path: each for path, each in self._objects.items() if path[0] != root}
 
     def unpack(self, layout: Layout, path: Path, rename: Callable[[str], str]) -> Any:
         match layout:

@@ -133,7 +133,8 @@ class _Call:
     def instance(self, new: type | None = None) -> Any:
         layout, name = self._layouts[self.constant()], self.name()
         if layout:
-            made = self._unpacker.unpack(layout, (name,), lambda text: text.replace(_ITSELF, name))
+            self._unpacker.forget(_ITSELF)
+            made = self._unpacker.unpack(layout, (_ITSELF,), lambda e: e.replace(_ITSELF, name))
         elif new:
             made = object.__new__(new)
         else:
@@ -163,7 +164,8 @@ class _Call:
         for made, old, name in [(context.shared, self._shared, _SHARED), *self._objects]:
             rename = functools.partial(_lasting, name)
             packer.words = []
-            layout = packer.pack(made, old, (name,), rename)
+            layout = packer.pack(made, old, (_SHARED if name == _SHARED else _ITSELF,), rename)
+            packer.forget(_ITSELF)
             length = sum(len(each) if isinstance(each, Array) else 1 for each, _ in packer.words)
             words += [(number(layout), ir.Type.INT), (length, ir.Type.INT), *packer.words]
         words += [(each, expression(each).type) for each in results]

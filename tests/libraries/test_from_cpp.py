@@ -60,7 +60,7 @@ def test_the_host_gets_the_answers_that_python_gets(run, tmp_path):
     ("name", "kind", "words", "mark"),
     [
         ("without_b", "uninitialized", "call SetTensorB first", "no operand"),
-        ("cramped_softmax", "bounds", "32 bytes", "too little room"),
+        ("cramped_softmax", "bounds", "but room has 32", "too little room"),
         ("empty_shape", "range", "GetTanhMaxMinTmpSize: the shape is [0]", "on the host"),
         ("asks_the_host", "type", "a function of the host", "in a kernel"),
     ],

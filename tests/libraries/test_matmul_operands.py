@@ -18,7 +18,7 @@ def by_hand(m=M, n=N, k=K, **fields):
     shape = {"m": m, "n": n, "k_a": k, "k_b": k}
     share = {"single_core_m": m, "single_core_n": n, "single_core_k": k}
     steps = {"step_k_a": 2, "step_k_b": 2, "depth_a1": 4, "depth_b1": 4}
-    return TCubeTiling(**shape | share | steps | dict(base_m=64, base_n=64, base_k=64) | fields)
+    return TCubeTiling(**shape, **share, **steps, **fields, base_m=64, base_n=64, base_k=64)
 
 
 def nibbles(matrix):
