@@ -78,7 +78,7 @@ class Builder:
         self._sources = [file for file in project.files if file not in headers]
         if not self._sources:
             raise UnusableSetup("only headers are given; also give the file that has the kernel")
-        self._headers = {file: self._for_kernels(file) for file in headers}
+        self._headers = headers
 
     def read(self, defines: Mapping[str, str] | None = None) -> list[TranslationUnit]:
         given = dict(self.project.defines) | dict(defines or {})
@@ -112,10 +112,14 @@ class Builder:
         whole = Source.joined([source for source, _ in jobs])
         return Executable(path, whole, self.toolchain.folder, tuple(warnings.values()))
 
-    def _for_kernels(self, header: Path) -> Path:
-        if not tiling.has_definitions(self._texts[header]):
-            return header
-        return self.toolchain.header(tiling.definitions_in(header, self.project.includes))
+    def _for_source(self, header: Path, is_included: bool) -> Path:
+        """What a source reads first in place of a header that was given with it."""
+        text = self._texts[header]
+        if is_included:
+            return self.toolchain.header(tiling.global_names(text))
+        if tiling.has_definitions(text):
+            return self.toolchain.header(tiling.definitions_in(header, self.project.includes))
+        return header
 
     def _read(self, file: Path, defines: Mapping[str, str]) -> TranslationUnit:
         source, warnings = self._preprocess(file, defines, Unit.AIV)
@@ -134,7 +138,7 @@ class Builder:
             toolchain.header(target_header(self.target) + predefined),
         )
         included = {Path(name).name for name in quoted_includes(text)}
-        headers = (path for given, path in self._headers.items() if given.name not in included)
+        headers = (self._for_source(each, each.name in included) for each in self._headers)
         last = (*headers, toolchain.headers / "ascdsl/operator_macros.h")
         arguments = (
             *(*FLAGS, *CHECKS, "-Wundef", "-isystem", toolchain.headers),

@@ -199,7 +199,10 @@ def _struct(vocabulary: Vocabulary, layout: StructLayout) -> Iterator[str]:
         yield f"    constexpr {stem}({', '.join(parameters)}) : {', '.join(values)} {{}}"
     yield "};"
     if layout.generic:
-        yield f"template <{layout.template}> using {layout.name} = {layout.cpp_type};"
+        name, base = layout.name, layout.cpp_type
+        yield f"template <{layout.template}> struct {name} : {base} {{ using {base}::{base}; }};"
+        if layout.template == "typename T":  # the type makes no difference, so any may be deduced
+            yield f"template <class... Fields> {name}(Fields...) -> {name}<float>;"
 
 
 def _declared(cpp_type: str, name: str) -> str:

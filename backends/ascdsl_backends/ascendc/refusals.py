@@ -112,7 +112,7 @@ def _finding(failure: ToolFailed, headers: Sequence[str], output: str) -> Diagno
     # A header that is missing may be what defines the others.
     macros = [name for name in macros if not headers or "DTYPE_" in name]
     lines += [f"{name} is not defined; if it is a macro, {how_to_define(name)}" for name in macros]
-    if UNKNOWN_TYPE in unknown:
+    if UNKNOWN_TYPE in unknown and not headers:
         lines.append(
             "GET_TILING_DATA has no struct to read; give the header that defines the tiling data "
             "as another file, or name the struct in REGISTER_TILING_DEFAULT"

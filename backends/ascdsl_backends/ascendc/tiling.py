@@ -77,6 +77,13 @@ def definitions_in(header: Path, includes: Sequence[Path]) -> str:
     return "\n".join([*lines, *_REGISTRATION.findall(texts[header]), ""])
 
 
+def global_names(header: str) -> str:
+    """Kernels know a tiling definition without the namespace that the host's header gives it."""
+    names = _DEFINITION.findall(header) if re.search(r"namespace\s+optiling\b", header) else []
+    lines = (f"namespace optiling {{ struct {name}; }} using optiling::{name};" for name in names)
+    return "\n".join([*lines, ""]) + "\n"
+
+
 def with_tiling_type(source: Source, chosen: str | None = None) -> Iterator[Edit]:
     """Gives each GET_TILING_DATA its struct: the chosen one, or else the registered one."""
     uses = list(re.finditer(rf"\b{UNKNOWN_TYPE}\b", source.code))

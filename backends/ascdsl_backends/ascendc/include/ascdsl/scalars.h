@@ -85,6 +85,10 @@ inline int64_t GetGatherMaskRemainCount()
 template <class T>
 T GetAccVal() { return GetReduceRepeatSumSpr<T>(); }
 
+// The register's bits, which kernels reinterpret as the float that they summed.
+inline int64_t GetReduceRepeatSumSpr() { return __builtin_bit_cast(uint32_t, GetAccVal<float>()); }
+inline int64_t GetAccVal() { return GetReduceRepeatSumSpr(); }
+
 }  // namespace AscendC
 
 #endif
