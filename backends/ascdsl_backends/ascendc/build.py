@@ -167,7 +167,7 @@ class Builder:
             *editor(source),
             *rewriting.plain_launches(source),
             *rewriting.vector_scopes(source),
-            *rewriting.template_names(source, toolchain.declarations),
+            *rewriting.template_names(source, toolchain.functions),
             *(rewriting.core_dispatch(source, unit) if unit is not None else ()),
         ]
         text = os.fsencode(source.edited(edits))
@@ -177,7 +177,15 @@ class Builder:
 
         def compile_to(path: Path) -> None:
             path.with_suffix(".ii").write_bytes(text)
-            toolchain.compile(*flags, "-c", path.with_suffix(".ii"), "-o", path)
+            try:
+                toolchain.compile(*flags, "-c", path.with_suffix(".ii"), "-o", path)
+            except ToolFailed as failure:
+                # Only the compiler can tell these names from the user's own.
+                if not (names := refusals.functions_as_values(failure, toolchain)):
+                    raise
+                repaired = source.edited([*edits, *rewriting.function_values(source, names)])
+                path.with_suffix(".ii").write_bytes(os.fsencode(repaired))
+                toolchain.compile(*flags, "-c", path.with_suffix(".ii"), "-o", path)
 
         try:
             return toolchain.product(".o", (flags, digest(text)), compile_to)

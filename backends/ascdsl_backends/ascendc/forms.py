@@ -44,6 +44,7 @@ class CallSites:
     ) -> None:
         self.kernel = kernel
         self.catalog = Catalog(target, kind, runnable)
+        self.catalog.trusts_gm_sizes = False  # production kernels often give a rough one
         self.table = Table(rings.FormAction)
         self.warnings: dict[Site, Diagnostic] = {}
         self.spin_loops = spin_loops

@@ -76,6 +76,8 @@ class Process:
         """`arrays` are the request's allocations, in their order."""
         self._latest = None
         forms = self._forms(request, kind)
+        # As the vendor's library does, so that one fault does not hide a test's other cases.
+        forms.catalog.persists = bool(request["of_debug_library"])
 
         def attempt(computes: bool) -> Report:
             kernel, auto_sync = forms.kernel, self._builder.project.auto_sync

@@ -61,9 +61,8 @@ class CppCores:
                 core = self._state.core
                 name = stream.launch.core_name(core, stream.launch.cores[core].block)
                 finding = fault.at(self._forms.site(self._form()), f"on {name}")
-                if status != rings.UNDEFINED or not is_allowed(
-                    finding, stream.launch.settings.allow
-                ):
+                allow, persists = stream.launch.settings.allow, stream.launch.catalog.persists
+                if status != rings.UNDEFINED or not (persists or is_allowed(finding, allow)):
                     raise KernelError([finding]) from None
                 stream.launch.note(finding)
                 self._answer(core, stream.head.word)

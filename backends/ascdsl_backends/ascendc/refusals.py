@@ -43,6 +43,12 @@ def error_limit(toolchain: Toolchain) -> str:
     return f"-f{'error-limit' if toolchain.is_clang else 'max-errors'}={_ERRORS_READ}"
 
 
+def functions_as_values(failure: ToolFailed, toolchain: Toolchain) -> list[str]:
+    """Our calls that the code gives as function pointers."""
+    found = re.findall(r"(?:converting|address of overloaded) function '(\w+)'", failure.output)
+    return sorted(toolchain.functions.intersection(found))
+
+
 def of_compiler(failure: ToolFailed) -> Diagnostic:
     return _finding(failure, [], failure.output)
 

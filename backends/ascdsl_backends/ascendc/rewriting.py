@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ascdsl_backends.ascendc.source import Edit, Source
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
@@ -59,13 +58,13 @@ def vector_scopes(source: Source) -> Iterator[Edit]:
             yield Edit(found.end(), found.end(), " const ::ascdsl::reg::Scope ascdslScope;")
 
 
-def template_names(source: Source, declarations: str) -> Iterator[Edit]:
+def template_names(source: Source, functions: frozenset[str]) -> Iterator[Edit]:
     """Lets `Duplicate<float>(t, ...)` find the function through its arguments, as clang does.
 
     In C++17 that takes some visible function template of the same name.
     """
     code = source.own_code()
-    called = set(re.findall(r"(?<![\w:.>])([A-Z]\w*)\s*<", code)) & _functions(declarations)
+    called = set(re.findall(r"(?<![\w:.>])([A-Z]\w*)\s*<", code)) & functions
     names = [
         name
         for name in sorted(called)
@@ -77,9 +76,24 @@ def template_names(source: Source, declarations: str) -> Iterator[Edit]:
         yield Edit(start, start, text)
 
 
-@functools.cache
-def _functions(declarations: str) -> frozenset[str]:
-    return frozenset(re.findall(r"^(?:inline )?(?:void|auto) ([A-Z]\w*)\(", declarations, re.M))
+def function_values(source: Source, names: Iterable[str]) -> Iterator[Edit]:
+    """Lets a call of ours be a function pointer of any type that it can be called with.
+
+    Ours take any tensor, so they have none of the vendor's exact types, which `Unary<half, Sqrt>`
+    needs. A forwarding template takes the place of each name that is not called.
+    """
+    code, definitions = source.own_code(), []
+    for name in names:
+        for leading in ("", "class T, "):
+            own = f"ascdslAny{name}{'Of' * bool(leading)}"
+            head = f"template <{leading}class... A> void {own}(A... given)"
+            definitions.append((head, f"::AscendC::{name}{'<T>' * bool(leading)}(given...);"))
+        value = rf"(?<=[<,=&(])\s*((?:::)?(?:AscendC::)?{name})\s*(<[^<>(),]*>)?(?=\s*[,>;)])"
+        for each in re.finditer(value, code):
+            yield Edit(*each.span(1), f"::ascdslAny{name}{'Of' * bool(each[2])}")
+    start = len(code) - len(code.lstrip())
+    yield Edit(start, start, "".join(f"{head}; " for head, _ in definitions))
+    yield appended(source, "\n".join(f"{head} {{ {body} }}" for head, body in definitions))
 
 
 def core_dispatch(source: Source, unit: Unit) -> Iterator[Edit]:

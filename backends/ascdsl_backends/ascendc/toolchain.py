@@ -113,6 +113,11 @@ class Toolchain:
         """The text of all our headers."""
         return b"".join(text for name, text in self._files.items() if "include/" in name).decode()
 
+    @functools.cached_property
+    def functions(self) -> frozenset[str]:
+        """The names of our calls that return nothing."""
+        return frozenset(re.findall(r"^(?:inline )?void ([A-Z]\w*)\(", self.declarations, re.M))
+
     def compile(self, *arguments: str | Path, given: bytes = b"") -> tuple[bytes, str]:
         """Returns its output and its warnings."""
         done = run_tool(self.compiler, *arguments, given=given)

@@ -199,4 +199,5 @@ def _warnings(launch: Launch) -> list[Diagnostic]:
     for entry, states in launch.catalog.inherited() if launch.settings.check else ():
         found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site
     warnings = [fault.at(site, warning=True) for fault, site in found.values()]
-    return [*warnings, *launch.findings.values()]
+    errors = {(e.site, f.kind): f.at(e.site) for e, _ in launch.catalog.used() for f in e.errors}
+    return [*errors.values(), *warnings, *launch.findings.values()]

@@ -12,6 +12,7 @@
 #include <sstream>
 
 #include "kernel_operator.h"
+#include "securec.h"
 
 enum class KernelMode { MIX_MODE, AIC_MODE, AIV_MODE, MIX_AIC_1_1 };
 

@@ -41,6 +41,8 @@ class Entry:
 
     operation: Operation
     origin: IssueSite
+    errors: tuple[Fault, ...] = ()
+    """Its faults after which the launch went on."""
 
     @property
     def site(self) -> Site:
@@ -106,6 +108,10 @@ class Catalog:
         self.words = zeros(np.int64, 1)
         self._binders: dict[IssueSite, Binder] = {}
         self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
+        self.persists = False
+        """Whether launches go on after an error wherever they can, as if it were allowed."""
+        self.trusts_gm_sizes = True
+        """If not, an access that leaves a GlobalTensor but not its argument is only a warning."""
         self.reusable = True
         """False once it holds an operation that a launch with other options would refuse."""
         self._derived: dict[object, tuple[Any, int]] = {}
@@ -141,14 +147,17 @@ class Catalog:
             return as_number(words[site.positions[expr]], expr.type)
 
         instruction = self._binders[site].bind(evaluate, state)
-        operation = self._elaborate(instruction, site, allow)
+        entry = self._elaborate(instruction, site, allow)
+        operation = entry.operation
         fields, extents = digest(operation, self.target)
-        fields["relocatable"] &= all(each.kind != Kind.BOUNDS for each in operation.warnings)
+        fields["relocatable"] &= not entry.errors and all(
+            each.kind != Kind.BOUNDS for each in operation.warnings
+        )
         first_relocation = self.relocations.count
         if site.relocated:
             self._add_relocations(key[0], operation, evaluate)
         fields |= self._add_implied(site, operation.instruction.implied(self.target))
-        self.entries.append(Entry(operation, site))
+        self.entries.append(entry)
         self.ops.append(
             **fields,
             gm=gm_use(operation, site.polling),
@@ -222,17 +231,21 @@ class Catalog:
 
     def _elaborate(
         self, instruction: Instruction, site: IssueSite, allow: Collection[str]
-    ) -> Operation:
-        """An allowed overrun of a tensor becomes a warning, if it stays inside the buffer."""
-        try:
-            return elaborate(self._runnable(instruction, site.values), self.target, self.kind)
-        except Fault as fault:
-            if fault.kind != Kind.BOUNDS or not is_allowed(fault.at(site.issue.site), allow):
-                raise
-            unsized = self._runnable(_without_sizes(instruction), site.values)
-            operation = elaborate(unsized, self.target, self.kind)
-            self.reusable = False
-            return attrs.evolve(operation, warnings=(*operation.warnings, fault))
+    ) -> Entry:
+        """A launch can go on after an overlap, and after an overrun that stays in the buffer."""
+        errors: dict[Kind, Fault] = {}
+        while True:
+            try:
+                runnable = self._runnable(instruction, site.values)
+                operation = elaborate(runnable, self.target, self.kind, Kind.RACE not in errors)
+                return Entry(operation, site, tuple(errors.values()))
+            except Fault as fault:
+                wanted = self.persists or is_allowed(fault.at(site.issue.site), allow)
+                if fault.kind not in {Kind.BOUNDS, Kind.RACE} - errors.keys() or not wanted:
+                    raise
+                errors[fault.kind], self.reusable = fault, False
+                if fault.kind == Kind.BOUNDS:
+                    instruction = _without_sizes(instruction)
 
     def used(self) -> list[tuple[Entry, int]]:
         """The operations that the present launch has issued, and how often."""

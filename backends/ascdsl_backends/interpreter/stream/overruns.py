@@ -24,8 +24,8 @@ def goes_on(launch: Launch, head: Head, fault: Fault) -> bool:
     op, memory = launch.catalog.ops.array[head.op], launch.memory
     low, high = head.address + op.dynamic_low, head.address + op.dynamic_high
     excess = max(head.base - low, high - head.base - head.size) if head.size != -1 else 0
-    finding = fault.at(launch.catalog.entries[head.op].site, warning=True)
-    allowed = is_allowed(finding, launch.settings.allow)
+    finding = fault.at(launch.catalog.entries[head.op].site)
+    allowed = launch.catalog.persists or is_allowed(finding, launch.settings.allow)
     if op.dynamic_in_gm:
         index, offset = memory.buffer_at(head.base)
         if not 0 <= index < len(memory.gm):
@@ -34,10 +34,15 @@ def goes_on(launch: Launch, head: Head, fault: Fault) -> bool:
         past = high - start - buffer.size
         if low < start or past > MOST_OVERRUN:
             return False
-        if not allowed:
-            if not max(excess, 1) <= past <= _padding(launch, buffer, op):
-                return False
-            finding = attrs.evolve(finding, message=_in_padding(finding.message, past))
+        sized = excess if launch.catalog.trusts_gm_sizes else 0
+        if max(sized, 1) <= past <= _padding(launch, buffer, op):
+            finding = attrs.evolve(
+                finding, message=_in_padding(finding.message, past), warning=True
+            )
+        elif past <= 0 and not sized:
+            finding = attrs.evolve(finding, message=_in_argument(finding.message), warning=True)
+        elif not allowed:
+            return False
         if past > 0:
             memory.extend(index)
         excess = max(excess, past)
@@ -56,6 +61,13 @@ def _padding(launch: Launch, buffer: GmBuffer, op: IssuedOp) -> int:
     if all(argument.use is Use.ALLOCATION for argument in buffer.arguments):
         return rounding + BLOCK_BYTES * (launch.target.arch == 2201)
     return 0 if op.dynamic_writes else rounding  # the array may be part of a larger one
+
+
+def _in_argument(message: str) -> str:
+    return (
+        f"{message.partition(';')[0]}; the bytes still belong to the same argument, and the chip "
+        "never sees a tensor's size, so check the size that SetGlobalBuffer is given"
+    )
 
 
 def _in_padding(message: str, past: int) -> str:

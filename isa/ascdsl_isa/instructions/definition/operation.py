@@ -39,7 +39,9 @@ class Operation:
         return [step for step in timed if isinstance(step, Multiply)]
 
 
-def elaborate(instruction: Instruction, target: Target, kind: KernelKind) -> Operation:
+def elaborate(
+    instruction: Instruction, target: Target, kind: KernelKind, checks_overlap: bool = True
+) -> Operation:
     """Raises a Fault if the instruction is illegal. A dynamic address is checked at issue."""
     instruction.check_form(target)
     placed = [tensor for tensor in instruction.tensors() if not tensor.dynamic]
@@ -54,7 +56,8 @@ def elaborate(instruction: Instruction, target: Target, kind: KernelKind) -> Ope
         _check_bounds(instruction, region, target)
     for tensor in placed:
         _check_address(instruction, tensor, target)
-    instruction.check_overlap(target)
+    if checks_overlap:
+        instruction.check_overlap(target)
     return Operation(
         instruction,
         instruction.pipe(target),

@@ -77,10 +77,12 @@ def check_lanewise(mnemonic: str, dst: Grid, src: Grid, *, carries: bool = False
     if not carries:
         check_feedback(mnemonic, dst, src)
     written, read, width = dst.walk.tensor, src.walk.tensor, dst.lanes.width
-    narrows_in_place = written.address == read.address and written.dtype.bits < read.dtype.bits
     readers, writers = _first_writers(dst, src)
     shifted = (writers // width == readers // width) & (writers != readers)
-    if shifted.any() and not narrows_in_place:
+    # A conversion may overwrite what earlier lanes have read. Kernels narrow from the same address,
+    # and widen from the upper part of the destination.
+    follows = written.dtype.bits != read.dtype.bits and (writers > readers)[shifted].all()
+    if shifted.any() and not follows:
         raise Fault(
             Kind.RACE,
             f"{mnemonic}: {_names(dst, src)} in part, at bytes {read.address} and "

@@ -8,6 +8,9 @@
 #define __cube__ __mix__(1, 0)
 #define __vector__ __mix__(0, 1)
 #define KERNEL_TASK_TYPE_DEFAULT(type) ASCDSL_##type typedef void ascdsl_task_type
+// The vendor's compiler ignores these two types of older chips.
+#define ASCDSL_KERNEL_TYPE_AICORE
+#define ASCDSL_KERNEL_TYPE_MIX_VECTOR_CORE
 #define KERNEL_TASK_TYPE(key, type) ASCDSL_NOTE(task_type, key, type)
 
 // A declaration that does nothing, and leaves its expanded arguments in that text.
