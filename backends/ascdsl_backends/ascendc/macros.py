@@ -34,7 +34,8 @@ def predefined(target: Target, unit: Unit, file: Path, text: str, given: Mapping
     macros: dict[str, object] = {"__CCE_AICORE__": generation, **dict.fromkeys(flags, 1)}
     dtypes = _dtypes_both_ways(given)
     # In a .asc file the vendor's DT_FLOAT is an enumerator, and in an operator's file a macro.
-    if file.suffix.lower() != ".asc" or any(name.startswith("ORIG_DTYPE_") for name in given):
+    of_operator = file.suffix.lower() != ".asc" and not re.search(r"::\s*(DT|FORMAT)_", text)
+    if of_operator or any(name.startswith("ORIG_DTYPE_") for name in given):
         macros |= DATA_TYPES | FORMATS | dtypes
     return "".join(f"#define {name} {value}\n" for name, value in (macros | dict(given)).items())
 

@@ -82,18 +82,26 @@ def function_values(source: Source, names: Iterable[str]) -> Iterator[Edit]:
     Ours take any tensor, so they have none of the vendor's exact types, which `Unary<half, Sqrt>`
     needs. A forwarding template takes the place of each name that is not called.
     """
-    code, definitions = source.own_code(), []
+    code, declarations, definitions = source.own_code(), [], []
     for name in names:
-        for leading in ("", "class T, "):
-            own = f"ascdslAny{name}{'Of' * bool(leading)}"
-            head = f"template <{leading}class... A> void {own}(A... given)"
-            definitions.append((head, f"::AscendC::{name}{'<T>' * bool(leading)}(given...);"))
-        value = rf"(?<=[<,=&(])\s*((?:::)?(?:AscendC::)?{name})\s*(<[^<>(),]*>)?(?=\s*[,>;)])"
+        own, outer, inner = f"ascdslAny{name}", "<class T, auto... kRest>", "<class... A>"
+        declarations += [
+            f"template {inner} void {own}(A...);",
+            f"template {outer} struct {own}Of {{ template {inner} static void Call(A...); }};",
+        ]
+        definitions += [
+            f"template {inner} void {own}(A... a) {{ ::AscendC::{name}(a...); }}",
+            f"template {outer} template {inner} void {own}Of<T, kRest...>::Call(A... a) "
+            f"{{ ::AscendC::{name}<T, kRest...>(a...); }}",
+        ]
+        value = rf"(?<=[<,=&(])\s*((?:::)?(?:AscendC::)?{name})\s*(<[^<>()]*>)?(?=\s*[,>;)])"
         for each in re.finditer(value, code):
-            yield Edit(*each.span(1), f"::ascdslAny{name}{'Of' * bool(each[2])}")
+            yield Edit(*each.span(1), f"::{own}Of" if each[2] else f"::{own}")
+            if each[2]:
+                yield Edit(each.end(), each.end(), "::Call")
     start = len(code) - len(code.lstrip())
-    yield Edit(start, start, "".join(f"{head}; " for head, _ in definitions))
-    yield appended(source, "\n".join(f"{head} {{ {body} }}" for head, body in definitions))
+    yield Edit(start, start, " ".join(declarations))
+    yield appended(source, "\n".join(definitions))
 
 
 def core_dispatch(source: Source, unit: Unit) -> Iterator[Edit]:

@@ -5,7 +5,7 @@
 #include <cassert>
 #include <cstdio>
 
-#include "ascdsl/scalars.h"
+#include "ascdsl/intrinsics.h"
 
 namespace ascdsl {
 
@@ -30,8 +30,7 @@ void Assert(const char* condition, bool holds, const char* format = "", Values..
 template <class T>
 void DumpAt(Space space, const T* address, uint32_t desc, uint32_t count)
 {
-    const Tensor tensor{Element<T>::name, space, false, Here(), reinterpret_cast<int64_t>(address)};
-    isa::dump_tensor(tensor, desc, count, {});
+    isa::dump_tensor(TensorAt(space, address), desc, count, {});
 }
 
 }  // namespace ascdsl

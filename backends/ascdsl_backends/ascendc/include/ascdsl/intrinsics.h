@@ -25,7 +25,30 @@ inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_atomic_none() { AscendC::DisableDmaAtomic(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 
+namespace ascdsl {
+
+template <class T>
+Tensor TensorAt(Space space, const T* address)
+{
+    return {Element<T>::name, space, false, Here(), reinterpret_cast<int64_t>(address)};
+}
+
+}  // namespace ascdsl
+
 namespace AscendC {
+
+// What DataCopyPad calls. Kernels use these to copy elements as another type.
+template <class T, class... Params>
+void DataCopyPadGm2UBImpl(T* dst, const T* src, const Params&... params)
+{
+    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::UB, dst), ascdsl::TensorAt(ascdsl::Space::GM, src), params...);
+}
+
+template <class T, class Params>
+void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
+{
+    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
+}
 
 template <pipe_t from, pipe_t to>
 struct TQueSync {
