@@ -117,3 +117,30 @@ __global__ __vector__ void chip(GM_ADDR y, GM_ADDR workspace)
     Put<int64_t>(AscendC::GetUserWorkspace(workspace), 5);
     Put<int64_t>(GetSysWorkSpacePtr(), 6);
 }
+
+// Each read follows another way of changing what an earlier read has seen.
+__global__ __vector__ void rereads(GM_ADDR y, __gm__ int32_t* x)
+{
+    GlobalTensor<int32_t> data;
+    data.SetGlobalBuffer(x);
+    LocalTensor<int32_t> tile(TPosition::VECIN, 0, 64), other(TPosition::VECIN, 256, 64);
+    int64_t digits = 0;
+    const auto read = [&](auto& tensor) {
+        AscendC::PipeBarrier<PIPE_ALL>();
+        digits = 10 * digits + tensor.GetValue(0) * tensor.GetValue(5) / tensor.GetValue(0);
+        AscendC::PipeBarrier<PIPE_ALL>();
+    };
+    AscendC::InitSocState();
+    read(data);
+    DataCopy(tile, data, 64), read(tile);
+    tile.SetValue(5, 2), read(tile);
+    Duplicate(other, 9, 64), read(tile);
+    Adds(tile, tile, 1, 64), read(tile);
+    AscendC::SyncAll();
+    if (AscendC::GetBlockIdx() == 1) {
+        DataCopy(data, other, 64);
+    }
+    AscendC::SyncAll();
+    DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::ENTIRE_DATA_CACHE>(data), read(data);
+    Put(y, digits, 8 * AscendC::GetBlockIdx());
+}

@@ -148,6 +148,12 @@ def test_a_list_of_arrays_is_a_tensor_list(small):
     assert result_of(small.listed, arrays, count=2) == [5, 8]
 
 
+def test_a_scalar_read_sees_every_change(small):
+    y = np.zeros(9, np.int64)
+    small.rereads[2](y, np.ones(64, np.int32))
+    assert y[0] == y[8] == 112239
+
+
 def test_findings_that_only_cpp_has(small):
     x = np.zeros(64, np.float32)
     assert not small.faulty[1](x, 1, 0).warnings

@@ -115,6 +115,7 @@ def _protocol() -> list[str]:
         "kRoutinesStart": protocol.ROUTINES_START,
         "kRequestStart": protocol.REQUEST_START,
         "kSystemWorkspace": protocol.SYSTEM_WORKSPACE,
+        "kPageBytes": protocol.PAGE_BYTES,
         "kRingWords": protocol.RING_WORDS,
         "kRingsStart": protocol.RINGS_START,
         "kDeviceStart": protocol.DEVICE_START,
@@ -138,8 +139,19 @@ def _protocol() -> list[str]:
             *map(_enum, (Op, Stop)),
             f"constexpr const char* kDTypes[] = {{{', '.join(map(json.dumps, DTYPES))}}};",
             struct("Ring", dtype_of(protocol.Ring)),
+            f'constexpr char kEffectOnPages[] = "{"".join(map(_effect_on_pages, api().overloads))}";',
         ],
     )
+
+
+def _effect_on_pages(overload: Overload) -> str:
+    """A call leaves a core's copies of memory `k`ept, or drops the `w`ritten ones or `a`ll."""
+    definitions = [each.definition for each in overload.candidates]
+    if all(each.mnemonic in VENDOR["keep_pages"] for each in definitions):
+        return "k"
+    families = {each.__module__.split(".")[2] for each in definitions}
+    listed = any(operand.many for each in definitions for operand in each.operands)
+    return "w" if families <= {"copy", "vector"} and not listed else "a"
 
 
 def _enum(kind: type[enum.IntEnum]) -> str:

@@ -39,7 +39,7 @@ class CppCores:
         self._rings = typed(
             child.shared[protocol.RINGS_START :][: cores * ring.itemsize].view(ring)
         )
-        self._rings["written"] = self._rings["read"] = 0
+        self._rings["written"] = self._rings["read"] = self._rings["wants_page"] = 0
         self._readers = zeros(rings.Reader, cores)
         self._states = zeros(rings.Relay, 1)
         self._state = self._states[0]

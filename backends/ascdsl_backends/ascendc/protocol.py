@@ -21,9 +21,10 @@ START, TURN, FINISH = b"STF"
 MOST_CORES = 1024
 MOST_FRAMES = 64
 RING_WORDS = 8192
+PAGE_BYTES = 8192
 RINGS_START = 4096
-REQUEST_START = 66 << 20
-ARGUMENTS_START = 68 << 20
+REQUEST_START = 74 << 20
+ARGUMENTS_START = 76 << 20
 ROUTINES_START = 80 << 20
 DEVICE_START = 1 << 28
 SHARED_BYTES = 1 << 41
@@ -47,6 +48,10 @@ class Ring(Record):
     written: i64
     read: i64
     answer: i64
+    wants_page: i64  # with the answer to its last record: see runtime/pages.cpp
+    page_low: i64  # the addresses between which `page` is filled
+    page_high: i64
+    page: Annotated[Array[i64], PAGE_BYTES // 8]
     words: Annotated[Array[i64], RING_WORDS]
 
 

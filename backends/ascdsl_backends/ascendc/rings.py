@@ -10,6 +10,7 @@ from numba.core import cgutils
 from ascdsl_backends.ascendc.protocol import (
     ASKS_FOR_ROUTINE,
     ENDS_BLOCK,
+    PAGE_BYTES,
     PLAIN,
     READS,
     READS_CLOCK,
@@ -17,13 +18,20 @@ from ascdsl_backends.ascendc.protocol import (
     UNKNOWN,
     Ring,
 )
+from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import I8, I32, I64, INT, primitive
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, i8, i32, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
 from ascdsl_backends.interpreter.stream.catching_up import catch_up
-from ascdsl_backends.interpreter.stream.records import DONE, NEEDS_CATCHING_UP, NOT_YET, Head
+from ascdsl_backends.interpreter.stream.records import (
+    BUFFER_SHIFT,
+    DONE,
+    NEEDS_CATCHING_UP,
+    NOT_YET,
+    Head,
+)
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 
 NEW_FORM, NO_REPLY, UNDEFINED, ENDLESS_POLL = range(100, 104)
@@ -148,6 +156,8 @@ def _drain(feed: RingTables, order: Order, lookup: Lookup, index: int) -> int:
             status = admission.access(order, lookup, index, words[words[0] - 1], False)
             if status == DONE and form.action == READS:
                 status = _note_read(state, reader, head)
+                if status == DONE and ring.wants_page and ring.read + words[0] == ring.written:
+                    _copy_page(ring, order, lookup, index)
             if status != DONE:
                 return status
             ring.answer = head.word
@@ -166,3 +176,35 @@ def _note_read(state: Relay, reader: Reader, head: Head) -> int:
     seen[0], seen[1] = head.address, head.word
     state.stale_reads = state.stale_reads + 1 if stale else 0
     return ENDLESS_POLL if state.stale_reads > state.max_stale_reads else DONE
+
+
+@inlined
+def _copy_page(ring: Ring, order: Order, lookup: Lookup, index: int) -> None:
+    """Copies the defined words around the element that was just read, if they are up to date."""
+    head, core = order.head[0], order.cores[index]
+    if core.holding or order.polls[0].active:
+        return
+    op, start = order.ops[core.access_op], head.address - head.address % PAGE_BYTES
+    if op.dynamic_in_gm:
+        buffer = lookup.buffers[(start >> BUFFER_SHIFT) - 1]
+        written = buffer.written_low < start + PAGE_BYTES and start < buffer.written_high
+        if written and (head.executing or not head.computes):
+            return
+        position = start & ((1 << BUFFER_SHIFT) - 1)
+        host, bitmap, left = buffer.host, buffer.defined, buffer.size - position
+    else:
+        left = lookup.sizes[op.dynamic_space] - start
+        admission.prepare(head, lookup, index, op.dynamic_space, 0, start + min(left, PAGE_BYTES))
+        position = lookup.offsets[index, op.dynamic_space, 0] + start
+        host, bitmap = head.local, head.defined
+    marks = bitmap + position // 8 if bitmap and head.checks else 0
+    low = high = (head.address - start) // 8
+    while high < min(left, PAGE_BYTES) // 8 and (
+        not marks or elements.load(marks + high, 1) == 255
+    ):
+        high += 1
+    while 0 < low < high and (not marks or elements.load(marks + low - 1, 1) == 255):
+        low -= 1
+    for word in range(low, high):
+        ring.page[word] = elements.load(host + position + 8 * word, 8)
+    ring.page_low, ring.page_high = start + 8 * low, start + 8 * high

@@ -163,6 +163,14 @@ void Issue(int32_t overload, std::initializer_list<Term> terms)
         found->second = NewForm("\"overload\":" + std::to_string(overload) + ",\"terms\":" + described);
     }
     Publish(found->second, record.words, record.count);
+    if (kEffectOnPages[overload] != 'a') {
+        KeepPages();
+    }
+    for (const Term& term : terms) {
+        if (kEffectOnPages[overload] == 'w' && term.written && term.kind == Term::kTensor) {
+            ForgetPages(TensorOf(term));
+        }
+    }
 }
 
 void FailWith(const char* kind, const std::string& message)

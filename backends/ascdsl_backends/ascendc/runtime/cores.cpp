@@ -160,6 +160,7 @@ void Publish(int64_t form, const int64_t* words, int64_t count, const int64_t* l
     std::copy_n(words, count, record + 2);
     std::copy_n(last, last != nullptr, record + 2 + count);
     ring.written += length;
+    running->records += 1;
 }
 
 int64_t Answer()

@@ -4,6 +4,7 @@
 
 #include <ucontext.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -93,7 +94,24 @@ void EndLibraries();
 
 // Cores.
 
+// A core's copies of what its scalar unit reads. They hold while `records` is the core's count.
+struct Pages {
+    struct Page {
+        int64_t low, high;
+        char bytes[kPageBytes];
+    };
+    std::unique_ptr<Page[]> slots;
+    uint64_t held = 0;
+    int64_t records = 0;
+};
+
+// Lets them outlive the latest record, apart from those that it may write.
+void KeepPages();
+void ForgetPages(const Tensor& written);
+
 struct Core {
+    Pages pages;
+    int64_t records = 0;
     ucontext_t context;
     char* stack;
     Ring* ring;

@@ -62,7 +62,7 @@ def _check_dynamic(head: Head, lookup: Lookup, op: IssuedOp) -> int:
 
 
 @inlined
-def _prepare(head: Head, lookup: Lookup, index: int, space: int, side: int, high: int) -> None:
+def prepare(head: Head, lookup: Lookup, index: int, space: int, side: int, high: int) -> None:
     """Poisons on-chip memory only as far as it is used, which keeps a small launch quick."""
     start = lookup.offsets[index, space, side]
     mark = start >> 9
@@ -94,7 +94,7 @@ def _note_work(order: Order, lookup: Lookup, index: int, op: IssuedOp) -> None:
         extent = lookup.extents[each]
         shift = head.shifts.address[extent.relocation]
         if head.computes:
-            _prepare(head, lookup, index, extent.space, extent.sub_block, extent.high + shift)
+            prepare(head, lookup, index, extent.space, extent.sub_block, extent.high + shift)
         if extent.space >= _UB:
             order.cores[core.group * head.cores_per_group].piped_ub |= extent.writes
             if head.auto_sync and core.unit == _AIV and op.pipe != SCALAR_PIPE:
@@ -273,7 +273,7 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
             return NEEDS_EXECUTION
         if is_early(head, core, first.worked_in):
             return NOT_YET
-        _prepare(head, lookup, index, op.dynamic_space, 0, address + op.dynamic_high)
+        prepare(head, lookup, index, op.dynamic_space, 0, address + op.dynamic_high)
         position = lookup.offsets[index, op.dynamic_space, 0] + address
         host, bitmap = head.local + position, head.defined
     if bitmap:

@@ -53,11 +53,15 @@ constexpr AscendC::TPosition PositionIn(AscendC::Hardware buffer)
 // Lets a register call find the tensor that its pointer came from.
 void NoteAddressOf(const Tensor& tensor);
 
+// A core's copies of memory, which save a scalar read its round trip. See runtime/pages.cpp.
+bool Recall(const Tensor& element, void* value, size_t bytes);
+void Remember(const Tensor& element, const void* value, size_t bytes);
+int64_t AnswerWithPage(const Tensor& element);
+
 // What the latest scalar access read.
 template <class T>
-T Loaded()
+T Loaded(int64_t word = Answer())
 {
-    const int64_t word = Answer();
     if constexpr (std::is_integral_v<T>) {
         return static_cast<T>(word);
     } else if constexpr (std::is_convertible_v<double, T>) {
@@ -76,12 +80,14 @@ public:
     operator T() const
     {
         isa::get_value(place_);
-        return Loaded<T>();
+        std::conditional_t<std::is_same_v<T, bool>, uint8_t, T> copy;
+        return Recall(place_, &copy, sizeof copy) ? T(copy) : Loaded<T>(AnswerWithPage(place_));
     }
 
     T operator=(T value) const
     {
         isa::set_value(place_, value);
+        Remember(place_, &value, sizeof value);
         return value;
     }
 
