@@ -58,7 +58,7 @@ FAULTS = {
         f"{UB} DataCopy(y, tile, 64);\nfloat stale = *(__gm__ float*)py; // here",
         ("type", "plain pointer"),
     ),
-    "an unmodelled name": (f"{UB}\nAscendC::SoftMax(tile); // here", ("type", "not model SoftMax")),
+    "an unmodelled name": (f"{UB}\nAscendC::Gemm(tile); // here", ("type", "not model Gemm")),
     "a compiler intrinsic": ("ffts_cross_core_sync(); // here", ("type", "not model ffts_cross")),
     "a C++ error": ("int broken = ; // here", ("syntax", "error: expected")),
     "a loop that issues nothing": ("for (volatile int i = 0;;) i = 1; // here", ("limit", "long")),
