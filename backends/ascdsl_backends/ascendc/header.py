@@ -123,6 +123,8 @@ def _protocol() -> list[str]:
         "kBufferShift": BUFFER_SHIFT,
     }
 
+    effects = "".join(map(_effect_on_pages, api().overloads))
+
     def struct(name: str, layout: np.dtype[Any]) -> str:
         fields = (
             f"int64_t {field}" + "".join(f"[{count}]" for count in layout[field].shape[:1])
@@ -139,7 +141,7 @@ def _protocol() -> list[str]:
             *map(_enum, (Op, Stop)),
             f"constexpr const char* kDTypes[] = {{{', '.join(map(json.dumps, DTYPES))}}};",
             struct("Ring", dtype_of(protocol.Ring)),
-            f'constexpr char kEffectOnPages[] = "{"".join(map(_effect_on_pages, api().overloads))}";',
+            f'constexpr char kEffectOnPages[] = "{effects}";',
         ],
     )
 
