@@ -26,15 +26,15 @@ def least(job, clock):
 
 
 def new_against_repeated(kernel, clock):
-    """The kernel's argument says how far each of its calls differs from the one before."""
-    ratios = []
-    for _ in range(3):
-        launch = asc.jit(insert_sync=True)(kernel)[1]
-        repeated = least(functools.partial(launch, 0), clock)
-        start = clock()
-        launch(1)
-        ratios.append((clock() - start) / repeated)
-    return min(ratios)
+    """The kernel's argument says how far each of its calls differs from the one before.
+
+    There is one trial, since an equal kernel would find all its operations ready.
+    """
+    launch = asc.jit(insert_sync=True)(kernel)[1]
+    repeated = least(functools.partial(launch, 0), clock)
+    start = clock()
+    launch(1)
+    return (clock() - start) / repeated
 
 
 def new_address(clock):

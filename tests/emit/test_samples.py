@@ -23,7 +23,6 @@ GOLDEN = [
     ("matmul", "dav-2201"),
     ("matmul_leakyrelu_basic", "dav-3510"),
 ]
-# C++ with register vectors cannot be run back in.
 POLLING = ("flash_attention", "matmul_leakyrelu")
 ROUND_TRIPS = [
     ("add", "dav-3510"),
@@ -36,6 +35,7 @@ ROUND_TRIPS = [
     ("blaze_matmul", "dav-2201"),
     ("flash_attention", "dav-3510"),
     ("gelu", "dav-2201"),
+    ("gelu", "dav-3510"),
     ("grouped_matmul", "dav-3510"),
     ("grouped_mx_matmul", "dav-3510"),
     ("matmul_leakyrelu_basic", "dav-3510"),

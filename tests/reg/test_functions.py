@@ -324,3 +324,22 @@ def test_gather_and_scatter_need_a_barrier_where_their_indices_meet_another_acce
     with refused("race", f"MemType.{barrier[0].name}, MemType.{barrier[1].name}") as caught:
         call(through_indices, first, second, None, 63, t=t)
     assert [line.split('"')[1] for line in lines(caught)] == [first, second]
+
+
+def races_and_overruns(t, u):
+    held, other, every = reg.RegTensor(F32), reg.RegTensor(F32), reg.create_mask(F32)
+    reg.duplicate(held, 5)
+    reg.store_align(t, held, every)
+    reg.load_align(other, t)
+    reg.store_align(t[64:], other, every)
+
+
+def test_a_race_and_an_overrun_are_both_reported_and_can_be_allowed():
+    arrays = {"t": np.zeros(120, np.float32), "u": np.zeros(8, np.float32)}
+    with pytest.raises(asc.KernelError) as caught:
+        call(races_and_overruns, **arrays)
+    assert [each.kind for each in caught.value.diagnostics] == ["bounds", "race"]
+    with asc.options(allow=["race", "bounds"]):
+        done = call(races_and_overruns, **arrays)
+    assert (done.t == 5).all() and (done.u == 5).all()
+    assert {"bounds", "race"} <= {each.kind for each in done.report.warnings}

@@ -10,7 +10,7 @@ from ascdsl.reg import (
     StoreDist,
 )
 from register_rig import ON, at_front, every_other, in_function, loaded
-from vector_rig import assert_same, sample
+from vector_rig import assert_same, refused, sample
 
 X, OLD = sample("uint16", 1024, 1), sample("uint16", 1024, 2)
 
@@ -126,3 +126,67 @@ def test_a_store_writes_these_places_only(name):
     expected[places] = values
     done = in_function(lambda y, x: call(y, loaded(x), reg.update_mask(ON, x.dtype)[0]), y=OLD, x=X)
     assert_same(done.y, expected)
+
+
+def test_masks_are_resampled_as_they_move():
+    def body(x, out):
+        mask = reg.MaskReg()
+        for row, dist in enumerate((reg.MaskDist.DIST_US, reg.MaskDist.DIST_DS)):
+            reg.load_align(mask, x, dist=dist)
+            reg.store_align(out[32 * row :], mask)
+        reg.load_align(mask, x)
+        reg.store_align(out[64:], mask, dist=reg.MaskDist.DIST_PACK)
+        reg.store(out[88:].reinterpret_cast(asc.float32), mask)
+
+    x = sample("uint8", 64)
+    found, bits = (
+        np.unpackbits(each, bitorder="little")
+        for each in (in_function(body, x=x, out=np.zeros(96, np.uint8)).out, x)
+    )
+    assert_same(found, np.r_[bits[:128].repeat(2), bits[::2], bits[:256:2], [0] * 64, bits[:256:4]])
+
+
+@pytest.mark.parametrize(("dtype", "lane"), [("int8", "int16"), ("uint64", "uint64")])
+def test_gather_and_scatter_of_bytes_and_of_long_integers(dtype, lane):
+    x = sample(dtype, 256)
+    index = np.random.default_rng(0).permutation(256)[: 256 // np.dtype(lane).itemsize].astype(lane)
+
+    def body(x, index, taken, put):
+        places, held, mask = loaded(index), reg.RegTensor(index.dtype), reg.create_mask(index.dtype)
+        reg.gather(held, x, places, mask)
+        reg.store_align(taken, held, mask)
+        reg.scatter(put, held.reinterpret_cast(x.dtype), places, mask)
+
+    done = in_function(body, x=x, index=index, taken=0 * index, put=0 * x)
+    assert_same(done.taken, x[index].view(f"u{x.itemsize}").astype(lane))
+    assert_same(done.put, np.where(np.isin(np.arange(256), index), x, 0))
+
+
+def test_gather_b_takes_whole_blocks_inside_its_tensor():
+    def body(x, index, out):
+        held = reg.RegTensor(x.dtype)
+        reg.gather_b(held, x, loaded(index), reg.update_mask(3, asc.uint32)[0])
+        reg.store_align(out, held, reg.create_mask(x.dtype))
+
+    def gathered(*starts):
+        return in_function(body, x=X, index=np.resize(np.uint32(starts), 64), out=OLD[:128]).out
+
+    assert_same(gathered(64, 0, 2016, 9999), at_front(X[np.r_[32:48, :16, 1008:1024]], OLD[:128]))
+    with refused("alignment", "an index is 48 bytes"):
+        gathered(48)
+    with refused("bounds", "an index is 2048, but only 2048 bytes"):
+        gathered(2048)
+
+
+def test_the_second_mask_of_an_interleave_limits_what_a_store_reaches():
+    def body(out):
+        (low, _), high, ones = (
+            reg.update_mask(36, asc.int32),
+            reg.MaskReg(),
+            reg.RegTensor(out.dtype),
+        )
+        reg.interleave(low, high, low, low, asc.int32)
+        reg.duplicate(ones, 1)
+        reg.store_align(out, ones, high)
+
+    assert in_function(body, out=np.zeros(8, np.int32)).out.all()

@@ -85,6 +85,12 @@ class Child:
                 form = self._forms[number]
                 site = self.places.site(form["place"])
                 raise KernelError([_finding(Kind(form["fault"]), form["message"], site)])
+            case {"on_chip": 1, "frames": frames}:
+                message = (
+                    "ascdsl does not model scalar access through a pointer into UB; use a "
+                    "LocalTensor's GetValue and SetValue, or load the element with DIST_BRC"
+                )
+                raise KernelError([_finding(Kind.TYPE, message, self.places.site_of(frames))])
             case {"signal": number, "frames": frames, "in_kernel": in_kernel, "device": device}:
                 kind, message = _crash(signal.Signals(number), in_kernel, device)
                 raise KernelError([_finding(kind, message, self.places.site_of(frames))])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ascdsl_backends.ascendc.vocabulary import VENDOR, members
@@ -65,7 +65,7 @@ def register_calls() -> Iterator[str]:
             continue
         name, function = call.function.removeprefix("Reg::"), _Function(definition, call)
         if name in _FACTS["wrapped"]:
-            yield "namespace ascdsl::reg { using namespace AscendC::Reg;"
+            yield "namespace ascdsl::wrapped { using namespace AscendC::Reg;"
         else:
             yield "namespace AscendC::Reg {"
         older = _FACTS["older_names"]
@@ -102,10 +102,12 @@ class _Function:
             f"{{ascdsl::reg::kTypeIn<{kind}>, {kind}::REG_NUM}}" if kind else "{nullptr, 1}"
             for kind in map(self._type_of, registers)
         )
-        constants = (
+        constants: Iterable[str] = (
             f"int64_t({self._values.get(each.name) or _literal(each.default)})"
             for each in constants_of(definition)
         )
+        if getattr(definition, "has_algorithms", False):
+            constants = (*constants, "ascdsl::reg::Flushes(mode)")
         roles = {each.role for each in definition.operands}
         # The two halves of a pair may need different scalars.
         has_value = f"{self._type_of('scalar')}::REG_NUM == 1" if Role.VALUE in roles else "false"

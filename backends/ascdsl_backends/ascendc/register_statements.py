@@ -14,6 +14,7 @@ from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.register import indexed, masks, shuffles, transfers
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.instructions.register.conversions import RegLayout
+from ascdsl_isa.instructions.register.lanewise import flushing
 from ascdsl_isa.instructions.vector.rounding import RoundMode
 from ascdsl_isa.machine.dtypes import DTYPES, DType, uint8, uint32, uint64
 from ascdsl_isa.machine.target import Target
@@ -65,6 +66,8 @@ def parts_of(
     if "scalar" in operands and any(each.floating and each.bits == 8 for each in held.values()):
         held = dict.fromkeys(held, uint8)  # C++ has only the bits of such a scalar
     registers = {name: [str(number) for number in numbers] for name, (_, *numbers) in given.items()}
+    if getattr(definition, "has_algorithms", False) and statement["constants"][1]:
+        definition = flushing(definition)
     builder = _Builder(definition, operands, held, site, target)
     return list(builder.parts(registers))
 

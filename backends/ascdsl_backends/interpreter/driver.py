@@ -193,8 +193,11 @@ def _check_limits(stream: InstructionStream, issued: int) -> None:
 def _warnings(launch: Launch) -> list[Diagnostic]:
     """One per site and kind, from the operations that this launch used and from its producer."""
     found: dict[object, tuple[Fault, Site]] = {}
-    for entry, _ in launch.catalog.used() if launch.settings.check else ():
-        for position, fault in enumerate(entry.operation.warnings):
+    for entry, _ in launch.catalog.used():
+        for finding in entry.operation.instruction.findings(launch.target):
+            if launch.settings.check or finding.kind != Kind.RACE:
+                launch.note(finding)
+        for position, fault in enumerate(entry.operation.warnings * launch.settings.check):
             found.setdefault((entry.site, fault.kind, position), (fault, entry.site))
     for entry, states in launch.catalog.inherited() if launch.settings.check else ():
         found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction
 from ascdsl_isa.instructions.definition.operands import (
@@ -53,22 +55,26 @@ class VectorFunction(Saturating):
         return 1
 
     def check_form(self, target: Target) -> None:
-        function = self.function
-        given = len(self.scalars) + len(self.values)
-        if given != len(function.parameters):
-            raise Fault(
-                Kind.TYPE,
-                f"{function.name} has {len(function.parameters)} parameters, but is given {given}",
-            )
-        late = [parameter.register for parameter in function.parameters[len(self.scalars) :]]
-        if len(late) > MAX_VALUES or not steering_registers(function).isdisjoint(late):
-            raise Fault(
-                Kind.TYPE,
-                f"values holds at most {MAX_VALUES} numbers, which {function.name} may use only as "
-                "the scalar operands of instructions; pass the others in scalars",
-            )
-        for statement in walk(function.body):
-            _check_statement(statement)
+        _check_function(self.function, len(self.scalars), len(self.values))
+
+
+@functools.lru_cache(maxsize=256)
+def _check_function(function: Program, scalars: int, values: int) -> None:
+    given = scalars + values
+    if given != len(function.parameters):
+        raise Fault(
+            Kind.TYPE,
+            f"{function.name} has {len(function.parameters)} parameters, but is given {given}",
+        )
+    late = [parameter.register for parameter in function.parameters[scalars:]]
+    if len(late) > MAX_VALUES or not steering_registers(function).isdisjoint(late):
+        raise Fault(
+            Kind.TYPE,
+            f"values holds at most {MAX_VALUES} numbers, which {function.name} may use only as "
+            "the scalar operands of instructions; pass the others in scalars",
+        )
+    for statement in walk(function.body):
+        _check_statement(statement)
 
 
 def _check_statement(statement: Statement) -> None:

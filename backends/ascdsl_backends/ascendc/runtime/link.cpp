@@ -31,8 +31,11 @@ void OnSignal(int number, siginfo_t* info, void*)
     void* frames[kMostFrames];
     const int count = backtrace(frames, kMostFrames);
     char text[128];
-    WriteAll(text, snprintf(text, sizeof text, "{\"signal\":%d,\"in_kernel\":%d,\"device\":%d,\"frames\":[0",
-                            number, running != nullptr, number == SIGSEGV && IsDeviceMemory(info->si_addr)));
+    const bool device = number == SIGSEGV && IsDeviceMemory(info->si_addr);
+    const bool onChip = number == SIGSEGV && running && reg::IsInAddressedTensor(info->si_addr);
+    WriteAll(text, snprintf(text, sizeof text,
+                            "{\"signal\":%d,\"in_kernel\":%d,\"device\":%d,\"on_chip\":%d,\"frames\":[0",
+                            number, running != nullptr, device, onChip));
     for (int at = 0; at < count; ++at) {
         WriteAll(text, snprintf(text, sizeof text, ",%ld", reinterpret_cast<int64_t>(frames[at])));
     }

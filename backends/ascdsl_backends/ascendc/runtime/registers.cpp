@@ -108,6 +108,13 @@ std::string Describe(const Form& form, const Register* const* registers, size_t 
            ",\"floating\":" + std::to_string(number.floating) + "}";
 }
 
+const Tensor* AddressedAt(const Recorder& recorder, int64_t address)
+{
+    auto after = recorder.addressed.upper_bound(address);
+    const Tensor* found = after == recorder.addressed.begin() ? nullptr : &(--after)->second;
+    return found && address < found->base + found->size ? found : nullptr;
+}
+
 // The place in `tensors` of the one that holds this address. A pointer that runs out of its
 // tensor into no other one still belongs to it.
 int64_t TensorAt(Recorder& recorder, int64_t address, int64_t previous)
@@ -117,9 +124,8 @@ int64_t TensorAt(Recorder& recorder, int64_t address, int64_t previous)
              "LocalTensor's GetPhyAddr, since ascdsl does not model arrays declared __ubuf__");
     }
     static constexpr Tensor wholeBuffer{};
-    auto after = recorder.addressed.upper_bound(address);
-    const Tensor* found = after == recorder.addressed.begin() ? nullptr : &(--after)->second;
-    if (!found || address >= found->base + found->size) {
+    const Tensor* found = AddressedAt(recorder, address);
+    if (!found) {
         if (previous >= 0) {
             return previous;
         }
@@ -265,6 +271,12 @@ void RecordCopy(const Register& to, const Register& from, bool ofMask)
 
 PricedAs::PricedAs(const char* rate) : outer_(Recording().rate) { ThisRecorder().rate = rate; }
 PricedAs::~PricedAs() { ThisRecorder().rate = outer_; }
+
+bool IsInAddressedTensor(const void* pointer)
+{
+    const auto* recorder = static_cast<const Recorder*>(running->state.registers.get());
+    return recorder && AddressedAt(*recorder, reinterpret_cast<int64_t>(pointer));
+}
 
 int64_t CallNumber() { return Recording().call; }
 Squeezed& RegisterAR() { return Recording().ar; }

@@ -92,6 +92,13 @@ void RunRoutine(int64_t start, Call::Buffers& call);
 // Does what the libraries have left for the end of the block.
 void EndLibraries();
 
+// Register vectors.
+
+namespace reg {
+// Whether this is an address in UB that the running core has taken with GetPhyAddr.
+bool IsInAddressedTensor(const void* pointer);
+}
+
 // Cores.
 
 // A core's copies of what its scalar unit reads. They hold while `records` is the core's count.

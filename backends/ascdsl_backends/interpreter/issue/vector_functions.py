@@ -25,7 +25,7 @@ from ascdsl_backends.interpreter.registers.forms import Forms, Settings as Captu
 from ascdsl_backends.interpreter.registers.records import Issued
 from ascdsl_backends.interpreter.stream.catalog import as_word
 from ascdsl_backends.settings import Settings
-from ascdsl_isa.diagnostics import Fault, KernelError, Kind
+from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.steps import RegisterCode, Step
@@ -52,6 +52,8 @@ class RecordedFunction(ir.Program):
     """A function without a body, whose traces another producer records."""
 
     tracer: Callable[[Captured], Tracer] = attrs.field(kw_only=True)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 def runnable(instruction: Instruction, values: Sequence[Expr] = ()) -> Instruction:
@@ -85,6 +87,9 @@ class _TracedCall(VectorFunction):
     def steps(self, target: Target) -> Iterable[Step]:
         step = self._calls(target).step()
         return [step] if step.writes else []
+
+    def findings(self, target: Target) -> Iterable[Diagnostic]:
+        return self._calls(target).findings
 
     def vector_work(self, target: Target) -> Iterable[RegisterCode]:
         return [self._calls(target).code]

@@ -63,8 +63,11 @@ def table_bytes(call: Call, index: int, capacity: int) -> int:
 def follow_accesses(call_arrays: Call, memory_arrays: Memory) -> None:
     call, memory = by_reference(call_arrays), by_reference(memory_arrays)
     verdict, logged = call.verdict[0], 0
+    verdict.fault = 0
+    for pair in range(4):
+        verdict.fenced[pair] = 0
     for form in call.forms:
-        form.latest = 0
+        form.latest = form.race = 0
         verdict.indexed |= form.kind == records.GATHER or form.kind == records.SCATTER
     for index in range(len(call.trace)):
         form = call.forms[call.trace[index].form]
@@ -78,8 +81,8 @@ def follow_accesses(call_arrays: Call, memory_arrays: Memory) -> None:
         logged += indexed
         if runs and not _place(call, memory, index, runs):
             return
-        if runs and (len(memory.log) or not indexed) and not _order(call, memory, index, runs):
-            return
+        if runs and (len(memory.log) or not indexed):
+            _order(call, memory, index, runs)
 
 
 @inner
@@ -150,7 +153,7 @@ def _watch(call: Call, form: Form, low: int, high: int) -> None:
 
 
 @inner
-def _order(call: Call, memory: Memory, index: int, runs: int) -> bool:
+def _order(call: Call, memory: Memory, index: int, runs: int) -> None:
     form = call.forms[call.trace[index].form]
     stores, loads = form.kind >> 1, memory.latest[0]
     for earlier in range(1 - stores, 2):
@@ -166,13 +169,12 @@ def _order(call: Call, memory: Memory, index: int, runs: int) -> bool:
                 judged = other
                 if _share_a_register(form, call.forms[call.trace[other - 1].form]):
                     continue
-                if earlier or not _flows(call, other - 1, index):
-                    return fail(call, records.RACE, index, other - 1, 0)
+                if not form.race and (earlier or not _flows(call, other - 1, index)):
+                    form.race, form.races_with = index + 1, other - 1
     for run in range(runs):
         marks = memory.latest[stores, memory.runs[run, 0] : memory.runs[run, 1]]
         for at in range(len(marks)):
             marks[at] = index + 1
-    return True
 
 
 @inner

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -27,7 +28,7 @@ from ascdsl_backends.interpreter.registers.records import (
     Node,
     Verdict,
 )
-from ascdsl_isa.diagnostics import KernelError
+from ascdsl_isa.diagnostics import Diagnostic, KernelError
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray
 from ascdsl_isa.instructions.definition.vectors import BIT, Vector, constant, refuse
 from ascdsl_isa.machine.core import Space
@@ -35,10 +36,11 @@ from ascdsl_isa.machine.granules import ceil_div
 
 _NO_LOG = np.zeros(0, np.int64)
 _NANOSECONDS_PER_WORD = 2
+_SPARE_MARKS: list[Array[Array[int]]] = []
 
 
 class RegisterCalls(Calls):
-    """Raises a KernelError if the trace breaks a rule."""
+    """Raises a KernelError if the trace cannot run. Races and overruns are its `findings`."""
 
     anchors = ((Space.UB, 0, 0),)
 
@@ -47,7 +49,8 @@ class RegisterCalls(Calls):
         self.forms, self.record = forms, record
         self._capacity = forms.target.sizes[Space.UB]
         call = self._analysed()
-        self._reads, self._writes = footprint.regions_of(forms, self._follow(call, _NO_LOG))
+        memory, self.findings = self._follow(call, _NO_LOG)
+        self._reads, self._writes = footprint.regions_of(forms, memory)
         words = empty(np.int64, schedule.MOST_WORDS * len(call.trace))
         self._log_start = forms.register_bytes
         count, self._log_end = schedule.list_calls(call, words, self._capacity, self._log_start)
@@ -76,7 +79,9 @@ class RegisterCalls(Calls):
             raise KernelError([found])
         log = scratch[BASES_BYTES:][self._log_start : self._log_end]
         if (offsets := log.tobytes()) != self._judged:
-            self._follow(self._analysed(), log.view(np.int64))
+            _, found = self._follow(self._analysed(), log.view(np.int64))
+            if new := [each for each in found if each not in self.findings]:
+                raise KernelError(new)
             self._judged = offsets
 
     def _analysed(self) -> Call:
@@ -89,18 +94,30 @@ class RegisterCalls(Calls):
         self._judge(call)
         return call
 
-    def _follow(self, call: Call, log: NDArray) -> accesses.Memory:
-        groups = len(self.forms.groups)
-        memory = accesses.Memory(
-            zeros(np.int32, 2, self._capacity),
-            zeros(np.int64, groups, ceil_div(self._capacity, 64)),
-            zeros(Group, groups),
-            empty(np.int64, accesses.MOST_RUNS + 1, 2),
-            typed(log),
-        )
-        accesses.follow_accesses(call, memory)
-        self._judge(call)
-        return memory
+    def _follow(self, call: Call, log: NDArray) -> tuple[accesses.Memory, list[Diagnostic]]:
+        """An overrun of a tensor is a finding. The call goes on, unless it also leaves UB."""
+        groups, found = len(self.forms.groups), []
+        while True:
+            latest = _unused_marks(self._capacity)
+            memory = accesses.Memory(
+                latest,
+                zeros(np.int64, groups, ceil_div(self._capacity, 64)),
+                zeros(Group, groups),
+                empty(np.int64, accesses.MOST_RUNS + 1, 2),
+                typed(log),
+            )
+            accesses.follow_accesses(call, memory)
+            for low, high, *_ in memory.groups.tolist():
+                latest[:, low:high] = 0
+            _SPARE_MARKS.append(latest)
+            verdict, trace = call.verdict[0], np.asarray(call.trace)
+            if not verdict.fault:
+                return memory, [*found, *faults.races(self.forms, call)]
+            found.append(faults.describe(self.forms, call))
+            if verdict.first < 0 or verdict.second > self._capacity:
+                raise KernelError(found)
+            group = np.asarray(call.forms)["first_group"][trace["form"]]
+            trace["size"][group == group[verdict.node]] = -1
 
     def _judge(self, call: Call) -> None:
         if call.verdict[0].fault:
@@ -109,6 +126,14 @@ class RegisterCalls(Calls):
     def _defined(self, *inputs: NDArray) -> Sequence[NDArray]:
         reads = zip(self._reads, inputs, strict=True)
         return undefined.defined_after(self._analysed(), self._capacity, reads, self._writes)
+
+
+def _unused_marks(capacity: int) -> Array[Array[int]]:
+    """Fresh zeros for all of UB would cost more than the rest of a small call's analysis."""
+    with contextlib.suppress(IndexError):
+        if (marks := _SPARE_MARKS.pop()).shape[1] == capacity:
+            return marks
+    return zeros(np.int32, 2, capacity)
 
 
 def _refuse() -> Vector:

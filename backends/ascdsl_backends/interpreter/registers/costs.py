@@ -9,7 +9,7 @@ import numpy as np
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms
 from ascdsl_backends.interpreter.registers.records import Call
-from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, RegisterCode, RegisterOp
+from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, NDArray, RegisterCode, RegisterOp
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 
@@ -32,7 +32,19 @@ def code_of(forms: Forms, call: Call) -> RegisterCode:
             ops.append(_plain(forms, form, unrolled.get(table["loop"][form], 1)))
     inputs = np.asarray(call.nodes)["inputs"][: len(trace)] >> 1
     inputs[kinds > records.BARRIER] = -1
-    return RegisterCode(tuple(ops), order.astype(np.int32), inputs)
+    free = np.array([each is None for each in ops], np.bool_)[order] & (kinds <= records.BARRIER)
+    return RegisterCode(tuple(ops), order.astype(np.int32), _bypassed(inputs, free))
+
+
+def _bypassed(inputs: NDArray, free: NDArray) -> NDArray:
+    """Whatever needs the result of a free instruction waits for that one's first input."""
+    if not free.any():
+        return inputs
+    source = np.arange(len(inputs) + 2, dtype=inputs.dtype)
+    source[-2:], source[:-2][free] = -1, inputs[free, 0]
+    while (source[source] != source).any():
+        source = source[source]
+    return np.asarray(source[inputs])
 
 
 @functools.lru_cache(maxsize=4096)

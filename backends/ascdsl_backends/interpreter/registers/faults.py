@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
@@ -38,9 +39,6 @@ def describe(forms: Forms, call: Call) -> Diagnostic:
     statement = forms.statements[issued.form]
     instruction = statement.instruction
     match verdict.fault:
-        case records.RACE:
-            earlier = forms.statements[call.trace[verdict.first].form]
-            return _race(earlier, statement, _tensor(statement, issued))
         case records.NOT_WRITTEN:
             fault = Fault(
                 Kind.UNINITIALIZED,
@@ -107,6 +105,14 @@ def _overrun(statement: Statement, issued: Issued, low: int, high: int, capacity
         f"{tensor.dtype} elements); check the offset, the loop's bound and the mask of the last "
         "iteration",
     )
+
+
+def races(forms: Forms, call: Call) -> Iterator[Diagnostic]:
+    """The first of each statement."""
+    for number in np.flatnonzero(call.forms["race"]).tolist():
+        form, statement = call.forms[number], forms.statements[number]
+        earlier = forms.statements[call.trace[form.races_with].form]
+        yield _race(earlier, statement, _tensor(statement, call.trace[form.race - 1]))
 
 
 def _race(first: Statement, second: Statement, tensor: Tensor) -> Diagnostic:

@@ -16,7 +16,7 @@ SLOTS, MASK_SLOT, SLOT_WORDS = 4, 3, 4
 UNWRITTEN, NO_MASK = -1, -2
 """Two more nodes after the last: what a register holds at first, and a mask that is all on."""
 
-FINE, BAD_OPERAND, MISALIGNED, NOT_WRITTEN, OUT_OF_BOUNDS, RACE = range(6)
+FINE, BAD_OPERAND, MISALIGNED, NOT_WRITTEN, OUT_OF_BOUNDS = range(5)
 
 
 class Issued(Record):
@@ -62,6 +62,8 @@ class Form(Record):
     unroll: i32
     hull_low: i64
     hull_high: i64
+    race: i32  # its first node that races with an earlier one, plus 1, and that earlier node
+    races_with: i32
 
 
 class Node(Record):
@@ -90,7 +92,7 @@ class Group(Record):
 class Verdict(Record):
     fault: i64
     node: i64
-    first: i64  # the slot, the lowest byte, or the earlier node
+    first: i64  # the slot, or the lowest byte
     second: i64  # the byte after the highest
     indexed: bool  # the function has a gather or scatter
     watched: bool  # whether one of those races depends on its indices

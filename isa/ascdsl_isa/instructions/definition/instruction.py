@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import attrs
 
-from ascdsl_isa.diagnostics import Fault
+from ascdsl_isa.diagnostics import Diagnostic, Fault
 from ascdsl_isa.instructions.definition.implied import Implied
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.params import member_of
@@ -59,6 +59,10 @@ class Instruction:
 
     def check_overlap(self, target: Target) -> None:
         """Raises a Fault if operands share bytes that they may not. They are within bounds."""
+
+    def findings(self, target: Target) -> Iterable[Diagnostic]:
+        """Errors at places inside it, which do not stop the launch."""
+        return ()
 
     def warnings(self, target: Target) -> Iterable[Fault]:
         return ()

@@ -128,3 +128,13 @@ class Select(Lanewise):
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         return [masked(inputs[0].view(self.dtype), on, inputs[1])]
+
+
+@functools.cache
+def flushing(definition: Any) -> Any:
+    """The same instruction, with subnormal sources and results taken as zero."""
+
+    def formula(*sources: Vector) -> Vector:
+        return formulas.flushed(definition.formula(*map(formulas.flushed, sources)))
+
+    return type(definition.__name__, (definition,), {"formula": formula})

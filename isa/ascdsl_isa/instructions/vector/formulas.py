@@ -11,6 +11,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.vectors import (
+    FLOAT_FORMATS,
     Vector,
     approximated,
     constant,
@@ -36,6 +37,14 @@ def canonical(values: Vector) -> Vector:
     if not values.dtype.floating or values.dtype.bits < 16:
         return values
     return where(values.is_nan(), _largest(values.dtype.bits), values.raw()).view(values.dtype)
+
+
+def flushed(values: Vector) -> Vector:
+    """A subnormal number becomes a zero of its sign."""
+    if not values.dtype.floating:
+        return values
+    zero = (values.raw() & ~_largest(values.dtype.bits)).view(values.dtype)
+    return where(abs(values) < 2.0 ** FLOAT_FORMATS[values.dtype][1], zero, values)
 
 
 def _largest(bits: int) -> int:

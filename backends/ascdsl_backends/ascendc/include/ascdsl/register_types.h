@@ -161,6 +161,21 @@ constexpr AscendC::Reg::MaskMergeMode MergeMode(Mode mode)
     }
 }
 
+// Whether it asks for subnormal numbers to become zero.
+template <class Mode>
+constexpr bool Flushes(Mode mode)
+{
+    if constexpr (std::is_pointer_v<Mode>) {
+        if constexpr (std::is_same_v<decltype(mode->algo), AscendC::DivAlgo>) {
+            if (mode->algo == AscendC::DivAlgo::PRECISION_0ULP_FTZ_TRUE) {
+                return true;
+            }
+        }
+        return mode->algo == decltype(mode->algo)::PRECISION_1ULP_FTZ_TRUE;
+    }
+    return false;
+}
+
 // A scalar operand, converted as the chip's compiler converts it.
 template <class Held, class Given>
 Number AsElement(Given scalar)

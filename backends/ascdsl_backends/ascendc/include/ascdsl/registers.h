@@ -147,7 +147,7 @@ void ClearSpr()
 template <class T = DefaultType, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, class U>
 void Squeeze(U& dst, U& src, MaskReg& mask)
 {
-    ascdsl::reg::Squeeze<T>(dst, src, mask);
+    ascdsl::wrapped::Squeeze<T>(dst, src, mask);
     if constexpr (store == GatherMaskMode::STORE_REG) {
         using Index = ascdsl::reg::IndexOf<typename U::ActualT>;
         ascdsl::reg::Squeezed& ar = ascdsl::reg::RegisterAR();
@@ -161,7 +161,7 @@ void Squeeze(U& dst, U& src, MaskReg& mask)
         MaskReg all = CreateMask<Index>();
         ar.elementBytes = sizeof(Index);
         Duplicate(ones, 1);
-        ascdsl::reg::Squeeze(ones, ones, mask);
+        ascdsl::wrapped::Squeeze(ones, ones, mask);
         Compares<Index, CMPMODE::NE>(ar.filled, ones, 0, all);
     }
 }
