@@ -3,7 +3,8 @@
 It shares only the instruction definitions with the interpreter, and `check/test_footprints.py`
 measures their footprints. It runs the scalar code itself, pairs the flags itself, works out for
 every instruction the set of all those that must finish before it starts, and compares every two
-accesses byte by byte. Its cost is quadratic: keep to a few thousand instructions.
+accesses byte by byte. Its cost is quadratic: keep to a few thousand instructions. It does not
+follow polls.
 
     verdict = judge(program, blocks, {"x": array, "n": 3})
 """
@@ -137,6 +138,7 @@ class _Chip:
             moves += 1
 
     def _issue(self, core, event):
+        assert len(self.events) < 100_000, "too long for the oracle; perhaps the kernel polls"
         event.core, event.bit, event.before = core, 1 << len(self.events), None
         event.previous = core.pipes[event.pipe][-1] if core.pipes[event.pipe] else None
         event.issuer = core.pipes[Pipe.S][-1] if core.pipes[Pipe.S] else None

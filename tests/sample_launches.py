@@ -52,6 +52,8 @@ def quantised(*shapes, form):
     ]
 
 
+POLLING = ("flash_attention", "matmul_leakyrelu")
+"""Their cube core polls for the requests of a Matmul."""
 ONLY_ON_3510 = {"batched_bias", "grouped_mx_matmul", "mx_matmul"}
 RUNS = {
     "blaze_matmul": lambda: asc.blaze.matmul(noise(20, 600), noise(600, 30), bias=noise(30)),

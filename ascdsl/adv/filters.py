@@ -102,8 +102,8 @@ def drop_out(
         apply(widened(lambda x, flag: x * flag * scale), y, [x, flags], width, scratch, rows)
     for _ in provided(of_bytes == 0):
         for row, _ in pieces(rows, 1, "row"):
-            tensors = [each.at(row, 0).tensor for each in (y, flags, x)]
-            vector.select(*tensors, 0, vector.SELMODE.VSEL_TENSOR_SCALAR_MODE, width)
+            kept, bits, given = (each.at(row, 0).tensor for each in (y, flags, x))
+            vector.select(kept, bits, given, 0, vector.SELMODE.VSEL_TENSOR_SCALAR_MODE, width)
         barrier()
         apply(Value.__mul__, y, [y, scale], width, scratch, rows)
 

@@ -10,7 +10,7 @@ from ascdsl.adv.lanewise.control import pieces, round_up
 from ascdsl.adv.lanewise.evaluate import Formula, apply, widened
 from ascdsl.adv.lanewise.operands import matrix
 from ascdsl.adv.lanewise.scratch import Area, Scratch, begin, each_row, expect, expect_struct, sized
-from ascdsl.adv.lanewise.values import Value, gathered, position
+from ascdsl.adv.lanewise.values import Term, Value, gathered, position
 from ascdsl.adv.structs import (
     AntiQuantShapeInfo,
     DeQuantMode,
@@ -81,13 +81,13 @@ def scaled(
 
 
 def quantised(dtype: DType, wide: DType, mode: RoundMode = RoundMode.CAST_RINT) -> Formula:
-    def formula(x: Value, scale: Any, offset: Any) -> Value:
+    def formula(x: Value, scale: Term, offset: Term | None) -> Value:
         return (x * scale if offset is None else x * scale + offset).to(dtype, mode)
 
     return widened(formula, wide)
 
 
-def restored(x: Value, scale: Any, offset: Any = None) -> Value:
+def restored(x: Value, scale: Term, offset: Term | None = None) -> Value:
     return (x if offset is None else x + offset) * scale
 
 
@@ -127,7 +127,7 @@ def quant(
     expect_factors("quant", (src.dtype,), scale=scale, offset=offset)
     config = config or ASCEND_QUANT_DEFAULT_CFG
     total = config.calc_count or (src.get_size() if count is None else count)
-    shape = 1, total
+    shape: tuple[Int, Int] = 1, total
     if columns := next((x for x in (scale, offset) if isinstance(x, LocalTensor)), None):
         width = config.scale_count or element_count("quant", scale_count, columns)
         require(

@@ -122,13 +122,14 @@ class Product:
             inputs += [
                 operands.epilogue_input(*each, c) for each in enumerate(self.function_inputs)
             ]
-            extents, operations = (tuple(each[0] for each in them) for them in (inputs, steps))
+            extents, operations = tuple(e for e, _ in inputs), tuple(step[0] for step in steps)
             epilogue, bias = Epilogue(extents, operations, self.function), None
         form = kernels.Variant(
             a.dtype, b.dtype, a.transposed, b.transposed, b.nz, splits_k, epilogue
         )
-        arrays = kernels.Arrays(a.array, b.array, c, bias, *self.mx_scales)
-        return form, arrays._replace(inputs=tuple(each for _, each in inputs))
+        a_scale, b_scale = self.mx_scales or (None, None)
+        given = tuple(each for _, each in inputs)
+        return form, kernels.Arrays(a.array, b.array, c, bias, a_scale, b_scale, inputs=given)
 
     def _with_sums(
         self, arrays: kernels.Arrays, form: kernels.Variant, tiling: TilingData, all_parts: int

@@ -37,7 +37,7 @@ class Factor(NamedTuple):
     @property
     def stack(self) -> tuple[int, ...]:
         """The axes that count its matrices."""
-        return self.array.shape[: -4 if self.nz else -2]
+        return tuple(self.array.shape[: -4 if self.nz else -2])
 
     @property
     def pitch(self) -> int:

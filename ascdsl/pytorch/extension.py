@@ -161,7 +161,8 @@ def _launch(program: Program) -> str:
 
 
 def _branch(schema: Schema, program: Program, choices: Mapping[str, Any]) -> str:
-    conditions, values = [], {}
+    conditions: list[str] = []
+    values: dict[str, str] = {}
     for each in schema.arguments:
         name, choice = _name(each), choices.get(each.name, NOT_GIVEN)
         if choice is None:

@@ -80,7 +80,8 @@ class Argument:
 class Schema:
     """The kernel's parameters in their order, and then the number of blocks."""
 
-    kernel: Kernel[Any, Any]
+    kernel: Any
+    """A Kernel, which a type checker would take for a method here."""
     name: str
     arguments: tuple[Argument, ...]
     fixed: Mapping[str, Any]
@@ -139,7 +140,8 @@ class Schema:
                 arguments[each.name] = value
             elif not (each.is_tensor or each.constant):
                 arguments[each.name] = each.kind
-        return self.kernel.compile(**arguments)
+        program: Program = self.kernel.compile(**arguments)
+        return program
 
     def _trial_program(self, defines: Mapping[str, Any]) -> Program:
         first, *others = self._trials(defines)
@@ -187,7 +189,7 @@ def check_names(names: Collection[str], known: Collection[str], problem: str) ->
 def _fields(name: str, cls: type) -> dict[str, Type]:
     found: dict[str, Type] = {}
 
-    def note(field: str, type_: Type, pointee: DType | None) -> int:
+    def note(field: str, type_: Type, pointee: DType | None) -> Any:
         if pointee:
             raise TypeError(f"{field} is a pointer in a struct; make it a parameter of its own")
         found[field] = type_

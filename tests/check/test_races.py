@@ -142,14 +142,17 @@ def test_an_mmad_is_over_once_all_its_blocks_have_been_drained():
     assert_one(errors(f"{body}; {reload}", "cube"), "race", "set M_MTE1")
 
 
+OWN_FILL = "duplicate(ub, scalar=block_idx, count=128)"
+
+
 @pytest.mark.parametrize(("pitch", "races"), [(256, 0), (254, 1)])
 def test_blocks_must_write_their_own_bytes(pitch, races):
-    body = f"{FILL}; V > MTE3; data_copy(y + block_idx * {pitch}, ub, count=128)"
+    body = f"{OWN_FILL}; V > MTE3; data_copy(y + block_idx * {pitch}, ub, count=128)"
     assert len(errors(body, blocks=3)) == races
 
 
 def test_blocks_that_share_a_core_are_not_ordered():
-    body = f"if block_idx % 48 == 0 {{; {FILL}; V > MTE3; {STORE}; }}"
+    body = f"if block_idx % 48 == 0 {{; {OWN_FILL}; V > MTE3; {STORE}; }}"
     assert_one(errors(body, blocks=49), "race", "AIV 48", "AIV 0", "any order")
 
 

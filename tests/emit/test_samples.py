@@ -14,7 +14,7 @@ from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.text import format_program, parse_program
-from sample_launches import launch_of
+from sample_launches import POLLING, launch_of
 
 GOLDEN = [
     ("add", "dav-2201"),
@@ -23,7 +23,6 @@ GOLDEN = [
     ("matmul", "dav-2201"),
     ("matmul_leakyrelu_basic", "dav-3510"),
 ]
-POLLING = ("flash_attention", "matmul_leakyrelu")
 ROUND_TRIPS = [
     ("add", "dav-3510"),
     ("batched_bias", "dav-3510"),

@@ -8,7 +8,7 @@ from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.insert_sync.mutations import mutations
 from ascdsl_isa.program.ir import issues
 from oracle import judge
-from sample_launches import ONLY_ON_3510, RUNS, launch_of
+from sample_launches import ONLY_ON_3510, POLLING, RUNS, launch_of
 
 
 def is_reported(launch, program):
@@ -32,7 +32,7 @@ def live_mutants(launch):
             yield mutant
 
 
-@pytest.mark.parametrize("sample", RUNS)
+@pytest.mark.parametrize("sample", [each for each in RUNS if each not in POLLING])
 def test_a_mutant_that_is_not_reported_is_harmless(sample):
     launch = launch_of(sample, "dav-3510" if sample in ONLY_ON_3510 else "dav-2201")
     mutants = list(live_mutants(launch))

@@ -85,9 +85,8 @@ def pieces(total: Int, step: Int | None, name: str = "start") -> Iterator[tuple[
     total, step = saved(total, "total"), saved(step, "step")
     counter = current().register(name, Type.INT, Purpose.COUNTER)
     start = Scalar(counter)
-    loop = functools.partial(
-        For, counter, *map(expression, (0, total, step)), site=current().site()
-    )
+    bounds = expression(0), expression(total), expression(step)
+    loop = functools.partial(For, counter, *bounds, site=current().site())
     even = known(step == 1) or known(total % step == 0)
     yield from _inside(
         loop, lambda: (start, step if even else saved(minimum(step, total - start), "size"))

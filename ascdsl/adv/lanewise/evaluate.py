@@ -22,7 +22,7 @@ from ascdsl.adv.lanewise.scratch import Area, Scratch
 from ascdsl.adv.lanewise.values import BITWISE, Value
 from ascdsl.language import vector
 from ascdsl.language.core import LocalTensor
-from ascdsl.language.scalars import Int, ceildiv, is_number, maximum, minimum, saved
+from ascdsl.language.scalars import Int, ceildiv, maximum, minimum, saved
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
 
 Formula: TypeAlias = Callable[..., Value]
@@ -64,7 +64,9 @@ def _operand(given: Operand | LocalTensor) -> Operand:
 def _traced(formula: Formula, sources: Sequence[Source]) -> Value:
     return formula(
         *(
-            each if each is None or is_number(each) else Value(each.dtype, source=_operand(each))
+            Value(each.dtype, source=_operand(each))
+            if isinstance(each, Operand | LocalTensor)
+            else each
             for each in sources
         )
     )

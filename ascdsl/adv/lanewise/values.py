@@ -6,7 +6,6 @@ temporary space. A *mask* is a lane of all ones or all zeros, and `where` blends
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -166,7 +165,10 @@ def sqrt(x: Value) -> Value:
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule. The constant term comes first."""
     *lower, second, highest = coefficients
-    return functools.reduce(lambda sum_, c: sum_ * x + c, reversed(lower), x * highest + second)
+    total = x * highest + second
+    for coefficient in reversed(lower):
+        total = total * x + coefficient
+    return total
 
 
 def quotient(index: Value, divisor: Any) -> Value:

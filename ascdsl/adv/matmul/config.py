@@ -55,7 +55,7 @@ class MatmulType:
 
 
 _INPUT_FORMATS = (CubeFormat.ND, CubeFormat.NZ, CubeFormat.COLUMN_MAJOR)
-_FORMATS = {
+_FORMATS: dict[str, dict[Space, tuple[CubeFormat, ...]]] = {
     "A": {
         Space.GM: (*_INPUT_FORMATS, CubeFormat.VECTOR),
         Space.UB: (CubeFormat.ND, CubeFormat.NZ, CubeFormat.VECTOR),
