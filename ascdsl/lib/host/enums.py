@@ -11,6 +11,12 @@ class DataType(enum.Enum):
     DT_BF16 = DT_BFLOAT16 = dtypes.bfloat16
     DT_INT8 = dtypes.int8
     DT_INT32 = dtypes.int32
+    DT_INT16 = dtypes.int16
+    DT_INT64 = dtypes.int64
+    DT_UINT8 = dtypes.uint8
+    DT_UINT16 = dtypes.uint16
+    DT_UINT32 = dtypes.uint32
+    DT_UINT64 = dtypes.uint64
     DT_INT4 = dtypes.int4
     DT_FLOAT8_E4M3FN = dtypes.fp8_e4m3fn
     DT_FLOAT8_E5M2 = dtypes.fp8_e5m2

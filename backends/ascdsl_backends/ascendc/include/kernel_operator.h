@@ -7,6 +7,7 @@
 #include "ascdsl/system.h"
 #include "ascdsl/tensors.h"
 #include "ascdsl/arithmetic.h"
+#include "ascdsl/expressions.h"
 #include "ascdsl/intrinsics.h"
 #include "ascdsl/lists.h"
 #include "ascdsl/registers.h"

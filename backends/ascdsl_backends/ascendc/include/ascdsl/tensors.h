@@ -172,6 +172,9 @@ public:
         ascdsl::isa::declare(*this);
     }
 
+    template <class Expression, class = typename Expression::IsExpression>
+    void operator=(const Expression& expression) { expression.storeIn(*this); }
+
     void SetAddr(const TBuffAddr& address)
     {
         *this = LocalTensor(static_cast<TPosition>(address.logicPos), address.bufferAddr, 0);
