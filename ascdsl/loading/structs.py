@@ -121,6 +121,16 @@ def _store_struct(type_: CppType, data: NDArray, value: Any, wanted: str) -> Non
     if isinstance(value, CppStruct) and value.cpp_type["class"] == type_["class"]:
         data[:] = value.cpp_data
         return
+    own = type(value)
+    if (
+        hasattr(own, "struct_fields")
+        and type_["class"] == f"AscendC::tiling::{getattr(own, 'cpp_name', own.__name__)}"
+    ):
+        # Our header declares that struct from this one.
+        layout = [(name, field.dtype.numpy) for name, field in value.struct_fields.items()]
+        held = tuple(getattr(value, name) for name in value.struct_fields)
+        data.view(np.dtype(layout, align=True))[0] = held
+        return
     # The host's tiling calls return structs of the DSL, whose fields are in snake_case.
     fields = {_spelling(name): name for name in _fields(type_)}
     if hasattr(value, "struct_fields"):

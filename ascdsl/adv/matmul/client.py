@@ -11,7 +11,7 @@ from ascdsl.adv.matmul.feed import tensor_at
 from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub
 from ascdsl.adv.matmul.product import Product, require_dtype
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
-from ascdsl.adv.matmul.worker import Option, Request, Worker, tile_count, tile_origin
+from ascdsl.adv.matmul.worker import TRIANGULAR, Option, Request, Worker, tile_count, tile_origin
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, requested_kind, require
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, ascend_is_aic
@@ -23,7 +23,6 @@ from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.granules import FRACTAL
 
-_TRIANGULAR = (MatmulPolicy.TrianUpperMatmulPolicy, MatmulPolicy.TrianLowerMatmulPolicy)
 _UNMODELLED_CALLS = (
     "async_get_tensor_c",
     "get_batch_tensor_c",
@@ -109,7 +108,7 @@ class Matmul(Product):
         If C lies at CO1, the tile goes to `local_c_matrix`, and the kernel stores it itself.
         """
         self._check_l0c(local_c_matrix)
-        refuse(self._policy in _TRIANGULAR, "iterate with a triangular policy", "use iterate_all")
+        refuse(self._policy in TRIANGULAR, "iterate with a triangular policy", "use iterate_all")
         outer = self._config.schedule_type == ScheduleType.OUTER_PRODUCT
         refuse(outer, "iterate with OUTER_PRODUCT", "use iterate_all")
         if not self.on_cube_core:
@@ -353,9 +352,6 @@ class Matmul(Product):
         refuse(by_tiles, "a whole share with is_partial_output or SplitM", "use iterate")
         several_tiles = dense and tile_count(self._m, self._n, tiling) > 1
         refuse(several_tiles, "en_sequential_write of several tiles at once", "turn it off")
-        if self._policy in _TRIANGULAR:
-            oblong = tiling.base_m != tiling.base_n
-            refuse(oblong, "a triangular policy with oblong tiles", "make base_m equal base_n")
         request = self._request(0, 0, self._m, self._n, batch)
         if self._m > 0 and self._n > 0 and not skip:
             pitch = self._dense_pitch(self._m, self._n) if dense else self._pitch(tensor)

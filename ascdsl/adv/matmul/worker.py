@@ -22,6 +22,8 @@ from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL
 
+TRIANGULAR = (MatmulPolicy.TrianUpperMatmulPolicy, MatmulPolicy.TrianLowerMatmulPolicy)
+
 
 class Option(enum.IntFlag):
     """The switches of a request."""
@@ -184,6 +186,9 @@ class Worker:
             cube.set_hf32_trans_mode(request.has(Option.HF32_TIES_AWAY))
 
     def _includes(self, row: Int, column: Int) -> Any:
+        """The diagonal counts tiles, which need not be square."""
+        if self._policy in TRIANGULAR:
+            row, column = row // self._engine.tiling.base_m, column // self._engine.tiling.base_n
         if self._policy == MatmulPolicy.TrianUpperMatmulPolicy:
             return row <= column
         return row >= column if self._policy == MatmulPolicy.TrianLowerMatmulPolicy else True

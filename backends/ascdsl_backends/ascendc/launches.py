@@ -32,6 +32,7 @@ from ascdsl_isa.machine.core import KernelKind, Space, Unit
 
 Request = Mapping[str, Any]
 
+_SYSTEM_WORKSPACE = "the system workspace"
 _MODES = (KernelKind.MIX_1_2, KernelKind.CUBE, KernelKind.VECTOR, KernelKind.MIX_1_1)
 """In the order of the vendor's KernelMode."""
 
@@ -60,7 +61,7 @@ class Process:
         arrays: dict[str, NDArray] = {}
         for start, size, place in allocations:
             system = place == protocol.SYSTEM_WORKSPACE
-            name = "the system workspace" if system else self.child.places.name(place)
+            name = _SYSTEM_WORKSPACE if system else self.child.places.name(place)
             unique = f"{name} (allocation {len(arrays) + 1})" if name in arrays else name
             arrays[unique] = self.child.shared[start : start + size]
         return arrays
@@ -76,6 +77,7 @@ class Process:
         """`arrays` are the request's allocations, in their order."""
         self._latest = None
         forms = self._forms(request, kind)
+        uses = {**uses, _SYSTEM_WORKSPACE: Use.WORKSPACE} if _SYSTEM_WORKSPACE in arrays else uses
         # As the vendor's library does, so that one fault does not hide a test's other cases.
         forms.catalog.persists = bool(request["of_debug_library"])
 
