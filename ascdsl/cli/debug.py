@@ -28,7 +28,7 @@ def debug(**given: Any) -> None:
     job, watcher, failed = RunRequest.of(given), Watcher(print_warnings), False
     if job.outputs:
         raise WrongCall("ascdsl debug saves no array; give --shape in place of --out")
-    with recording() as launches:
+    with recording(marks_at_once=True) as launches:
         try:
             job.perform(watcher)
         except KernelError as error:

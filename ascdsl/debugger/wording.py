@@ -57,7 +57,8 @@ def number(value: Any) -> str:
 
 def described(elements: Elements) -> str:
     indices, values = elements.indices, elements.values
-    text = subscript(elements.name, indices, elements.shape)
+    kind = f"{elements.space} " if elements.space in ("register", "mask") else ""
+    text = kind + subscript(elements.name, indices, elements.shape)
     shown = [number(each) for each in (*values[:_VALUES_SHOWN], *values[_VALUES_SHOWN:][-1:])]
     count = f" ({counted(len(indices), 'element')})" * (len(indices) > _VALUES_SHOWN)
     return f"{text} = {shortened(shown, _VALUES_SHOWN)}{count}"

@@ -54,3 +54,15 @@ def test_the_prompt_on_a_whole_program():
     for text in ("[320. 321.]", "in launch 2 (scale)", "wrote y[70] = 70", "x[{0:2, 70}]"):
         assert text in done.output
     assert "It was made by muls" in done.output and "***" not in done.output
+
+
+def test_registers_have_the_names_that_their_calls_give_them():
+    x, y = X[:128], np.zeros(128, np.float32)
+    with asc.options(target="dav-3510"):
+        ops = asc.load(SOURCE.with_name("registers.asc"))
+        replay = asc.debug(lambda: ops.k[1](x, y))
+    story = replay.why(y, 70)
+    assert story.inputs == {"x": {70}} and "wrote register a[6] = 70" in str(story)
+    origin = replay.first_nonfinite(y)
+    assert (origin.instruction, origin.index) == ("reg.exp", 89)
+    assert np.allclose(replay.at(origin.line)["a"], np.exp(x[:64]))

@@ -89,3 +89,15 @@ def test_a_wrong_command_gets_one_line_and_the_session_goes_on(session):
     *answers, last = session(*wrong, "p tiles")[1:]
     assert [each for each in answers if not each.startswith("*** ") or "\n" in each] == []
     assert last == "4"
+
+
+def test_each_launch_keeps_the_globals_that_it_was_compiled_with(tmp_path):
+    (script := tmp_path / "改变.py").write_text(
+        "import ascdsl as asc\n\n@asc.jit\ndef kernel():\n    倍数 = SIZE * asc.get_block_num()\n"
+        "    asc.pipe_barrier(asc.PipeID.PIPE_ALL)\n\nfor SIZE in (5, 7):\n    kernel[2]()\n",
+        "utf-8-sig",
+        newline="\r\n",
+    )
+    commands = "\ufeffnext\r\np 倍数\r\nlaunch 2\r\nnext\r\np 倍数\r\n"
+    done = CliRunner().invoke(main, ["debug", str(script)], commands)
+    assert [line for line in done.output.splitlines() if line.isdecimal()] == ["10", "14"]

@@ -185,3 +185,10 @@ def test_an_overflow_in_fixpipe_is_found():
     replay = asc.debug(lambda: asc.blaze.matmul(a, b))
     origin = replay.first_nonfinite(replay.result[0])
     assert "fixpipe" in origin.instruction and origin.operands[0].values.tolist() == [320000]
+
+
+def test_the_indices_of_a_strided_argument_are_its_own():
+    whole, y = np.arange(1024, dtype=np.float32).reshape(64, 16), np.zeros(256, np.float32)
+    x = whole.T  # the kernel reads it in the order of its addresses
+    story = asc.debug(lambda: scale[1](x, y, 1.0, 1)).why(y, 37)
+    assert story.inputs == {"x": {5 * 64 + 2}} and "x[5, 2] = 37" in str(story)

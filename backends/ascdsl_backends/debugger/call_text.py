@@ -1,4 +1,4 @@
-"""The variables that a line of C++ passes as tensors. A row only knows a tensor's buffer."""
+"""The variables that a line of C++ passes to an instruction, which its row does not know."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Passed(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def variables_passed(frame: Frame, spelling: str) -> dict[str, Passed]:
     """By operand. `spelling` is the instruction's, such as `Add(dst, src0, src1, count)`."""
-    function = re.split(r"[<(]", spelling)[0]
+    function = re.split(r"[<(]", spelling)[0].rpartition("::")[2]
     lines = (linecache.getline(frame.file, frame.line + at) for at in range(_LONGEST_CALL))
     source = "".join(line.partition("//")[0] for line in lines)
     found = {}

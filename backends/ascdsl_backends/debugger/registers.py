@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascdsl_backends.debugger.call_text import variables_passed
 from ascdsl_backends.debugger.elements import Elements
 from ascdsl_backends.debugger.formulas import regrouped
 from ascdsl_backends.debugger.passes import Graph, Pass, Workspace
@@ -35,6 +36,9 @@ class _Form(NamedTuple):
     sources: dict[Vector, tuple[str, DType | None]]
     """The register and the element type of each input that is one. A mask has no type."""
     outputs: list[tuple[str, DType | None]]
+    labels: dict[str, str]
+    """What the source calls each register."""
+    mask: Vector | None
     memory: Vector | None
     """The bytes that it loads, or its table."""
     number: Vector | None
@@ -90,7 +94,7 @@ class RegisterRun:
         instruction, values = ran.statement.instruction, done.evaluation.values
         demands, taken = done.demands(ran.masked_by_data)
         results = [
-            _lanes(name, dtype, values[stored], demands[stored])
+            _lanes(form.labels[name], dtype, values[stored], demands[stored])
             for (name, dtype), (_, stored) in zip(form.outputs, form.graph.stores, strict=False)
             if stored in demands
         ]
@@ -100,13 +104,16 @@ class RegisterRun:
         operands: list[Elements] = []
         for node, places, demand in done.needs(demands):
             dtype = form.sources[node][1] if node in form.sources else instruction.dtype
+            if node is form.mask and not ran.masked_by_data and values[node][demand != 0].all():
+                continue  # a lane that is simply on explains nothing
             followed = demand
             if sieve and node is not form.number and (dtype is None or not ran.tensor):
                 follow = sieve(values[node], dtype or uint8, instruction.pair()[1])
                 followed = demand * follow.repeat(demand.size // follow.size)
             workspace.need(places, followed)
             if demand.any() and node in form.sources:
-                operands.append(_lanes(*form.sources[node], values[node], demand))
+                label = form.labels[form.sources[node][0]]
+                operands.append(_lanes(label, dtype, values[node], demand))
             elif node is form.memory:
                 operands += self._in_tensor(ran, places, values[node], demand)
         for node, places, demand in taken:
@@ -116,14 +123,15 @@ class RegisterRun:
 
     def variables(self, ran: Sequence[Ran]) -> dict[str, NDArray]:
         """The registers and tensors that these instructions have used, as they are at present."""
-        found, data = {}, self.workspace.data
+        found, tensors, data = {}, {}, self.workspace.data
         for each in ran:
             for name, dtype in each.form.outputs:
-                found[name] = data[self.register(name)[0]].view((dtype or uint8).numpy)
+                held = data[self.register(name)[0]]
+                found[each.form.labels[name]] = held.view((dtype or uint8).numpy)
             if (tensor := each.tensor) and tensor.size is not None:
                 held = data[self._ub + tensor.base :][: tensor.size]
-                found[tensor.name] = held.view(tensor.dtype.numpy).copy()
-        return found
+                tensors[tensor.name] = held.view(tensor.dtype.numpy).copy()
+        return tensors | found
 
     def scalars(self, ran: Ran) -> list[int | float]:
         number = ran.form.number
@@ -188,7 +196,16 @@ class RegisterRun:
         with np.errstate(all="ignore"):
             graph = Graph(meaning(instruction, *arguments), sizes, set())
         outputs = [(name, types[name]) for name in instruction.outputs()]
-        return _Form(graph, sources, outputs, memory, number, late)
+        return _Form(
+            graph,
+            sources,
+            outputs,
+            _labels(statement),
+            arguments[0] if mask else None,
+            memory,
+            number,
+            late,
+        )
 
     def _in_tensor(
         self, ran: Ran, places: NDArray, values: NDArray, demand: NDArray
@@ -202,6 +219,18 @@ class RegisterRun:
         indices, first = np.unique(starts // dtype.sizeof(), return_index=True)
         held = values[whole].view(dtype.numpy)[lanes[first]]
         return [Elements(ran.tensor.name, Space.UB.name, indices, held)] if len(lanes) else []
+
+
+def _labels(statement: Statement) -> dict[str, str]:
+    """C++ only numbers its registers, so their names are read from the call's line."""
+    instruction = statement.instruction
+    passed = variables_passed(statement.issue.site.user_frames[0], instruction.ascendc)
+    labels: dict[str, str] = {}
+    for field in instruction.registers():
+        name = getattr(instruction, field)
+        called = passed[field].variable if field in passed else f"r{name}"
+        labels.setdefault(name, name if name.isidentifier() else called)
+    return labels
 
 
 def _lanes(name: str, dtype: DType | None, values: NDArray, demand: NDArray) -> Elements:
