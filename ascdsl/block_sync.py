@@ -27,6 +27,7 @@ __all__ = [
     "ib_wait",
     "init_determine_compute_workspace",
     "notify_next_block",
+    "soft_sync_all",
     "wait_pre_block",
 ]
 
@@ -95,6 +96,43 @@ def ib_wait(
 ) -> None:
     """Waits for the `ib_set` with the same `block_idx` and `event_id`, and lowers its flag."""
     _exchange(gm_workspace, ub_workspace, block_idx, event_id, is_aiv_only, 1)
+
+
+@ascendc("SyncAll<is_aiv_only>(gm_workspace, ub_workspace, used_cores=)")
+@jit
+def soft_sync_all(
+    gm_workspace: GlobalTensor,
+    ub_workspace: LocalTensor,
+    used_cores: Int = 0,
+    is_aiv_only: bool = True,
+) -> None:
+    """A barrier through GM for the first `used_cores` vector cores, or for all of them.
+
+    Both workspaces need 32 bytes for each core. The one in GM must start as zeros.
+    """
+    _require_words(gm_workspace, ub_workspace)
+    if core.ascend_is_aiv():
+        launched = core.get_block_num() * (1 if is_aiv_only else core.get_task_ratio())
+        words = (used_cores or launched) * _BLOCK_WORDS
+        own = core.get_block_idx() // (core.get_task_ratio() if is_aiv_only else 1) * _BLOCK_WORDS
+        core.pipe_barrier(PipeID.PIPE_ALL)
+        copy.data_copy(ub_workspace[own:], gm_workspace[own:], _BLOCK_WORDS)
+        _order(HardEvent.MTE2_S)
+        this_round = ub_workspace.get_value(own) + 1
+        ub_workspace.set_value(own, this_round)
+        _order(HardEvent.S_MTE3)
+        copy.data_copy(gm_workspace[own:], ub_workspace[own:], _BLOCK_WORDS)
+        _order(HardEvent.MTE3_MTE2)
+        all_here: Any = False
+        while not all_here:
+            copy.data_copy(ub_workspace, gm_workspace, words)
+            _order(HardEvent.MTE2_S)
+            all_here = True
+            for word in range(0, words, _BLOCK_WORDS):
+                if ub_workspace.get_value(word) < this_round:
+                    all_here = False
+                    break
+            _order(HardEvent.S_MTE2)
 
 
 def _all_words() -> Any:

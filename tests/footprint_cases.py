@@ -155,6 +155,7 @@ WRITTEN = [
       for name, given in [*((each, "scalar=77") for each in ("add", "max", "min", "exch")),
                           ("cas", "scalar=77, expected=5")]),
     Case("v = get_reduce_repeat_sum_spr(spr + 32 as float32); set_value(u0 as float32, v)"),
+    Case("v = get_mrg_sort_result(spr + 96 as uint64); set_value(u0 as uint64, v)"),
     Case("v = get_gather_mask_remain_count(spr + 64 as int64); set_value(u0 as int64, v)"),
     Case("get_cmp_mask(u0 as uint8)"),
     Case("set_cmp_mask(u0 as uint8)"),

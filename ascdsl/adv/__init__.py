@@ -125,6 +125,7 @@ from ascdsl.adv.normalization import (
     welford_finalize as welford_finalize,
     welford_update as welford_update,
 )
+from ascdsl.adv.philox import philox_random as philox_random
 from ascdsl.adv.policies import (
     anti_quant_by_policy as anti_quant_by_policy,
     anti_quantize as anti_quantize,

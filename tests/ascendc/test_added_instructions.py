@@ -7,6 +7,7 @@ import ascdsl as asc
 from ascdsl import TPosition
 from ascdsl.bridge import run_source
 from ascdsl_backends.emit import emit_ascendc
+from cpp_rig import kernel
 from cube_rig import NEW, OLD, both_targets, counting, launch, refusal, sync, tensor_at
 
 RANDOM = np.random.default_rng(0)
@@ -57,12 +58,33 @@ def test_sorting_and_merging_keep_ties_in_order(target, dtype):
     np.testing.assert_array_equal(found[1], order)
 
 
+def test_a_merge_may_stop_when_a_list_runs_out(rig):
+    def merge(dst, src):
+        lists = asc.MrgSortSrcList(dst.dtype, src, src[8], src[16])
+        asc.mrg_sort(dst, lists, asc.MrgSort4Info([4, 2, 3, 0], True, 7))
+        for at, count in enumerate(asc.get_mrg_sort_result()):
+            dst.set_value(28 + at, count)
+
+    scores = [9, 6, 5, 1, 8, 6, 0, 0, 7, 6, 2, 0, 0, 0, 0, 0]
+    source = np.column_stack([scores, range(16)]).astype(np.float32).ravel()
+    found = in_ub(merge, np.zeros(32, np.float32), source)
+    assert found.tolist() == [9, 0, 8, 4, 7, 8, 6, 1, 6, 5] + [0] * 18 + [2, 2, 1, 0]
+    code = """
+        LocalTensor<float> ub(TPosition::VECIN, 0, 64), dst = ub[32];
+        const uint16_t lengths[] = {4, 2, 3, 0};
+        uint32_t taken[4];
+        DataCopy(ub, x, 32), DataCopy(dst, y, 32), PipeBarrier<PIPE_ALL>();
+        MrgSort<float, true>(dst, {ub, ub[8], ub[16], ub}, lengths, taken, 7, 1);
+        for (int at = 0; at < 4; ++at) dst.SetValue(28 + at, taken[at]);
+        PipeBarrier<PIPE_ALL>(), DataCopy(y, dst, 32);"""
+    assert np.array_equal(rig.run(kernel(code), source, np.zeros(32, np.float32)), found)
+
+
 @pytest.mark.parametrize(
     ("info", "words"),
     [
         (asc.MrgSort4Info([4, 4, 4, 0], valid_bit=7), "a tensor and a length for each"),
         (asc.MrgSort4Info([4, 4, 0, 0], valid_bit=3, repeat_times=2), "needs four lists"),
-        (asc.MrgSort4Info([4, 4, 0, 0], True, 3), "if_exhausted_suspension is not modelled"),
     ],
 )
 def test_a_merge_that_the_chip_cannot_do_is_refused(info, words):

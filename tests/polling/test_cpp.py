@@ -63,6 +63,25 @@ TURNS = [
     """while (AtomicCas(c.word, 0u, 1u) != 0) {}
     c.Increment();
     AtomicExch(c.word, 0u);""",
+    """if (c.block > 0) IBWait(c.flag, c.ub, c.block - 1, 0);
+    c.Increment();
+    if (c.block < 3) IBSet(c.flag, c.ub, c.block, 0);""",
+    """InitDetermineComputeWorkspace(c.flag, c.ub);
+    WaitPreBlock(c.flag, c.ub);
+    c.Increment();
+    NotifyNextBlock(c.flag, c.ub);""",
+    """for (int turn = 0; turn < 4; ++turn) {
+        if (turn == c.block) c.Increment();
+        SyncAll(c.flag, c.ub);
+    }""",
+    """TPipe pipe;
+    GroupBarrier<PipeMode::MTE3_MODE> barrier((GM_ADDR)c.word, 4, 4);
+    InitOutput(c.flag[512 + 8 * c.block], 8, 0);
+    for (int turn = 0; turn < 4; ++turn) {
+        if (turn == c.block) c.Increment();
+        barrier.Arrive(c.block);
+        barrier.Wait(c.block);
+    }""",
 ]
 
 

@@ -24,6 +24,7 @@ __all__ = [
     "NormalizeConfig",
     "NormalizePara",
     "PadParams",
+    "PhiloxRandomParams",
     "ReducePattern",
     "SelectWithBytesMaskShapeInfo",
     "SoftMaxParams",
@@ -100,6 +101,15 @@ class TransDataConfig:
 
     src_format: DataFormat = DataFormat.NCDHW
     dst_format: DataFormat = DataFormat.NDC1HWC0
+
+
+@attrs.define(eq=False)
+class PhiloxRandomParams:
+    """The first `column` numbers of each of `row` rows, where a whole row has `stride`."""
+
+    stride: Int = 0
+    row: Int = 0
+    column: Int = 0
 
 
 class ReducePattern(enum.IntEnum):

@@ -63,7 +63,7 @@ def sync_all(*given: object, is_aiv_only: bool = True, **workspaces: object) -> 
     if workspaces or len(given) > 1:
         raise Fault(
             Kind.TYPE,
-            "the software form of sync_all, with workspaces, is not modelled; call sync_all()",
+            "the software form of sync_all, with workspaces, is called soft_sync_all here",
         )
     pipe_barrier(PipeID.PIPE_ALL)
     if given[0] if given else is_aiv_only:

@@ -20,8 +20,9 @@ from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.tables import dtype_of
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
 from ascdsl_isa.instructions.definition.operands import MAX_VALUES
+from ascdsl_isa.instructions.definition.spelling import camel_case
 from ascdsl_isa.instructions.synchronisation import HardEvent
-from ascdsl_isa.instructions.vector.results import REDUCED_SUM, REMAIN_COUNT
+from ascdsl_isa.instructions.vector.results import MERGED_COUNTS, REDUCED_SUM, REMAIN_COUNT
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.dtypes import DTYPES
 from ascdsl_isa.machine.target import Target
@@ -177,7 +178,8 @@ def _calls() -> Iterator[str]:
     results = (f"inline int64_t {call};" for call in VENDOR["results"].values())
     yield from _within("AscendC", [*structs, *results])
     yield from _within("ascdsl::isa", ["using namespace AscendC;"])
-    for name, register in {"kReducedSum": REDUCED_SUM, "kRemainCount": REMAIN_COUNT}.items():
+    for register in (MERGED_COUNTS, REDUCED_SUM, REMAIN_COUNT):
+        name = camel_case(f"k_{register.name}")
         fields = f'"{register.dtype}", Space::SPR, false, 0, {register.base}, {register.size}'
         yield from _within("ascdsl", [f"constexpr Tensor {name}{{{fields}}};"])
     yield from _within("ascdsl", _event_between())

@@ -22,6 +22,7 @@ from ascdsl_isa.program.ir import Issue
 
 _ATOMIC = r"Atomic(?:Add|Max|Min|Exch|Cas)"
 _OBSERVING = re.compile(rf"{_ATOMIC}|IBSet|IBWait|GroupBarrier|WaitPreBlock|RegisterMatmuls")
+_SOFT_SYNC_ALL = re.compile(r"\bSyncAll\b[^(;]*\(\s*[^)\s]")
 _READS = {
     "atomic": re.compile(rf"\b{_ATOMIC}\b"),
     "uncached": re.compile(r"\bReadGmByPassDCache\b"),
@@ -66,6 +67,7 @@ class SpinLoops:
         for tests, trip, start in self._loops():
             self._examine(tests, trip, start)
         self.may_observe = bool(self._polls) or any(map(_OBSERVING.fullmatch, source.called()))
+        self.may_observe |= bool(_SOFT_SYNC_ALL.search(self._code))
         """Whether a kernel of this program may follow another core's writes."""
 
     def role(self, issue: Issue) -> Polling:

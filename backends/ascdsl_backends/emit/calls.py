@@ -32,7 +32,9 @@ from ascdsl_isa.program.ir import Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
 
 _BY_CPP_NAME = {dtype.ascendc: dtype for dtype in DTYPES.values()}
-_OUTSIDE_THE_NAMESPACE = re.compile(r"-?[0-9]+|true|false|bool|u?int[0-9]+_t|half|float|PIPE_\w+")
+_OUTSIDE_THE_NAMESPACE = re.compile(
+    r"-?[0-9]+|true|false|bool|u?int[0-9]+_t|half|float|PIPE_\w+|get_vms4_sr"
+)
 _ENUM_TYPES = {"PipeID": "pipe_t", "QuantModes": "QuantMode_t"}
 """The enums that the vendor's compiler builds in."""
 

@@ -16,6 +16,7 @@ def _register(name: str, dtype: dtypes.DType, address: int, size: int) -> Tensor
 COMPARE_MASK = _register("compare_mask", dtypes.uint8, 0, 16)
 REDUCED_SUM = _register("reduced_sum", dtypes.float32, 32, 8)
 REMAIN_COUNT = _register("remain_count", dtypes.int64, 64, 8)
+MERGED_COUNTS = _register("merged_counts", dtypes.uint64, 96, 8)
 
 
 @instruction("get_reduce_repeat_sum_spr", "GetReduceRepeatSumSpr<src.dtype>()")
@@ -26,3 +27,8 @@ class GetReducedSum(GetValue):
 @instruction("get_gather_mask_remain_count", "GetGatherMaskRemainCount()")
 class GetRemainCount(GetValue):
     """Reads how many elements the last gather_mask kept."""
+
+
+@instruction("get_mrg_sort_result", "get_vms4_sr()")
+class GetMergedCounts(GetValue):
+    """Reads how many records of each list the last mrg_sort took, in 16 bits each."""

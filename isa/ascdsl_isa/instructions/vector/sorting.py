@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import instruction
-from ascdsl_isa.instructions.definition.operands import number, source
+from ascdsl_isa.instructions.definition.operands import number, source, switch
 from ascdsl_isa.instructions.definition.params import (
     Bool,
     Field,
@@ -19,7 +20,6 @@ from ascdsl_isa.instructions.definition.params import (
     Params,
     member,
     python_only,
-    reserved,
     struct,
 )
 from ascdsl_isa.instructions.definition.passes import Compiled, Number, Passes, Table
@@ -40,6 +40,7 @@ from ascdsl_isa.instructions.vector.base import (
     repeats,
     written_to_ub,
 )
+from ascdsl_isa.instructions.vector.results import MERGED_COUNTS
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space
@@ -100,6 +101,22 @@ def _merged(dtype: DType, done: Vector, *lists_and_sizes: Vector) -> tuple[Vecto
     return chosen, where(advances, done + RECORD_BYTES, done)
 
 
+def _merge_until_exhausted(
+    dtype: DType, filled: list[int], out: NDArray, counts: NDArray, *lists: NDArray
+) -> None:
+    """`filled` numbers the lists. An empty list takes no part, so it does not stop the merge."""
+    records, lengths = np.concatenate(lists, axis=1)[0], [each.size for each in lists]
+    scores = records.astype(f"u{dtype.sizeof()}").view(dtype.numpy)
+    order = np.argsort(-scores, kind="stable")
+    order = order[: np.flatnonzero(np.isin(order, np.cumsum(lengths) - 1))[0] + 1]
+    out[0, : len(order)] = records[order]
+    counts[:] = np.bincount(np.repeat(filled, lengths)[order], minlength=4)
+
+
+def _all_or_nothing(*inputs: NDArray) -> Sequence[NDArray]:
+    return [np.array(all(each.all() for each in inputs))] * 2
+
+
 @instruction("sort32", "Sort32(dst, src0, src1, repeat_times)")
 class Sort32(VectorInstruction):
     """Each repeat sorts 32 scores, greatest first, with their indices. Ties keep their order."""
@@ -147,8 +164,8 @@ class MrgSort4Info(Params):
     """What `mrg_sort` merges. A record has 8 bytes."""
 
     element_lengths: Ints = member(number(0, 4095, "records", many=True), cpp_type="uint16_t[4]")
-    if_exhausted_suspension: Bool = reserved(False)
-    """Stopping at the end of the first list to run out is not modelled."""
+    if_exhausted_suspension: Bool = switch()
+    """True stops when a list runs out. `get_mrg_sort_result` then says how far each list got."""
     valid_bit: Int = member(number(3, 15, "a bit for each list", default=15), cpp=0)
     """3, 7 or 15, for two, three or four lists."""
     repeat_times: Int = number(0, 255, "repeats", default=1)
@@ -162,7 +179,9 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
     Repeats take four lists of one length that lie back to back, and move past all four.
     """
 
-    listed_last = "src1 src2 src3 src4 element_lengths valid_bit repeat_times"
+    listed_last = (
+        "src1 src2 src3 src4 element_lengths valid_bit repeat_times if_exhausted_suspension"
+    )
     types = Types("half float32")
 
     dst: Tensor = written_to_ub()
@@ -196,11 +215,11 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
         length = self.element_lengths[0] if self.element_lengths else 0
         found = [(tensor.address - self.src1.address, size) for tensor, size in self._lists()]
         adjoining = [(at * length * RECORD_BYTES, length) for at in range(4)]
-        if self.repeat_times > 1 and found != adjoining:
+        if self.repeat_times > 1 and (found != adjoining or self.if_exhausted_suspension):
             raise Fault(
                 Kind.RANGE,
                 f"{self.mnemonic}: repeat_times is {self.repeat_times}, which needs four lists of "
-                "one length that lie back to back; merge these in one repeat",
+                "one length that lie back to back, and no suspension; merge these in one repeat",
             )
 
     def check_overlap(self, target: Target) -> None:
@@ -210,6 +229,12 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
 
     def steps(self, target: Target) -> Iterable[Step]:
         merged, *sources = self._regions()
+        if self.if_exhausted_suspension:
+            filled = [at for at, (_, length) in enumerate(self._lists()) if length]
+            function = functools.partial(_merge_until_exhausted, self.dst.dtype, filled)
+            writes = merged, MERGED_COUNTS.elements(1).view(dtypes.uint16)
+            yield Compute(function, writes, tuple(sources), _all_or_nothing)
+            return
 
         def merge(passes: Passes) -> None:
             def for_each_record(region: Region, pitch: int = 0) -> Region:

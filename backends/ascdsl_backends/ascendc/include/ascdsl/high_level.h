@@ -30,6 +30,17 @@ ASCDSL_OVER_PATTERN(ReduceMin)
 ASCDSL_OVER_PATTERN(ReduceProd)
 ASCDSL_OVER_PATTERN(ReduceSum)
 
+using PhiloxKey = uint32_t[2];
+using PhiloxCounter = uint32_t[4];
+
+// References to arrays let a caller write the words in braces.
+template <uint16_t rounds = 7, class T, class Extent = PhiloxRandomParams>
+void PhiloxRandom(const LocalTensor<T>& dst, const PhiloxKey& key, const PhiloxCounter& counter,
+                  const Extent& extent)
+{
+    PhiloxWords<rounds>(dst, key, counter, extent);
+}
+
 template <class... Sizes>
 constexpr std::tuple<Sizes...> MakeShape(const Sizes&... sizes) { return {sizes...}; }
 template <class... Steps>

@@ -25,6 +25,12 @@ inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_atomic_none() { AscendC::DisableDmaAtomic(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }
 
+inline int64_t get_vms4_sr()
+{
+    ascdsl::isa::get_mrg_sort_result(ascdsl::kMergedCounts);
+    return ascdsl::Answer();
+}
+
 namespace ascdsl {
 
 template <class T>
@@ -48,6 +54,25 @@ template <class T, class Params>
 void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
 {
     DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
+}
+
+template <class Count>
+void GetMrgSortResult(Count& first, Count& second, Count& third, Count& fourth)
+{
+    const uint64_t counts = get_vms4_sr();
+    first = uint16_t(counts), second = uint16_t(counts >> 16);
+    third = uint16_t(counts >> 32), fourth = uint16_t(counts >> 48);
+}
+
+template <class T, bool suspends = false>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& lists, const uint16_t lengths[4],
+             uint32_t taken[4], int64_t validBit, int64_t repeats)
+{
+    const uint16_t each[] = {lengths[0], lengths[1], lengths[2], lengths[3]};
+    MrgSort(dst, lists, MrgSort4Info(each, suspends, validBit, repeats));
+    if constexpr (suspends) {
+        GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
+    }
 }
 
 template <pipe_t from, pipe_t to>
