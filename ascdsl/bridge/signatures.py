@@ -82,7 +82,8 @@ class Signature:
     def arguments(self, reader: passing.Reader) -> dict[str, Any]:
         """A parameter that has no default and that this overload lacks is None."""
         own = _parameters(inspect.unwrap(self.function)).values()
-        lacking = {each.name: None for each in own if each.default is each.empty}
+        named = (each for each in own if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
+        lacking = {each.name: None for each in named if each.default is each.empty}
         lacking.pop("self", None)
         return lacking | {p.name: p.passing.read(reader, p.in_template) for p in self.sent}
 

@@ -72,7 +72,7 @@ TURNS = [
     NotifyNextBlock(c.flag, c.ub);""",
     """for (int turn = 0; turn < 4; ++turn) {
         if (turn == c.block) c.Increment();
-        SyncAll(c.flag, c.ub);
+        turn % 2 ? SyncAll() : SyncAll(c.flag, c.ub);
     }""",
     """TPipe pipe;
     GroupBarrier<PipeMode::MTE3_MODE> barrier((GM_ADDR)c.word, 4, 4);
