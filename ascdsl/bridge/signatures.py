@@ -52,6 +52,8 @@ class Parameter:
     output: bool
     default: Any
     has_cpp_default: bool
+    shown_by: str | None
+    """For a type, the tensor that has such elements."""
 
 
 @attrs.frozen
@@ -152,7 +154,14 @@ def _choices(python: Any, at: int, text: str, in_template: bool) -> list[Paramet
         kinds, default = [_DTYPE], None if found["deduced"] else NO_DEFAULT
     else:
         raise ValueError(f"{python.__name__} has no parameter {name}")
-    traits = bool(own), in_template, output, default, found["deduced"] == ""
+    traits = (
+        bool(own),
+        in_template,
+        output,
+        default,
+        found["deduced"] == "",
+        found["deduced"] or None,
+    )
     given = [Parameter(name, kind, *traits) for kind in kinds]
     return [*given, None] if found["optional"] else [*given]
 

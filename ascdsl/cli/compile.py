@@ -7,7 +7,7 @@ import inspect
 import types
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,7 +22,9 @@ from ascdsl.runtime.kernels import Kernel
 from ascdsl.runtime.settings import options
 from ascdsl_backends.text_files import encodable
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.ir import Program
+
+if TYPE_CHECKING:
+    from ascdsl_backends.emit import Variant
 
 
 @click.command("compile")
@@ -32,6 +34,14 @@ from ascdsl_isa.program.ir import Program
     "definitions",
     value="VALUE",
     help="A ConstExpr's or scalar's value, or a pointer's dtype.",
+)
+@click.option(
+    "--variant",
+    "variants",
+    metavar="'NAME=VALUE ...'",
+    multiple=True,
+    help="More definitions, for one of several specialisations. The AscendC file gets a kernel "
+    "for each, and a host function that chooses between them.",
 )
 @target_option
 @click.option(
@@ -59,6 +69,7 @@ from ascdsl_isa.program.ir import Program
 def compile_command(
     source: str,
     definitions: dict[str, str],
+    variants: tuple[str, ...],
     target: Target | None,
     emit: str,
     host: bool,
@@ -70,20 +81,23 @@ def compile_command(
 
     A scalar that is given no value stays a run-time parameter. FILE may also be an .isa program.
     """
-    from ascdsl_backends.emit import emit_ascendc, emit_cmake
+    from ascdsl_backends.emit import emit_ascendc, emit_cmake, emit_variants
     from ascdsl_isa.text import format_program
 
     if host and (emit != "ascendc" or output is None):
         raise click.UsageError("--host needs --emit ascendc and -o")
     if (op or examples) and emit != "torch":
         raise click.UsageError("--op and --example need --emit torch")
+    if variants and (emit == "isa" or host):
+        raise click.UsageError("--variant needs --emit ascendc or --emit torch, and no --host")
     path, name = _split(source)
+    wanted = [definitions | _pairs(each) for each in variants] or [definitions]
     if emit == "torch":
         if output is None or output.is_file() or path.suffix.lower() != ".py":
             raise click.UsageError("--emit torch needs a .py file, and a folder after -o")
         with options(target=target), imported(path) as module:
-            kernel = _kernel(module, name, {each.partition(".")[0] for each in definitions})
-            defines = [kernel_arguments(kernel, definitions, module)]
+            kernel = _kernel(module, name, {each.partition(".")[0] for each in wanted[0]})
+            defines = [kernel_arguments(kernel, each, module) for each in wanted]
             write_extension(module, kernel, defines, op, examples, output)
         return
     if output is not None and output.is_dir():
@@ -91,12 +105,19 @@ def compile_command(
     if output is not None and output.exists() and output.samefile(path):
         raise WrongCall(f"-o {output} is the source file; write somewhere else")
     if path.suffix.lower() == ".isa":
-        if definitions or name:
+        if definitions or variants or name:
             raise WrongCall(f"{path} is already compiled, so it takes no -D and no :KERNEL")
         program, _ = load_program(path, target)
     else:
-        program = _compiled(path, name, definitions, target)
-    text = format_program(program) if emit == "isa" else emit_ascendc(program, main=host)
+        compiled = _compiled(path, name, wanted, target)
+        program = compiled[0].program
+    if variants:
+        try:
+            text = emit_variants(compiled)
+        except ValueError as error:
+            raise WrongCall(f"--variant: {error}") from None
+    else:
+        text = format_program(program) if emit == "isa" else emit_ascendc(program, main=host)
     if output is None:
         click.echo(encodable(text).encode(), nl=False)
         return
@@ -125,12 +146,23 @@ def _replacing(cmake: Path, text: str) -> str:
     return text
 
 
-def _compiled(path: Path, name: str, definitions: dict[str, str], target: Target | None) -> Program:
+def _pairs(variant: str) -> dict[str, str]:
+    pairs = [word.partition("=") for word in variant.split()]
+    if not pairs or not all(name and value for name, _, value in pairs):
+        raise WrongCall(f"--variant {variant!r} must list definitions, as in 'x=half TILE=256'")
+    return {name: value for name, _, value in pairs}
+
+
+def _compiled(
+    path: Path, name: str, wanted: list[dict[str, str]], target: Target | None
+) -> list[Variant]:
+    from ascdsl_backends.emit import Variant
+
     with options(target=target), imported(path) as module:
-        kernel = _kernel(module, name, {each.partition(".")[0] for each in definitions})
-        arguments = kernel_arguments(kernel, definitions, module)
+        kernel = _kernel(module, name, {each.partition(".")[0] for each in wanted[0]})
+        given = [kernel_arguments(kernel, each, module) for each in wanted]
         try:
-            return kernel.compile(**arguments)
+            return [Variant(kernel.compile(**each), each) for each in given]
         except (TypeError, ValueError) as error:
             raise WrongCall(f"{error} (see -D in ascdsl compile --help)") from None
 

@@ -40,7 +40,7 @@ def propagate_copies(
     body: Body, origins: Mapping[str, Origin], inputs: Sequence[Reg]
 ) -> tuple[Body, list[Reg]]:
     """The simplified body, and what its inputs are now called."""
-    body = _without_dead(body, _needed(body, origins))
+    body = _without_dead(body, needed_registers(body, origins))
     uses = collections.Counter(name for statement in walk(body) for name in read(statement))
     single_use = {
         name
@@ -63,7 +63,7 @@ def _target(statement: Statement) -> str | None:
     return None
 
 
-def _needed(body: Body, origins: Mapping[str, Origin]) -> set[str]:
+def needed_registers(body: Body, origins: Mapping[str, Origin]) -> set[str]:
     """The registers that matter. The user's own variables do, since computing one may fault."""
     feeds: dict[str, list[str]] = collections.defaultdict(list)
     pending: list[str] = []

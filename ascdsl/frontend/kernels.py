@@ -107,8 +107,34 @@ def lower_kernel(
     Beside the Program, it returns what the compilation has read from the host.
     """
     context = Context(target, kind)
-    activation = Activation(function.file, function.name, (), function.line)
-    site = Site(activation.frames)
+    parameters, body, reads = lowered(function, arguments, context)
+    activation = _entry_of(function)
+    try:
+        body, _ = propagate_copies(body, context.origins, [each.register for each in parameters])
+    except RecursionError as error:
+        raise located(error, activation) from None
+    kind, site = kind or _kind_of(body, target), Site(activation.frames)
+    body = _without_cube_flags(body) if kind is KernelKind.VECTOR else body
+    program = Program(function.name, target.base, kind, parameters, body, site, auto_sync)
+    if MARKING.get():  # it will not be launched
+        return program, reads
+    verify(program, target, allow)
+    if context.wants_sync if insert_sync is None else insert_sync:
+        from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it
+
+        program = with_sync(program, target)
+    return program, reads
+
+
+def _entry_of(function: Function) -> Activation:
+    return Activation(function.file, function.name, (), function.line)
+
+
+def lowered(
+    function: Function, arguments: Callable[[NewParameter], Mapping[str, Any]], context: Context
+) -> tuple[tuple[Parameter, ...], Body, Reads]:
+    """A kernel's parameters, and its body before any copies are propagated."""
+    activation = _entry_of(function)
     parameters: list[Parameter] = []
 
     def new_parameter(name: str, type_: Type, pointee: DType | None) -> Scalar:
@@ -119,21 +145,10 @@ def lower_kernel(
         try:
             with contextlib.suppress(Unreachable):
                 _with_room(_lower, flow, function, arguments(new_parameter), activation)
-            inputs = [parameter.register for parameter in parameters]
-            body, _ = propagate_copies(finish(context.block), context.origins, inputs)
+            body = finish(context.block)
         except Exception as error:
             raise located(error, activation) from None
-    kind = kind or _kind_of(body, target)
-    body = _without_cube_flags(body) if kind is KernelKind.VECTOR else body
-    program = Program(function.name, target.base, kind, tuple(parameters), body, site, auto_sync)
-    if MARKING.get():  # it will not be launched
-        return program, flow.monitor.reads
-    verify(program, target, allow)
-    if context.wants_sync if insert_sync is None else insert_sync:
-        from ascdsl_backends.insert_sync import insert_sync as with_sync  # few kernels need it
-
-        program = with_sync(program, target)
-    return program, flow.monitor.reads
+    return tuple(parameters), body, flow.monitor.reads
 
 
 def _lower(

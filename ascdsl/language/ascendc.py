@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+from ascdsl.language.context import ACTIVE
 
 _Function = TypeVar("_Function")
 
@@ -33,6 +36,9 @@ def in_cpp(name: str = "", default: object = None) -> dict[str, object]:
 def ascendc(*spellings: str) -> Callable[[_Function], _Function]:
     """Declares a function or a method in `kernel_operator.h`. A call there runs this function.
 
+    In emitted C++, a call of this function becomes that call. Without a spelling, it is one
+    that `bridge/emitting` has a rule for.
+
     A spelling lists the function's own parameters in the order that C++ has them:
 
         @ascendc("Tanh<T=dst, is_reuse_source>(dst, src, temp_buffer?, count?)")
@@ -61,6 +67,13 @@ def ascendc(*spellings: str) -> Callable[[_Function], _Function]:
 
     def register(function: _Function) -> _Function:
         SPELLED.extend((function, spelling) for spelling in spellings)
-        return function
+
+        @functools.wraps(function, updated=())  # type: ignore[arg-type]
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if (context := ACTIVE.get()) is not None and context.keep_call is not None:
+                return context.keep_call(function, args, kwargs)
+            return function(*args, **kwargs)  # type: ignore[operator]
+
+        return cast(_Function, call)
 
     return register

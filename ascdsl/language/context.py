@@ -135,6 +135,8 @@ class Context:
     adopt: Callable[[Any], None] = attrs.field(init=False)
     """Has an object tracked as if it were older than the kernel."""
     exit: Callable[[], NoReturn] = attrs.field(init=False)
+    keep_call: Callable[..., Any] | None = None
+    """If set, it takes the calls of library functions, so that C++ can make the same calls."""
     block: Block = attrs.Factory(list)
     enclosing: tuple[Block, ...] = ()
     """The blocks around `block`. Their registers may be read in it."""

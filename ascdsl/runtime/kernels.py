@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import numbers
+import operator
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
@@ -65,6 +66,34 @@ class JitOptions:
     kind: KernelKind | None = None
     auto_sync: bool = True
     insert_sync: bool | None = None
+    mixed: bool = False
+    """Whether it asks for a mixed kernel's launch, though it may use one kind of core."""
+
+
+@attrs.frozen(eq=False)
+class _Source:
+    """Compiles a kernel once more, when its Program is written as C++."""
+
+    kernel: Kernel[Any, Any]
+    arguments: Callable[[NewParameter], Mapping[str, Any]]
+    target: Target
+    find: Callable[[], tuple[Program, bool]]
+
+    @property
+    def mixed(self) -> bool:
+        return self.kernel.options.mixed
+
+    def with_library_calls(self, program: Program) -> Program | None:
+        from ascdsl.bridge.emitting import with_library_calls  # it imports every library
+
+        inserts = self.kernel.options.insert_sync
+        return with_library_calls(
+            program, self.kernel, self.arguments, self.target, inserts, lambda: self.find()[0]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled Program does without it."""
+        return operator.getitem, ([None], 0)
 
 
 class Kernel(Function, Generic[_Params, _Result]):
@@ -162,12 +191,16 @@ class Kernel(Function, Generic[_Params, _Result]):
             return {name: build(parameter) for name, build in builds.items()}
 
         def make() -> tuple[Program, Reads]:
-            chosen = attrs.asdict(self.options, recurse=False)
-            return lower_kernel(self, values, target, **chosen, allow=allow)
+            kind, auto_sync, insert_sync, _ = attrs.astuple(self.options, recurse=False)
+            program, reads = lower_kernel(self, values, target, kind, auto_sync, insert_sync, allow)
+            return attrs.evolve(program, source=_Source(self, values, target, find)), reads
 
-        allow = frozenset(current_options().allow)
+        def find() -> tuple[Program, bool]:
+            return find_program((form, MARKING.get()), given, make)
+
+        allow, given = frozenset(current_options().allow), (self, *arguments.constants)
         form = self.options, self.constants, target, allow, tuple(arguments.form), known
-        return find_program((form, MARKING.get()), (self, *arguments.constants), make)
+        return find()
 
 
 @overload
@@ -203,7 +236,8 @@ def jit(
     if kernel_type is not None and not isinstance(kernel_type, KernelType):
         raise TypeError(f"kernel_type must be an asc.KernelType, not {kernel_type!r}")
     kind = kernel_type.kind if kernel_type else KernelKind.CUBE if matmul_cube_only else None
-    options = JitOptions(kind, auto_sync, insert_sync)
+    mixed = kernel_type is not None and kernel_type.name.startswith("MIX")
+    options = JitOptions(kind, auto_sync, insert_sync, mixed)
     definers = sys._getframe(1).f_locals
 
     def mark(python: Any) -> Any:

@@ -89,7 +89,7 @@ def test_names_are_kept_as_far_as_cpp_allows():
     wanted = ["i", "i", "i_2", "tiling.m", "new", "new", "half", "行", "__x__", "2d", "", "PIPE_V"]
     assert [names.fresh(name) for name in wanted] == [
         *["i", "i_2", "i_2_2", "tiling_m", "new_", "new_2", "half_", "行", "x", "v2d", "v"],
-        "PIPE_V_",
+        "pipe_v",
     ]
 
 
@@ -121,15 +121,14 @@ kernel k(n: int) for dav-3510 on vector {
 def test_a_vector_function_declares_its_registers_and_keeps_hardware_loops():
     text = emit_ascendc(parse_program(VECTOR_FUNCTION))
     for expected in (
-        "__simd_vf__ inline void f(int64_t at)",
+        "__simd_vf__ inline void f(__ubuf__ float* moving)",
         "AscendC::Reg::RegTensor<half> y;",
         "all = AscendC::Reg::CreateMask<float, AscendC::Reg::MaskPattern::ALL>();",
         "#pragma unroll 2\n",
         "for (uint16_t i = 0; i < 4; ++i) {",
-        "__ubuf__ float* moving = (__ubuf__ float*)(at);",
         "(x, moving + i * 64);",
         "AscendC::Reg::Cast<half, float, kCastTrait>(y, x, all);",
         "(AscendC::Reg::RegTensor<int16_t>&)y",
-        "asc_vf_call<f>(n);",
+        "AscendC::TPosition::VECCALC, n,",
     ):
         assert expected in text

@@ -1,4 +1,4 @@
-"""The samples as AscendC. `PYTHONPATH=tests:samples python THIS_FILE` rewrites the golden files."""
+"""The samples as AscendC. `python THIS_FILE`, on the tests' path, rewrites the golden files."""
 
 import shutil
 from collections import Counter
@@ -10,6 +10,8 @@ import pytest
 from ascdsl.bridge import run_source
 from ascdsl.runtime.kernels import interpret
 from ascdsl_backends.emit import emit_ascendc
+from ascdsl_backends.emit.simplifying import simplified
+from ascdsl_backends.emit.static_rules import legal_kernel
 from ascdsl_backends.interpreter.timing import Clock
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.machine.target import load_target
@@ -95,7 +97,9 @@ def test_round_trip(sample, target, tmp_path, issued):
     )
     launch = attrs.evolve(launch_of(sample, target), target=load_target(chip))
     source = tmp_path / "kernel.asc"
-    source.write_text(emit_ascendc(launch.program, main=True), encoding="utf-8")
+    source.write_text(text := emit_ascendc(launch.program, main=True), encoding="utf-8")
+    if "TPipe" not in text:  # it has gained InitSocState and a last barrier
+        launch = attrs.evolve(launch, program=legal_kernel(simplified(launch.program)).program)
     words, files = [str(launch.blocks)], {}
     for parameter in launch.program.parameters:
         given = launch.arguments[name := parameter.register.name]

@@ -22,7 +22,10 @@ PLAIN_MEMORY = """
 #define __vector__
 #define __gm__
 #define __aicore__
+#define PIPE_ALL 0
 namespace AscendC {
+inline void InitSocState() {}
+template <int pipe> void PipeBarrier() {}
 enum class CacheMode { CACHE_MODE_DISABLE };
 template <typename T> struct GlobalTensor {
     T* start;

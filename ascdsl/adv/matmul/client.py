@@ -433,6 +433,7 @@ class MatmulImpl(Matmul):
     with cross-core flags.
     """
 
+    @ascendc()
     def __init__(
         self,
         a: MatmulType,

@@ -23,6 +23,7 @@ from ascdsl_isa.machine.core import KernelKind
 MAX_MATMULS = 4
 
 
+@ascendc()
 @jit
 def register_matmul(
     pipe: TPipe,

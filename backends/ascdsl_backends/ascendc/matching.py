@@ -14,7 +14,7 @@ from ascdsl_backends.ascendc.vocabulary import members
 from ascdsl_backends.interpreter.stream.catalog import as_number
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions.definition.operands import Operand, Role
-from ascdsl_isa.instructions.definition.spelling import ElementType
+from ascdsl_isa.instructions.definition.spelling import ElementType, StaticCast, spelling_of
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DTYPES, DType
 from ascdsl_isa.machine.target import Target
@@ -89,10 +89,25 @@ class _Match:
             if operand.role is not Role.STATE
         }
         self._check_fixed(operands)
+        self._check_dtypes(operands)
         if target.arch not in definition.archs:
             chips = " and ".join(f"dav-{arch}" for arch in definition.archs)
             raise _Mismatch(3, f"{target.name} lacks this form; it exists on {chips}")
         return Issue(definition, tuple(operands.items()), site)
+
+    def _check_dtypes(self, operands: Mapping[str, Any]) -> None:
+        """The DSL takes some tensors of any dtype, where C++ has one template parameter for two."""
+        call = spelling_of(self.candidate.definition)
+        for term in call.arguments if call else ():
+            if isinstance(term, StaticCast) and isinstance(term.type, ElementType):
+                given, model = operands[term.operand.name], term.type.tensor.name
+                if isinstance(given, Ref) and given.dtype is not operands[model].dtype:
+                    raise _Mismatch(
+                        3,
+                        f"{term.operand.name} holds {given.dtype} and {model} holds "
+                        f"{operands[model].dtype}, but this form needs one type for both; use "
+                        "ReinterpretCast, or a form that converts",
+                    )
 
     def _check_fixed(self, operands: Mapping[str, Any]) -> None:
         """Each slot that holds no operand must hold what the spelling says, or its default."""

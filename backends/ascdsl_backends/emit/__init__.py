@@ -1,5 +1,6 @@
-"""Writes a verified Program as static-Tensor AscendC."""
+"""Writes verified Programs as AscendC."""
 
-from ascdsl_backends.emit.files import emit_ascendc, emit_cmake
+from ascdsl_backends.emit.dispatch import Variant
+from ascdsl_backends.emit.files import emit_ascendc, emit_cmake, emit_variants
 
-__all__ = ["emit_ascendc", "emit_cmake"]
+__all__ = ["Variant", "emit_ascendc", "emit_cmake", "emit_variants"]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
 
+from ascdsl_backends.emit.file_scope import FileScope
 from ascdsl_backends.emit.names import Names, string_literal
 from ascdsl_backends.emit.scalars import Scalars, element_type, widened
 from ascdsl_backends.emit.tensors import Tensors
@@ -55,8 +55,7 @@ class CallContext:
     names: Names
     scalars: Scalars
     tensors: Tensors
-    constant: Callable[[str, Iterable[str]], str]
-    """Names a constexpr object, given its type and its fields."""
+    file: FileScope
     structs: dict[tuple[str, ...], str] = attrs.Factory(dict)
     """The params objects that a call can use again: each one's name, by its type and fields."""
 
@@ -104,7 +103,9 @@ class CallWriter:
                     "time; make it a constant, or write the call in each branch of an if",
                 )
         arguments = [
-            self._context.constant(qualified(term.name), (self._term(t) for _, t in term.fields))
+            self._context.file.constant(
+                qualified(term.name), (self._term(t) for _, t in term.fields)
+            )
             if isinstance(term, StructLiteral)
             else self._term(term)
             for term in terms
@@ -235,4 +236,4 @@ class CallWriter:
         while fields and fields[-1] == (False, False) and fields[-1][0] is False:
             fields.pop()
         values = (self._constant(value) for _, value in fields)
-        return self._context.constant(qualified(kind.__name__), values)
+        return self._context.file.constant(qualified(kind.__name__), values)

@@ -7,16 +7,18 @@ reads better with each declared once, as near to its uses as keeps that meaning.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from typing import TypeAlias
 
 import attrs
 
+from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.ir import (
+    ZERO,
     Allocation,
     Assign,
     Body,
@@ -30,7 +32,7 @@ from ascdsl_isa.program.ir import (
     While,
     bodies,
 )
-from ascdsl_isa.program.scalar import Expr, Reg
+from ascdsl_isa.program.scalar import Element, Expr, Reg
 from ascdsl_isa.program.traversal import (
     Storage,
     expressions,
@@ -47,8 +49,22 @@ Path: TypeAlias = tuple[int, ...]
 TensorKey: TypeAlias = tuple[Allocation, DType]
 
 
+@attrs.frozen
+class HelperCall:
+    """Stands in place of an Inlined whose body becomes a function."""
+
+    source: Inlined
+    body: Body
+    tensors: tuple[TensorKey, ...]
+    inputs: tuple[Storage, ...]
+    outputs: tuple[Storage, ...]
+    """They are passed by reference."""
+    result: Reg | None
+    site: Site
+
+
 def flattened(body: Body) -> Body:
-    """The body with each call that has no early return spliced in.
+    """The body with each inlined call that has no early return spliced in.
 
     An Inlined with no body is left as a heading, and one with no name where the call ended.
     """
@@ -67,9 +83,16 @@ def _spliced(call: Inlined) -> Body:
         inner = inner[:-1]
     if leaves_early(inner, (Return,)):
         return (attrs.evolve(call, body=inner),)
-    if not inner or call.site.frames[0].library:
+    if not any(map(writes_a_line, inner)) or call.site.frames[0].library:
         return inner
     return (attrs.evolve(call, body=()), *inner, Inlined("", (), call.site))
+
+
+def writes_a_line(statement: Statement) -> bool:
+    if isinstance(statement, Issue):
+        spelling = dict(statement.operands).get("spelling")
+        return statement.instruction is not Declare and not (spelling and not spelling.text)
+    return not isinstance(statement, Inlined) or bool(statement.body)
 
 
 def _refs(statement: Statement) -> list[Ref]:
@@ -78,8 +101,26 @@ def _refs(statement: Statement) -> list[Ref]:
     return [ref for _, ref in given if ref.space is not Space.SPR]
 
 
-def _read_by(statement: Statement) -> list[Expr]:
+def tensors_of(statement: Statement | HelperCall) -> list[TensorKey]:
+    """Those that it uses."""
+    if isinstance(statement, HelperCall):
+        return list(statement.tensors)
+    if isinstance(statement, Issue) and statement.instruction is Declare:
+        return []
+    return [(tensor, ref.dtype) for ref in _refs(statement) for tensor in ref.candidates]
+
+
+def written(statement: Statement | HelperCall) -> list[Storage]:
+    if isinstance(statement, HelperCall):
+        return [*statement.outputs, *filter(None, [statement.result])]
+    return [*filter(None, [written_by(statement)])]
+
+
+def read_by(statement: Statement | HelperCall) -> list[Expr]:
     """What it evaluates in C++, where a tensor's address belongs to the tensor's declaration."""
+    if isinstance(statement, HelperCall):
+        given = (*statement.inputs, *statement.outputs)
+        return [each if isinstance(each, Reg) else Element(each, ZERO) for each in given]
     if not isinstance(statement, Issue):
         return expressions(statement)
     if statement.instruction is Declare:
@@ -98,7 +139,13 @@ def _span(paths: list[Path]) -> tuple[Path, int, int]:
 
 
 class Declarations:
-    def __init__(self, body: Body, parameters: Iterable[Reg]) -> None:
+    def __init__(
+        self,
+        body: Body,
+        given: Collection[Storage | TensorKey],
+        is_held: Callable[[Expr], object],
+    ) -> None:
+        """`given` are the parameters. If an address `is_held`, its register is the tensor."""
         self.before: dict[Path, list[Storage | TensorKey]] = defaultdict(list)
         """What is declared just above a statement. Registers there start as zero."""
         self.declaring: set[Path] = set()
@@ -112,8 +159,14 @@ class Declarations:
         self._placements: dict[Allocation, list[Path]] = defaultdict(list)
 
         self._survey(body, ())
-        tensors = [(key, self._place_tensor(key, uses)) for key, uses in self._tensor_uses.items()]
-        given = set(parameters)
+        tensors = []
+        for key, uses in self._tensor_uses.items():
+            self.tensors[key] = key in given
+            if is_held(key[0].base):
+                for storage in storage_in(key[0].base):
+                    self._reads[storage] += uses
+            elif key not in given:
+                tensors.append((key, self._place_tensor(key, uses)))
         for storage in [
             *self.writes,
             *sorted(self._reads.keys() - self.writes, key=lambda each: each.name),
@@ -125,6 +178,10 @@ class Declarations:
             if path is not None:
                 self.before[path].append(key)
 
+    def reads(self, storage: Storage) -> int:
+        """How many statements read it."""
+        return len(self._reads.get(storage, ()))
+
     def changes_within(self, loop: Path, expr: Expr) -> bool:
         writes = (path for storage in storage_in(expr) for path in self.writes.get(storage, ()))
         return any(path[: len(loop)] == loop for path in writes)
@@ -133,17 +190,15 @@ class Declarations:
         for index, statement in enumerate(body):
             path = (*block, index)
             self.statements[path] = statement
-            for storage in storage_in(*_read_by(statement)):
+            for storage in storage_in(*read_by(statement)):
                 self._reads[storage].append(path)
-            if (written := written_by(statement)) is not None:
-                self.writes[written].append(path)
-            places = isinstance(statement, Issue) and statement.instruction is Declare
-            for ref in _refs(statement):
-                for tensor in ref.candidates:
-                    uses = (
-                        self._placements[tensor] if places else self._tensor_uses[tensor, ref.dtype]
-                    )
-                    uses.append(path)
+            for storage in written(statement):
+                self.writes[storage].append(path)
+            for key in tensors_of(statement):
+                self._tensor_uses[key].append(path)
+            if isinstance(statement, Issue) and statement.instruction is Declare:
+                for tensor in statement["tensor"].candidates:
+                    self._placements[tensor].append(path)
             for which, nested in enumerate(bodies(statement)):
                 self._survey(nested, (*path, which))
 
@@ -171,7 +226,7 @@ class Declarations:
         block, first, _ = _span(reads + writes)
         path = (*block, first)
         if isinstance(storage, Reg) and self._sets_first(storage, path):
-            if isinstance(self.statements[path], Assign | Issue):
+            if isinstance(self.statements[path], Assign | Issue | HelperCall):
                 self.declaring.add(path)
                 return
         else:  # it may carry a value from one iteration to the next
@@ -195,7 +250,7 @@ class Declarations:
         if path in self._reads.get(register, ()):
             return False
         if not isinstance(statement, If):
-            return isinstance(statement, Assign | Issue) and written_by(statement) == register
+            return not isinstance(statement, For) and written(statement)[-1:] == [register]
         mentions = self._reads.get(register, []) + self.writes.get(register, [])
         for branch in ((*path, 0), (*path, 1)):
             inside = [each[len(branch)] for each in mentions if each[: len(branch)] == branch]

@@ -1,4 +1,7 @@
-"""Scalar expressions in C++. Integers are int64_t, and floats are float: the core has no double."""
+"""Scalar expressions in C++.
+
+An integer has 64 bits unless its range is known. Floats are float, since the core has no double.
+"""
 
 from __future__ import annotations
 
@@ -30,6 +33,7 @@ from ascdsl_isa.program.scalar import (
     Type,
     Unary,
     UnaryOp,
+    children,
 )
 
 SCALAR_TYPES = {Type.BOOL: "bool", Type.INT: "int64_t", Type.FLOAT: "float"}
@@ -97,6 +101,34 @@ class Scalars:
     def name(self, storage: Reg | Array) -> str:
         return self._names.of(storage, storage.name)
 
+    def type_of(self, storage: Reg | Array) -> str:
+        facts = self.facts
+        if isinstance(storage, Reg) and storage in facts.pointers:
+            return pointer_type(facts.pointers[storage])
+        if isinstance(storage, Reg) and storage in facts.tensors:
+            return f"AscendC::LocalTensor<{element_type(facts.tensors[storage])}>"
+        if storage in facts.doubles:
+            return self._double_type()
+        return "int32_t" if storage in facts.narrow else SCALAR_TYPES[storage.type]
+
+    def value_for(self, storage: Reg | Array, value: Expr) -> str:
+        """The value, as the register holds it."""
+        facts = self.facts
+        if isinstance(storage, Reg) and storage in facts.pointers:
+            return self.pointer(value, facts.pointers[storage])
+        if isinstance(storage, Reg) and storage in facts.tensors:
+            return self.tensor(value, facts.tensors[storage])
+        return self._double(value) if storage in facts.doubles else self(value)
+
+    def tensor(self, address: Expr, dtype: DType) -> str:
+        """The LocalTensor that C++ holds in place of this address."""
+        if isinstance(address, Select):
+            then, otherwise = (self.tensor(e, dtype) for e in (address.then, address.otherwise))
+            return f"({self(address.condition, Level.COMPARISON)} ? {then} : {otherwise})"
+        assert isinstance(address, Reg)
+        cast = f".ReinterpretCast<{element_type(dtype)}>()"
+        return self.name(address) + cast * (self.facts.tensors[address] is not dtype)
+
     def helper(self, name: str, *arguments: str) -> str:
         self._helpers.add(name)
         return f"{self._namespace}::{name}({', '.join(arguments)})"
@@ -136,6 +168,8 @@ class Scalars:
         if dtype.floating:
             text = self._float(expr)
             return text if dtype is dtypes.float32 else f"{element_type(dtype)}({text})"
+        if isinstance(expr, Const) and math.isfinite(expr.value):
+            expr = Const(int(expr.value))
         whole = Unary(UnaryOp.INT, expr) if expr.type is Type.FLOAT else expr
         return f"{element_type(dtype)}({self(whole)})"
 
@@ -151,10 +185,13 @@ class Scalars:
                 return text, Level.PREFIX if text.startswith("-") else Level.ATOM
             case Reg() if expr in self.facts.pointers:
                 return f"reinterpret_cast<int64_t>({self.name(expr)})", Level.ATOM
-            case Reg():
-                return self.name(expr), Level.ATOM
-            case Element(array=array):
-                return f"{self.name(array)}[{self.index(expr.index, array.length)}]", Level.ATOM
+            case Reg() if expr in self.facts.tensors:
+                return f"int64_t({self.name(expr)}.GetPhyAddr())", Level.ATOM
+            case Reg() | Element():
+                place, exact = self.place(expr), _storage(expr) in self.facts.doubles
+                return f"float({place})" if exact else place, Level.ATOM
+            case _ if self.facts.decides_exactly(expr) and self._all_doubles(expr):
+                return self._exactly(expr)
             case Special():
                 return _SPECIALS[expr]
             case Convert(dtype=dtypes.float64):
@@ -170,6 +207,70 @@ class Scalars:
             case Select():
                 return self._select(expr)
 
+    def place(self, home: Reg | Element) -> str:
+        if isinstance(home, Reg):
+            return self.name(home)
+        return f"{self.name(home.array)}[{self.index(home.index, home.array.length)}]"
+
+    def _all_doubles(self, expr: Expr) -> bool:
+        derived = (each for each in children(expr) if each.type is Type.FLOAT)
+        homes = (each for each in derived if isinstance(each, Reg | Element))
+        return all(_storage(each) in self.facts.doubles for each in homes) and all(
+            self._all_doubles(each) for each in children(expr) if each.type is Type.FLOAT
+        )
+
+    def _exactly(self, expr: Expr) -> Form:
+        """An integer or a truth value that follows from floats with Python's precision."""
+        if isinstance(expr, Binary):
+            test = self.helper("Compare", self._double(expr.left), self._double(expr.right))
+            return f"{test} {expr.op.value} 0", Level.COMPARISON
+        (operand,) = children(expr)
+        match expr:
+            case Unary(UnaryOp.INT, Binary(BinaryOp.DIV, a, b)) if a.type is b.type is Type.INT:
+                return f"{self._wide(a, Level.PRODUCT)} / {self(b, Level.PREFIX)}", Level.PRODUCT
+        if isinstance(expr, Convert):
+            return self._form(Convert(Unary(UnaryOp.INT, operand), expr.dtype))
+        if isinstance(expr, Unary) and expr.op is UnaryOp.NOT:
+            return "!" + self._double(operand, Level.PREFIX), Level.PREFIX
+        return f"{SCALAR_TYPES[expr.type]}({self._double(operand)})", Level.ATOM
+
+    def _double_type(self) -> str:
+        return self.helper("Double").removesuffix("()")
+
+    def _double(self, expr: Expr, within: int = Level.CONDITIONAL) -> str:
+        """As the emitted file's own Double, which rounds as Python does."""
+        kind = self._double_type()
+        match expr:
+            case Const(value=float(value)) if not (value.is_integer() and abs(value) < INT_MAX):
+                fraction, power = math.frexp(value)
+                digits = int(fraction * (1 << 53))
+                zeros = (digits & -digits).bit_length() - 1
+                return f"{kind}({digits >> zeros}, {power - 53 + zeros} /* {value} */)"
+            case Const():
+                return f"{kind}({int(expr.value)})"
+            case _ if expr.type is not Type.FLOAT:
+                return f"{kind}({self(expr)})"
+            case Reg() | Element():
+                return self.place(expr)
+            case Unary(op=UnaryOp.FLOAT):
+                return self._double(expr.operand, within)
+            case Unary(op=UnaryOp.NEG):
+                text, level = "-" + self._double(expr.operand, Level.ATOM), Level.PREFIX
+            case Unary(op=op) | Binary(op=BinaryOp.MIN | BinaryOp.MAX as op):
+                operands = ", ".join(map(self._double, children(expr)))
+                return f"{self._namespace}::{op.name.capitalize()}({operands})"
+            case Binary(op=BinaryOp.FLOOR_DIV):
+                return self.helper("Floor", self._double(expr.left))
+            case Binary():
+                level, *sides = _levels(expr.op)
+                text = f" {expr.op.value} ".join(map(self._double, children(expr), sides))
+            case _:
+                assert isinstance(expr, Select)
+                then, otherwise = self._double(expr.then, Level.LOGIC), self._double(expr.otherwise)
+                test = self(expr.condition, Level.COMPARISON)
+                text, level = f"{test} ? {then} : {otherwise}", Level.CONDITIONAL
+        return text if level >= within else f"({text})"
+
     def _bitcast(self, expr: Bitcast) -> str:
         if dtypes.float64 in (expr.source, expr.dtype):
             raise Fault(Kind.TYPE, "AscendC has no float64 to bitcast; use float32")
@@ -182,7 +283,8 @@ class Scalars:
             case UnaryOp.NOT:
                 return "!" + self(operand, Level.PREFIX), Level.PREFIX
             case UnaryOp.NEG | UnaryOp.INVERT:
-                return expr.op.value + self._wide(operand, Level.ATOM), Level.PREFIX
+                write = self if self.is_narrow(expr) else self._wide
+                return expr.op.value + write(operand, Level.ATOM), Level.PREFIX
             case UnaryOp.ABS:
                 name = "AbsFloat" if expr.type is Type.FLOAT else "Abs"
                 return self.helper(name, self(operand)), Level.ATOM
@@ -194,6 +296,12 @@ class Scalars:
         op, left, right = expr.op, expr.left, expr.right
         floating = Type.FLOAT in (left.type, right.type) or op is BinaryOp.DIV
         natural = self.facts.natural(left) and self.facts.natural(right)
+        divides = op.value in ("//", "%") and not (floating or natural)
+        if divides and isinstance(right, Const) and int(right.value).bit_count() == 1 < right.value:
+            mask = int(right.value) - 1
+            step = f"& {mask}" if op is BinaryOp.MOD else f">> {mask.bit_length()}"
+            write = self if mask < 1 << 30 else self._wide
+            return f"{write(left, Level.PREFIX)} {step}", Level.BITS
         if op in _HELPED and (floating or not natural or op.value not in ("//", "%")):
             if op is BinaryOp.POW and right.type is Type.FLOAT:
                 raise Fault(
@@ -210,7 +318,8 @@ class Scalars:
             first, second = self._float(left, left_level), self._float(right, right_level)
         else:
             shifts = op in (BinaryOp.SHL, BinaryOp.SHR)
-            widen = shifts or (level > Level.COMPARISON and _is_narrow(right))
+            mixes = level > Level.COMPARISON and self.is_narrow(right)
+            widen = (shifts or mixes) and not self.is_narrow(expr)
             first, second = (
                 (self._wide if widen else self)(left, left_level),
                 self(right, right_level),
@@ -218,7 +327,26 @@ class Scalars:
         return f"{first} {'/' if op is BinaryOp.FLOOR_DIV else op.value} {second}", level
 
     def _wide(self, expr: Expr, within: int) -> str:
-        return f"int64_t({self(expr)})" if _is_narrow(expr) else self(expr, within)
+        return f"int64_t({self(expr)})" if self.is_narrow(expr) else self(expr, within)
+
+    def is_narrow(self, expr: Expr) -> bool:
+        """Whether C++ may give it 32 bits, so that arithmetic with another such could overflow."""
+        if expr.type is not Type.INT:
+            return expr.type is Type.BOOL
+        match expr:
+            case Reg() | Element():
+                return _storage(expr) in self.facts.narrow
+            case Select():
+                return self.is_narrow(expr.then) and self.is_narrow(expr.otherwise)
+            case Binary(op=BinaryOp.AND | BinaryOp.OR | BinaryOp.XOR):
+                return self.is_narrow(expr.left) and self.is_narrow(expr.right)
+            case Binary(op=BinaryOp.FLOOR_DIV | BinaryOp.MOD):  # neither can overflow
+                return self.is_narrow(expr.left) and self.is_narrow(expr.right)
+            case Binary(op=BinaryOp.SHL | BinaryOp.SHR) if not _is_small(expr.right):
+                return False
+            case Binary() | Unary(op=UnaryOp.NEG | UnaryOp.INVERT):
+                return all(map(self.is_narrow, children(expr))) and self.facts.fits(expr)
+        return isinstance(expr, Const)
 
     def _select(self, expr: Select) -> Form:
         condition, then, otherwise = expr.condition, expr.then, expr.otherwise
@@ -245,14 +373,12 @@ def _levels(op: BinaryOp) -> tuple[Level, Level, Level]:
     return Level.BITS, Level.PREFIX, Level.PREFIX
 
 
-def _is_narrow(expr: Expr) -> bool:
-    """Whether C++ may give it 32 bits, so that arithmetic with another such could overflow."""
-    match expr:
-        case Select():
-            return _is_narrow(expr.then) and _is_narrow(expr.otherwise)
-        case Binary(op=BinaryOp.AND | BinaryOp.OR | BinaryOp.XOR):
-            return _is_narrow(expr.left) and _is_narrow(expr.right)
-    return expr.type is Type.BOOL or (isinstance(expr, Const) and expr.type is Type.INT)
+def _storage(home: Reg | Element) -> Reg | Array:
+    return home if isinstance(home, Reg) else home.array
+
+
+def _is_small(shift: Expr) -> bool:
+    return isinstance(shift, Const) and shift.value < 31
 
 
 def _literal(constant: Const) -> str:

@@ -1,23 +1,21 @@
-"""The body of a kernel in C++."""
+"""The statements of a function in C++."""
 
 from __future__ import annotations
 
 import string
-from collections.abc import Iterable, Iterator
-
-import attrs
+from collections.abc import Iterable, Iterator, Sequence
 
 from ascdsl_backends.emit.calls import CallContext, CallWriter
 from ascdsl_backends.emit.facts import Facts
-from ascdsl_backends.emit.layout import Declarations, Path, flattened
-from ascdsl_backends.emit.names import Names, comment, string_literal, wrapped
-from ascdsl_backends.emit.scalars import SCALAR_TYPES, Level, Scalars, pointer_type
+from ascdsl_backends.emit.file_scope import FileScope
+from ascdsl_backends.emit.layout import Declarations, Path, TensorKey, flattened, written
+from ascdsl_backends.emit.names import Names, comment, folded, string_literal, wrapped
+from ascdsl_backends.emit.scalars import Level, Scalars
 from ascdsl_backends.emit.tensors import Tensors
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind
 from ascdsl_isa.instructions.debugging import Printf
 from ascdsl_isa.instructions.definition.spelling import spelling_of
 from ascdsl_isa.instructions.scalar_unit import Declare
-from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.program.ir import (
     Assert,
     Assign,
@@ -28,7 +26,6 @@ from ascdsl_isa.program.ir import (
     If,
     Inlined,
     Issue,
-    Program,
     Return,
     Statement,
     While,
@@ -49,61 +46,31 @@ from ascdsl_isa.program.traversal import Storage, written_by
 _CORE_TESTS = {Special.IS_AIC: "ASCEND_IS_AIC", Special.IS_AIV: "ASCEND_IS_AIV"}
 
 
-@attrs.define
-class FileScope:
-    """What a file's kernel needs above it."""
-
-    names: Names = attrs.Factory(Names)
-    helpers: dict[str, set[str]] = attrs.Factory(dict)
-    """Those in use, by namespace."""
-    constants: dict[str, str] = attrs.Factory(dict)
-    """Each constexpr object's name, by its initialiser."""
-    functions: list[str] = attrs.Factory(list)
-
-    def constant(self, kind: str, values: Iterable[str]) -> str:
-        """A template argument that is an object has to be a constexpr of the file."""
-        initialiser = f"{kind}{{{', '.join(values)}}}"
-        if initialiser not in self.constants:
-            self.constants[initialiser] = self.names.fresh("k" + kind.rpartition("::")[2])
-        return self.constants[initialiser]
-
-
 class FunctionWriter:
-    def __init__(self, program: Program, file: FileScope, names: Names, namespace: str) -> None:
+    def __init__(
+        self,
+        body: Body,
+        given: Sequence[Storage | TensorKey],
+        facts: Facts,
+        file: FileScope,
+        namespace: str,
+    ) -> None:
         """`namespace` holds the arithmetic helpers that this kind of function may call."""
-        self._program = program
-        self._statements = flattened(program.body)
-        self._layout = layout = Declarations(
-            self._statements, (p.register for p in program.parameters)
-        )
-        writers = {
-            storage: [layout.statements[path] for path in paths]
-            for storage, paths in layout.writes.items()
-        }
-        self._facts = Facts(program, writers)
-        self._names = names
-        self._target = load_target(program.target)
-        helpers = file.helpers.setdefault(namespace, set())
-        self._scalars = Scalars(names, self._facts, namespace, helpers)
-        tensors = Tensors(names, self._scalars, layout.tensors, self._target)
-        self._context = CallContext(names, self._scalars, tensors, file.constant)
+        self._statements, self._facts, self._file = flattened(body), facts, file
+        self._layout = Declarations(self._statements, given, facts.tensor_type)
+        self.names = Names(file.names)
+        self._scalars = Scalars(self.names, facts, namespace, file.helpers[namespace])
+        tensors = Tensors(self.names, self._scalars, self._layout.tensors, file.target)
+        self._context = CallContext(self.names, self._scalars, tensors, file)
         self._return = "return;"
 
-    def definition(self, head: str) -> str:
-        declared = [f"{held} {name}" for held, name in self.parameters()]
-        return "\n".join([wrapped(head, declared), "{", *self.body(), "}"])
-
-    def parameters(self) -> list[tuple[str, str]]:
-        """The type and the name of each."""
-        registers = (parameter.register for parameter in self._program.parameters)
-        return [(self._type(register), self._scalars.name(register)) for register in registers]
+    def declared(self, storage: Storage) -> str:
+        """Its type and its name."""
+        length = f"[{storage.length}]" if isinstance(storage, Array) else ""
+        return f"{self._scalars.type_of(storage)} {self._scalars.name(storage)}{length}"
 
     def body(self) -> list[str]:
         return _tidied(self._body(self._statements, ()))
-
-    def _type(self, storage: Storage) -> str:
-        pointee = self._facts.pointers.get(storage) if isinstance(storage, Reg) else None
-        return pointer_type(pointee) if pointee else SCALAR_TYPES[storage.type]
 
     def _body(self, body: Body, block: Path) -> list[str]:
         lines: list[str] = []
@@ -115,7 +82,7 @@ class FunctionWriter:
                 lines += self._statement(statement, path)
             except Fault as fault:
                 raise KernelError([fault.at(statement.site)]) from None
-            if written_by(statement) is not None:
+            if written(statement):
                 self._context.structs.clear()
         self._context.structs.clear()
         return [line and f"    {line}" for line in lines]
@@ -125,8 +92,8 @@ class FunctionWriter:
             if isinstance(declared, tuple):
                 yield from self._context.tensors.declaration(*declared)
             else:
-                length = f"[{declared.length}]" if isinstance(declared, Array) else ""
-                yield f"{self._type(declared)} {self._scalars.name(declared)}{length} = {{}};"
+                is_tensor = declared in self._facts.tensors
+                yield self.declared(declared) + (";" if is_tensor else " = {};")
 
     def _statement(self, statement: Statement, path: Path) -> Iterable[str]:
         match statement:
@@ -139,8 +106,7 @@ class FunctionWriter:
             case For():
                 return self._for(statement, path)
             case While():
-                head = f"while ({self._scalars(statement.condition)}) {{"
-                return [head, *self._body(statement.body, (*path, 0)), "}"]
+                return self._while(statement, path)
             case Inlined():
                 return self._inlined(statement, path)
             case Break():
@@ -167,22 +133,21 @@ class FunctionWriter:
         return [*writer.preparation, f"{text};"]
 
     def _assignment(self, assign: Assign, path: Path) -> str:
-        destination = assign.destination
-        pointee = self._facts.pointers.get(destination) if isinstance(destination, Reg) else None
-        scalars = self._scalars
-        value = scalars.pointer(assign.value, pointee) if pointee else scalars(assign.value)
-        return f"{self._destination(destination, path)} = {value};"
+        home = written_by(assign)
+        assert home is not None
+        value = self._scalars.value_for(home, assign.value)
+        return f"{self._destination(assign.destination, path)} = {value};"
 
     def _destination(self, destination: Reg | Element, path: Path) -> str:
-        if isinstance(destination, Element):
-            return self._scalars(destination)
-        name = self._scalars.name(destination)
-        if path not in self._layout.declaring:
-            return name
-        fixed = (
-            len(self._layout.writes[destination]) == 1 and destination not in self._facts.pointers
-        )
-        return f"{'const ' * fixed}{self._type(destination)} {name}"
+        if isinstance(destination, Element) or path not in self._layout.declaring:
+            return self._scalars.place(destination)
+        is_number = destination not in self._facts.pointers | self._facts.tensors
+        fixed = is_number and len(self._layout.writes[destination]) == 1
+        return "const " * fixed + self.declared(destination)
+
+    def _while(self, loop: While, path: Path) -> list[str]:
+        head = f"while ({self._scalars(loop.condition)}) {{"
+        return [head, *self._body(loop.body, (*path, 0)), "}"]
 
     def _if(self, branch: If, path: Path) -> list[str]:
         condition = branch.condition
@@ -200,19 +165,21 @@ class FunctionWriter:
     def _for(self, loop: For, path: Path) -> list[str]:
         counter = self._scalars.name(loop.counter)
         own = path in self._layout.declaring
-        cursor = counter if own else self._names.fresh(f"{counter}_next")
-        setup = [f"int64_t {cursor} = {self._scalars(loop.start)}"]
+        cursor = counter if own else self.names.fresh(f"{counter}_next")
+        setup = [f"{self._scalars.type_of(loop.counter)} {cursor} = {self._scalars(loop.start)}"]
 
         def fixed(bound: Expr, role: str) -> str:
             """Python evaluates a range once."""
-            if not self._layout.changes_within(path, bound):
+            twice = role == "step" and not (isinstance(bound, Const | Reg) or upwards)
+            if not (twice or self._layout.changes_within(path, bound)):
                 return self._scalars(bound, Level.SUM)
-            name = self._names.fresh(f"{counter}_{role}")
+            name = self.names.fresh(f"{counter}_{role}")
             setup.append(f"{name} = {self._scalars(bound)}")
             return name
 
+        upwards = self._facts.natural(loop.step)
         stop, step = fixed(loop.stop, "stop"), fixed(loop.step, "step")
-        if self._facts.natural(loop.step):
+        if upwards:
             test = f"{cursor} < {stop}"
         elif isinstance(loop.step, Const):
             test = f"{cursor} > {stop}"
@@ -226,11 +193,17 @@ class FunctionWriter:
     def _inlined(self, call: Inlined, path: Path) -> list[str]:
         if not call.body:
             return ["", comment(call.function)] if call.function else [""]
-        label = self._names.fresh(f"{call.function}_done")
+        label = self.names.fresh(f"{call.function}_done")
         outer, self._return = self._return, f"goto {label};"
         lines = self._body(call.body, (*path, 0))
         self._return = outer
         return ["", f"{{ {comment(call.function)}", *lines, f"}} {label}:;", ""]
+
+
+def definition(head: str, parameters: list[str], body: list[str]) -> str:
+    return "\n".join(
+        [wrapped(head, parameters), "{", *(part for line in body for part in folded(line)), "}"]
+    )
 
 
 def formatted(template: str, values: Iterable[Expr], scalars: Scalars) -> str:
@@ -241,7 +214,9 @@ def formatted(template: str, values: Iterable[Expr], scalars: Scalars) -> str:
         if field is not None:
             value = next(pending)
             text += "%f" if value.type is Type.FLOAT else "%lx" if "x" in (spec or "") else "%ld"
-            exact = value.type is Type.FLOAT or (isinstance(value, Reg) and value.type is Type.INT)
+            exact = value.type is Type.FLOAT or (
+                type(value) is Reg and not scalars.is_narrow(value)
+            )
             arguments.append(scalars(value if exact else Unary(UnaryOp.INT, value)))
     return ", ".join([string_literal(text), *arguments])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ascdsl_backends.emit.layout import TensorKey
 from ascdsl_backends.emit.names import Names
@@ -25,23 +25,39 @@ _POSITIONS = {
 }
 
 
+def position_of(space: Space) -> str:
+    return f"AscendC::TPosition::{_POSITIONS[space]}"
+
+
+def tensor_type(space: Space, dtype: DType) -> str:
+    return f"AscendC::{'Global' if space is Space.GM else 'Local'}Tensor<{element_type(dtype)}>"
+
+
 class Tensors:
     def __init__(
-        self, names: Names, scalars: Scalars, declared: Mapping[TensorKey, bool], target: Target
+        self,
+        names: Names,
+        scalars: Scalars,
+        declared: Mapping[TensorKey, bool],
+        target: Target,
+        buffer: Callable[[Allocation], str | None] = lambda _: None,
     ) -> None:
+        """`buffer` names the TBuf that a tensor has to come from, in a kernel with a TPipe."""
+        self._buffer = buffer
         self._names = names
         self._scalars = scalars
         self._declared = declared
         self._target = target
 
     def declaration(self, tensor: Allocation, dtype: DType) -> list[str]:
-        name, element = self.variable(tensor, dtype), element_type(dtype)
+        name, kind = self.variable(tensor, dtype), tensor_type(tensor.space, dtype)
         if tensor.space is not Space.GM:
-            return [f"AscendC::LocalTensor<{element}> {name}({self._placement(tensor, dtype)});"]
+            built = self._built(tensor, dtype)
+            return [f"{kind} {name}{built.removeprefix(kind) if kind in built else ' = ' + built};"]
         buffer = self._scalars.pointer(tensor.base, dtype)
         if tensor.size != UNSIZED:
             buffer += f", {self._scalars.elements(tensor.size, dtype)}"
-        lines = [f"AscendC::GlobalTensor<{element}> {name};", f"{name}.SetGlobalBuffer({buffer});"]
+        lines = [f"{kind} {name};", f"{name}.SetGlobalBuffer({buffer});"]
         if tensor.bypass_l2:
             lines.append(f"{name}.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);")
         return lines
@@ -79,16 +95,17 @@ class Tensors:
         if tensor.space is Space.GM:
             address = self._scalars.pointer(tensor.base, dtype)
             return self._scalars.helper("GlobalAt", address, str(tensor.bypass_l2).lower())
-        return f"AscendC::LocalTensor<{element_type(dtype)}>({self._placement(tensor, dtype)})"
-
-    def _placement(self, tensor: Allocation, dtype: DType) -> str:
+        if self._scalars.facts.tensor_type(tensor.base):
+            return self._scalars.tensor(tensor.base, dtype)
         if tensor.space not in _POSITIONS:
             raise Fault(
                 Kind.TYPE, f"AscendC has no tensors in {tensor.space.name}, where {tensor.name} is"
             )
         size = self._rest_of_buffer(tensor) if tensor.size == UNSIZED else tensor.size
         base, count = self._scalars(tensor.base), self._scalars.elements(size, dtype)
-        return f"AscendC::TPosition::{_POSITIONS[tensor.space]}, {base}, {count}"
+        if buffer := self._buffer(tensor):
+            return f"{buffer}.GetWithOffset<{element_type(dtype)}>({count}, {base})"
+        return f"{tensor_type(tensor.space, dtype)}({position_of(tensor.space)}, {base}, {count})"
 
     def _rest_of_buffer(self, tensor: Allocation) -> Expr:
         capacity = self._target.sizes[tensor.space]

@@ -1,15 +1,21 @@
-"""Register vector functions in C++, and the kernel that calls them."""
+"""Register vector functions in C++."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
+
 from ascdsl_backends.emit.calls import CallContext, CallWriter
+from ascdsl_backends.emit.facts import Facts
+from ascdsl_backends.emit.file_scope import OWN_NAME, FileScope
+from ascdsl_backends.emit.hardware_loops import with_hardware_loops
+from ascdsl_backends.emit.helpers import OF_VECTOR_FUNCTIONS
 from ascdsl_backends.emit.layout import Path, TensorKey
-from ascdsl_backends.emit.names import Names, wrapped
+from ascdsl_backends.emit.names import wrapped
 from ascdsl_backends.emit.scalars import Level, element_type
-from ascdsl_backends.emit.statements import FileScope, FunctionWriter
+from ascdsl_backends.emit.statements import FunctionWriter, definition
 from ascdsl_backends.emit.tensors import Tensors
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.spelling import Call, ElementType, spelling_of
@@ -18,40 +24,61 @@ from ascdsl_isa.instructions.register.transfers import StoreLanes
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.binding import sketch
-from ascdsl_isa.program.ir import ZERO, Allocation, For, Issue, Program, Ref
+from ascdsl_isa.program.ir import UNSIZED, ZERO, Allocation, Body, For, Issue, Program, Ref, walk
+from ascdsl_isa.program.rewriting import replaced, substituted, with_bodies
 from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr
-from ascdsl_isa.program.traversal import refs
-from ascdsl_isa.program.vector_function import VectorFunction, declared_registers
+from ascdsl_isa.program.traversal import ref_expressions, storage_in, written_by
+from ascdsl_isa.program.vector_function import declared_registers
 
 
-class KernelWriter(FunctionWriter):
-    def __init__(self, program: Program, file: FileScope) -> None:
-        super().__init__(program, file, file.names, "py")
-        self._file = file
-        self._functions: dict[Program, tuple[str, list[TensorKey]]] = {}
+def vector_call(call: Issue, caller: CallContext) -> list[str]:
+    """The call in C++. The file gets the function's definition."""
+    function: Program = call["function"]
+    registers = [each.register for each in function.parameters]
+    given = dict(zip(registers, (*call["scalars"], *call["values"]), strict=True))
+    function, lifted = _with_pointers(function)
+    writer = _VectorFunctionWriter(with_hardware_loops(function), caller.file, list(lifted))
+    arguments = []
+    for key in writer.pointers.passed:
+        ref = substituted(lifted[key], {register.name: each for register, each in given.items()})
+        address = f"{caller.tensors.view(ref)}.GetPhyAddr()"
+        arguments.append(f"reinterpret_cast<{_pointer(ref.dtype)}>({address})")
+    arguments += [caller.scalars(given[each]) for each in writer.numbers]
+    text = definition(f"__simd_vf__ inline void {OWN_NAME}", writer.parameters(), writer.body())
+    name = caller.file.defined(function.name, text, (function.name, writer.names.numbered(text)))
+    return (wrapped(f"asc_vf_call<{name}>", arguments) + ";").split("\n")
 
-    def _issue(self, issue: Issue, path: Path) -> list[str]:
-        if issue.instruction is not VectorFunction:
-            return super()._issue(issue, path)
-        if (function := issue["function"]) not in self._functions:
-            self._functions[function] = self._define(function, issue)
-        name, tensors = self._functions[function]
-        pointers = [
-            f"reinterpret_cast<{_pointer(dtype)}>"
-            f"({self._context.tensors.view(Ref((tensor,), dtype))}.GetPhyAddr())"
-            for tensor, dtype in tensors
-        ]
-        scalars = map(self._scalars, (*issue["scalars"], *issue["values"]))
-        return (wrapped(f"asc_vf_call<{name}>", [*pointers, *scalars]) + ";").split("\n")
 
-    def _define(self, function: Program, call: Issue) -> tuple[str, list[TensorKey]]:
-        """Tensors at fixed addresses are passed as pointers. The function works out the others."""
-        listed = [(tensor, ref.dtype) for _, ref in refs(call) for tensor in ref.candidates]
-        fixed = [key for key in dict.fromkeys(listed) if isinstance(key[0].base, Const)]
-        writer = _VectorFunctionWriter(function, self._file, fixed)
-        name = self._file.names.fresh(function.name)
-        self._file.functions.append(writer.definition(f"__simd_vf__ inline void {name}"))
-        return name, writer.pointers.passed
+def _with_pointers(function: Program) -> tuple[Program, dict[TensorKey, Ref]]:
+    """Has the caller place and choose each tensor that it can, and pass a pointer to it.
+
+    Returns the function with stand-ins for those tensors, and what each one stands for.
+    """
+    fixed = {each.register for each in function.parameters} - {
+        *map(written_by, walk(function.body))
+    }
+    stand_ins: dict[Ref, Allocation] = {}
+
+    def lifted(ref: Ref) -> Allocation | None:
+        if not storage_in(*ref_expressions(ref)) <= fixed:
+            return None
+        first, serial = ref.candidates[0], Const(-1 - len(stand_ins))
+        name = first.name.rstrip("0123456789") if ref.candidates[1:] else first.name
+        return stand_ins.setdefault(ref, Allocation(name, first.space, serial, UNSIZED))
+
+    def change(ref: object) -> Ref | None:
+        if not isinstance(ref, Ref):
+            return None
+        if whole := lifted(attrs.evolve(ref, offset=ZERO)):
+            return Ref((whole,), ref.dtype, ref.offset)
+        candidates = (lifted(Ref((each,), ref.dtype)) or each for each in ref.candidates)
+        return attrs.evolve(ref, candidates=tuple(candidates))
+
+    def changed(body: Body) -> Body:
+        return tuple(with_bodies(replaced(each, change), changed) for each in body)
+
+    function = attrs.evolve(function, body=changed(function.body))
+    return function, {(stand_in, ref.dtype): ref for ref, stand_in in stand_ins.items()}
 
 
 def _pointer(dtype: DType) -> str:
@@ -68,8 +95,6 @@ class _Pointers(Tensors):
     passed: list[TensorKey]
 
     def declaration(self, tensor: Allocation, dtype: DType) -> list[str]:
-        if (tensor, dtype) in self.passed:
-            return []
         return [f"{_pointer(dtype)} {self.variable(tensor, dtype)} = {self._built(tensor, dtype)};"]
 
     def view(self, ref: Ref) -> str:
@@ -78,28 +103,39 @@ class _Pointers(Tensors):
         held = ref.dtype if ref.dtype.bits >= 8 else dtypes.uint8
         return f"{self.chosen(ref)} + {self._scalars.elements(ref.offset, held, Level.PRODUCT)}"
 
+    def chosen(self, ref: Ref) -> str:
+        """By arithmetic, since a hardware loop can have no branch."""
+        if len(ref.candidates) == 1 or isinstance(ref.which, Const):
+            return super().chosen(ref)
+        first, *others = (self._whole(each, ref.dtype) for each in ref.candidates)
+        index = self._scalars(Binary(BinaryOp.MOD, ref.which, Const(len(others) + 1)), Level.SUM)
+        steps = (f" + ({each} - {first}) * ({index} == {at})" for at, each in enumerate(others, 1))
+        return f"({first}{''.join(steps)})"
+
     def _built(self, tensor: Allocation, dtype: DType) -> str:
         return f"({_pointer(dtype)})({self._scalars(tensor.base)})"
 
 
 class _VectorFunctionWriter(FunctionWriter):
-    def __init__(self, program: Program, file: FileScope, fixed: list[TensorKey]) -> None:
-        super().__init__(program, file, Names(), "py::vf")
-        self.pointers = _Pointers(self._names, self._scalars, self._layout.tensors, self._target)
-        self.pointers.passed = [key for key in fixed if key in self._layout.tensors]
+    def __init__(self, program: Program, file: FileScope, pointers: list[TensorKey]) -> None:
+        registers = [each.register for each in program.parameters]
+        facts = Facts(program, of_registers=True)
+        super().__init__(program.body, [*registers, *pointers], facts, file, OF_VECTOR_FUNCTIONS)
+        self.pointers = _Pointers(self.names, self._scalars, self._layout.tensors, file.target)
+        self.pointers.passed = [key for key in pointers if key in self._layout.tensors]
+        self.numbers = [each for each in registers if self._layout.reads(each)]
         self._context.tensors = self.pointers
         self._registers = declared_registers(program)
         self._pragma: list[str] = []
 
-    def parameters(self) -> list[tuple[str, str]]:
-        passed = self.pointers.passed
-        return [(_pointer(key[1]), self.pointers.variable(*key)) for key in passed] + (
-            super().parameters()
-        )
+    def parameters(self) -> list[str]:
+        pointers = self.pointers
+        passed = [f"{_pointer(key[1])} {pointers.variable(*key)}" for key in pointers.passed]
+        return [*passed, *map(self.declared, self.numbers)]
 
     def body(self) -> list[str]:
         declarations = [
-            f"    {_register_type(dtype)} {self._names.of(name, name)};"
+            f"    {_register_type(dtype)} {self.names.of(name, name)};"
             for name, dtype in self._registers.items()
         ]
         return declarations + super().body()
@@ -117,16 +153,17 @@ class _VectorFunctionWriter(FunctionWriter):
     def _for(self, loop: For, path: Path) -> list[str]:
         """The hardware runs a loop itself if it counts a uint16_t up from 0 to a fixed bound."""
         pragma, self._pragma = self._pragma, []
-        if path not in self._layout.declaring or (loop.start, loop.step) != (ZERO, Const(1)):
-            return pragma + super()._for(loop, path)
         counter, bound, setup = self._scalars.name(loop.counter), self._scalars(loop.stop), []
-        if not isinstance(loop.stop, Const):
+        own = path in self._layout.declaring
+        cursor = counter if own else self.names.fresh(f"{counter}_next")
+        if not isinstance(loop.stop, Const) or loop.stop.value < 0:
             natural = self._facts.natural(loop.stop)
             trips = loop.stop if natural else Binary(BinaryOp.MAX, loop.stop, ZERO)
-            bound = self._names.fresh(f"{counter}_trips")
+            bound = self.names.fresh(f"{counter}_trips")
             setup = [f"const uint16_t {bound} = {self._scalars(trips)};"]
-        head = f"for (uint16_t {counter} = 0; {counter} < {bound}; ++{counter}) {{"
-        return [*setup, *pragma, head, *self._body(loop.body, (*path, 0)), "}"]
+        head = f"for (uint16_t {cursor} = 0; {cursor} < {bound}; ++{cursor}) {{"
+        counting = [] if own else [f"    {counter} = {cursor};"]
+        return [*setup, *pragma, head, *counting, *self._body(loop.body, (*path, 0)), "}"]
 
 
 class _RegisterCall(CallWriter):

@@ -12,9 +12,7 @@ from ascdsl_backends.insert_sync.buffers import SharedRange
 from ascdsl_backends.insert_sync.tree import Anchor
 from ascdsl_isa.machine.core import Pipe
 from ascdsl_isa.program import ir, scalar as ex
-from ascdsl_isa.program.traversal import leaves_early, storage_in, written_by
-
-_MAY_FAULT = frozenset(map(ex.BinaryOp, ("/", "//", "%", "**", "<<", ">>")))
+from ascdsl_isa.program.traversal import leaves_early, may_fault, storage_in, written_by
 
 
 @attrs.frozen(eq=False)
@@ -123,17 +121,4 @@ def _holds_still(
     block = first.siblings
     stretch = [node.statement for node in block[block.index(first) : block.index(last) + 1]]
     changed = {written_by(statement) for statement in ir.walk(stretch)}
-    return not (others or _may_fault(slot) or storage_in(slot) & changed or leaves_early(stretch))
-
-
-def _may_fault(expr: ex.Expr) -> bool:
-    """Such an expression cannot be moved out of the branch that guards it."""
-    return any(
-        isinstance(part, ex.Element)
-        or (
-            isinstance(part, ex.Binary)
-            and part.op in _MAY_FAULT
-            and not isinstance(part.right, ex.Const)
-        )
-        for part in ex.subexpressions(expr)
-    )
+    return not (others or may_fault(slot) or storage_in(slot) & changed or leaves_early(stretch))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import attrs
 
@@ -160,6 +160,17 @@ class Parameter:
     """Set for a pointer, whose register holds a modelled GM byte address."""
 
 
+class Source(Protocol):
+    """What the compiler knows of a kernel beyond its Program. Only its C++ depends on that."""
+
+    @property
+    def mixed(self) -> bool:
+        """Whether it has asked to be launched as a mixed kernel."""
+
+    def with_library_calls(self, program: Program) -> Program | None:
+        """The same kernel with its calls of the vendor's libraries left as calls, if it has any."""
+
+
 @attrs.frozen(cache_hash=True)
 class Program:
     name: str
@@ -170,6 +181,7 @@ class Program:
     body: Body
     site: Site
     auto_sync: bool = True
+    source: Source | None = attrs.field(default=None, eq=False, repr=False)
 
 
 def bodies(statement: Statement) -> tuple[Body, ...]:

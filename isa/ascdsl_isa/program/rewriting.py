@@ -87,6 +87,17 @@ def substituted(item: Any, values: Mapping[str, Expr]) -> Any:
     return attrs.evolve(item, **changes) if changes else item
 
 
+def replaced(item: Any, change: Callable[[Any], Any]) -> Any:
+    """The item with each outermost part for which `change` gives a replacement, and not None."""
+    if isinstance(item, tuple):
+        return tuple(replaced(part, change) for part in item)
+    if (new := change(item)) is not None:
+        return new
+    fields = ("index",) if isinstance(item, Element) else _parts(item.__class__)
+    changes = {field: replaced(getattr(item, field), change) for field in fields}
+    return attrs.evolve(item, **changes) if changes else item
+
+
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
     if type(statement) is Assign or type(statement) is Issue:
         return statement

@@ -10,9 +10,19 @@ import attrs
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.program import ir
-from ascdsl_isa.program.scalar import Array, Element, Expr, Reg, subexpressions
+from ascdsl_isa.program.scalar import (
+    Array,
+    Binary,
+    BinaryOp,
+    Const,
+    Element,
+    Expr,
+    Reg,
+    subexpressions,
+)
 
 Storage: TypeAlias = Reg | Array
+_MAY_FAULT = frozenset(map(BinaryOp, ("/", "//", "%", "**", "<<", ">>")))
 
 
 def given_operands(issue: ir.Issue, *roles: Role) -> Iterator[tuple[Operand, Any]]:
@@ -58,6 +68,15 @@ def storage_in(*read: Expr) -> set[Storage]:
         for part in subexpressions(expr)
         if isinstance(part, Reg | Element)
     }
+
+
+def may_fault(expr: Expr) -> bool:
+    """Such an expression cannot be moved out of the branch that guards it."""
+    return any(
+        isinstance(part, Element)
+        or (isinstance(part, Binary) and part.op in _MAY_FAULT and type(part.right) is not Const)
+        for part in subexpressions(expr)
+    )
 
 
 def written_by(statement: ir.Statement) -> Storage | None:

@@ -57,6 +57,11 @@ _TABLE_ROW_BYTES = {Space.BT: 64, Space.FB: 128}
 _TO_UB = "DataCopyL1ToUB<dst.dtype, sub_block_id>"
 
 
+def length_unit(dst: Space, target: Target) -> int:
+    """The bytes that `block_len` counts."""
+    return _LENGTH_UNITS.get((dst, target.arch), BLOCK_BYTES)
+
+
 class _Bursts(NamedTuple):
     length: int
     """Source bytes in one burst."""
@@ -112,7 +117,7 @@ class _Copy(Looping, GmStore):
             yield VectorWork("copy", self.src.dtype.bits, repeats, reads, writes)
 
 
-@instruction("data_copy", "DataCopy(dst, src, count)")
+@instruction("data_copy", "DataCopy(dst, dst.dtype(src), count)")
 class DataCopy(_Copy):
     """Copies `count` elements. The length is rounded down to whole 32-byte blocks."""
 
@@ -169,7 +174,7 @@ class DataCopyBlocks(DataCopyParams, _Copy):
             require_multiple(self, "block_len", 2, f"for the bias table of {target.name}")
 
     def bursts(self, target: Target) -> _Bursts:
-        unit = _LENGTH_UNITS.get((self.dst.space, target.arch), BLOCK_BYTES)
+        unit = length_unit(self.dst.space, target)
         length = self.block_len * unit
         dst_pitch = length * self.dst.dtype.bits // self.src.dtype.bits + self.dst_stride * unit
         src_pitch = length + self.src_stride * BLOCK_BYTES

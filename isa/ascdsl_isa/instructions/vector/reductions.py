@@ -290,8 +290,8 @@ class _Total(_Reduction):
 
 @shared_operands
 class TotalSum(_Total):
-    counted_call = "dst, src, shared_tmp_buffer, count"
-    strided_call = "dst, src, shared_tmp_buffer, $mask, repeat_times, src_rep_stride"
+    counted_call = "dst, src, dst.dtype(shared_tmp_buffer), count"
+    strided_call = "dst, src, dst.dtype(shared_tmp_buffer), $mask, repeat_times, src_rep_stride"
     reduction = ReduceType.SUM
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
