@@ -144,6 +144,18 @@ def ties_away(values):
     return np.nextafter(values.astype(float), values * np.inf)
 
 
+def in_nibbles(narrow, narrowing):
+    trait = CastTrait(RegLayout.TWO, round_mode=RoundMode.CAST_RINT)
+    if narrowing:
+        return lambda d, x, y, m: reg.cast(d.reinterpret_cast(narrow), x, m, trait)
+    return lambda d, x, y, m: reg.cast(d, x.reinterpret_cast(narrow), m, trait)
+
+
+def packed(nibbles):
+    return nibbles[::2] & 15 | (nibbles[1::2] & 15) << 4
+
+
+E2M1 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]) * [[1], [-1]]
 LANE = np.arange(64)
 PLACES = np.arange(64, dtype=np.uint32)
 OTHERS = {
@@ -226,6 +238,16 @@ OTHERS = {
         "int32>uint8",
         narrowing(RegLayout.TWO, SatMode.SAT),
         lambda x, y, d: every_other(under(x.clip(0, 255)), 2, 4),
+    ),
+    "to int4": (
+        "half>uint8",
+        in_nibbles(asc.int4, narrowing=True),
+        lambda x, y, d: every_other(packed(wide(x.round())) * (2 * LANE < ON), 2, 4),
+    ),
+    "from fp4": (
+        "uint8>bfloat16",
+        in_nibbles(asc.fp4_e2m1, narrowing=False),
+        lambda x, y, d: E2M1.ravel()[np.ravel([under(x)[2::4] & 15, under(x)[2::4] >> 4], "F")],
     ),
     "widening sum": (
         "int16>int32",

@@ -151,7 +151,7 @@ def test_int32_to_half_multiplies_by_the_scale():
         ("dav-2201", asc.float32, asc.bfloat16, "NONE", 8, "type", "use CAST_RINT"),
         ("dav-2201", asc.half, asc.bfloat16, "RINT", 8, "type", "no cast for half to bfloat16"),
         ("dav-3510", asc.float32, asc.int8, "RINT", 8, "type", "no cast for float32 to int8"),
-        ("dav-3510", asc.half, asc.int8, "NONE", 8, "type", "use CAST_RINT"),
+        ("dav-3510", asc.half, asc.int16, "NONE", 8, "type", "use CAST_RINT"),
         ("dav-2201", asc.half, dtype_named("int4"), "RINT", 7, "range", "make it even"),
     ],
 )

@@ -143,7 +143,7 @@ class _Function:
                 self._add_constant(term)
             case ElementType(tensor=Operand(role=Role.TENSOR)):
                 self._template.append("typename Pointee = DefaultType")
-                self._dtype = "ascdsl::Element<Pointee>::name"
+                self._dtype = "ascdsl::reg::kNameOf<Pointee>"
             case ElementType(tensor=Operand(role=Role.VALUE)) | Verbatim("int16_t"):
                 self._template.append("typename Scalar")
                 self._scalar = "Scalar"
@@ -214,4 +214,5 @@ class _Function:
 
 
 def _literal(member: Any) -> int:
-    return next(number for number, each in members(type(member)).items() if each is member)
+    kind: Any = type(member)
+    return next(number for number, each in members(kind).items() if each is member)

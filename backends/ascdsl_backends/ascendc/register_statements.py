@@ -12,7 +12,7 @@ from ascdsl_backends.ascendc.vocabulary import VENDOR, members
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.register import indexed, masks, shuffles, transfers
-from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
+from ascdsl_isa.instructions.register.base import ANY_TYPE, REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.instructions.register.conversions import RegLayout
 from ascdsl_isa.instructions.register.lanewise import flushing
 from ascdsl_isa.instructions.vector.rounding import RoundMode
@@ -63,11 +63,9 @@ def parts_of(
             operands[each.name] = number
         elif each.type is DType and not held and statement["dtype"]:
             operands[each.name] = DTYPES[statement["dtype"]]
-    if "scalar" in operands and any(each.floating and each.bits == 8 for each in held.values()):
-        held = dict.fromkeys(held, uint8)  # C++ has only the bits of such a scalar
     registers = {name: [str(number) for number in numbers] for name, (_, *numbers) in given.items()}
     if getattr(definition, "has_algorithms", False) and statement["constants"][1]:
-        definition = flushing(definition)
+        definition = flushing(definition.mnemonic)
     builder = _Builder(definition, operands, held, site, target)
     return list(builder.parts(registers))
 
@@ -76,7 +74,10 @@ def _dtype(definition: type[RegisterInstruction], name: str | None) -> DType:
     if name is None:
         message = f"{definition.mnemonic}: ascdsl does not model registers of this element type"
         raise Fault(Kind.TYPE, message)
-    return DTYPES[name]
+    dtype = DTYPES[name]
+    # C++ has only the bits of these types, so a call that just moves them moves bytes.
+    moves = definition.types is ANY_TYPE or issubclass(definition, transfers.LoadStore)
+    return uint8 if moves and (dtype.bits == 4 or (dtype.floating and dtype.bits == 8)) else dtype
 
 
 def _constant(kind: Any, number: int) -> Any:

@@ -94,7 +94,7 @@ class _Tracer:
         form, offset, added, low, high = table[
             (counts.cumsum() - counts)[which_key[sources]] + within
         ].T
-        trace = np.zeros(len(sources), dtype_of(Issued))
+        trace: NDArray = np.zeros(len(sources), dtype_of(Issued))
         given = entries[sources]
         trace["form"], trace["offset"] = form, given[:, _OFFSET] + offset
         trace["number"] = (given[:, _NUMBER] + added).clip(low, high)

@@ -85,8 +85,12 @@ def _pointer(dtype: DType) -> str:
     return f"__ubuf__ {element_type(dtype)}*"
 
 
+def _in_register(dtype: DType) -> str:
+    return "int4x2_t" if dtype is dtypes.int4 else element_type(dtype)
+
+
 def _register_type(dtype: DType | None) -> str:
-    return f"AscendC::Reg::{f'RegTensor<{element_type(dtype)}>' if dtype else 'MaskReg'}"
+    return f"AscendC::Reg::{f'RegTensor<{_in_register(dtype)}>' if dtype else 'MaskReg'}"
 
 
 class _Pointers(Tensors):
@@ -209,6 +213,8 @@ class _RegisterCall(CallWriter):
 
     def _operand(self, operand: Operand, given: Any) -> str:
         names = self._context.names
+        if isinstance(given, DType):
+            return _in_register(given)
         if operand.name in self._used_as:
             name, dtype = names.of(given, given), self._used_as[operand.name]
             return (

@@ -30,7 +30,6 @@ from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.steps import RegisterCode, Step
 from ascdsl_isa.instructions.register.base import RegisterInstruction
-from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.scalar import Expr, Special, Type
@@ -63,7 +62,7 @@ def runnable(instruction: Instruction, values: Sequence[Expr] = ()) -> Instructi
     """
     if not isinstance(instruction, VectorFunction):
         return instruction
-    call = _TracedCall(**attrs.asdict(instruction, recurse=False))
+    call = _TracedCall(**{e.name: getattr(instruction, e.name) for e in instruction.operands})
     vars(call)["types"] = tuple(each.type for each in values) or (Type.FLOAT,) * len(call.values)
     return call
 
@@ -73,8 +72,11 @@ class _TracedCall(VectorFunction):
 
     def _calls(self, target: Target) -> RegisterCalls:
         if "calls" not in vars(self):
-            states = (each for each in self.operands if each.state is not None)
-            captured = tuple((State(e.state), getattr(self, e.name)) for e in states)
+            captured = tuple(
+                (each.state, getattr(self, each.name))
+                for each in self.operands
+                if each.state is not None
+            )
             if isinstance(self.function, RecordedFunction):
                 tracer = self.function.tracer(captured)
             else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -68,15 +69,15 @@ class RegisterCalls(Calls):
         self._judged = b""
 
     def step(self) -> Compute:
-        return Compute(self, self._writes, self._reads, self._defined)
+        return Compute(cast(Any, self), self._writes, self._reads, self._defined)
 
     def refused(self, scratch: NDArray, *arguments: object) -> None:
         at = (int(scratch.view(np.int64)[REFUSED]) - self.words.ctypes.data) // 8
         if at < self._ends_at:
-            found = faults.refusal(
+            refusal = faults.refusal(
                 self.forms, self._analysed(), self.words[at:], scratch, arguments
             )
-            raise KernelError([found])
+            raise KernelError([refusal])
         log = scratch[BASES_BYTES:][self._log_start : self._log_end]
         if (offsets := log.tobytes()) != self._judged:
             _, found = self._follow(self._analysed(), log.view(np.int64))
@@ -96,7 +97,8 @@ class RegisterCalls(Calls):
 
     def _follow(self, call: Call, log: NDArray) -> tuple[accesses.Memory, list[Diagnostic]]:
         """An overrun of a tensor is a finding. The call goes on, unless it also leaves UB."""
-        groups, found = len(self.forms.groups), []
+        groups = len(self.forms.groups)
+        found: list[Diagnostic] = []
         while True:
             latest = _unused_marks(self._capacity)
             memory = accesses.Memory(

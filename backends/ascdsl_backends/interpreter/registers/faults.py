@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
@@ -77,7 +78,7 @@ def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
     """Binding the instruction in Python finds the same fault, and has the words for it."""
     operands = dict(statement.issue.operands)
     for each in statement.instruction.operands:
-        given = operands.get(each.name)
+        given: Any = operands.get(each.name)
         if each.role is Role.NUMBER:
             floating = given.type is Type.FLOAT
             operands[each.name] = Const(_as_float(issued.number) if floating else issued.number)

@@ -116,7 +116,7 @@ class RegisterInstruction(OnHalves):
         found = {"dtype": held[first], "from_dtype": source}
         tensors = {name: Tensor(name, name, Space.UB, dtype) for name, dtype in held.items()}
         known = {**given, **found}
-        fields = {
+        fields: dict[str, Any] = {
             each.name: (tensors if each.spaces else known).get(each.name, each.default)
             for each in cls.operands
         }

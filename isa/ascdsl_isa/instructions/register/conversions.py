@@ -5,12 +5,15 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 
+import numpy as np
+
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, value
 from ascdsl_isa.instructions.definition.vectors import (
     Vector,
     alternate,
+    unsigned,
     zeros,
 )
 from ascdsl_isa.instructions.register.base import (
@@ -77,20 +80,26 @@ class ChangesWidth(RegisterInstruction):
             )
 
     def enabled(self, mask: Vector) -> Vector:
-        return mask[:: self.from_dtype.sizeof()][self._places(self.from_dtype)] > 0
+        return self._parts(mask, self.from_dtype)[:: self._part_bytes(self.from_dtype)] > 0
 
     def taken(self, held: Vector) -> Vector:
         """The elements of a source that take part."""
-        return held.view(self.from_dtype)[self._places(self.from_dtype)]
+        return self._parts(held, self.from_dtype).view(self.from_dtype)
 
-    def placed(self, elements: Vector) -> Vector:
-        parts = [zeros(elements.lanes, elements.dtype)] * (self.bits // self.dtype.bits)
-        parts[self._places(self.dtype).start] = elements
-        return alternate(*parts)
+    def placed(self, elements: Vector, on: Vector) -> Vector:
+        parts = masked(elements.view(unsigned(8 * self._part_bytes(self.dtype))), on)
+        lanes = [zeros(parts.lanes, parts.dtype)] * (self.bits // self.dtype.bits)
+        lanes[self.layout_mode if len(lanes) > 1 else 0] = parts
+        return alternate(*lanes)
 
-    def _places(self, dtype: DType) -> slice:
+    def _part_bytes(self, dtype: DType) -> int:
+        """What one lane holds of this type. Where a type has 4 bits, that is two elements."""
+        return dtype.bytes(2 if any(each.bits == 4 for each in self.pair()) else 1)
+
+    def _parts(self, held: Vector, dtype: DType) -> Vector:
         ratio = self.bits // dtype.bits
-        return slice(self.layout_mode if ratio > 1 else 0, None, ratio)
+        places = np.arange(held.lanes).reshape(-1, ratio, self._part_bytes(dtype))
+        return held[places[:, self.layout_mode].ravel()] if ratio > 1 else held
 
 
 @shared_operands
@@ -109,14 +118,14 @@ class Cast(Saturating, ChangesWidth):
 
     def check_form(self, target: Target) -> None:
         super().check_form(target)
-        modes = casts.MODES[target.arch]
+        modes = casts.REGISTER_MODES
         if modes[self.pair()] != casts.NONE:
             casts.check_mode(self.mnemonic, self.pair(), self.round_mode, modes, target)
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         saturation = self.saturation(self.dtype, self.sat_mode)
         converted = convert_in_mode(self.taken(inputs[0]), self.dtype, self.round_mode, saturation)
-        return [self.placed(masked(converted, on))]
+        return [self.placed(converted, on)]
 
 
 @shared_operands
@@ -143,7 +152,7 @@ class MulsCast(ChangesWidth):
 
     def compute(self, on: Vector, *inputs: Vector) -> Sequence[Vector]:
         product = self.taken(inputs[0]) * formulas.as_element(inputs[1], self.from_dtype)
-        return [self.placed(masked(convert(product, self.dtype, RoundMode.CAST_ROUND), on))]
+        return [self.placed(convert(product, self.dtype, RoundMode.CAST_ROUND), on)]
 
 
 # fmt: off
@@ -164,7 +173,9 @@ CAST = Cast.define(
         "half>float32 bfloat16>half bfloat16>int32 bfloat16>float32 int32>uint8 int32>int16 "
         "int32>uint16 int32>float32 int32>int64 uint32>uint8 uint32>int16 uint32>uint16 "
         "float32>fp8_e5m2 float32>fp8_e4m3fn float32>int16 float32>half float32>bfloat16 "
-        "float32>int32 float32>int64 int64>int32 int64>float32"
+        "float32>int32 float32>int64 int64>int32 int64>float32 int4>int16 int4>half "
+        "int4>bfloat16 int16>int4 half>int4 fp4_e2m1>bfloat16 fp4_e1m2>bfloat16 "
+        "bfloat16>fp4_e2m1 bfloat16>fp4_e1m2"
     ),
 )
 EXP_SUB = ExpSub.define(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ascdsl_isa.diagnostics import Fault, Kind
-from ascdsl_isa.instructions.definition.instruction import shared_operands
+from ascdsl_isa.instructions.definition.instruction import INSTRUCTIONS, shared_operands
 from ascdsl_isa.instructions.definition.operands import constant, value
 from ascdsl_isa.instructions.definition.vectors import Vector, signed
 from ascdsl_isa.instructions.register.base import (
@@ -131,8 +131,9 @@ class Select(Lanewise):
 
 
 @functools.cache
-def flushing(definition: Any) -> Any:
-    """The same instruction, with subnormal sources and results taken as zero."""
+def flushing(mnemonic: str) -> Any:
+    """That instruction, with subnormal sources and results taken as zero."""
+    definition: Any = INSTRUCTIONS[mnemonic]
 
     def formula(*sources: Vector) -> Vector:
         return formulas.flushed(definition.formula(*map(formulas.flushed, sources)))

@@ -60,12 +60,14 @@ MODES = {
     2201: mode_table(*_SHARED, (_EITHER, NONE + DIRECTED)),
     3510: mode_table(
         *_SHARED,
-        (f"{_EITHER} {_NEW_ROUNDING}", DIRECTED),
+        (_EITHER, NONE + DIRECTED),
+        (_NEW_ROUNDING, DIRECTED),
         (_NEW_WIDENING, NONE),
         (_TO_FP8, [RoundMode.CAST_RINT]),
     ),
 }
 """The rounding modes of each cast on each target."""
+REGISTER_MODES = MODES[3510] | mode_table((_EITHER, DIRECTED))
 
 
 @instruction("set_deq_scale", "SetDeqScale(half(scale))")

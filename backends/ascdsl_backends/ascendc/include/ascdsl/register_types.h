@@ -99,6 +99,11 @@ struct RegTensor {
     RegType reg[REG_NUM];
 };
 
+template <class Element>
+struct TypeGet {
+    using T = ascdsl::reg::Variable<false>;
+};
+
 struct MaskReg : ascdsl::reg::Variable<true> {};
 
 struct CastTrait {
@@ -143,8 +148,11 @@ template <class T, class Held>
 constexpr bool kAgrees =
     std::is_same_v<T, AscendC::Reg::DefaultType> || std::is_same_v<T, typename Held::ActualT>;
 
+template <class T>
+constexpr const char* kNameOf = std::is_same_v<T, int4x2_t> ? "int4" : Element<T>::name;
+
 template <class Held>
-constexpr const char* kTypeIn = Element<typename Held::ActualT>::name;
+constexpr const char* kTypeIn = kNameOf<typename Held::ActualT>;
 
 template <class T>
 constexpr const char* kLanesOf = sizeof(T) == 1 ? "uint8" : sizeof(T) == 2 ? "uint16"
