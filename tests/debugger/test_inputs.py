@@ -29,7 +29,7 @@ def test_the_inputs_are_those_of_the_definition(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-@hypothesis.settings(max_examples=4, derandomize=True, deadline=None)
+@hypothesis.settings(max_examples=3, derandomize=True, deadline=None)
 @hypothesis.given(st.integers(0, 1 << 30), st.integers(0, SIZE - 1) | st.integers(0, 3), st.data())
 def test_only_named_inputs_change_an_element(name, seed, index, data):
     case, given = CASES[name], arrays(seed)

@@ -123,7 +123,8 @@ def _first_type(timeline: Timeline, buffer: int) -> np.dtype[Any]:
     for op in rows["op"][using][:1].tolist():
         for tensor in timeline.entries[op].operation.instruction.tensors():
             if tensor.space is Space.GM:
-                return np.dtype(tensor.dtype.numpy)
+                held: np.dtype[Any] = tensor.dtype.numpy
+                return held
     return np.dtype(np.uint8)
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, MutableMapping
 from typing import Any
 
 from ascdsl_backends.debugger.timeline import Thread, Timeline
@@ -43,9 +43,9 @@ def branches_on_data(program: ir.Program) -> bool:
 class Speculation:
     """Runs statements on a copy of the registers. What they would read from memory is unknown."""
 
-    def __init__(self, timeline: Timeline, thread: Thread, held: Mapping[Hashable, Any]) -> None:
+    def __init__(self, timeline: Timeline, thread: Thread, held: dict[Hashable, Any]) -> None:
         self._timeline, self._thread = timeline, thread
-        self._held = collections.ChainMap({}, held)  # type: ignore[arg-type]
+        self._held: MutableMapping[Hashable, Any] = collections.ChainMap({}, held)
         self._budget = _MOST_STATEMENTS
 
     def writes(self, body: ir.Body) -> Iterator[tuple[Region, int]]:

@@ -67,8 +67,8 @@ class Timeline:
         for op in np.unique(self.rows["op"]).tolist():
             steps = [_placed(s) for s in self.entries[op].operation.steps if type(s) is not Show]
             firsts[op], counts[op], self.works[op] = len(self.steps), len(steps) or 1, bool(steps)
-            entry = self.entries[op]
-            self.steps += [(entry, step) for step in steps] or [(entry, None)]
+            self.steps += [(self.entries[op], step) for step in steps]
+            self.steps += [(self.entries[op], None)] * (not steps)
         ops = self.rows["op"]
         self.first_events = np.concatenate([[0], np.cumsum(counts[ops])])
         """By row, and then the number of events."""
