@@ -78,8 +78,7 @@ class Packer:
         if isinstance(value, Scalar) or is_number(value):
             return self._number(value, old, fixed)
         if id(value) in self._paths:
-            root, *steps = self._paths[id(value)]  # an object's place in a call varies
-            return Alias((rename(str(root)) if root == path[0] else root, *steps))
+            return Alias(self._paths[id(value)])
         if not isinstance(value, tuple | types.MethodType | Allocation):
             self._paths[id(value)] = path
         if isinstance(value, Array):
@@ -145,8 +144,7 @@ class Unpacker:
             case Words():
                 return self._objects.setdefault(path, self._array(*layout))
             case Alias():
-                root, *steps = layout.path
-                return self._objects.setdefault(path, self._objects[rename(str(root)), *steps])
+                return self._objects.setdefault(path, self._objects[layout.path])
         kind = layout.kind
         if not issubclass(kind, tuple | types.MethodType | Allocation):
             self._objects[path] = kind() if kind in (list, dict) else object.__new__(kind)
