@@ -18,10 +18,13 @@ from ascdsl_isa.instructions.definition.instruction import Instruction
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.definition.settings import SETTINGS
+from ascdsl_isa.instructions.vector.types import Pair, Types
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Pipe
-from ascdsl_isa.machine.target import TARGET_NAMES, load_target
+from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import TARGET_NAMES, Target, load_target
 from ascdsl_isa.program.instruction_set import INSTRUCTIONS
+from ascdsl_isa.program.ir import Program
 from ascdsl_isa.text.words import written_operands
 
 Definition: TypeAlias = type[Instruction]
@@ -34,7 +37,8 @@ _INTRODUCTION = """\
 # ISA reference
 
 `python -m ascdsl_isa.reference > docs/isa-reference.md` writes this page from the instruction
-definitions. [The ISA](isa.md) describes the text form in which they are written.
+definitions. [The ISA](isa.md) describes the text form in which they are written, and
+[the Python API](api/README.md) lists the element types of each call.
 
 Each instruction is listed with its pipes and its name in AscendC, then its operands. A run of
 instructions shares the operands below it, where `op` stands for any of them. An operand is an
@@ -56,12 +60,36 @@ A kernel gets a warning if it relies on one of these without setting it, or exit
 | Setting | Set it with | Do not exit with | Restore it with |
 |---|---|---|---|"""
 
+_FAMILIES = {"copy": "Copies", "cube": "The cube", "register": "Registers", "vector": "Vectors"}
+_OTHERS = "The scalar unit and synchronisation"
+_TITLES = {
+    "copy.atomics": "Atomic stores",
+    "copy.multidimensional": "Copies with several dimensions",
+    "copy.relayouts": "Copies that change the format",
+    "cube.im2col": "Loads for convolution",
+    "cube.sparse": "Sparse matrices",
+    "cube.staged": "Results in two stages",
+    "register.indexed": "Gathers and scatters",
+    "register.lanewise": "Arithmetic",
+    "register.markers": "Barriers and hints",
+    "register.transfers": "Loads and stores",
+    "uncached": "Uncached access and scalar atomics",
+    "vector.elementwise": "Arithmetic",
+    "vector.results": "Results for the scalar unit",
+    "vector.tensor_scalars": "Scalars that lie in a tensor",
+}
+"""Where the name of a module would not do."""
+
 
 def reference() -> str:
-    sections = [_INTRODUCTION]
-    for module, definitions in sorted(_grouped(INSTRUCTIONS.values(), _module).items()):
-        title = module.split(".", 2)[2]
-        sections.append(f"## {title}\n\n{_summary(sys.modules[module])}\n")
+    sections, latest = [_INTRODUCTION], ""
+    modules = _grouped(INSTRUCTIONS.values(), _module)
+    for module in sorted(modules, key=lambda name: (name.split(".")[2] not in _FAMILIES, name)):
+        definitions = modules[module]
+        family = _FAMILIES.get(module.split(".")[2], _OTHERS)
+        sections += [f"## {family}\n"] * (family != latest)
+        sections.append(f"### {_title(module)}\n\n{_summary(sys.modules[module])}\n")
+        latest = family
         operations = _grouped(definitions, _stem).values()
         sections += map(_section, _grouped(operations, _shape).values())
     sections += [_side_effects(), _settings(), _enums()]
@@ -77,6 +105,11 @@ def _grouped(things: Iterable[_T], key: Callable[[_T], Any]) -> dict[Any, list[_
 
 def _module(definition: Definition) -> str:
     return definition.__module__
+
+
+def _title(module: str) -> str:
+    path = module.split(".", 2)[2]
+    return _TITLES.get(path, path.rpartition(".")[2].replace("_", " ").capitalize())
 
 
 def _stem(definition: Definition) -> str:
@@ -145,11 +178,58 @@ def _pipes(definition: Definition) -> str:
     return "any pipe" if len(found) == len(Pipe) else ", ".join(pipe.name for pipe in sorted(found))
 
 
+def element_types(definition: Definition, target: Target) -> list[Pair]:
+    """The types of the source and of the destination that it takes on this target."""
+    if target.arch not in definition.archs:
+        return []
+    if isinstance(declared := getattr(definition, "types", None), Types):
+        return list(declared.on(target.arch))
+    tensors = [each for each in definition.operands if each.role is Role.TENSOR]
+    type_names = [each.name for each in definition.operands if each.type is DType]
+    if not (tensors or type_names) or any(each.many for each in tensors):
+        return []
+    names = [operand.name for operand in definition.operands]
+    forms = [
+        definition(**dict(zip(names, fields, strict=True)))
+        for fields in itertools.product(*map(_stand_ins, definition.operands))
+    ]
+    forms = [form for form in forms if _succeeds(form.pipe, target)]
+
+    def takes(form: Any, source: DType, destination: DType) -> bool:
+        typed = {
+            each.name: None
+            if each.default is None
+            else attrs.evolve(getattr(form, each.name), dtype=(source, destination)[each.writes])
+            for each in tensors
+        }
+        given = dict.fromkeys(type_names, source)
+        return _succeeds(attrs.evolve(form, **typed, **given).check_form, target)
+
+    converts = len({each.writes for each in tensors}) == 2
+    return [
+        (source, destination)
+        for source, destination in itertools.product(dtypes.DTYPES.values(), repeat=2)
+        if (converts or source is destination) and any(takes(f, source, destination) for f in forms)
+    ]
+
+
+def _succeeds(check: Callable[[Target], object], target: Target) -> bool:
+    try:
+        check(target)
+    except Fault:
+        return False
+    return True
+
+
 def _stand_ins(operand: Operand) -> list[Any]:
     if operand.role is Role.TENSOR:
         each: list[Any] = [Tensor(operand.name, "", space, dtypes.half) for space in operand.spaces]
     elif operand.role is Role.CONSTANT and isinstance(operand.type, enum.EnumType):
         each = list(operand.type)
+    elif operand.type is DType:
+        each = [dtypes.half]
+    elif operand.role is Role.CONSTANT and attrs.has(operand.type) and operand.type is not Program:
+        each = [operand.type()]
     else:
         each = [operand.low]
     return [(one,) for one in each] if operand.many else each

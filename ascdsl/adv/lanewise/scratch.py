@@ -169,6 +169,15 @@ def begin(call: str, temp_buffer: LocalTensor | None = None, least: Int = 0) -> 
     return Scratch(call, temp_buffer, least)
 
 
+class WrongElementType(Fault):
+    """It keeps what is allowed, from which the API reference is written."""
+
+    def __init__(self, call: str, names: list[str], held: DType, allowed: tuple[DType, ...]):
+        wanted = " or ".join(map(str, allowed))
+        super().__init__(Kind.TYPE, f"{call}: {names[0]} is {held}, but must be {wanted}; cast it")
+        self.names, self.allowed = names, allowed
+
+
 def expect(call: str, dtypes: tuple[DType, ...] | None, **tensors: object) -> None:
     """Refuses all but tensors in UB that share one of these dtypes. None allows any dtype."""
     first: tuple[str, DType] | None = None
@@ -183,11 +192,7 @@ def expect(call: str, dtypes: tuple[DType, ...] | None, **tensors: object) -> No
                 f"{call}: {name} is {tensor.dtype}, but {first[0]} is {first[1]}; cast one of them",
             )
         if dtypes is not None and tensor.dtype not in dtypes:
-            raise Fault(
-                Kind.TYPE,
-                f"{call}: {name} is {tensor.dtype}, but must be "
-                f"{' or '.join(map(str, dtypes))}; cast it",
-            )
+            raise WrongElementType(call, list(tensors), tensor.dtype, dtypes)
 
 
 def expect_struct(call: str, kind: type, **structs: object) -> None:

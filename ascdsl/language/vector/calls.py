@@ -23,7 +23,7 @@ Mask: TypeAlias = Int | Sequence[Int]
 
 MASK_PLACEHOLDER = 0
 
-_OPERAND_NAMES = {
+OPERAND_NAMES = {
     "repeat": "repeat_times",
     "repeat_time": "repeat_times",
     "dst_block_stride": "dst_blk_stride",
@@ -114,7 +114,7 @@ def flattened(arguments: Mapping[str, Any]) -> dict[str, Any]:
     flat = {}
     for key, value in arguments.items():
         flat.update(operands_in(value) if isinstance(value, Params) else {key: value})
-    return {_OPERAND_NAMES.get(key, key): value for key, value in flat.items()}
+    return {OPERAND_NAMES.get(key, key): value for key, value in flat.items()}
 
 
 def issue(forms: Forms, arguments: Mapping[str, Any]) -> None:
