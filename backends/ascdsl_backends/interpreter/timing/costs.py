@@ -11,7 +11,6 @@ import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, Table
 from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
-from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.banks import BankTables
 from ascdsl_backends.interpreter.timing.records import Chip, Cost, Walk
@@ -21,6 +20,7 @@ from ascdsl_backends.interpreter.timing.vector_unit import (
     vector_cost,
     volume_of,
 )
+from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.operation import Operation
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
@@ -45,12 +45,13 @@ class Costs:
         self.costs = Table(Cost)
         self.walks = Table(Walk)
         self.banks = BankTables(catalog.target.rates.banks)
-        self.sites: dict[IssueSite, int] = {}
+        self.sites: dict[tuple[Site, str], int] = {}
 
     def add(self, entry: Entry) -> None:
         operation, rates = entry.operation, self.target.rates
         fields: _Fields = {"issue": rates.scalar.issue_cycles, "kind": _plain_kind(operation)}
-        fields["site"] = self.sites.setdefault(entry.origin, len(self.sites))
+        statement = entry.site, operation.instruction.mnemonic
+        fields["site"] = self.sites.setdefault(statement, len(self.sites))
         if operation.pipe is Pipe.S:
             fields |= _on_scalar_unit(operation, rates)
         elif operation.pipe is Pipe.M and operation.steps:
