@@ -1,4 +1,4 @@
-"""Fits the rates that the target files mark as fitted, and tests the fit on samples left out.
+"""Fits the rates that the target files mark as fitted.
 
     python benchmarks/silicon_fit.py dav-2201
 
@@ -153,7 +153,7 @@ def show(title, errors):
 @click.command()
 @click.argument("target", type=click.Choice(TARGET_NAMES))
 @click.option("--rounds", type=click.IntRange(1), default=1, help="Times to measure the slopes.")
-@click.option("--leave-out/--no-leave-out", default=True, help="Refit without each sample.")
+@click.option("--leave-out/--no-leave-out", default=False, help="Refit without each sample.")
 def main(target, rounds, leave_out):
     fit = Fit(target)
     point = fit.start

@@ -25,7 +25,7 @@ ERRORS = {
     "memory-bound": 0.08,
     "cube-bound": 0.03,
 }
-"""By kind of kernel, the error that about two in three of the measured rows stay within."""
+"""By kind of kernel, rounded up from the errors on the measured rows."""
 UNMEASURED_ERROR = 0.5
 """Assumed, for a rate that no measured kernel uses."""
 
@@ -45,7 +45,7 @@ _MEASURED = {
     2201: _ON_BOTH | {"copy", "cast", "cast_integer", "bits8", "UB_UB"},
     3510: _ON_BOTH
     | {"reduce_repeat", "shuffle", "div_64", "load", "store", "store_strided", "mask", "barrier"}
-    | {"bits4", "L1_L0A_MX", "L1_L0B_MX", "L0C_UB"},
+    | {"div_pair_64", "bits4", "L1_L0A_MX", "L1_L0B_MX", "L0C_UB"},
 }
 """The rates that take a fair part of the time of some measured kernel."""
 _BOUND_SHARE = 0.7
