@@ -43,7 +43,7 @@ SAMPLES = {
 """Each takes a case, a number of cores and a divisor of the problem's size."""
 
 NOT_PORTED = {("reg_trait", "case2")}
-"""It uses pairs of registers, which the DSL does not have."""
+"""It uses pairs of registers, which only C++ kernels have."""
 
 PIPES = ("mac_us", "vec_us", "scalar_us", "mte1_us", "mte2_us", "mte3_us", "fixpipe_us")
 TIMES = ("task_us", "core_us", *PIPES)

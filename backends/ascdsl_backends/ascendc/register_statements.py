@@ -39,6 +39,8 @@ class Part(NamedTuple):
     added: int = 0
     low: int = INT_MIN
     high: int = INT_MAX
+    rate: str | None = None
+    """Replaces the instruction's own. An empty one costs nothing."""
 
 
 def parts_of(
@@ -119,7 +121,7 @@ class _Builder:
                 shuffles.INTERLEAVE, named["src_index"], next(self._spare), low, low
             )
         if in_pairs:
-            yield from self._in_halves(registers)
+            yield from self._priced_as_one(list(self._in_halves(registers)))
         else:
             yield Part(self._issue(named))
 
@@ -137,6 +139,18 @@ class _Builder:
     def _shuffle(self, definition: type[RegisterInstruction], *registers: str) -> Part:
         named = dict(zip(("dst0", "dst1", "src0", "src1"), registers, strict=True))
         return Part(self._checked(definition, {"dtype": uint32, **named}))
+
+    def _priced_as_one(self, parts: list[Part]) -> Iterator[Part]:
+        """On the chip, arithmetic on a pair is one short sequence, and nothing is shuffled."""
+        first, second = (part for part in parts if part.issue.instruction is self._definition)
+        form = binding.sketch(first.issue, checked=False)
+        assert isinstance(form, RegisterInstruction)
+        pair = f"{form.work_rate()}_pair"
+        if form.bits == 64 and f"{pair}_64" in self._target.rates.vector.repeat_cycles_32:
+            rates = {id(first): pair}
+        else:
+            rates = {id(first): None, id(second): None}
+        return (part._replace(rate=rates.get(id(part), "")) for part in parts)
 
     def _in_halves(self, registers: Mapping[str, Sequence[str]]) -> Iterator[Part]:
         """A pair holds the low and the high words of 64 elements. Interleaving the two gives two

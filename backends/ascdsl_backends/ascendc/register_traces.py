@@ -135,6 +135,7 @@ class _Tracer:
             except Fault as fault:
                 raise KernelError([fault.at(site)]) from None
             self._parts[number, which, origin] = [
-                (self.forms.add(issue, statement["rate"]), *rest) for issue, *rest in parts
+                (self.forms.add(issue, statement["rate"] if rate is None else rate), *rest)
+                for issue, *rest, rate in parts
             ]
         return self._parts[number, which, origin]
