@@ -1,6 +1,6 @@
 """Models every kernel that the vendor measured, and prints the errors.
 
-    python benchmarks/silicon.py --csv modelled.csv --plot docs/timing.svg
+    python benchmarks/silicon.py --csv modelled.csv --plot docs/images/timing.svg
 
 The rates were fitted to all the tables but validation.csv, so only its errors validate the model.
 """

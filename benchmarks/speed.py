@@ -1,4 +1,6 @@
-"""Every figure of docs/speed.md, each from a process of its own. It takes about four minutes.
+"""Every figure of docs/reference/speed.md, each from a process of its own.
+
+It takes about four minutes.
 
 python benchmarks/speed.py [NAME]... [--scale 0.1] [--clock cpu]
 

@@ -1,6 +1,6 @@
 """Measures the error of the element-wise calls of asc.adv against float64.
 
-python tests/adv_accuracy.py        writes the table in docs/high-level-api.md
+python tests/adv_accuracy.py        writes the table in docs/guides/high-level-api.md
 """
 
 import math
@@ -15,7 +15,7 @@ import ascdsl as asc
 from adv_rig import UNTOUCHED, out, run, wide
 from ascdsl import adv
 
-PAGE = Path(__file__).parents[1] / "docs" / "high-level-api.md"
+PAGE = Path(__file__).parents[1] / "docs" / "guides/high-level-api.md"
 TABLE = re.compile(r"(?<=\| float32 \| Notes \|\n\|---\|---\|---\|---\|\n)(\|.*\n)*")
 COUNT = 4093
 SPECIAL = [0.0, -0.0, 1, -1, 2, -2, 0.5, -0.5, 3, -3, np.inf, -np.inf, np.nan]

@@ -50,5 +50,5 @@ def test_the_command():
 
 
 def test_the_manual_is_current():
-    page = Path(__file__).parent.parent / "docs" / "findings.md"
+    page = Path(__file__).parent.parent / "docs" / "reference/findings.md"
     assert page.read_text("utf-8") == explanations.manual()

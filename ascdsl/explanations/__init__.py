@@ -13,10 +13,10 @@ _INTRODUCTION = """\
 # Kinds of finding
 
 Each finding starts with its kind, as in `error[race]`. This page shows a failing kernel and its fix
-for each kind, and `ascdsl explain KIND` prints the same text. [The checker](checker.md) has the
-exact rules.
+for each kind, and `ascdsl explain KIND` prints the same text. [The checker](../guides/checker.md)
+has the exact rules.
 
-<!-- Generated: python -m ascdsl.explanations > docs/findings.md -->
+<!-- Generated: python -m ascdsl.explanations > docs/reference/findings.md -->
 """
 
 

@@ -1,4 +1,4 @@
-"""Prints docs/findings.md."""
+"""Prints docs/reference/findings.md."""
 
 from ascdsl.explanations import manual
 

@@ -36,9 +36,9 @@ _T = TypeVar("_T")
 _INTRODUCTION = """\
 # ISA reference
 
-`python -m ascdsl_isa.reference > docs/isa-reference.md` writes this page from the instruction
-definitions. [The ISA](isa.md) describes the text form in which they are written, and
-[the Python API](api/README.md) lists the element types of each call.
+`python -m ascdsl_isa.reference > docs/reference/isa-reference.md` writes this page from the
+instruction definitions. [The ISA](isa.md) describes the text form in which they are written, and
+[the Python API](../api/README.md) lists the element types of each call.
 
 Each instruction is listed with its pipes and its name in AscendC, then its operands. A run of
 instructions shares the operands below it, where `op` stands for any of them. An operand is an

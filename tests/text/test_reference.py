@@ -3,12 +3,12 @@ from pathlib import Path
 from ascdsl_isa.program.instruction_set import INSTRUCTIONS
 from ascdsl_isa.reference import reference
 
-PAGE = Path(__file__).parents[2] / "docs" / "isa-reference.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference/isa-reference.md"
 
 
 def test_the_reference_is_current():
     stale = PAGE.read_text(encoding="utf-8") != reference()
-    assert not stale, "run: python -m ascdsl_isa.reference > docs/isa-reference.md"
+    assert not stale, "run: python -m ascdsl_isa.reference > docs/reference/isa-reference.md"
 
 
 def test_the_reference_names_every_instruction():

@@ -1,4 +1,4 @@
-"""How far to trust a launch's modelled time. docs/timing.md says where the errors come from."""
+"""How far to trust a launch's modelled time. See docs/reference/timing.md for the errors."""
 
 from __future__ import annotations
 
