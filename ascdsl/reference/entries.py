@@ -18,7 +18,7 @@ from ascdsl_isa.instructions.definition.operands import Operand
 from ascdsl_isa.instructions.definition.params import Params
 from ascdsl_isa.machine.dtypes import DType
 
-_WIDTH = 100
+_WIDTH = 84
 _FOR_LIBRARIES = frozenset(
     [
         "as_operand",
