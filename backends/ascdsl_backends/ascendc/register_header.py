@@ -85,7 +85,8 @@ class _Function:
         self._checks: list[str] = []
         self._values: dict[str, str] = {}
         """What the C++ has for each constant operand."""
-        self._dtype, self._number, self._pointer, self._scalar = "nullptr", "{}", "nullptr", ""
+        self._dtype, self._pointer, self._scalar = "nullptr", "nullptr", ""
+        self._number = "ascdsl::reg::kNoNumber"
         takes_mode = call.function.removeprefix("Reg::") in _FACTS["take_a_mode"]
         for at, term in enumerate(call.template + (_ZEROING,) * takes_mode):
             self._add_template(term, f"T{at}")

@@ -36,6 +36,7 @@ struct Entry {
 // What one core records. It starts afresh with each block.
 struct Recorder {
     int depth = 0;
+    const void* scope = nullptr;
     int32_t place = 0;
     int64_t call = 0;
     int unwrittenStreams = 0;
@@ -55,11 +56,10 @@ std::deque<Statement>& Statements()
     return all;
 }
 
-Recorder& ThisRecorder()
+inline Recorder& ThisRecorder()
 {
-    ThisCore();
-    if (!running->state.registers) {
-        running->state.registers = std::make_shared<Recorder>();
+    if (!running || !running->state.registers) {
+        ThisCore().registers = std::make_shared<Recorder>();
     }
     return *static_cast<Recorder*>(running->state.registers.get());
 }
@@ -75,18 +75,15 @@ Recorder& Recording()
 }
 
 // A variable is known by its address and its first use, so each trip of a loop finds the same one.
-int32_t NumberOf(const Register& held, const Key& callers)
+int32_t NewNumber(const Register& held, const int64_t* callers, const int64_t* end)
 {
     static auto& numbers = *new std::unordered_map<Key, int32_t, KeyHash>;
     static auto& key = *new Key;
-    if (!held.number) {
-        const char* at = reinterpret_cast<const char*>(&held);
-        const char* ar = reinterpret_cast<const char*>(&ThisRecorder().ar);
-        key = callers;
-        key.push_back(at >= ar && at < ar + sizeof(Squeezed) ? ar - at : at - running->stack);
-        held.number = numbers.try_emplace(key, numbers.size() + 1).first->second;
-    }
-    return held.number;
+    const char* at = reinterpret_cast<const char*>(&held);
+    const char* ar = reinterpret_cast<const char*>(&ThisRecorder().ar);
+    key.assign(callers, end);
+    key.push_back(at >= ar && at < ar + sizeof(Squeezed) ? ar - at : at - running->stack);
+    return held.number = numbers.try_emplace(key, numbers.size() + 1).first->second;
 }
 
 std::string Describe(const Form& form, const Register* const* registers, size_t count,
@@ -106,6 +103,20 @@ std::string Describe(const Form& form, const Register* const* registers, size_t 
            ",\"constants\":" + Listed(Key(std::begin(form.constants), std::end(form.constants))) +
            ",\"has_value\":" + std::to_string(form.hasValue) +
            ",\"floating\":" + std::to_string(number.floating) + "}";
+}
+
+Statement& StatementFor(const Key& key, const Form& form, std::initializer_list<const Register*> registers,
+                        const Number& number, const char* rate)
+{
+    static auto& known = *new std::unordered_map<Key, Statement*, KeyHash>;
+    Statement*& found = known[key];
+    if (!found) {
+        const std::string text = Describe(form, registers.begin(), registers.size(), number, rate);
+        Statements().push_back({key, text, int64_t(Statements().size()), form.hasValue, number.floating});
+        found = &Statements().back();
+        found->value = number.word;
+    }
+    return *found;
 }
 
 const Tensor* AddressedAt(const Recorder& recorder, int64_t address)
@@ -193,7 +204,7 @@ Scope::Scope()
     static int64_t calls = 0;
     Recorder& recorder = ThisRecorder();
     if (!recorder.depth++) {
-        recorder.place = Here(), recorder.call = ++calls;
+        recorder.scope = this, recorder.place = Here(), recorder.call = ++calls;
         recorder.trace.clear(), recorder.statements.clear(), recorder.tensors.clear();
     }
 }
@@ -211,32 +222,30 @@ Scope::~Scope()
     IssueTrace(recorder);
 }
 
-void Record(const Form& form, std::initializer_list<const Register*> registers, Number number,
+void Record(const Form& form, std::initializer_list<const Register*> registers, const Number& number,
             const void* pointer)
 {
-    static auto& known = *new std::unordered_map<Key, Statement*, KeyHash>;
-    static auto& callers = *new Key;
-    static auto& key = *new Key;
     Recorder& recorder = Recording();
-    callers.clear();
-    AppendCallers(callers, __builtin_frame_address(0));
-    key = callers;
-    key.push_back(reinterpret_cast<int64_t>(recorder.rate));
+    // The place of the scope stands for the callers outside it.
+    int64_t key[kMostFrames + 2 + 2 * std::size(Form{}.registers)];
+    int64_t* end = key;
+    *end++ = recorder.place;
+    auto* frame = static_cast<const int64_t*>(__builtin_frame_address(0));
+    while (frame && frame < recorder.scope && end <= key + kMostFrames) {
+        *end++ = frame[1];
+        frame = reinterpret_cast<const int64_t*>(frame[0]);
+    }
+    const int64_t* const afterCallers = end;
     for (size_t at = 0; at < registers.size(); ++at) {
         for (int part = 0; part < form.registers[at].count; ++part) {
-            key.push_back(NumberOf(registers.begin()[at][part], callers));
+            const Register& held = registers.begin()[at][part];
+            *end++ = held.number ? held.number : NewNumber(held, key, afterCallers);
         }
     }
+    *end++ = reinterpret_cast<int64_t>(recorder.rate);
     Statement* statement = recorder.latest ? recorder.latest->next : nullptr;
-    if (!statement || statement->key != key) {
-        Statement*& found = known[key];
-        if (!found) {
-            const std::string text = Describe(form, registers.begin(), registers.size(), number, recorder.rate);
-            Statements().push_back({key, text, int64_t(Statements().size()), form.hasValue, number.floating});
-            found = &Statements().back();
-            found->value = number.word;
-        }
-        statement = found;
+    if (!statement || !std::equal(key, end, statement->key.begin(), statement->key.end())) {
+        statement = &StatementFor(Key(key, end), form, registers, number, recorder.rate);
     }
     if (recorder.latest) {
         recorder.latest->next = statement;
@@ -249,7 +258,11 @@ void Record(const Form& form, std::initializer_list<const Register*> registers, 
     }
     Entry entry{statement->number, number.word, 0, reinterpret_cast<int64_t>(pointer)};
     if (form.hasPointer) {
-        entry.which = statement->tensor = TensorAt(recorder, entry.offset, statement->tensor);
+        const Tensor* before = statement->tensor < 0 ? nullptr : &recorder.tensors[statement->tensor];
+        if (!before || entry.offset < before->base || entry.offset >= before->base + before->size) {
+            statement->tensor = TensorAt(recorder, entry.offset, statement->tensor);
+        }
+        entry.which = statement->tensor;
         entry.offset -= recorder.tensors[entry.which].base;
     }
     if (recorder.trace.size() == kMostStatements) {

@@ -38,8 +38,10 @@ struct Form {
     int64_t constants[4];
 };
 
-void Record(const Form& form, std::initializer_list<const Register*> registers, Number number = {},
-            const void* pointer = nullptr);
+inline constexpr Number kNoNumber;
+
+void Record(const Form& form, std::initializer_list<const Register*> registers,
+            const Number& number = kNoNumber, const void* pointer = nullptr);
 
 // While one exists, what is recorded is priced at this rate and not its own. "" costs nothing.
 class PricedAs {
