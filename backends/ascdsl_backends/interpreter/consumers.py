@@ -9,7 +9,7 @@ from typing import Any
 
 from ascdsl_backends.interpreter.check import Checker
 from ascdsl_backends.interpreter.execute.executor import Executor, Job
-from ascdsl_backends.interpreter.first_start import await_the_checker
+from ascdsl_backends.interpreter.first_start import await_compilers
 from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.stream.batch import Batch
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
@@ -68,7 +68,7 @@ class Consumers:
         self.failed = False
 
     def catch_up(self, batch: Batch) -> list[BoundLoop[Any]]:
-        await_the_checker(self._stream.launch)
+        await_compilers(self._stream.launch)
         self.consume(batch, [])
         rows, edges = self._stream.order.rows, self._stream.order.edges
         checking = self._checker.followers(rows, edges) if self._checker else []

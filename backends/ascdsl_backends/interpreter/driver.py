@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from ascdsl_backends.interpreter.check import Checker, explain_deadlock
 from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.consumers import Consumers, is_long_to_go
 from ascdsl_backends.interpreter.execute.executor import Job
-from ascdsl_backends.interpreter.first_start import checker_compiled_aside
+from ascdsl_backends.interpreter.first_start import compiling_aside
 from ascdsl_backends.interpreter.issue.scalar_units import ScalarUnits, loaded
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.memory import Memory
@@ -34,6 +35,8 @@ from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.ir import Program
 
 __all__ = ["Producer", "bytes_reached", "drive", "run"]
+
+_NEVER = 1 << 30
 
 
 class Producer(Protocol):
@@ -118,7 +121,7 @@ def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> 
     timed = settings.timing or producer.reads_clock
     clock = Clock(launch, producer.counts_operations) if timed else None
     faults: list[Diagnostic] = []
-    with Consumers(stream, checker, clock) as consumers:
+    with _no_full_collections(), Consumers(stream, checker, clock) as consumers:
         try:
             try:
                 for batch, jobs in _batches(stream, producer, clock, tape):
@@ -138,6 +141,21 @@ def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> 
     return Report(launch, clock.finish() if clock and settings.timing else None, warnings)
 
 
+@contextlib.contextmanager
+def _no_full_collections() -> Iterator[None]:
+    """New operations all stay alive, yet they make Python search its whole heap for garbage.
+
+    With numba loaded, one such search takes as long as a thousand of them.
+    """
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, _NEVER)
+    try:
+        yield
+    finally:
+        if old != _NEVER:  # otherwise a launch on another thread restores it
+            gc.set_threshold(young, middle, old)
+
+
 def _batches(
     stream: InstructionStream, producer: Producer, clock: Clock | None, tape: Tape | None
 ) -> Iterator[tuple[Batch, list[Job]]]:
@@ -151,7 +169,7 @@ def _batches(
 
     while True:
         try:
-            with checker_compiled_aside(launch):
+            with compiling_aside(launch):
                 moved = producer.issue(quotas())
         except KernelError:
             yield stream.take(), []  # an earlier race may be the cause

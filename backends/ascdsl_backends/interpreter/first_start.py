@@ -1,4 +1,7 @@
-"""Shortens the first start: a second process compiles the checker while this one compiles issue."""
+"""Shortens the first start: other processes compile the later loops while this one compiles issue.
+
+If one of them fails, nothing is lost: its loops are then compiled when they are first needed.
+"""
 
 from __future__ import annotations
 
@@ -9,27 +12,33 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
+from ascdsl_backends.interpreter.check.definedness import Definedness
 from ascdsl_backends.interpreter.check.loops.walk import bind_walk
 from ascdsl_backends.interpreter.check.ordering import Ordering
 from ascdsl_backends.interpreter.check.tables import Tables
+from ascdsl_backends.interpreter.execute.executor import Executor
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.compiler import is_worth_compiling_aside
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.stream import InstructionStream, plan_launch
+from ascdsl_backends.interpreter.timing import Clock
+from ascdsl_backends.interpreter.timing.engine import advance
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.machine.target import DEFAULT_TARGET, load_target
 
+_LARGEST_LOOPS = {"checker": bind_walk, "clock": advance}
+"""The parts that a process each compiles. That of the clock also compiles the executor."""
+
 
 @functools.cache
-def _compiler() -> subprocess.Popen[bytes] | None:
-    """If it fails, nothing is lost: the checker is then compiled when it is first needed."""
-    if not (sys.executable and is_worth_compiling_aside(bind_walk)):
+def _compiler(part: str) -> subprocess.Popen[bytes] | None:
+    if not (sys.executable and is_worth_compiling_aside(_LARGEST_LOOPS[part])):
         return None
     quiet = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-P", "-m", __name__, part]
     with contextlib.suppress(OSError):
         return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
     return None
@@ -39,27 +48,36 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_compiler.cache_clear)  # only its parent can wait for it
 
 
+def _compilers(launch: Launch) -> list[subprocess.Popen[bytes]]:
+    wanted = {"checker": launch.settings.check, "clock": launch.settings.timing}
+    return [process for part in wanted if wanted[part] and (process := _compiler(part))]
+
+
 @contextlib.contextmanager
-def checker_compiled_aside(launch: Launch) -> Iterator[None]:
-    if launch.settings.check:
-        _compiler()
+def compiling_aside(launch: Launch) -> Iterator[None]:
+    _compilers(launch)
     try:
         yield
     finally:
-        await_the_checker(launch)
+        await_compilers(launch)
 
 
-def await_the_checker(launch: Launch) -> None:
-    if launch.settings.check and (process := _compiler()):
+def await_compilers(launch: Launch) -> None:
+    for process in _compilers(launch):
         process.wait()
 
 
-def _check_an_empty_batch() -> None:
+def _feed_an_empty_batch(part: str) -> None:
     catalog = Catalog(load_target(DEFAULT_TARGET), KernelKind.VECTOR, runnable)
     launch = plan_launch("", Site(()), catalog, 1, {}, Settings(), auto_sync=False)
     batch = InstructionStream(launch, computes=False, scalar_accesses=False).take()
-    Ordering(launch).feed(batch, catalog.derived(Tables))
+    if part == "checker":
+        Ordering(launch).feed(batch, catalog.derived(Tables))
+        Definedness(launch).feed(batch, catalog.derived(Tables))
+    else:
+        Clock(launch).feed(batch)
+        Executor(launch, computes=True).follower(batch.rows, 0)
 
 
 if __name__ == "__main__":
-    _check_an_empty_batch()
+    _feed_an_empty_batch(sys.argv[1])
