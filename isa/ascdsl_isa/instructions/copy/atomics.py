@@ -110,6 +110,7 @@ class GmStore(DmaTransfer):
             if operation is np.add and step.dst.dtype is step.src.dtype and not step.relu:
                 return Compute(Accumulate(dtype), step.writes, step.reads, atomic=True)
             step = Compute(functools.partial(_convert, step.relu), step.writes, step.reads)
+        assert callable(step.function)
         combine = functools.partial(_combine, operation, dtype, step.function)
         return attrs.evolve(step, function=combine, atomic=True)
 

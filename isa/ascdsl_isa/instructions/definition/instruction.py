@@ -113,7 +113,7 @@ class Instruction:
         return ()
 
     def tensors(self) -> Iterator[Tensor]:
-        for name, many in _tensor_operands(type(self)):
+        for name, many in _tensor_operands(type(self)):  # type: ignore[arg-type]
             if many:
                 yield from getattr(self, name) or ()
             elif (held := getattr(self, name)) is not None:

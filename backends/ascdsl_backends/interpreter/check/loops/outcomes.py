@@ -119,7 +119,7 @@ def _find_key(shadow: Shadow, row: Row, op: CheckedOp) -> None:
 def _trace(shadow: Shadow, row: Row, op: CheckedOp, part: Part, plane: int, gap: int) -> int:
     """The origin of an undefined byte, or 0 if this row is the first to take it up."""
     cursor, arrays = shadow.cursor[0], shadow.planes[plane]
-    origin: int = load32(arrays.origins + 4 * (gap >> 5))
+    origin = load32(arrays.origins + 4 * (gap >> 5))
     if plane:
         buffer = buffer_of(shadow, row, op)
         origin *= load8(buffer.stored + (gap >> 3)) >> (gap & 7) & 1
@@ -130,7 +130,7 @@ def _trace(shadow: Shadow, row: Row, op: CheckedOp, part: Part, plane: int, gap:
         afresh = row.block << 32 | offset & 0xFFFFFFFF
     # An origin passes through unchanged, except that a store to GM makes a new one from it.
     cursor.key = mixed(cursor.key, ~(origin * op.writes_gm) if origin else afresh)
-    return origin
+    return origin  # type: ignore[no-any-return]
 
 
 @inner
