@@ -171,6 +171,8 @@ class CallBuilder:
         template, arguments = (list(map(self._term, each)) for each in self._needed(overload))
         angled = joined(template, "<", ">") if template else ""
         if overload.constructs:
+            if arguments:  # objects are declared at the top, before their arguments exist
+                raise NeedsExpansion(f"a {name} takes arguments")
             kind = Text(f"AscendC::{name}{{}}", (angled,)) if template else PIPE_TYPE
             own_name = self.context.suggested_name(name[1:].lower())
             return Spelling("", makes=self.objects.make(self.owner, own_name, kind))

@@ -47,7 +47,7 @@ def vendor_lacks(name: str, given: Mapping[str, Any], arch: int) -> bool:
         return arch == 2201 and given["config"] is not None
     if name in ("IsNan", "ReduceMax", "ReduceMin"):
         return given["src"].dtype is bfloat16 and (name == "IsNan" or arch == 2201)
-    return name == "TransData"  # it takes layouts, which the DSL's call does not have
+    return name in ("PhiloxWords", "TransData")  # `high_level.h` turns the vendor's into these
 
 
 def element_of(name: str, parameter: str, dtype: DType) -> str:

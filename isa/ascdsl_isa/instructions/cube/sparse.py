@@ -110,7 +110,7 @@ class MmadWithSparse(Mmad):
         weights = fractals(at(self.filter), FRACTAL_BYTES)
         indices = fractals(_index_store(self.filter), _INDEX_FRACTAL_BYTES)
         reads = (dense.a, weights, indices, *dense.reads[2:])
-        product, defined = (functools.partial(each, self.k) for each in (_product, _defined))
+        product, defined = functools.partial(_product, self.k), functools.partial(_defined, self.k)
         yield Compute(product, (dense.c,), reads, defined, timed_as=dense)
 
 
@@ -146,5 +146,5 @@ def _defined(k: int, a: NDArray, b: NDArray, idx: NDArray, *start: NDArray) -> S
     stored = ceil_div(k, 2)
     columns = _rows(b)[:, :stored].all(axis=1)
     columns &= _rows(idx)[:, : ceil_div(stored, _INDICES_PER_BYTE)].all(axis=1)
-    sums = _rows(a)[:, :k].all(axis=1)[:, None] & columns
+    sums = np.outer(_rows(a)[:, :k].all(axis=1), columns)
     return [np.all([_as_nz(sums), *_starts(start, sums.shape)], axis=0)]
