@@ -14,7 +14,17 @@ class Use(enum.Enum):
     """It starts undefined, and the kernel may leave anything in it."""
     ALLOCATION = "allocation"
     """As PLAIN, but it is all of one `aclrtMalloc`, so the padding after it belongs to it."""
+    SCRATCH_ALLOCATION = "scratch allocation"
+    """As ALLOCATION, but the kernel may leave anything in it."""
 
     @property
     def starts_defined(self) -> bool:
-        return self in (Use.PLAIN, Use.ALLOCATION)
+        return self not in (Use.OUTPUT, Use.WORKSPACE)
+
+    @property
+    def holds_result(self) -> bool:
+        return self not in (Use.WORKSPACE, Use.SCRATCH_ALLOCATION)
+
+    @property
+    def is_allocation(self) -> bool:
+        return self in (Use.ALLOCATION, Use.SCRATCH_ALLOCATION)

@@ -90,7 +90,9 @@ class LoadedKernel:
             for name, members in self.lists.items():
                 arrays[name][-len(members) :] = [pointers[each] for each in members]
             server.hand_over(self, pointers, buffers, allocations)
-            arrays |= process.device_memory(allocations[len(buffers) :])
+            system = process.device_memory(allocations[len(buffers) :])
+            arrays |= system
+            uses = {**uses, **dict.fromkeys(system, Use.SCRATCH_ALLOCATION)}
             try:
                 return process.launch(request, arrays, uses, settings, self.kind)
             finally:

@@ -71,9 +71,14 @@ def run_source(
 
 def _launch(process: Process, request: Request, settings: Settings) -> Report:
     arrays = process.device_memory(request["allocations"])
+    # Only its name tells a workspace from a result.
+    uses = {
+        name: Use.SCRATCH_ALLOCATION if "workspace" in name.lower() else Use.ALLOCATION
+        for name in arrays
+    }
     missing = _missing_inputs(process, request)
     try:
-        report = process.launch(request, arrays, dict.fromkeys(arrays, Use.ALLOCATION), settings)
+        report = process.launch(request, arrays, uses, settings)
     except KernelError as error:
         raise KernelError([*missing, *error.diagnostics]) from None
     report.warnings += warnings_among(missing, settings)

@@ -13,7 +13,6 @@ import numpy as np
 from ascdsl_backends.debugger.bits import GM_START, Bits
 from ascdsl_backends.debugger.timeline import Timeline
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
-from ascdsl_backends.uses import Use
 from ascdsl_isa.diagnostics import Location
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import Space
@@ -108,7 +107,7 @@ def arguments_of(timeline: Timeline) -> list[Layout]:
     for index, buffer in enumerate(memory.gm):
         for each in buffer.arguments:
             address = memory.addresses[each.name]
-            if each.use is Use.ALLOCATION:
+            if each.use.is_allocation:
                 dtype = _first_type(timeline, index)
                 count = each.array.nbytes // dtype.itemsize
                 layouts.append(Layout.packed(each.name, address, dtype, [count]))

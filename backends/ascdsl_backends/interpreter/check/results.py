@@ -55,7 +55,7 @@ class Results:
     def undefined(self, origins: Sequence[Origin]) -> Iterator[Diagnostic]:
         """One finding for each origin of undefined bytes that the kernel has stored."""
         arguments, plane = self._buffer.arguments, self._plane
-        judged = self._covered_by([each for each in arguments if each.use is not Use.WORKSPACE])
+        judged = self._covered_by([each for each in arguments if each.use.holds_result])
         spoilt = judged & self._stored & ~self._grains(plane.bits)
         if not (grains := np.flatnonzero(spoilt)).size:
             return

@@ -11,7 +11,6 @@ import attrs
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN, GmBuffer
 from ascdsl_backends.interpreter.stream.records import Head, IssuedOp
-from ascdsl_backends.uses import Use
 from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.machine.core import Space
@@ -58,7 +57,7 @@ def _padding(launch: Launch, buffer: GmBuffer, op: IssuedOp) -> int:
     rounding = round_up(buffer.size, BLOCK_BYTES) - buffer.size
     if op.element:
         return 0  # the scalar unit is not bound to whole blocks, so it has a wrong index
-    if all(argument.use is Use.ALLOCATION for argument in buffer.arguments):
+    if all(argument.use.is_allocation for argument in buffer.arguments):
         return rounding + BLOCK_BYTES * (launch.target.arch == 2201)
     return 0 if op.dynamic_writes else rounding  # the array may be part of a larger one
 
