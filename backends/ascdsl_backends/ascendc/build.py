@@ -80,6 +80,13 @@ class Builder:
             raise UnusableSetup("only headers are given; also give the file that has the kernel")
         self._headers = headers
 
+    @property
+    def has_debug_branches(self) -> bool:
+        """Whether it is a unit test with a kernel file that tests for the CPU debug library."""
+        kernels = [text for text in self._texts.values() if "ICPU_RUN_KF" not in text]
+        tested = any(name in text for name in macros.OF_DEBUG_LIBRARY for text in kernels)
+        return tested and len(kernels) < len(self._texts)
+
     def read(self, defines: Mapping[str, str] | None = None) -> list[TranslationUnit]:
         given = dict(self.project.defines) | dict(defines or {})
         return _each(lambda file: self._read(file, given), self._sources)
@@ -112,13 +119,14 @@ class Builder:
         whole = Source.joined([source for source, _ in jobs])
         return Executable(path, whole, self.toolchain.folder, tuple(warnings.values()))
 
-    def _for_source(self, header: Path, is_included: bool) -> Path:
+    def _for_source(self, header: Path, source: Path) -> Path:
         """What a source reads first in place of a header that was given with it."""
         text = self._texts[header]
-        if is_included:
+        if header.name in (Path(name).name for name in quoted_includes(self._texts[source])):
             return self.toolchain.header(tiling.global_names(text))
         if tiling.has_definitions(text):
-            return self.toolchain.header(tiling.definitions_in(header, self.project.includes))
+            definitions = tiling.definitions_in(header, self.project.includes, source)
+            return self.toolchain.header(definitions)
         return header
 
     def _read(self, file: Path, defines: Mapping[str, str]) -> TranslationUnit:
@@ -137,8 +145,7 @@ class Builder:
             toolchain.headers / "ascdsl/prelude.h",
             toolchain.header(target_header(self.target) + predefined),
         )
-        included = {Path(name).name for name in quoted_includes(text)}
-        headers = (self._for_source(each, each.name in included) for each in self._headers)
+        headers = (self._for_source(each, file) for each in self._headers)
         last = (*headers, toolchain.headers / "ascdsl/operator_macros.h")
         arguments = (
             *(*FLAGS, *CHECKS, "-Wundef", "-isystem", toolchain.headers),

@@ -208,7 +208,7 @@ def _struct(vocabulary: Vocabulary, layout: StructLayout) -> Iterator[str]:
         if alias := layout.aliases.get(field):
             declaration = f"union {{ {declaration} {_declared(cpp_type, alias)}; }};"
         yield f"    {declaration}"
-    yield f"    constexpr {stem}() = default;"
+    yield f"    constexpr {stem}() = default; {VENDOR['members'].get(stem, '')}"
     for order in layout.orders:
         parameters = (f"const {_declared(types[field], f'(&{field})')}" for field in order)
         values = (f"{field}{{{_items(types[field], field)}}}" for field in order)

@@ -12,6 +12,7 @@ from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.target import Target
 
 TILING_KEY = "TILING_KEY_VAR"
+OF_DEBUG_LIBRARY = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
 
 _GENERATIONS = {2201: 220, 3510: 310}
 _UNDEFINED = re.compile(
@@ -30,7 +31,7 @@ def predefined(target: Target, unit: Unit, file: Path, text: str, given: Mapping
     flags = [f"__DAV_C{generation}__", f"__DAV_C{generation}_{core}__", f"__DAV_{core}__"]
     # Only a test's own file takes these. Kernels in other files keep the branches of the chip.
     is_test = "ICPU_RUN_KF" in text and "<<<" not in text
-    flags += ["ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__"] if is_test else []
+    flags += OF_DEBUG_LIBRARY if is_test else ()
     macros: dict[str, object] = {"__CCE_AICORE__": generation, **dict.fromkeys(flags, 1)}
     dtypes = _dtypes_both_ways(given)
     # In a .asc file the vendor's DT_FLOAT is an enumerator, and in an operator's file a macro.

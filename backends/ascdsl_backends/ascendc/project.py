@@ -66,3 +66,19 @@ def without_comments(text: str) -> str:
 
 def quoted_includes(text: str) -> list[str]:
     return re.findall(r'^\s*#\s*include\s*["<]([^">\n]+)[">]', text, re.MULTILINE)
+
+
+def with_includes(start: Path, folders: Iterable[Path]) -> dict[Path, str]:
+    """The text of a file and of the user's headers that it includes, each after its own."""
+    texts: dict[Path, str] = {}
+
+    def read(file: Path) -> None:
+        texts[file] = text = without_comments(text_of(file))
+        for name in quoted_includes(text):
+            paths = ((folder / name).resolve() for folder in (file.parent, *folders))
+            if (found := next(filter(Path.is_file, paths), file)) not in texts:
+                read(found)
+        texts[file] = texts.pop(file)
+
+    read(start)
+    return texts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 import tempfile
@@ -57,14 +58,13 @@ def missing_headers(
     failure: ToolFailed, toolchain: Toolchain, arguments: Sequence[str | Path]
 ) -> list[str]:
     """The preprocessor stops at the first one. This finds them all."""
-    rule = ""
-    if _NO_HEADER.search(failure.output):
-        try:
+    first, rule = _found(_NO_HEADER, (each[2] for each in _ERROR.findall(failure.output))), ""
+    if first:
+        with contextlib.suppress(ToolFailed):  # an #error may follow from the header's absence
             rule = toolchain.compile("-M", "-MG", *arguments)[0].decode(errors="replace")
-        except ToolFailed:  # an #error, which may follow from the header's absence
-            return _found(_NO_HEADER, (each[2] for each in _ERROR.findall(failure.output)))
     needed = re.findall(r"(?:\\ |\S)+", rule.partition(":")[2].replace("\\\n", " "))
-    return list(dict.fromkeys(n for n in needed if not n.startswith("/") and not _exists(n)))
+    others = (name for name in needed if not name.startswith("/") and not _exists(name))
+    return list(dict.fromkeys([*first, *others]))
 
 
 def of_preprocessor(

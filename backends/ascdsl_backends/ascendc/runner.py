@@ -9,9 +9,10 @@ from pathlib import Path
 import attrs
 
 from ascdsl_backends.ascendc import protocol, tiling
-from ascdsl_backends.ascendc.build import Builder
+from ascdsl_backends.ascendc.build import Builder, Executable
 from ascdsl_backends.ascendc.launches import Process, Request, running
 from ascdsl_backends.ascendc.libraries import Libraries
+from ascdsl_backends.ascendc.macros import OF_DEBUG_LIBRARY
 from ascdsl_backends.ascendc.project import Project
 from ascdsl_backends.ascendc.toolchain import Toolchain
 from ascdsl_backends.interpreter.check.verdict import warnings_among
@@ -42,7 +43,7 @@ def run_source(
     """
     project = file if isinstance(file, Project) else Project([file], includes, defines or {})
     builder = Builder(project, target, Toolchain(libraries))
-    executable = builder.link(builder.read(), tiling.with_tiling_type)
+    executable = _built(builder)
     # The errors of launches that ran to their end, once for each kind and set of lines.
     findings: dict[Hashable, Diagnostic] = {}
     settings = attrs.evolve(settings, carried=Carried())  # its launches share one L2
@@ -67,6 +68,17 @@ def run_source(
     if findings:
         raise KernelError(findings.values())
     return status
+
+
+def _built(builder: Builder) -> Executable:
+    """A kernel keeps the chip's branches, unless its test only builds with the debug library's."""
+    try:
+        return builder.link(builder.read(), tiling.with_tiling_type)
+    except KernelError:
+        if not builder.has_debug_branches:
+            raise
+    units = builder.read(dict.fromkeys(OF_DEBUG_LIBRARY, "1"))
+    return builder.link(units, tiling.with_tiling_type)
 
 
 def _launch(process: Process, request: Request, settings: Settings) -> Report:

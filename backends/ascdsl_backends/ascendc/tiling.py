@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ascdsl_backends.ascendc.macros import CPP_TYPES, DATA_TYPES
-from ascdsl_backends.ascendc.project import quoted_includes, text_of, without_comments
+from ascdsl_backends.ascendc.project import with_includes
 from ascdsl_backends.ascendc.source import Edit, Source, split_arguments
 from ascdsl_backends.ascendc.structs import Declarations
 from ascdsl_backends.ascendc.vocabulary import VENDOR
@@ -36,19 +36,15 @@ def is_host_file(text: str) -> bool:
     return has_definitions(text) and not re.search(r"\bmain\s*\(|ICPU_RUN_KF|<<<", text)
 
 
-def definitions_in(header: Path, includes: Sequence[Path]) -> str:
-    """A header with the tiling definitions alone. The rest would need the vendor's host library."""
-    texts: dict[Path, str] = {}
+def definitions_in(header: Path, includes: Sequence[Path], source: Path) -> str:
+    """A header with the tiling definitions alone. The rest would need the vendor's host library.
 
-    def read(file: Path) -> None:
-        texts[file] = text = without_comments(text_of(file))
-        for name in quoted_includes(text):
-            paths = ((folder / name).resolve() for folder in (file.parent, *includes))
-            if (found := next(filter(Path.is_file, paths), file)) not in texts:
-                read(found)
-        texts[file] = texts.pop(file)  # after what it includes
-
-    read(header)
+    It leaves out those that the source defines for itself, as many unit tests do.
+    """
+    own = re.findall(
+        r"\b(?:struct|class)\s+(\w+)\s*\{", "".join(with_includes(source, includes).values())
+    )
+    texts = with_includes(header, includes)
     found = (each for text in texts.values() for each in _CONSTANT.findall(text))
     values = {name or macro: value or body for name, value, macro, body in found}
 
@@ -65,7 +61,7 @@ def definitions_in(header: Path, includes: Sequence[Path]) -> str:
 
     lines = ['#include "register/tilingdata_base.h"']
     for file, text in texts.items():
-        for each in _DEFINITION.finditer(text):
+        for each in (each for each in _DEFINITION.finditer(text) if each[1] not in own):
             body = re.sub(
                 r"(TILING_DATA_FIELD_DEF_ARR\s*\([^,]*,)([^,]*)",
                 lambda field: field[1] + spelled_out(field[2]) + "\n" * field[2].count("\n"),

@@ -18,6 +18,7 @@
 #include "ascdsl/synonyms.h"
 #include "ascdsl/debugging.h"
 #include "ascdsl/generated_operators.h"
+#include "ascdsl/internals.h"
 #include "ascdsl/operators.h"
 #include "ascdsl/template_arguments.h"
 

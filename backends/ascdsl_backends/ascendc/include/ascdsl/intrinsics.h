@@ -43,19 +43,6 @@ Tensor TensorAt(Space space, const T* address)
 
 namespace AscendC {
 
-// What DataCopyPad calls. Kernels use these to copy elements as another type.
-template <class T, class... Params>
-void DataCopyPadGm2UBImpl(T* dst, const T* src, const Params&... params)
-{
-    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::UB, dst), ascdsl::TensorAt(ascdsl::Space::GM, src), params...);
-}
-
-template <class T, class Params>
-void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
-{
-    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
-}
-
 template <class Count>
 void GetMrgSortResult(Count& first, Count& second, Count& third, Count& fourth)
 {

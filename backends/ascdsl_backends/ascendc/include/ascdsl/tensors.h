@@ -8,7 +8,8 @@
 namespace AscendC {
 
 enum class TPosition {
-    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM = 13, C2PIPE2GM
+    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, TSCM = 13, C2PIPE2GM,
+    MAX = 16
 };
 using QuePosition = TPosition;
 enum class Hardware { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF };

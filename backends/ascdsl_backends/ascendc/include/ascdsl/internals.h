@@ -1,0 +1,46 @@
+// Names that the vendor's headers do not document, but that its operators use.
+#ifndef ASCDSL_INTERNALS_H
+#define ASCDSL_INTERNALS_H
+
+#include "ascdsl/intrinsics.h"
+
+namespace AscendC {
+
+// The cross-core ids of SyncAll.
+constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12, SYNC_AIC_AIV_FLAG = 13, SYNC_AIV_ONLY_ALL = 14;
+
+// Older names for the signals between a cube core and its vector cores.
+template <pipe_t pipe>
+void NotifyEvent(uint16_t id) { CrossCoreSetFlag<2, pipe>(id); }
+template <pipe_t pipe = PIPE_S>
+void WaitEvent(uint16_t id) { CrossCoreWaitFlag<2, pipe>(id); }
+
+// The empty pack makes a function of the user's with the same name the better match.
+template <class A, class B, class... None>
+constexpr auto CeilDiv(A value, B divisor, None...) -> std::enable_if_t<!sizeof...(None), A>
+{
+    return (value + divisor - 1) / divisor;
+}
+
+template <class A, class B, class... None>
+constexpr auto CeilAlign(A value, B unit, None...) -> std::enable_if_t<!sizeof...(None), A>
+{
+    return (value + unit - 1) / unit * unit;
+}
+
+// What DataCopyPad calls. Kernels use these to copy elements as another type.
+template <class T, class... Params>
+void DataCopyPadGm2UBImpl(T* dst, const T* src, const Params&... params)
+{
+    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::UB, dst), ascdsl::TensorAt(ascdsl::Space::GM, src), params...);
+}
+
+template <class T, class Params>
+void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
+{
+    DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
+}
+
+}  // namespace AscendC
+
+#endif
