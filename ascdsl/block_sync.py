@@ -217,7 +217,7 @@ class GroupBarrier:
     The workspace must start as zeros. The barrier also uses the last 1600 bytes of UB.
     """
 
-    @ascendc("GroupBarrier<pipe_mode>(group_workspace, arrive_size, wait_size)")
+    @ascendc("GroupBarrier<pipe_mode>(group_workspace, arrive_size, wait_size)")  # type: ignore[misc]
     @jit
     def __init__(
         self,
@@ -268,7 +268,8 @@ class GroupBarrier:
     @ascendc("GetWorkspaceLen()")
     def get_workspace_len(self) -> Int:
         """The bytes of GM that the barrier uses."""
-        return self._members() * _MEMBER_BYTES
+        size: Int = self._members() * _MEMBER_BYTES
+        return size
 
     @jit
     def _members(self) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import FLOATS
 from ascdsl.adv.lanewise.control import pieces, provided
@@ -68,10 +70,10 @@ def layer_norm_grad(
     reduce_rows(SUM, widened(Value.__mul__), offset, sources[:2], width, room, rows)
     reduce_rows(SUM, widened(Value.__sub__), drift, sources[2:], width, room, rows)
 
-    def through_variance(total: Value, rstd: Value) -> Value:
+    def through_variance(total: Value, rstd: Value) -> Any:
         return total * rstd * rstd * rstd * (-1 / width)
 
-    def through_mean(total: Value, rstd: Value, slope: Value, drift: Value) -> Value:
+    def through_mean(total: Value, rstd: Value, slope: Value, drift: Value) -> Any:
         return (total * rstd + slope * drift) * (-1 / width)
 
     def gradient(dy: Value, gamma: Value, x: Value, mean: Value, *of_row: Value) -> Value:

@@ -85,10 +85,14 @@ def _type(kind: Passing) -> Iterator[str]:
     elif isinstance(kind, StructPassing):
         yield f"struct {kind.cpp} {{"
         yield from (f"    {field};" for field in _fields(kind))
-        if kind.kind.__setattr__ is object.__setattr__:  # a frozen one stays an aggregate
+        if _is_mutable(kind.kind):  # a frozen one stays an aggregate
             values = ", ".join(f"{each.cpp_name}({each.cpp_name})" for each in kind.members)
             yield f"    constexpr {kind.cpp}({', '.join(_fields(kind))}) : {values} {{}}"
         yield "};"
+
+
+def _is_mutable(kind: Any) -> bool:
+    return kind.__setattr__ is object.__setattr__
 
 
 def _fields(kind: StructPassing) -> list[str]:

@@ -7,7 +7,7 @@ routine's inputs. Each class here writes the C++ that appends to them, and reads
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import attrs
@@ -118,7 +118,11 @@ class EnumPassing(Passing):
     def numbers(self) -> dict[str, int]:
         """Of its members in C++."""
         known = {member: number for number, member in members(self.kind).items()}
-        return {name: known[each] for name, each in self.kind.__members__.items()}
+        return {name: known[each] for name, each in self._members.items()}
+
+    @property
+    def _members(self) -> Mapping[str, enum.Enum]:
+        return self.kind.__members__
 
     def send(self, text: str, constant: bool) -> Iterator[str]:
         yield f"call.Constant(int64_t({text}));"
@@ -150,7 +154,7 @@ class DataTypePassing(EnumPassing):
     @property
     def numbers(self) -> dict[str, int]:
         numbers = {name: number for name, (number, *_) in VENDOR["data_types"].items()}
-        return numbers | {name: numbers[each.name] for name, each in self.kind.__members__.items()}
+        return numbers | {name: numbers[each.name] for name, each in self._members.items()}
 
 
 @attrs.frozen

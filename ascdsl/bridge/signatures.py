@@ -232,7 +232,7 @@ def _passing(kind: Any, length: str | None) -> Passing:
     return passing.StructPassing(name, kind, tuple(_members(kind)))
 
 
-def _members(kind: type) -> Iterator[Member]:
+def _members(kind: Any) -> Iterator[Member]:
     if not issubclass(kind, Struct):
         for each in attrs.fields(kind):
             default = each.metadata.get("default") or each.default
@@ -247,5 +247,5 @@ def _members(kind: type) -> Iterator[Member]:
             number = Type.FLOAT if field.dtype.floating else Type.INT
             held = NumberPassing(field.dtype.ascendc, number, run_time=True)
         else:
-            held = _passing(field.struct_cls, None)
+            held = passings(field.struct_cls)[0]
         yield Member(name, field.name or vendor_case(name), held, field.default, name)

@@ -223,12 +223,9 @@ class TPipe(_Owner):
             f"{taker.name} makes {state.buffers} buffers, and a pipe holds {MAX_BUFFERS}; call "
             "init_buffer outside loops, or reset the pipe",
         )
-        address: Int
         if taker.position is TPosition.TSCM:
-            address = state.take_tscm(size, taker.name)
-        else:
-            address = state.take(taker.position.space, size, taker.name)
-        return address
+            return state.take_tscm(size, taker.name)
+        return state.take(taker.position.space, size, taker.name)
 
 
 def _checked_event(event: object) -> HardEvent:

@@ -69,11 +69,11 @@ class TQueBind(Buffers):
     def alloc_tensor(self, dtype: DType) -> LocalTensor: ...
     @overload
     def alloc_tensor(self, tensor: LocalTensor) -> None: ...
-    @ascendc(
+    @ascendc(  # type: ignore[misc]
         "AllocTensor<dtype: DType>() -> LocalTensor",
         "AllocTensor<T=tensor>(&tensor: LocalTensor) -> None",
     )
-    def alloc_tensor(self, dtype: Any = None, *, tensor: Any = None) -> Any:  # type: ignore[misc]
+    def alloc_tensor(self, dtype: Any = None, *, tensor: Any = None) -> Any:
         """The next free buffer. The pipe that fills it waits until its last reader is done."""
         given = self._argument("alloc_tensor", dtype if tensor is None else tensor)
         offset = self._claim() * self.memory.length
@@ -116,12 +116,12 @@ class TQueBind(Buffers):
     ) -> LocalTensor: ...
     @overload
     def deque(self, tensor: LocalTensor) -> None: ...
-    @ascendc(
+    @ascendc(  # type: ignore[misc]
         "DeQue<dtype: DType>() -> LocalTensor",
         "DeQue<src_user_pos, dst_user_pos, dtype: DType>() -> LocalTensor",
         "DeQue<T=tensor>(tensor: LocalTensor) -> None",
     )
-    def deque(  # type: ignore[misc]
+    def deque(
         self,
         dtype: Any = None,
         src_user_pos: TPosition | None = None,

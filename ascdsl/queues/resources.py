@@ -70,7 +70,7 @@ class Resources:
             for event_id in range(MATMUL_FLAGS):
                 action(HardEvent.M_MTE1, event_id)
 
-    def take_tscm(self, size: Int, name: str) -> Any:
+    def take_tscm(self, size: Int, name: str) -> Int:
         """Each vector core of a block gets bytes of its own."""
         room, cores = get_target().sizes[Space.L1], get_sub_block_num()
         self.tscm_used = saved(self.tscm_used + cores * size, "tscm_used")
@@ -80,11 +80,13 @@ class Resources:
             f"with {name}, the buffers in L1 need {self.used[Space.L1] + self.tscm_used} bytes, "
             f"and there are {room}; use smaller or fewer buffers",
         )
-        return room - self.tscm_used + get_sub_block_idx() * size
+        address: Int = room - self.tscm_used + get_sub_block_idx() * size
+        return address
 
-    def take(self, space: Space, size: Int, name: str) -> Any:
+    def take(self, space: Space, size: Int, name: str) -> Int:
         """The address of the next `size` bytes."""
-        target, address = get_target(), self.used[space]
+        target = get_target()
+        address: Int = self.used[space]
         room = target.sizes[space] - (self.tscm_used if space is Space.L1 else 0)
         require(
             address + size <= room,

@@ -76,7 +76,8 @@ class Feed:
         if self._origins[slot] != origin or self._shapes[slot] != shape:
             self._origins[slot], self._shapes[slot] = origin, shape
             bring = _copy_fractals if matrix.nz else _copy_as_nz
-            bring(*_in_bytes(self._l1[start], matrix, rows, columns), self._height)
+            dst, source, width = _in_bytes(self._l1[start], matrix, columns)
+            bring(dst, source, rows, width, self._height)
         self.ring.hand_over()
 
     @jit
@@ -88,13 +89,13 @@ class Feed:
         )
 
 
-def _in_bytes(dst: LocalTensor, matrix: Matrix, rows: Int, columns: Int) -> tuple[Any, ...]:
+def _in_bytes(dst: LocalTensor, matrix: Matrix, columns: Int) -> tuple[LocalTensor, Matrix, Int]:
     """A copy moves 4-bit elements in pairs."""
     if (dtype := matrix.tensor.dtype).bits > 4:
-        return dst, matrix, rows, columns
+        return dst, matrix, columns
     pitch = matrix.pitch if matrix.nz else byte_offset(matrix.pitch, dtype, "a stored row")
     pairs = matrix._replace(tensor=matrix.tensor.reinterpret_cast(dtypes.int8), pitch=pitch)
-    return dst.reinterpret_cast(dtypes.int8), pairs, rows, ceildiv(columns, 2)
+    return dst.reinterpret_cast(dtypes.int8), pairs, ceildiv(columns, 2)
 
 
 def load_from_l1(dst: LocalTensor, matrix: Matrix, lines: Int, first: Int, depth: Int) -> None:

@@ -58,8 +58,8 @@ class MatmulApiStaticTiling:
         """With a core's share, it also gets the steps and buffers that it has left open."""
         if -1 in (self.single_core_k, self.base_k):
             return self
-        bases = {"basic_m": self.base_m, "basic_n": self.base_n, "basic_k": self.base_k}
-        config = attrs.evolve(self.cfg, single_core_k=self.single_core_k, **bases)
+        config = attrs.evolve(self.cfg, basic_m=self.base_m, basic_n=self.base_n)
+        config = attrs.evolve(config, basic_k=self.base_k, single_core_k=self.single_core_k)
         whole = _static_tiling(config, a, b, c, bias, max(self.share_l1_size, 0))
         return attrs.evolve(whole, cfg=self.cfg, **self._constants())
 
@@ -87,7 +87,7 @@ def get_matmul_api_tiling(mm_cfg: MatmulConfig, *args: Any, **kwargs: Any) -> Ma
     also come second. Pass the result to a Matmul as its `matmul_config`.
     """
     if args and not isinstance(args[0], MatmulType):
-        return _static_tiling(mm_cfg, *args[1:], l1_size=args[0], **kwargs)
+        args, kwargs = args[1:], {"l1_size": args[0], **kwargs}
     return _static_tiling(mm_cfg, *args, **kwargs)
 
 
@@ -112,10 +112,11 @@ def _static_tiling(
     for wish in wishes:
         larger = block._replace(**wish)
         block = larger if larger.fits(dtype, room, bias) else block
-    singles = config.single_core_m, config.single_core_n, config.single_core_k
     return MatmulApiStaticTiling(
         config,
-        *(size or -1 for size in singles),
+        config.single_core_m or -1,
+        config.single_core_n or -1,
+        config.single_core_k or -1,
         **block.tiling_fields(),
         is_bias=int(bias),
         iterate_order=int(config.iterate_order == 1),
