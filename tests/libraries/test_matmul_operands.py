@@ -78,6 +78,15 @@ def test_mx_scales(dtype, held):
         np.testing.assert_array_equal(c, expected)
 
 
+def test_packets_that_fill_all_of_l1_leave_room_for_a_bias():
+    a, b = small_integers(0, (M, K), np.int8), small_integers(1, (K, N), np.int8)
+    tiling, c = by_hand(is_bias=1), np.zeros((M, N), np.int32)
+    tiling.step_k_a = tiling.step_k_b = 32
+    tiling.depth_a1 = tiling.depth_b1 = 64
+    multiply[1](a, b, asc.output(c), (), tiling, (False, False), asc.int8, "")
+    np.testing.assert_array_equal(c, a.astype(int) @ b)
+
+
 def test_sparse_weights():
     a, weights = small_integers(0, (M, K), np.int8), small_integers(1, (N, K // 2), np.int8)
     random = np.random.default_rng(2)

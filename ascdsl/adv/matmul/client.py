@@ -14,6 +14,7 @@ from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
 from ascdsl.adv.matmul.worker import TRIANGULAR, Option, Request, Worker, tile_count, tile_origin
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, requested_kind, require
+from ascdsl.language.context import current
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, ascend_is_aic
 from ascdsl.language.scalars import Bool, Int, Scalar, ceildiv, expression, minimum, saved
 from ascdsl.runtime import jit
@@ -47,7 +48,8 @@ class Matmul(Product):
         matmul_config: MatmulConfig | MatmulApiStaticTiling | None = None,
         matmul_policy: MatmulPolicy | int = MatmulPolicy.MatmulPolicy,
     ) -> None:
-        check_types(a, b, c, bias, get_target())
+        # In C++ the bias is like C unless it is stated, so it is checked only if it is set.
+        check_types(a, b, c, None if current().is_routine else bias, get_target())
         super().__init__(a, b, c, bias, matmul_config or MatmulConfig())
         self._config.refuse_unmodelled()
         refuse(matmul_policy not in list(MatmulPolicy), "this matmul_policy", "use a MatmulPolicy")

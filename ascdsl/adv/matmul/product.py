@@ -7,7 +7,7 @@ from typing import Any
 from ascdsl.adv.enums import CubeFormat
 from ascdsl.adv.matmul.batches import BatchLayout
 from ascdsl.adv.matmul.companions import INDEX_GROUP, SCALE_PAIR, scale_bytes
-from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, refuse
+from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types, refuse
 from ascdsl.adv.matmul.formats import Format
 from ascdsl.adv.matmul.mailbox import Mailbox
 from ascdsl.adv.matmul.shapes import BlockTiling, bias_dtypes, conversion, sum_dtype
@@ -129,7 +129,9 @@ class Product:
         self._types = a, b, c
         self._layouts = tuple(BatchLayout(kind.layout) for kind in self._types)
         self._mailbox: Mailbox | None = None
-        like_c = c.dtype if c.dtype in bias_dtypes(a.dtype, get_target()) else sum_dtype(a.dtype)
+        legal = bias_dtypes(a.dtype, get_target())
+        like_c = c.dtype if c.dtype in legal else sum_dtype(a.dtype)
+        self._stated_bias, bias = bias, bias if bias and bias.dtype in legal else None
         self._a = Input("A", a.dtype, "set_tensor_a", a.space)
         self._b = Input("B", b.dtype, "set_tensor_b", b.space)
         bias = bias or MatmulType(TPosition.GM, CubeFormat.ND, like_c)
@@ -265,6 +267,7 @@ class Product:
             "the tiling's is_bias is 0, so it has no room for a bias; call enable_bias(True) "
             "before get_tiling",
         )
+        check_types(*self._types, self._stated_bias, get_target())
         self._bias.set(tensor, self._mailbox)
         self._options[Option.BIAS] = True
 
@@ -318,7 +321,8 @@ class Product:
         self._options[Option.COLUMN_SCALES] = per_column
 
     def _check_room(self, scales: bool) -> None:
-        (a, b, _), room, tiling = self._types, _room(), self._tiling
+        (a, b, _), room = self._types, _room()
+        tiling = self._tiling = self._with_room_for_rows(scales)
         if a.has_scales or b.is_sparse:
             require(
                 tiling.base_k % MX_K == 0,
@@ -329,6 +333,15 @@ class Product:
             refuse(scales, "set_quant_vector with MX scales", "use set_quant_scalar")
             room[Space.L1] -= sum(scale_bytes(tiling, a.dtype))
         tiling.check(a.dtype, room, self._allows_bias | a.has_scales, scales)
+
+    def _with_room_for_rows(self, scales: bool) -> BlockTiling:
+        """The vendor's packets may fill all of L1. B's then give way to the bias and the scales."""
+        tiling, a = self._tiling, self._types[0]
+        size = tiling.footprint(a.dtype, self._allows_bias | a.has_scales, scales)[Space.L1]
+        size += sum(scale_bytes(tiling, a.dtype)) if a.has_scales else 0
+        packets_fit = tiling.l1_ends(a.dtype)[1] <= get_target().sizes[Space.L1]
+        shortened = select(packets_fit & (size > _room()[Space.L1]), 2, 1)
+        return tiling._replace(b_steps=saved(ceildiv(tiling.b_steps, shortened), "b_steps"))
 
     def _placed_tiling(self) -> BlockTiling:
         """Beside an operand in L1, the packets lie after it and after the TPipe's buffers."""

@@ -58,6 +58,13 @@ struct SparseMatmulType : MatmulType<position, stored, Element, mayTranspose, ba
     static constexpr bool ascdslIsSparse = true;
 };
 
+constexpr MatmulConfig ToMatmulConfig(const MatmulApiStaticTiling& tiling) { return tiling.cfg; }
+
+constexpr bool PhyPosIsGM(TPosition position) { return position == TPosition::GM; }
+constexpr bool PhyPosIsUB(TPosition position) { return ascdsl::SpaceOf(position) == ascdsl::Space::UB; }
+constexpr bool PhyPosIsL1(TPosition position) { return ascdsl::SpaceOf(position) == ascdsl::Space::L1; }
+constexpr bool PhyPosIsL0C(TPosition position) { return position == TPosition::CO1; }
+
 template <class T>
 struct GetMmDstType {
     using Type = std::conditional_t<std::is_integral_v<T> || std::is_same_v<T, int4b_t>, int32_t, float>;
