@@ -6,6 +6,7 @@ import pytest
 
 import ascdsl as asc
 import matmul_leakyrelu as fused
+from ascdsl.lib import host
 from report_kernels import (
     added,
     clear,
@@ -131,8 +132,11 @@ def test_a_constant_tiling_shortens_the_start():
 
 
 def test_larger_tiles_for_a_library(monkeypatch):
+    tiling = fused.make_tiling(host.get_ascendc_platform())
+    monkeypatch.setattr(fused, "make_tiling", lambda _: tiling)
+
     def with_rows(base_m):
-        monkeypatch.setattr(fused, "BASE_M", base_m)
+        tiling.base_m = base_m
         a, b = halves(fused.M, fused.K), halves(fused.K, fused.N)
         with asc.options(numerics=False):
             return fused.run(a, b, halves(fused.N).astype("f4"))[1]
