@@ -11,29 +11,30 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.timing.records import Backlog, Flight, Server, Shared
+from ascdsl_backends.interpreter.timing.records import Flight, Server, Shared
 
 L2, HBM = range(2)
+_TICKS = 4096
+"""Per cycle. Backlogs are whole numbers, whose sums the host can vectorise."""
 _LOAD_STEP = 32.0
 """Summing the load more often than this, in cycles, would only slow the simulator."""
 
 
 @inlined
-def _drain(server: Server, queue: Array[Backlog], now: float) -> None:
+def _drain(server: Server, backlogs: Array[int], now: float) -> None:
     """Shares out the time since the last arrival. What one flow cannot use goes to the others."""
-    spare, count = now - server.drained, server.flows
-    if spare >= server.waiting:
-        count = 0
-    while count and spare > 0:
-        share, spare, kept = spare / count, 0.0, 0
-        for index in range(count):
-            left = queue[index].cycles - share
-            queue[kept].flow, queue[kept].cycles = queue[index].flow, left
-            kept += left > 0
-            spare += max(-left, 0.0)
-        count = kept
-    server.waiting = max(server.waiting - (now - server.drained), 0.0) if count else 0.0
-    server.drained, server.flows = max(now, server.drained), count
+    spare = int((now - server.drained) * _TICKS)
+    server.drained = now
+    while server.flows and spare > 0:
+        share = spare if spare >= server.waiting else (spare - 1) // server.flows + 1
+        flows = waiting = 0
+        for flow in range(len(backlogs)):
+            left = max(backlogs[flow] - share, 0)
+            backlogs[flow] = left
+            flows += left > 0
+            waiting += left
+        spare -= server.waiting - waiting
+        server.flows, server.waiting = flows, waiting
 
 
 @inner
@@ -44,20 +45,15 @@ def serve(shared: Shared, which: int, flow: int, cycles: float, ahead: float, no
     """
     if not cycles:
         return now
-    server, queue = shared.servers[which], shared.backlogs[which]
-    _drain(server, queue, max(now, server.drained))
-    place = 0
-    while place < server.flows and queue[place].flow != flow:
-        place += 1
-    if place == server.flows:
-        queue[place].flow, queue[place].cycles = flow, 0.0
-        server.flows += 1
-    queue[place].cycles += cycles
-    server.waiting += cycles
-    most, end = max(queue[place].cycles, ahead), now
-    for index in range(server.flows):
-        end += min(queue[index].cycles, most)
-    return end
+    server, backlogs, work = shared.servers[which], shared.backlogs[which], int(cycles * _TICKS) + 1
+    _drain(server, backlogs, max(now, server.drained))
+    server.flows += backlogs[flow] == 0
+    server.waiting += work
+    backlogs[flow] += work
+    most, wait = max(backlogs[flow], int(ahead * _TICKS)), 0
+    for other in range(len(backlogs)):
+        wait += min(backlogs[other], most)
+    return now + wait / _TICKS
 
 
 @inlined

@@ -14,7 +14,6 @@ from ascdsl_backends.interpreter.timing.jobs import admit
 from ascdsl_backends.interpreter.timing.l2_contents import L2Contents
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.records import (
-    Backlog,
     ClockHead,
     Cost,
     Flight,
@@ -151,9 +150,9 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
     cores = zeros(TimedCore, count)
     cores["unit"] = launch.cores["unit"]
     scalar = target.rates.scalar
-    for core in cores:
-        others = np.sum(cores["unit"] == core.unit) - 1
-        core.fetch_cycles = on_grain(scalar.fetch_cycles * (1 + others * scalar.fetch_growth))
+    for unit, alike in enumerate(np.bincount(cores["unit"]).tolist()):
+        fetch_cycles = scalar.fetch_cycles * (1 + (alike - 1) * scalar.fetch_growth)
+        cores["fetch_cycles"][cores["unit"] == unit] = on_grain(fetch_cycles)
     lanes = zeros(TimedLane, count, PIPES)
     lanes["bin_shift"] = _FIRST_BIN_SHIFT
     return Pipes(
@@ -187,7 +186,7 @@ def _new_shared(launch: Launch, costs: Costs, l2: L2Contents) -> Shared:
         l2=l2.heads,
         epochs=l2.epochs,
         servers=zeros(Server, 2),
-        backlogs=zeros(Backlog, 2, flows),
+        backlogs=zeros(np.int64, 2, flows),
         flights=zeros(Flight, flows),
         traffic=zeros(Traffic, 1),
     )

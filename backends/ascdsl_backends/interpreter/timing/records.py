@@ -233,13 +233,6 @@ class Flight(Record):
     hbm_share: f64
 
 
-class Backlog(Record):
-    """A flow's work that a server has not done yet."""
-
-    flow: i64
-    cycles: f64
-
-
 class L2Epoch(Record):
     lines: i32
     dirty: i32
@@ -258,8 +251,8 @@ class L2Head(Record):
 class Server(Record):
     """L2 or HBM."""
 
-    flows: i64  # that have a Backlog
-    waiting: f64  # the sum of those
+    flows: i64  # that have a backlog
+    waiting: i64  # the sum of those
     drained: f64  # the time at which they were that large
     load: f64
     load_until: f64
@@ -328,8 +321,8 @@ class Shared(NamedTuple):
     l2: Array[L2Head]
     epochs: Array[L2Epoch]
     servers: Array[Server]
-    backlogs: Array[Array[Backlog]]
-    """By server."""
+    backlogs: Array[Array[int]]
+    """By server and flow, the work that is not done yet."""
     flights: Array[Flight]
     """Those of every core's loads, and then those of the stores."""
     traffic: Array[Traffic]
