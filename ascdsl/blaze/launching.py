@@ -160,10 +160,12 @@ class Product:
     def _best_split(self, count: int) -> int:
         """K is split only if that saves more than joining the parts costs."""
         target, (m, n, k) = get_target(), self.shape
-        joining = _JOINING_US * target.clock_mhz
+        # Each part's float32 sums go to GM and come back.
+        part_us = 2 * 4 * count * m * n / target.rates.hbm.read_tb_per_s / 1e6
 
         def cycles(parts: int) -> float:
             size = m, n, min(share(k, parts, _K_GRAIN), k), count * parts
+            joining = (_JOINING_US + parts * part_us) * target.clock_mhz
             return self._engine(False, size).rough_cycles() + joining * (parts > 1)
 
         cores = max(target.cube_cores // max(count, 1), 1)

@@ -90,6 +90,13 @@ def test_a_thin_shape_splits_k_and_gains_by_it(target):
     assert chosen[1].task_us < 0.8 * unsplit[1].task_us
 
 
+def test_a_large_result_is_not_split_for_a_slightly_better_balance():
+    """Its 392 tiles leave 16 cores idle in the last round, and three parts of K would not."""
+    a, b = np.zeros((1792, 8192), np.float16), np.zeros((7168, 8192), np.float16)
+    with asc.options(numerics=False, check=False, timing=False):
+        assert blaze.matmul(a, b, trans_b=True)[1].name == "blaze_matmul"
+
+
 @asc.jit
 def gate_and_residual(c, residual, by_row, by_column, count):
     asc.relu(c, c, count)
