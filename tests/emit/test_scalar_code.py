@@ -1,5 +1,7 @@
 """Emitted scalar code, compiled by the system's C++ compiler, computes what Python computes."""
 
+import contextlib
+import math
 import random
 import shutil
 import subprocess
@@ -90,6 +92,36 @@ def test_expressions(tmp_path):
     }
     lines = [f"set_value(out + {8 * at}, {text})" for at, text in enumerate(cases)]
     got = results(tmp_path, "\n".join(["n = 4", *lines]), len(cases))
+    assert dict(zip(cases, got, strict=True)) == cases
+
+
+def float_expression(rng, depth):
+    if depth == 0:
+        return rng.choice(["a", "b", "big", "big", "0.1", "0.7", "49", "128", "1e9", "third"])
+    forms = [f"({{}} {op} {{}})" for op in "+ - * / /".split()]  # noqa: SIM905
+    forms += ["sqrt(abs({}))", "min({} / 1, {})", "({} / 7 // 1)", "(-{})"]
+    return rng.choice(forms).format(*(float_expression(rng, depth - 1) for _ in range(2)))
+
+
+def test_an_integer_that_goes_through_floats_keeps_its_value(tmp_path):
+    rng = random.Random(0)
+    values = {**ARGUMENTS, "big": 16777217, "third": 16777217 / 3, "sqrt": math.sqrt}
+    texts = [
+        "-int(-(big / 128) // 1)",
+        "int(big / -b)",
+        "int((b - 2) / 49 * 49)",
+        "third * 3 == big",
+    ]
+    for _ in range(200):
+        text = float_expression(rng, 2)
+        with contextlib.suppress(ZeroDivisionError, ValueError):
+            scale = 2.0 ** (60 - math.floor(math.log2(abs(eval(text, values)))))
+            texts.append(f"int({text} * {scale!r})")  # so that every bit shows
+    cases = {text: int(eval(text, values)) for text in texts}
+    lines = [f"set_value(out + {8 * at}, {text})" for at, text in enumerate(cases)]
+    got = results(
+        tmp_path, "\n".join(["big = 16777214 + b", "third = big / 3", *lines]), len(cases)
+    )
     assert dict(zip(cases, got, strict=True)) == cases
 
 

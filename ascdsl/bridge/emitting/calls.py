@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dis
 import enum
 import functools
 import inspect
+import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,7 +16,7 @@ import attrs
 from ascdsl.bridge import passing
 from ascdsl.bridge.emitting import quirks
 from ascdsl.bridge.signatures import NO_DEFAULT, Parameter, Signature, signatures
-from ascdsl.language.context import Context
+from ascdsl.language.context import Context, is_users
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, Struct
 from ascdsl.language.scalars import Scalar, expression, is_number
 from ascdsl.language.tensors import BaseTensor
@@ -80,6 +82,18 @@ class Objects:
         if found is None:
             raise NeedsExpansion(f"a {type(obj).__name__} was not made in the kernel")
         return found
+
+
+def variable_name(context: Context, default: str) -> str:
+    """What the user assigns a new object to. In plain Python, the caller's bytecode tells."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__package__") == "ascdsl.frontend":
+            break
+        if is_users(frame.f_code.co_filename):
+            later = (e for e in dis.get_instructions(frame.f_code) if e.offset > frame.f_lasti)
+            step = next(each for each in later if not each.opname.startswith("LOAD_"))
+            return str(step.argval).lstrip("_") if step.opname.startswith("STORE_") else default
+    return context.suggested_name(default)
 
 
 def joined(terms: Iterable[Term], before: str = "", after: str = "") -> Text:
@@ -174,7 +188,7 @@ class CallBuilder:
             if arguments:  # objects are declared at the top, before their arguments exist
                 raise NeedsExpansion(f"a {name} takes arguments")
             kind = Text(f"AscendC::{name}{{}}", (angled,)) if template else PIPE_TYPE
-            own_name = self.context.suggested_name(name[1:].lower())
+            own_name = variable_name(self.context, name[1:].lower()) if template else "pipe"
             return Spelling("", makes=self.objects.make(self.owner, own_name, kind))
         receiver = Text("{}.", (self.objects[self.owner],)) if self.is_method else "AscendC::"
         text = Text(f"{{}}{name}{{}}({{}})", (receiver, angled, joined(arguments)))

@@ -13,7 +13,7 @@ from ascdsl.adv.matmul.config import CFG_MDL, CFG_NORM, MatmulConfig, MatmulType
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
 from ascdsl.adv.tiling import TCubeTiling
 from ascdsl.bridge import passing
-from ascdsl.bridge.emitting.calls import CallBuilder, joined, overloads_of
+from ascdsl.bridge.emitting.calls import CallBuilder, joined, overloads_of, variable_name
 from ascdsl.bridge.signatures import passings
 from ascdsl.language.context import Purpose
 from ascdsl.language.core import TPosition
@@ -37,7 +37,7 @@ def keep(builder: CallBuilder, function: Any, run: Callable[[], Any]) -> Any:
     name, given = builder.python.__name__, builder.given
     if name == "__init__":
         kind = _matmul_type(builder, isinstance(builder.owner, MatmulImpl), **given)
-        made = builder.objects.make(builder.owner, builder.context.suggested_name("mm"), kind)
+        made = builder.objects.make(builder.owner, variable_name(builder.context, "mm"), kind)
         _add(builder, Spelling("", makes=made, header=_HEADER))
         run()
         return None

@@ -27,8 +27,9 @@ _ONE, _TRUE, _FALSE = Const(1), Const(True), Const(False)
 
 def with_hardware_loops(function: ir.Program) -> ir.Program:
     rewriter = _Rewriter()
-    body = rewriter.without_jumps(function.body, {}, top=True)
-    return attrs.evolve(function, body=(*rewriter.straight(body, depth=0),))
+    body = rewriter.region(function.body, {}, ir.Return, "running")
+    body = tuple(rewriter.counting(body, in_loop=False))
+    return attrs.evolve(function, body=tuple(rewriter.predicated(body, None, depth=0)))
 
 
 class _Rewriter:
@@ -38,12 +39,8 @@ class _Rewriter:
     def _register(self, name: str, type_: Type) -> Reg:
         return Reg(f"{name}#{next(self._serials)}", type_)
 
-    def without_jumps(
-        self, body: ir.Body, flags: dict[type, list[Reg]], top: bool = False
-    ) -> ir.Body:
+    def _without_jumps(self, body: ir.Body, flags: dict[type, list[Reg]]) -> ir.Body:
         """A jump clears the `flags` of its kind, and what it would skip tests them."""
-        if top:
-            return self._region(body, {}, ir.Return, "running")
         result: list[ir.Statement] = []
         pending = list(dict.fromkeys(itertools.chain(*flags.values())))
         skippable = False
@@ -64,21 +61,19 @@ class _Rewriter:
             case ir.Assert():  # the vendor's assert has a branch
                 return ()
             case ir.Inlined():
-                body = self._region(statement.body, {}, ir.Return, "running")
+                body = self.region(statement.body, {}, ir.Return, "running")
                 return (attrs.evolve(statement, body=body),)
             case ir.For():
                 return self._loop(statement, {ir.Return: flags.get(ir.Return, [])})
-        bodies = [self.without_jumps(each, flags) for each in ir.bodies(statement)]
+        bodies = [self._without_jumps(each, flags) for each in ir.bodies(statement)]
         return (with_bodies(statement, bodies),)
 
-    def _region(
-        self, body: ir.Body, flags: dict[type, list[Reg]], jump: type, name: str
-    ) -> ir.Body:
+    def region(self, body: ir.Body, flags: dict[type, list[Reg]], jump: type, name: str) -> ir.Body:
         if not _takes(body, jump):
-            return self.without_jumps(body, flags)
+            return self._without_jumps(body, flags)
         flag = self._register(name, Type.BOOL)
         start = ir.Assign(flag, _TRUE, body[0].site)
-        return (start, *self.without_jumps(body, flags | {jump: [flag]}))
+        return (start, *self._without_jumps(body, flags | {jump: [flag]}))
 
     def _loop(self, loop: ir.For, flags: dict[type, list[Reg]]) -> ir.Body:
         """A trip that follows a `break` or a `return` does nothing, and keeps the counter."""
@@ -87,7 +82,7 @@ class _Rewriter:
             flags[ir.Break] = [self._register("looping", Type.BOOL)]
             start = [ir.Assign(flags[ir.Break][0], _TRUE, site)]
         ending = [each for jump in flags if _takes(loop.body, jump) for each in flags[jump]]
-        body = self._region(loop.body, flags, ir.Continue, "staying")
+        body = self.region(loop.body, flags, ir.Continue, "staying")
         if not ending:
             return (attrs.evolve(loop, body=body),)
         trip = self._register(loop.counter.name, Type.INT)
@@ -95,19 +90,17 @@ class _Rewriter:
         guarded = ir.If(going, (ir.Assign(loop.counter, trip, site), *body), (), site)
         return (*start, attrs.evolve(loop, counter=trip, body=(guarded,)))
 
-    def straight(self, body: ir.Body, depth: int) -> Iterator[ir.Statement]:
-        """`depth` counts the loops around the body."""
+    def counting(self, body: ir.Body, in_loop: bool) -> Iterator[ir.Statement]:
+        """Makes each loop count from 0, and takes the conditional expressions out of loops."""
         for statement in body:
-            if depth:
+            if in_loop:
                 before: list[ir.Statement] = []
                 statement = replaced(statement, functools.partial(self._chosen, before, statement))
-                yield from self.straight(tuple(before), depth)
+                yield from self.counting(tuple(before), in_loop)
             if isinstance(statement, ir.For):
-                yield from self._counted(statement, depth)
-            elif isinstance(statement, ir.If) and depth:
-                yield from self._as_loops(statement, depth)
+                yield from self._counted(statement)
             else:
-                inner = [tuple(self.straight(each, depth)) for each in ir.bodies(statement)]
+                inner = [tuple(self.counting(each, in_loop)) for each in ir.bodies(statement)]
                 yield with_bodies(statement, inner)
 
     def _chosen(self, before: list[ir.Statement], statement: Any, expr: Any) -> Expr | None:
@@ -132,7 +125,7 @@ class _Rewriter:
         terms: list[Expr] = [ex.Binary(BinaryOp.MUL, *p) for p in products if p[1] != ir.ZERO]
         return functools.reduce(functools.partial(ex.Binary, BinaryOp.ADD), terms or [ir.ZERO])
 
-    def _counted(self, loop: ir.For, depth: int) -> Iterator[ir.Statement]:
+    def _counted(self, loop: ir.For) -> Iterator[ir.Statement]:
         counter, start, step, site = loop.counter, loop.start, loop.step, loop.site
         trips, body = loop.stop, loop.body
         if (start, step) != (ir.ZERO, _ONE):
@@ -146,25 +139,65 @@ class _Rewriter:
             body = (ir.Assign(loop.counter, value, site), *body)
         if isinstance(trips, Const) and trips.value > MOST_TRIPS:
             raise _refusal(f"has at most {MOST_TRIPS} trips, but this one has {trips.value}", site)
-        yield self._hardware_loop(counter, trips, body, site, depth)
+        yield ir.For(counter, ir.ZERO, trips, _ONE, tuple(self.counting(body, True)), site)
 
-    def _as_loops(self, branch: ir.If, depth: int) -> Iterator[ir.Statement]:
-        test, site = _truth(branch.condition), branch.site
+    def predicated(self, body: ir.Body, guard: Reg | None, depth: int) -> Iterator[ir.Statement]:
+        """Turns the branches inside loops into loops, side by side however deep they were nested.
+
+        The body runs only if the `guard` holds. `depth` counts the loops around it.
+        """
+        for compound, run in itertools.groupby(body, lambda each: bool(ir.bodies(each))):
+            if not compound:
+                yield from self._guarded(tuple(run), guard, depth)
+                continue
+            for statement in run:
+                if isinstance(statement, ir.For):
+                    yield from self._nested_loop(statement, guard, depth)
+                elif isinstance(statement, ir.If) and depth:
+                    yield from self._sides(statement, guard, depth)
+                else:
+                    inner = [(*self.predicated(b, guard, depth),) for b in ir.bodies(statement)]
+                    yield with_bodies(statement, inner)
+
+    def _guarded(self, body: ir.Body, guard: Reg | None, depth: int) -> Iterator[ir.Statement]:
+        if guard is None:
+            yield from body
+        else:
+            _check_depth(depth, site := body[0].site)
+            yield ir.For(self._register("once", Type.INT), ir.ZERO, guard, _ONE, body, site)
+
+    def _under(
+        self, home: Reg, value: Expr, site: Site, guard: Reg | None, depth: int
+    ) -> Iterator[ir.Statement]:
+        """Sets the register to the value if the guard holds, and otherwise to zero."""
+        if guard is not None and may_fault(value):
+            yield ir.Assign(home, _FALSE, site)
+            yield from self._guarded((ir.Assign(home, value, site),), guard, depth)
+        else:
+            both = BinaryOp.AND if home.type is Type.BOOL else BinaryOp.MUL
+            yield ir.Assign(home, value if guard is None else ex.Binary(both, guard, value), site)
+
+    def _nested_loop(self, loop: ir.For, guard: Reg | None, depth: int) -> Iterator[ir.Statement]:
+        _check_depth(depth, loop.site)
+        if guard is not None:
+            trips = self._register("trips", Type.INT)
+            yield from self._under(trips, loop.stop, loop.site, guard, depth)
+            loop = attrs.evolve(loop, stop=trips)
+        yield attrs.evolve(loop, body=tuple(self.predicated(loop.body, None, depth + 1)))
+
+    def _sides(self, branch: ir.If, guard: Reg | None, depth: int) -> Iterator[ir.Statement]:
+        holds, fails = (self._register(name, Type.BOOL) for name in ("holds", "fails"))
+        yield from self._under(holds, _truth(branch.condition), branch.site, guard, depth)
         if branch.otherwise:
-            yield ir.Assign(saved := self._register("holds", Type.BOOL), test, site)
-            test = saved
-        for trips, body in ((test, branch.then), (negated(test), branch.otherwise)):
-            if body:
-                once = self._register("once", Type.INT)
-                yield self._hardware_loop(once, trips, body, site, depth)
+            yield from self._under(fails, negated(holds), branch.site, guard, depth)
+        yield from self.predicated(branch.then, holds, depth)
+        yield from self.predicated(branch.otherwise, fails, depth)
 
-    def _hardware_loop(
-        self, counter: Reg, trips: Expr, body: ir.Body, site: Site, depth: int
-    ) -> ir.For:
-        if depth == _MOST_LEVELS:
-            what = f"nests at most {_MOST_LEVELS} deep, and an `if` inside one counts as a loop"
-            raise _refusal(what, site)
-        return ir.For(counter, ir.ZERO, trips, _ONE, (*self.straight(body, depth + 1),), site)
+
+def _check_depth(depth: int, site: Site) -> None:
+    if depth == _MOST_LEVELS:
+        rule = f"nests at most {_MOST_LEVELS} deep, and code under an `if` counts as a loop"
+        raise _refusal(rule, site)
 
 
 def _takes(body: ir.Body, jump: type) -> bool:
