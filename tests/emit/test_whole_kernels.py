@@ -97,7 +97,9 @@ def test_a_call_that_needs_a_pipe_gets_one_with_its_tensors_and_ids():
 def test_queues_are_the_vendors_and_methods_stay_functions():
     text = emit_ascendc(prefetching.compile())
     assert "AscendC::TQue<AscendC::TPosition::VECIN, 2> inputs;" in text
-    assert re.findall(r"__aicore__ inline .* (\w+)\(", text)[:2] == ["load", "finish"]
+    functions = re.findall(r"__aicore__ inline .* (\w+)\(", text)
+    assert (functions[0], functions[-1]) == ("load", "finish")
+    assert text.count("    finish(outputs, inputs, ") == 2
     assert calls(text).count("SetFlag") == 1
 
 

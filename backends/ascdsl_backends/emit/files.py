@@ -19,8 +19,8 @@ from ascdsl_isa.program.ir import Program
 from ascdsl_isa.program.scalar import Type
 
 _HOST_HEADERS = ("<cstdio>", "<cstdlib>", "<fstream>", "<iterator>", "<string>", '"acl/acl.h"')
-_LINES_FOR_A_VERSION = 3
-"""A helper stays inlined if its calls need more functions than it has such groups of lines."""
+_LINES_FOR_A_VERSION = 2
+"""A helper stays inlined if its calls need more functions than it has pairs of lines."""
 
 
 def emit_ascendc(program: Program, *, main: bool = False) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from ascdsl_backends.emit.facts import Facts
 from ascdsl_backends.emit.file_scope import OWN_NAME, FileScope
 from ascdsl_backends.emit.helpers import OF_KERNELS
-from ascdsl_backends.emit.layout import HelperCall, Path, TensorKey
+from ascdsl_backends.emit.layout import HelperCall, Path, ReturnValue, TensorKey
 from ascdsl_backends.emit.library import (
     PIPE_TYPE,
     Instance,
@@ -27,7 +28,7 @@ from ascdsl_isa.instructions.synchronisation import CrossCoreSetFlag, CrossCoreW
 from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.scalar import Array, Const, Reg, Unary, UnaryOp
-from ascdsl_isa.program.traversal import Storage
+from ascdsl_isa.program.traversal import Storage, leaves_early
 from ascdsl_isa.program.vector_function import VectorFunction
 
 _QUALIFIERS = {
@@ -69,6 +70,10 @@ def _signals_other_cores(program: ir.Program) -> bool:
     )
 
 
+def _returns_early(call: HelperCall) -> bool:
+    return leaves_early(call.source.body, (ir.Return,))
+
+
 class _Writer(FunctionWriter):
     """For a function that runs on the scalar unit."""
 
@@ -105,50 +110,47 @@ class _Writer(FunctionWriter):
             raise NeedsExpansion("it uses the Matmul's workspace itself")
         return "__kfc_workspace__ " * marked + self.declared(register)
 
-    def _statement(self, statement: ir.Statement | HelperCall, path: Path) -> Iterable[str]:
+    def _statement(self, statement: Any, path: Path) -> Iterable[str]:
         if isinstance(statement, HelperCall):
             return self._helper_call(statement, path)
+        if isinstance(statement, ReturnValue):
+            return [self._return]
         return super()._statement(statement, path)
 
     def _helper_call(self, call: HelperCall, path: Path) -> list[str]:
-        given = (*call.tensors, *call.inputs, *call.outputs)
-        helper = _Writer(call.body, (*given, *self._returned(call)), *self._shared())
+        given: list[Storage | TensorKey] = [(name, ref.dtype) for name, ref in call.tensors]
+        given += (*call.inputs, *call.outputs)
+        body: Any = call.body
+        if call.result and _returns_early(call):
+            given.append(call.result)
+        if call.result:
+            body += (ReturnValue(call.result, call.site),)
+        helper = _Writer(body, given, self._facts, self._file, self._kernel)
         name = helper.as_function(call)
-        tensors = self._context.tensors
         arguments = [self.names.shared(each, each.name) for each in helper.names.objects]
-        arguments += [tensors.chosen(ir.Ref((tensor,), dtype)) for tensor, dtype in call.tensors]
+        arguments += [self._context.tensors.view(ref) for _, ref in call.tensors]
         arguments += map(self._scalars.name, (*call.inputs, *call.outputs))
         if call.result:
             name = f"{self._destination(call.result, path)} = {name}"
         return (wrapped(name, arguments) + ";").split("\n")
 
-    @staticmethod
-    def _returned(call: HelperCall) -> list[Reg]:
-        return [call.result] if call.result and call.result not in call.inputs else []
-
-    def _shared(self) -> tuple[Facts, FileScope, LegalKernel]:
-        return self._facts, self._file, self._kernel
-
     def as_function(self, call: HelperCall) -> str:
         """Defines the function, unless the file has an equal one, and returns its name."""
         variable, scalars = self._context.tensors.variable, self._scalars
         parameters = [
-            f"{tensor_type(t.space, dtype)} {variable(t, dtype)}" for t, dtype in call.tensors
+            f"{tensor_type(ref.space, ref.dtype)} {variable(name, ref.dtype)}"
+            for name, ref in call.tensors
         ]
         parameters += map(self.declared, call.inputs)
         for each in call.outputs:
             held = self.declared(each) if isinstance(each, Array) else ""
             parameters.append(held or f"{scalars.type_of(each)}& {scalars.name(each)}")
-        start = [f"    {self.declared(each)};" for each in self._returned(call)]
-        result = "void"
+        result, lines = "void", []
         if call.result:
-            result, self._return = (
-                scalars.type_of(call.result),
-                f"return {scalars.name(call.result)};",
-            )
-        lines = start + self.body()
-        if call.result and not isinstance(self._statements[-1], ir.Return):
-            lines.append(f"    {self._return}")
+            result = scalars.type_of(call.result)
+            self._return = f"return {scalars.name(call.result)};"
+            lines = [f"    {self.declared(call.result)};"] * _returns_early(call)
+        lines += self.body()
         objects = [f"{self.type_of(each)}& {name}" for each, name in self.names.objects.items()]
         text = definition(f"__aicore__ inline {result} {OWN_NAME}", objects + parameters, lines)
         function = call.source.function

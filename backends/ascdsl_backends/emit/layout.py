@@ -55,11 +55,18 @@ class HelperCall:
 
     source: Inlined
     body: Body
-    tensors: tuple[TensorKey, ...]
+    tensors: tuple[tuple[Allocation, Ref], ...]
+    """What the body calls each tensor that it is given, and the caller's view for it."""
     inputs: tuple[Storage, ...]
     outputs: tuple[Storage, ...]
     """They are passed by reference."""
     result: Reg | None
+    site: Site
+
+
+@attrs.frozen
+class ReturnValue:
+    register: Reg
     site: Site
 
 
@@ -83,7 +90,8 @@ def _spliced(call: Inlined) -> Body:
         inner = inner[:-1]
     if leaves_early(inner, (Return,)):
         return (attrs.evolve(call, body=inner),)
-    if not any(map(writes_a_line, inner)) or call.site.frames[0].library:
+    unnamed = call.function == "lambda" or call.site.frames[0].library
+    if unnamed or not any(map(writes_a_line, inner)):
         return inner
     return (attrs.evolve(call, body=()), *inner, Inlined("", (), call.site))
 
@@ -95,7 +103,7 @@ def writes_a_line(statement: Statement) -> bool:
     return not isinstance(statement, Inlined) or bool(statement.body)
 
 
-def _refs(statement: Statement) -> list[Ref]:
+def tensor_operands(statement: Statement) -> list[Ref]:
     """Its tensors. C++ names none for a result register, which has a call of its own."""
     given = refs(statement) if isinstance(statement, Issue) else ()
     return [ref for _, ref in given if ref.space is not Space.SPR]
@@ -104,10 +112,10 @@ def _refs(statement: Statement) -> list[Ref]:
 def tensors_of(statement: Statement | HelperCall) -> list[TensorKey]:
     """Those that it uses."""
     if isinstance(statement, HelperCall):
-        return list(statement.tensors)
+        return [(each, ref.dtype) for _, ref in statement.tensors for each in ref.candidates]
     if isinstance(statement, Issue) and statement.instruction is Declare:
         return []
-    return [(tensor, ref.dtype) for ref in _refs(statement) for tensor in ref.candidates]
+    return [(tensor, ref.dtype) for ref in tensor_operands(statement) for tensor in ref.candidates]
 
 
 def written(statement: Statement | HelperCall) -> list[Storage]:
@@ -116,17 +124,22 @@ def written(statement: Statement | HelperCall) -> list[Storage]:
     return [*filter(None, [written_by(statement)])]
 
 
-def read_by(statement: Statement | HelperCall) -> list[Expr]:
+def read_by(statement: Statement | HelperCall | ReturnValue) -> list[Expr]:
     """What it evaluates in C++, where a tensor's address belongs to the tensor's declaration."""
     if isinstance(statement, HelperCall):
         given = (*statement.inputs, *statement.outputs)
-        return [each if isinstance(each, Reg) else Element(each, ZERO) for each in given]
+        views = [part for _, ref in statement.tensors for part in (ref.offset, ref.which)]
+        return [*views, *(each if isinstance(each, Reg) else Element(each, ZERO) for each in given)]
+    if isinstance(statement, ReturnValue):
+        return [statement.register]
     if not isinstance(statement, Issue):
         return expressions(statement)
     if statement.instruction is Declare:
         return []
     scalars = [expr for _, expr in given_operands(statement, Role.NUMBER, Role.VALUE)]
-    return scalars + [part for ref in _refs(statement) for part in (ref.offset, ref.which)]
+    return scalars + [
+        part for ref in tensor_operands(statement) for part in (ref.offset, ref.which)
+    ]
 
 
 def _span(paths: list[Path]) -> tuple[Path, int, int]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
@@ -12,15 +14,26 @@ from ascdsl_backends.emit.layout import (
     HelperCall,
     TensorKey,
     read_by,
+    tensor_operands,
     tensors_of,
     writes_a_line,
-    written,
 )
 from ascdsl_backends.emit.library import spelling_in
+from ascdsl_backends.emit.tensors import family_name
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program import ir
-from ascdsl_isa.program.scalar import Array, Element, Reg, subexpressions
-from ascdsl_isa.program.traversal import Storage, expressions, storage_in, with_bodies, written_by
+from ascdsl_isa.program.rewriting import replaced
+from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, subexpressions
+from ascdsl_isa.program.traversal import (
+    Storage,
+    expressions,
+    leaves_early,
+    may_fault,
+    storage_in,
+    with_bodies,
+    written_by,
+)
+from ascdsl_isa.program.vector_function import VectorFunction
 
 _MOST_PARAMETERS = 16
 _WORTH_A_FUNCTION = {False: 2, True: 12}
@@ -67,6 +80,8 @@ def _live_at_head(loop: ir.For | ir.While, after: Live, exits: _Exits) -> Live:
 class Outliner:
     facts: Facts
     wanted: Callable[[ir.Inlined], bool]
+    _places: Iterator[Const] = attrs.field(factory=lambda: map(Const, itertools.count(-1, -1)))
+    """Addresses that tell the tensor parameters apart."""
 
     def body(self, body: ir.Body, live: Live = frozenset(), exits: _Exits = _Exits()) -> ir.Body:  # noqa: B008
         """`live` is what the code after the body reads."""
@@ -78,9 +93,11 @@ class Outliner:
 
     def _statement(self, statement: ir.Statement, after: Live, exits: _Exits) -> Any:
         if isinstance(statement, ir.Inlined):
-            inner = self.body(statement.body, after, _Exits(leave=after))
-            call = self._call(statement, inner, after) if self._suits(statement) else None
-            return call or attrs.evolve(statement, body=inner)
+            if self._suits(statement) and (call := self._call(statement, after)):
+                return call
+            return attrs.evolve(
+                statement, body=self.body(statement.body, after, _Exits(leave=after))
+            )
         if isinstance(statement, ir.For | ir.While):
             head = _live_at_head(statement, after, exits)
             after, exits = head, _Exits(after, head, exits.leave)
@@ -101,43 +118,77 @@ class Outliner:
         named = call.function not in ("lambda", "with")
         return named and size > _WORTH_A_FUNCTION[library] and self.wanted(call)
 
-    def _call(self, call: ir.Inlined, body: ir.Body, after: Live) -> HelperCall | None:
-        inside = list(ir.walk(body))
-        changed = dict.fromkeys(home for each in inside for home in written(each))
-        tensors = self._passed(call, inside, changed.keys())
-        needed = _live_before([call], after, _Exits())
-        exposed = _live_before([call], frozenset(), _Exits())
+    def _call(self, call: ir.Inlined, after: Live) -> HelperCall | None:
+        changed = dict.fromkeys(filter(None, map(written_by, ir.walk(call.body))))
+        body, views = self._with_tensor_parameters(call.body, changed.keys())
+        passed = [(name, ref.dtype) for name, ref in views]
+        needed, exposed = (_live_before([call], live, _Exits()) for live in (after, frozenset()))
         outputs = [each for each in changed if each in after or isinstance(each, Array)]
-        read = dict.fromkeys(_read_in(inside, tensors))
+        read = dict.fromkeys(_read_in(ir.walk(body), passed))
         inputs = [each for each in read if each in exposed and each not in outputs]
         inputs.sort(key=lambda each: each not in self.facts.tensors)
         result = None
         if len(outputs) == 1 and outputs[0] not in needed and isinstance(outputs[0], Reg):
             result, outputs = outputs[0], []
-        if len(inputs) + len(outputs) + len(tensors) > _MOST_PARAMETERS:
+        if len(inputs) + len(outputs) + len(views) > _MOST_PARAMETERS:
             return None
-        return HelperCall(call, body, (*tensors,), (*inputs,), (*outputs,), result, call.site)
+        body = self.body(body, after, _Exits(leave=after))
+        return HelperCall(call, body, (*views,), (*inputs,), (*outputs,), result, call.site)
 
-    def _passed(
-        self, call: ir.Inlined, inside: list[ir.Statement], changed: Iterable[Storage]
-    ) -> list[TensorKey]:
-        """The tensors that the caller has placed."""
-        own = {
-            tensor
-            for issue in ir.issues(call.body)
-            if issue.instruction is Declare
-            for tensor in issue["tensor"].candidates
-        }
-        return [
-            (tensor, dtype)
-            for tensor, dtype in dict.fromkeys(key for each in inside for key in tensors_of(each))
-            if tensor not in own
-            and not self.facts.tensor_type(tensor.base)
-            and storage_in(tensor.base, tensor.size).isdisjoint(changed)
-        ]
+    def _with_tensor_parameters(
+        self, body: ir.Body, changed: Collection[Storage]
+    ) -> tuple[ir.Body, list[tuple[ir.Allocation, ir.Ref]]]:
+        """The tensors that the caller has placed become parameters.
+
+        Where it can, the caller also chooses the slot and the view, so that calls which differ
+        only in that share one function.
+        """
+        uses: defaultdict[ir.Ref, dict[Expr, None]] = defaultdict(dict)
+        own, in_registers = set(), set()
+        for issue in ir.issues(body):
+            for ref in tensor_operands(issue):
+                if issue.instruction is Declare:
+                    own.update(ref.candidates)
+                else:
+                    uses[attrs.evolve(ref, offset=ir.ZERO)][ref.offset] = None
+                if issue.instruction is VectorFunction:  # its body names them too
+                    in_registers.update(ref.candidates)
+        first = itertools.takewhile(lambda each: not leaves_early([each]), body)
+        certain = {ref for each in first for ref in tensor_operands(each)}
+
+        def is_fixed(*parts: Expr) -> bool:
+            return storage_in(*parts).isdisjoint(changed) and not any(map(may_fault, parts))
+
+        views: dict[TensorKey, ir.Ref] = {}
+        stand_ins: dict[ir.Ref, ir.Ref] = {}
+        for whole, offsets in uses.items():
+            given = [t for t in whole.candidates if t not in own and is_fixed(t.base, t.size)]
+            if (
+                len(given) < len(whole.candidates)
+                or in_registers & {*given}
+                or not is_fixed(whole.which)
+            ):
+                plain = (each for each in given if not self.facts.tensor_type(each.base))
+                views |= {(each, whole.dtype): ir.Ref((each,), whole.dtype) for each in plain}
+                continue
+            name = ir.Allocation(family_name(whole), whole.space, next(self._places), ir.UNSIZED)
+            view, *others = (attrs.evolve(whole, offset=each) for each in offsets)
+            moved = not others and view in certain and is_fixed(view.offset)
+            views[name, whole.dtype] = view if moved else whole
+            for each in (view, *others):
+                stand_ins[each] = ir.Ref((name,), whole.dtype, ir.ZERO if moved else each.offset)
+
+        def stand_in(part: object) -> ir.Ref | None:
+            return stand_ins.get(part) if isinstance(part, ir.Ref) else None
+
+        def renamed(block: ir.Body) -> ir.Body:
+            each = (replaced(statement, stand_in) for statement in block)
+            return tuple(with_bodies(s, list(map(renamed, ir.bodies(s)))) for s in each)
+
+        return renamed(body), [(name, ref) for (name, _), ref in views.items()]
 
 
-def _read_in(statements: list[ir.Statement], passed: list[TensorKey]) -> Iterator[Storage]:
+def _read_in(statements: Iterable[ir.Statement], passed: list[TensorKey]) -> Iterator[Storage]:
     """In the order of first use, so that two calls of one helper list their parameters alike."""
     for statement in statements:
         built = [tensor for tensor, dtype in tensors_of(statement) if (tensor, dtype) not in passed]

@@ -29,6 +29,12 @@ def position_of(space: Space) -> str:
     return f"AscendC::TPosition::{_POSITIONS[space]}"
 
 
+def family_name(ref: Ref) -> str:
+    """What to call whichever of its candidates is chosen."""
+    first = ref.candidates[0].name
+    return first.rstrip("0123456789") if ref.candidates[1:] else first
+
+
 def tensor_type(space: Space, dtype: DType) -> str:
     return f"AscendC::{'Global' if space is Space.GM else 'Local'}Tensor<{element_type(dtype)}>"
 

@@ -16,7 +16,7 @@ from ascdsl_backends.emit.layout import Path, TensorKey
 from ascdsl_backends.emit.names import wrapped
 from ascdsl_backends.emit.scalars import Level, element_type
 from ascdsl_backends.emit.statements import FunctionWriter, definition
-from ascdsl_backends.emit.tensors import Tensors
+from ascdsl_backends.emit.tensors import Tensors, family_name
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.spelling import Call, ElementType, spelling_of
 from ascdsl_isa.instructions.register.base import RegisterInstruction
@@ -26,7 +26,7 @@ from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.ir import UNSIZED, ZERO, Allocation, Body, For, Issue, Program, Ref, walk
 from ascdsl_isa.program.rewriting import replaced, substituted, with_bodies
-from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr
+from ascdsl_isa.program.scalar import Binary, BinaryOp, Const, Expr, Reg, Type
 from ascdsl_isa.program.traversal import ref_expressions, storage_in, written_by
 from ascdsl_isa.program.vector_function import declared_registers
 
@@ -62,9 +62,8 @@ def _with_pointers(function: Program) -> tuple[Program, dict[TensorKey, Ref]]:
     def lifted(ref: Ref) -> Allocation | None:
         if not storage_in(*ref_expressions(ref)) <= fixed:
             return None
-        first, serial = ref.candidates[0], Const(-1 - len(stand_ins))
-        name = first.name.rstrip("0123456789") if ref.candidates[1:] else first.name
-        return stand_ins.setdefault(ref, Allocation(name, first.space, serial, UNSIZED))
+        place = Const(-1 - len(stand_ins))
+        return stand_ins.setdefault(ref, Allocation(family_name(ref), ref.space, place, UNSIZED))
 
     def change(ref: object) -> Ref | None:
         if not isinstance(ref, Ref):
@@ -160,7 +159,8 @@ class _VectorFunctionWriter(FunctionWriter):
         counter, bound, setup = self._scalars.name(loop.counter), self._scalars(loop.stop), []
         own = path in self._layout.declaring
         cursor = counter if own else self.names.fresh(f"{counter}_next")
-        if not isinstance(loop.stop, Const) or loop.stop.value < 0:
+        is_flag = isinstance(loop.stop, Reg) and loop.stop.type is Type.BOOL
+        if not (is_flag or (isinstance(loop.stop, Const) and loop.stop.value >= 0)):
             natural = self._facts.natural(loop.stop)
             trips = loop.stop if natural else Binary(BinaryOp.MAX, loop.stop, ZERO)
             bound = self.names.fresh(f"{counter}_trips")
