@@ -84,6 +84,10 @@ __simd_vf__ inline void InPairs(__ubuf__ int64_t* y, __ubuf__ int64_t* x)
     Select(held, other, held, positive);
     StoreAlign(y, held, mask);
     Store(y + 65, held, 40);
+    RegTensor<int64_t> single;
+    MaskReg all = CreateMask<int64_t>();
+    Gather(single, x, (RegTensor<uint32_t>&)index, all);
+    StoreAlign(y + 108, single, all);
 }
 
 __simd_vf__ inline void Positives(__ubuf__ float* y, __ubuf__ float* x)

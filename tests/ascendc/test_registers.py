@@ -49,7 +49,7 @@ def test_address_registers_and_arrays_of_registers(result):
 def test_pairs_of_registers(result):
     x = np.random.default_rng(1).integers(-(2**60), 2**60, 512)
     expected = np.where(x[:50] > 0, x[49::-1] * 3 + np.arange(50), x[:50])
-    assert starts_with(result(5, x), np.r_[expected, [0] * 15, expected[:40]])
+    assert starts_with(result(5, x), np.r_[expected, [0] * 15, expected[:40], [0] * 3, x[49:17:-1]])
 
 
 def test_squeezed_elements_are_stored_one_after_another(result):

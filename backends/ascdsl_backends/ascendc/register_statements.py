@@ -107,23 +107,23 @@ class _Builder:
         self._spare = (f"part{count}" for count in itertools.count())
 
     def parts(self, registers: Mapping[str, Sequence[str]]) -> Iterator[Part]:
-        held, index = self._held, self._held.get("src_index")
-        widens_index = index is uint32 and held.get("base", index).bits == 64
-        if widens_index and self._definition is not indexed.GATHER_BLOCKS:
+        held, named = self._held, {name: each[0] for name, each in registers.items()}
+        # An element of 64 bits has an index as wide here, of which only the low word counts.
+        widens_index = (
+            self._definition in (indexed.GATHER, indexed.SCATTER)
+            and held["base"].bits == 64
+            and (held["src_index"] is uint32 or len(registers["src_index"]) == 2)
+        )
+        if widens_index:
             held["src_index"] = uint64
-        in_pairs = any(len(each) == 2 for name, each in registers.items() if name != "src_index")
-        named = {name: each[0] for name, each in registers.items()}
-        if not in_pairs and (
-            held.get("src_index") is not index or len(registers.get("src_index", ())) == 2
-        ):
-            low, named["src_index"] = named["src_index"], next(self._spare)
-            yield self._shuffle(
-                shuffles.INTERLEAVE, named["src_index"], next(self._spare), low, low
-            )
-        if in_pairs:
+        if any(len(each) == 2 for name, each in registers.items() if name != "src_index"):
             yield from self._priced_as_one(list(self._in_halves(registers)))
-        else:
-            yield Part(self._issue(named))
+            return
+        if widens_index:
+            low, wide, unused = named["src_index"], next(self._spare), next(self._spare)
+            yield self._shuffle(shuffles.INTERLEAVE, wide, unused, low, low)
+            named["src_index"] = wide
+        yield Part(self._issue(named))
 
     def _issue(self, registers: Mapping[str, str]) -> Issue:
         definition = self._definition

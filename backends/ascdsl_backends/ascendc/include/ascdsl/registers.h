@@ -69,6 +69,8 @@ int64_t GetSpr()
 
 namespace Reg {
 
+using AscendC::GetSpr;
+
 struct UnalignReg : ascdsl::reg::Stream {};
 using UnalignRegForLoad = UnalignReg;
 using UnalignRegForStore = UnalignReg;
