@@ -7,6 +7,7 @@ import numpy as np
 import add
 import ascdsl as asc
 import matmul
+import matmul_leakyrelu_ladder as ladder
 from ascdsl import HardEvent, TPosition
 
 
@@ -42,6 +43,13 @@ def multiplied(m=512, n=512, k=1024, *, grid=(2, 2), target=None, **pipeline):
     with asc.options(numerics=False, target=target):
         tiling = matmul.make_tiling(m, n, k, grid=grid)
         return matmul.run(halves(m, k), halves(n, k), tiling, matmul.Pipeline(**pipeline))[1]
+
+
+@functools.cache
+def mixed(target=None, **design):
+    """Two blocks of a cube core and two vector cores each. Their waits are in a helper."""
+    with asc.options(numerics=False, target=target):
+        return ladder.run(halves(256, 128), halves(128, 128), ladder.Design(**design))[1]
 
 
 @asc.jit

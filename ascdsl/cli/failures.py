@@ -21,6 +21,14 @@ class WrongCall(click.ClickException):
     exit_code = WRONG_CALL
 
 
+class ScriptFailed(click.exceptions.Exit):
+    """The user's own code has raised an exception, and its traceback has been printed."""
+
+    def __init__(self, traceback: str) -> None:
+        super().__init__(FAULT)
+        self.traceback = traceback
+
+
 @contextlib.contextmanager
 def accessing(path: Path, verb: str) -> Iterator[None]:
     """Names the file in whatever goes wrong with it."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import click
 
+from ascdsl.cli.launch_arguments import described
 from ascdsl.cli.parameters import l2_option, verdict_options
 from ascdsl.cli.progress import Progress
 from ascdsl.runtime.kernels import KernelLaunch, intercepting
@@ -30,6 +31,8 @@ class Watcher:
     insists_on_checking: bool = False
     launches: int = 0
     reports: list[Report] = attrs.Factory(list)
+    arguments: list[dict[str, str]] = attrs.Factory(list)
+    """Those of each report, as text."""
     faults: list[KernelError] = attrs.Factory(list)
     progress: Progress = attrs.Factory(Progress)
     _lock: Lock = attrs.Factory(Lock)
@@ -46,15 +49,16 @@ class Watcher:
             self.progress.clear()
             self.faults.append(error)
             raise
-        self.finished(report)
+        self.finished(report, launch.written)
         return report
 
-    def finished(self, report: Report) -> None:
+    def finished(self, report: Report, arguments: Mapping[str, Any] | None = None) -> None:
         with self._lock:
             self.progress.clear()
             self.launches += 1
             if self.keeps_reports:
                 self.reports.append(report)
+                self.arguments.append(described(arguments or {}))
             self.show(report)
 
     @contextlib.contextmanager

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
 import click
 
-from ascdsl.cli.failures import WrongCall
+from ascdsl.cli.failures import ScriptFailed, WrongCall
+from ascdsl.cli.launches import Watcher
 from ascdsl.cli.outputs import OutputPath, Staging, staging
 from ascdsl_backends.text_files import write_text
-from ascdsl_isa.diagnostics import Diagnostic, KernelError
+from ascdsl_isa.diagnostics import KernelError
 
 if TYPE_CHECKING:
     from ascdsl_backends.report import Report
@@ -49,41 +50,60 @@ class Printer:
         click.echo(full_text(report.summary, f"launch {self.launches}: ", brief=brief))
 
 
-def write_reports(
-    files: Staging,
-    reports: Sequence[Report],
-    paths: Mapping[str, Path],
-    faults: Iterable[KernelError] = (),
-) -> None:
-    """`faults` are those that the script caught."""
+def write_reports(files: Staging, watcher: Watcher, paths: Mapping[str, Path]) -> None:
     if not paths:
         return
-    from ascdsl_backends.report import page, profiler_files, storage, trace
+    from ascdsl_backends.report import profiler_files, storage, trace
 
+    reports = watcher.reports
     writers = {
         "json": lambda path: write_text(path, storage.dump(each.summary for each in reports)),
         "csv": lambda path: profiler_files.write_csv(path, reports),
         "trace": lambda path: trace.write_trace(path, reports),
-        "html": lambda path: write_text(path, page.page(reports, _findings(faults))),
+        "html": lambda path: write_text(path, _page(watcher)),
     }
     for name, path in paths.items():
         files.write(path, writers[name])
 
 
-def write_failure(path: Path, reports: Sequence[Report], faults: Iterable[KernelError]) -> None:
+def write_failure(path: Path, watcher: Watcher, error: BaseException) -> None:
     """The page of a run that failed. It goes beside an existing one, which stays as it was."""
-    from ascdsl_backends.report.page import page
-
+    watcher.progress.clear()
+    if not (watcher.reports or watcher.faults or isinstance(error, KernelError)):
+        click.echo(f"{path} was not written, because no kernel was launched.", err=True)
+        return
     if path.is_file():
         path = path.with_stem(f"{path.stem}.failed")
     try:
         with staging() as files:
-            files.write_text(path, page(reports, _findings(faults)))
-    except WrongCall as error:
-        error.show()  # the kernel's fault matters more
-    else:
+            files.write_text(path, _page(watcher, error))
+    except WrongCall as unwritten:
+        unwritten.show()  # the first failure matters more
+        return
+    if isinstance(error, KernelError):
         click.echo(f"{path} shows the findings in the source.", err=True)
+    else:
+        click.echo(f"{path} shows this failure and the launches before it.", err=True)
 
 
-def _findings(faults: Iterable[KernelError]) -> list[Diagnostic]:
-    return list(dict.fromkeys(each for error in faults for each in error.diagnostics))
+def _page(watcher: Watcher, error: BaseException | None = None) -> str:
+    """It also shows the faults that the script caught."""
+    from ascdsl_backends.report.page import page
+
+    faults = [*watcher.faults, error] if isinstance(error, KernelError) else watcher.faults
+    findings = list(dict.fromkeys(each for fault in faults for each in fault.diagnostics))
+    return page(watcher.reports, findings, arguments=watcher.arguments, failure=_failure(error))
+
+
+def _failure(error: BaseException | None) -> str:
+    match error:
+        case ScriptFailed():
+            return error.traceback
+        case click.ClickException():
+            return error.format_message()
+        case SystemExit(code=int(status)):
+            return f"The script exited with status {status}."
+        case SystemExit():
+            return str(error.code)
+        case _:
+            return ""

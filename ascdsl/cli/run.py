@@ -14,7 +14,7 @@ import click
 
 from ascdsl.cli import programs
 from ascdsl.cli.arrays import save_array
-from ascdsl.cli.failures import WrongCall
+from ascdsl.cli.failures import ScriptFailed, WrongCall
 from ascdsl.cli.launches import Watcher, settings_options
 from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import Command, pairs_option, target_option, together
@@ -233,9 +233,9 @@ def check(**given: Any) -> None:
 def _finish(job: RunRequest, watcher: Watcher, paths: dict[str, Path]) -> None:
     try:
         arrays = job.perform(watcher)
-    except KernelError as error:
+    except (KernelError, ScriptFailed, SystemExit, click.ClickException) as error:
         if "html" in paths:
-            write_failure(paths["html"], watcher.reports, [*watcher.faults, error])
+            write_failure(paths["html"], watcher, error)
         raise
     finally:
         watcher.progress.clear()
@@ -244,7 +244,7 @@ def _finish(job: RunRequest, watcher: Watcher, paths: dict[str, Path]) -> None:
     if not (watcher.launches or watcher.faults):
         click.echo(f"warning: {job.file} launched no kernel", err=True)
     with staging() as files:
-        write_reports(files, watcher.reports, paths, watcher.faults)
+        write_reports(files, watcher, paths)
         for path, array in arrays.items():
             files.write(path, functools.partial(save_array, array=array))
     for path, array in arrays.items():

@@ -16,7 +16,7 @@ import click
 import ascdsl
 import ascdsl_backends
 import ascdsl_isa
-from ascdsl.cli.failures import FAULT, WrongCall
+from ascdsl.cli.failures import ScriptFailed, WrongCall
 from ascdsl_isa.diagnostics import KernelError
 
 _OURS = [Path(package.__path__[0]) for package in (ascdsl, ascdsl_backends, ascdsl_isa)]
@@ -65,8 +65,9 @@ def as_script(path: Path, arguments: Sequence[str]) -> Iterator[None]:
         _keep_users_frames(shown)
         if misused:
             raise WrongCall("".join([f"{error}\n", *shown.stack.format()]).rstrip()) from None
-        click.echo("".join(shown.format()), err=True, nl=False)
-        raise click.exceptions.Exit(FAULT) from None
+        text = "".join(shown.format())
+        click.echo(text, err=True, nl=False)
+        raise ScriptFailed(text) from None
     finally:
         sys.argv, sys.path[:] = outer
 

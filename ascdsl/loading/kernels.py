@@ -73,6 +73,7 @@ class CppKernel:
         variant = module.variant(self.name, spelled, structs[-1] if structs else None, key or 0)
         build, types, cached = module.build(variant)
         passing = _Passing(self.name)
+        passing.arguments.written = values | dict(kwargs)
         passed = tuple(map(passing.argument, values, values.values(), types))
         kernel = LoadedKernel(
             self.name, declared.site, build, kind, key or 0, passed, passing.lists

@@ -76,6 +76,8 @@ class Arguments:
     arrays: dict[str, NDArray] = attrs.Factory(dict)
     uses: dict[str, Use] = attrs.Factory(dict)
     numbers: dict[str, int | float] = attrs.Factory(dict)
+    written: dict[str, Any] = attrs.Factory(dict)
+    """As the launch was given them."""
 
     def constant(self, name: str, value: Any) -> Build:
         self.form.append(name)

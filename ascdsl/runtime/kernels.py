@@ -149,7 +149,7 @@ class Kernel(Function, Generic[_Params, _Result]):
         """The Program that a launch runs, its arguments, and whether it was in the cache."""
         bound = self._bound(self.signature.bind, args, kwargs)
         bound.apply_defaults()
-        arguments = Arguments(self.name)
+        arguments = Arguments(self.name, written=bound.arguments)
         builds = {
             name: arguments.constant(name, value)
             if name in self.constants or isinstance(value, dict)
@@ -293,6 +293,8 @@ class KernelLaunch:
     """By array. One that is left out is plain."""
     prepare: Callable[[], tuple[Any, ...]] | None = None
     """Finds or compiles the Program again, and returns it first."""
+    written: Mapping[str, Any] = attrs.Factory(dict)
+    """The arguments as the user gave them, constants included."""
 
 
 Interceptor = Callable[[KernelLaunch, Callable[[KernelLaunch], "Report"]], "Report"]
@@ -366,8 +368,8 @@ class _KernelTask(launcher.Task["Report"]):
         self._values |= self._arguments.arrays
         target = self._options.target
         settings = attrs.evolve(self._options.settings, carried=self.carried)
-        given = self._values, settings, self._arguments.uses
-        self._launch = KernelLaunch(self._program, target, self._blocks, *given, self._prepare)
+        given = self._values, settings, self._arguments.uses, self._prepare, self._arguments.written
+        self._launch = KernelLaunch(self._program, target, self._blocks, *given)
 
     def launch(self) -> None:
         self.report = intercepted(self._launch)

@@ -3,6 +3,7 @@
 import csv
 import html
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def test_several_launches_with_every_flag():
     events = json.loads(Path("t.json").read_text())["traceEvents"]
     starts = [event["ts"] for event in events if event["name"].startswith("load on")]
     assert starts == pytest.approx([0, times[0], times[0] + times[1]])
-    assert Path("r.html").read_text("utf-8").count("<option>") == 3
+    assert Path("r.html").read_text("utf-8").count("<option ") == 3
 
 
 def test_an_isa_program_with_every_flag_on_the_other_target():
@@ -77,12 +78,45 @@ def test_the_users_text_stays_text():
 def test_a_fault_gets_a_page_but_overwrites_nothing():
     ascdsl("run", "k.py", *FLAGS, "--", "128", "8192", status=1)
     failed = Path("r.html").read_text("utf-8")
-    assert "error[bounds]" in failed and 'k.py:10"' in failed and "Roofline" in failed
+    assert (
+        "error[bounds]" in failed and 'id="fault-file-1-line-10"' in failed and "Roofline" in failed
+    )
     assert not Path("r.json").exists()
     Path("r.html").write_text("old")
     assert "r.failed.html" in ascdsl("run", "k.py", *FLAGS, "--", "8192", status=1)
     assert Path("r.html").read_text() == "old"
     assert "error[bounds]" in Path("r.failed.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "shown"),
+    [
+        (f"assert False, {MARKUP!r}", 1, f"AssertionError: {html.escape(MARKUP)}"),
+        ("sys.exit(3)", 3, "exited with status 3"),
+        ("load[0]", 2, "needs at least one block"),
+    ],
+)
+def test_a_script_that_fails_by_itself_gets_a_page(ending, status, shown):
+    Path("k.py").write_text(f"{SCRIPT}{ending}\n", "utf-8")
+    assert "r.html was not written" in ascdsl("run", "k.py", *FLAGS, status=status)
+    assert not Path("r.html").exists()
+    assert "r.html shows this failure" in ascdsl("run", "k.py", *FLAGS, "--", "128", status=status)
+    text = Path("r.html").read_text("utf-8")
+    assert "The script failed" in text and shown in text and "Roofline" in text
+    assert "<img" not in text and not Path("r.json").exists()
+
+
+def test_the_overview_has_the_arguments_that_differ():
+    script = SCRIPT.replace("load(x, count)", "load(x, count, SHAPE: asc.ConstExpr)")
+    script = script.replace("int(count))", f"int(count), Shape(1, count + {MARKUP[9:]!r}))")
+    shape = "import collections; Shape = collections.namedtuple('Shape', 'rows note')\n"
+    Path("k.py").write_text(shape + script, "utf-8")
+    ascdsl("run", "k.py", "--html", "r.html", "--", "4096", "128", "256")
+    text = Path("r.html").read_text("utf-8")
+    rows = re.findall(r"<tr data-launch.*?</tr>", text, re.S)
+    assert [re.findall(r">([\w.]+)=", row) for row in rows] == [["count", "SHAPE.note"]] * 3
+    assert ["fastest" in row for row in rows] == [False, True, False]
+    assert "count=128" in rows[1] and "<img" not in text
 
 
 def test_compare():

@@ -122,5 +122,7 @@ def test_activity_covers_the_whole_launch():
     width, shares = profile.activity()
     assert 0 <= shares.min() <= shares.max() <= 1.0001
     assert shares.shape[2] <= 256
-    assert shares.sum(axis=2) * width == pytest.approx(profile.busy, rel=1e-4)
+    working = shares.sum(axis=2) * width
+    working[:, Pipe.FIX] += profile.cores["fixpipe_waiting"]
+    assert working == pytest.approx(profile.busy, rel=1e-4)
     assert total(profile, "cycles", "exp") == sum(busy(profile, "V", core) for core in range(12))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,15 +11,23 @@ from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.advice import advise
 from ascdsl_backends.report.operations import (
     awaited_by,
-    cores_running,
+    callers_of,
     critical_cycles,
     grouped,
     place_of,
     working_cores,
 )
-from ascdsl_backends.report.summary import Balance, BufferUse, LineTime, Roofline, Stall, Timing
+from ascdsl_backends.report.summary import (
+    Balance,
+    BufferUse,
+    LineTime,
+    LineUse,
+    Roofline,
+    Stall,
+    Timing,
+)
 from ascdsl_backends.report.trust import assess
-from ascdsl_isa.instructions.definition.steps import Multiply
+from ascdsl_isa.instructions.definition.steps import Multiply, NDArray
 from ascdsl_isa.machine.core import Space, Unit
 from ascdsl_isa.machine.rates import Rates
 
@@ -41,6 +50,7 @@ def analyse(profile: Profile, memory: Sequence[BufferUse]) -> Timing:
         advice=advise(profile, memory),
         l2=profile.l2,
         trust=assess(profile),
+        fixpipe_waiting_us=_fixpipe_waiting_us(profile),
     )
 
 
@@ -89,12 +99,44 @@ def _lines(profile: Profile) -> Iterator[LineTime]:
     critical = critical_cycles(profile)
     groups = grouped(profile, profile.tallies["count"], lambda e: (place_of(e), e.operation.pipe))
     for (place, pipe), group in groups.items():
-        cores = cores_running(profile, profile.entries[group[0]])
-        tallies = profile.tallies[group]
-        cycles = tallies["cycles"].sum() / cores, tallies["stalled"].sum() / cores
-        times = [profile.microseconds(each) for each in (*cycles, critical[group].sum())]
+        tallies = _by_core(profile, group)
+        times = *_mean_times(profile, tallies), profile.microseconds(critical[group].sum())
         if any(times):
-            yield LineTime(place, pipe.name, int(tallies["count"].sum()), *times)
+            uses = sorted(_uses(profile, group), key=lambda use: (use.unit, use.callers))
+            yield LineTime(place, pipe.name, int(tallies["count"].sum()), *times, tuple(uses))
+
+
+def _uses(profile: Profile, group: list[int]) -> Iterator[LineUse]:
+    by_callers = collections.defaultdict(list)
+    for index in group:
+        by_callers[callers_of(profile.entries[index])].append(index)
+    for callers, entries in by_callers.items():
+        for unit in Unit:
+            tallies = _by_core(profile, entries)[:, profile.cores["unit"] == unit]
+            if count := int(tallies["count"].sum()):
+                times = _mean_times(profile, tallies)
+                yield LineUse(callers, unit.name.lower(), _cores_in(tallies), count, *times)
+
+
+def _by_core(profile: Profile, entries: list[int]) -> NDArray:
+    return np.asarray(profile.line_tallies[np.unique(profile.costs["line"][entries])])
+
+
+def _cores_in(tallies: NDArray) -> int:
+    return int(np.count_nonzero(tallies["count"].sum(axis=0)))
+
+
+def _mean_times(profile: Profile, tallies: NDArray) -> tuple[float, float]:
+    """Of work and of waiting, over the cores that ran any of these."""
+    working, waiting = (tallies[name].sum() / _cores_in(tallies) for name in ("working", "waiting"))
+    return profile.microseconds(working), profile.microseconds(waiting)
+
+
+def _fixpipe_waiting_us(profile: Profile) -> float:
+    if Unit.AIC not in profile.kind.cores:
+        return 0.0
+    (cycles,) = profile.as_profiled(Unit.AIC, profile.cores["fixpipe_waiting"][:, None])
+    return profile.microseconds(cycles)
 
 
 def _stalls(profile: Profile) -> Iterator[Stall]:

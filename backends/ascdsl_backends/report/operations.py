@@ -12,6 +12,7 @@ import numpy as np
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.summary import Place
+from ascdsl_isa.diagnostics import Frame
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import Pipe, Unit
@@ -25,7 +26,15 @@ DATA_ORDER = [Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.V, Pipe.FIX, Pipe.MTE3, Pipe.S]
 
 def place_of(entry: Entry) -> Place:
     """The innermost line that the user wrote."""
-    frame = entry.site.user_frames[0]
+    return _place(entry.site.user_frames[0])
+
+
+def callers_of(entry: Entry) -> tuple[Place, ...]:
+    """The user's lines through which that one was called, innermost first."""
+    return tuple(map(_place, entry.site.user_frames[1:]))
+
+
+def _place(frame: Frame) -> Place:
     text = linecache.getline(frame.file, frame.line).strip()
     return Place(frame.file, frame.line, text[:_LONGEST_LINE])
 

@@ -4,41 +4,58 @@ from __future__ import annotations
 
 import base64
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
 import numpy as np
 
 from ascdsl_backends.interpreter.timing import records
-from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.profile import Profile, fair_shares
 from ascdsl_backends.report import formatting
 from ascdsl_backends.report.figures import Figures
-from ascdsl_backends.report.listing import listings
+from ascdsl_backends.report.listing import Listing, listing
+from ascdsl_backends.report.overview import Overviewed, chosen, overview
 from ascdsl_backends.report.sections import Bar, headline, sections
 from ascdsl_backends.report.summary import BufferUse, Place, Placed
 from ascdsl_backends.report.tracks import Tracks, lay_out
 from ascdsl_isa.diagnostics import Diagnostic
 from ascdsl_isa.instructions.definition.steps import NDArray
 
-VERSION = 1
+VERSION = 2
 _MOST_ROWS = 1 << 17
 _ROWS_IN_A_NOTEBOOK = 1 << 14
 _MOST_LAUNCHES = 24
+_MOST_IN_THE_OVERVIEW = 500
+_MOST_LINES = 6000
 _MOST_TENSORS = 200
 
 
 def page(
-    reports: Sequence[Figures], faults: Sequence[Diagnostic] = (), most_rows: int = _MOST_ROWS
+    reports: Sequence[Figures],
+    faults: Sequence[Diagnostic] = (),
+    most_rows: int = _MOST_ROWS,
+    *,
+    arguments: Sequence[Mapping[str, str]] = (),
+    failure: str = "",
 ) -> str:
-    """`faults` are the findings of launches that failed."""
-    shown = reports[:_MOST_LAUNCHES]
+    """`faults` are the findings of launches that failed, and `failure` is the script's own error.
+
+    `arguments` has those of each launch, as text.
+    """
+    launches = overview(reports, arguments)
+    shown = chosen(launches, _MOST_LAUNCHES)
+    profiles = [each.report.profile for each in shown]
+    rows = fair_shares(np.array([each.kept.sum() if each else 0 for each in profiles]), most_rows)
+    lines = fair_shares(np.array([_lines_wanted(each.report) for each in shown]), _MOST_LINES)
     return _template().render(
         version=VERSION,
-        launches=[_launch(report, most_rows // len(shown)) for report in shown],
-        launches_left_out=len(reports) - len(shown),
+        count=len(launches),
+        overview=chosen(launches, _MOST_IN_THE_OVERVIEW),
+        launches=list(map(_launch, shown, rows.tolist(), lines.tolist())),
         faults=faults,
-        faulty_source=listings((), faults),
+        faulty_source=listing("fault", faults),
+        failure=failure,
     )
 
 
@@ -68,29 +85,51 @@ def _template() -> jinja2.Template:
     return environment.get_template("page.html")
 
 
-def _launch(report: Figures, most_rows: int) -> dict[str, Any]:
-    summary, profile = report.summary, report.profile
+def _lines_wanted(report: Figures) -> int:
+    """No fewer than the lines of source that the page can link to."""
+    if report.profile:
+        sites = {entry.site for entry in report.profile.entries}
+        return len({(frame.file, frame.line) for site in sites for frame in site.user_frames})
+    return _MOST_LINES if report.summary.timing else 0
+
+
+def _launch(launch: Overviewed, most_rows: int, most_lines: int) -> dict[str, Any]:
+    summary, profile = launch.report.summary, launch.report.profile
     layout = lay_out(profile, most_rows) if profile else None
+    labels = layout.labels if layout else []
+    places = list(dict.fromkeys(p for label in labels for p in (label.place, *label.callers)))
+    times = summary.timing.lines if summary.timing else ()
+    source = listing(f"launch-{launch.number}", summary.warnings, times, places, most_lines)
     return {
+        "entry": launch,
         "summary": summary,
         "headline": headline(summary),
         "sections": sections(summary),
-        "source": listings(summary.timing.lines if summary.timing else (), summary.warnings),
-        "timeline": _timeline(profile, layout) if profile and layout else None,
+        "source": source,
+        "timeline": _timeline(profile, layout, places, source) if profile and layout else None,
         "omission": layout.omission if layout else "",
     }
 
 
-def _timeline(profile: Profile, layout: Tracks) -> dict[str, Any]:
+def _timeline(
+    profile: Profile, layout: Tracks, places: list[Place], source: Listing
+) -> dict[str, Any]:
     """What timeline.js draws. Times are in cycles."""
-    rows = layout.rows
+    rows, numbers = layout.rows, {place: number for number, place in enumerate(places)}
     return {
         "cycles": profile.cycles,
         "mhz": profile.target.clock_mhz,
         "binCycles": layout.bin_cycles,
         "set": records.SIGNAL,
         "wait": records.WAIT,
-        "labels": [[name, p.file, p.line, p.text] for name, p in layout.labels],
+        "places": [
+            {"where": formatting.where(p), "text": p.text, "anchor": source.anchor(p.file, p.line)}
+            for p in places
+        ],
+        "labels": [
+            {"name": name, "places": [numbers[each] for each in (place, *callers)]}
+            for name, place, callers in layout.labels
+        ],
         "tracks": [
             {
                 "core": track.core,

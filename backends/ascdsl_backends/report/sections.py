@@ -10,6 +10,7 @@ import attrs
 from ascdsl_backends.interpreter.timing.profile import PIPE_COLUMNS
 from ascdsl_backends.report.formatting import percent, size, us
 from ascdsl_backends.report.summary import Place, Summary, Timing
+from ascdsl_isa.machine.core import Pipe
 
 _ROWS_SHOWN = 8
 
@@ -35,14 +36,21 @@ class Section:
     headings: tuple[str, ...]
     rows: list[tuple[Cell, ...]]
     note: str = ""
+    meaning: str = ""
+    """What its figures mean. Only the HTML page has room for this."""
+
+    @property
+    def longest_row(self) -> tuple[Cell, ...]:
+        """A row may stop short. This one shows the type of each column."""
+        return max(self.rows, key=len)
 
 
 def sections(summary: Summary) -> list[Section]:
     if (timing := summary.timing) is None:
         return []
     rows = [dict(row) for row in summary.rows]
-    every = _pipes(rows), _roofline(rows, timing), _balance(timing), _path(timing), _flags(timing)
-    return [section for section in (*every, _trust(timing)) if section.rows]
+    times = _pipes(rows, timing), _roofline(rows, timing), _balance(timing), _path(timing)
+    return [section for section in (*times, _flags(timing), _trust(timing)) if section.rows]
 
 
 def headline(summary: Summary) -> str:
@@ -56,17 +64,28 @@ def headline(summary: Summary) -> str:
     )
 
 
-def _pipes(rows: list[dict[str, Any]]) -> Section:
+def _pipes(rows: list[dict[str, Any]], timing: Timing) -> Section:
     def cells(row: dict[str, Any]) -> Iterator[tuple[Cell, ...]]:
         yield row["unit"], "core_us", "", row["core_us"]
         for pipe, column in PIPE_COLUMNS.items():
             if time := row[column]:
                 yield "", column, pipe.name, time, Bar(time, row["core_us"], pipe.name)
+            if time and pipe is Pipe.FIX and (waiting := timing.fixpipe_waiting_us):
+                yield "", "of which waiting", "", waiting, Bar(waiting, row["core_us"])
 
+    means = [each.mean_us for each in timing.balance]
+    scaled = any(row["core_us"] > 1.0001 * mean for row, mean in zip(rows, means, strict=False))
     return Section(
         "Pipe utilization",
         ("unit", "figure", "pipe", "us", "of core time"),
         [each for row in rows for each in cells(row)],
+        "As in the vendor's profiler, fixpipe_us includes the waits for unit flags."
+        if timing.fixpipe_waiting_us
+        else "",
+        "Each time is the mean over all the cores of its kind."
+        if not scaled
+        else "As in this chip's profiler, core_us is that of the slowest core, and each pipe's "
+        "time is its mean share of the core time, multiplied by core_us.",
     )
 
 
@@ -101,6 +120,7 @@ def _roofline(rows: list[dict[str, Any]], timing: Timing) -> Section:
         ("limit", "work", "us at peak", "of the run"),
         [(name, work, time, Bar(time, whole, pipe)) for name, work, time, pipe in bounds if time],
         " ".join(notes),
+        "Each row is the least time that this work needs at the chip's peak rate.",
     )
 
 
@@ -119,6 +139,7 @@ def _balance(timing: Timing) -> Section:
             )
             for each in timing.balance
         ],
+        meaning="These are the times at which the cores end.",
     )
 
 
@@ -131,6 +152,8 @@ def _path(timing: Timing) -> Section:
         ("us", "of the path", "pipe", "line"),
         [(e.critical_us, Bar(e.critical_us, whole, e.pipe), e.pipe, e.place) for e in shown],
         f"Other lines take {us(rest)}." if rest else "",
+        "The critical path is the chain of instructions, on any cores, that decided when the last "
+        "core ended. Its lines add up to that time.",
     )
 
 
@@ -144,6 +167,8 @@ def _flags(timing: Timing) -> Section:
             for e in timing.stalls[:_ROWS_SHOWN]
             if e.stalled_us >= whole / 200
         ],
+        meaning="These are only the waits that the path passes through, while the source view has "
+        "the mean of all of a line's waits. Pipes can be idle at once, so the rows do not add up.",
     )
 
 

@@ -98,6 +98,21 @@ class Balance:
 
 
 @attrs.frozen
+class LineUse:
+    """The part of a line's time that belongs to one chain of calls and one kind of core."""
+
+    callers: tuple[Place, ...]
+    """The innermost comes first."""
+    unit: str
+    cores: int
+    """How many ran it."""
+    count: int
+    busy_us: float
+    """The mean over those cores, as is `stalled_us`."""
+    stalled_us: float
+
+
+@attrs.frozen
 class LineTime:
     """What one source line's instructions on one pipe add up to."""
 
@@ -106,9 +121,11 @@ class LineTime:
     count: int
     """Over all cores."""
     busy_us: float
-    """The mean over the cores that can run it, as is `stalled_us`."""
+    """The mean over the cores that ran it, as is `stalled_us`."""
     stalled_us: float
     critical_us: float
+    uses: tuple[LineUse, ...] = ()
+    """A report from an earlier release has none."""
 
 
 @attrs.frozen
@@ -170,6 +187,8 @@ class Timing:
     """The option of that name."""
     trust: Trust | None = None
     """A report from an earlier release has none."""
+    fixpipe_waiting_us: float = 0.0
+    """The part of `fixpipe_us` in which Fixpipe waits, as it does for a unit flag."""
 
 
 @attrs.frozen

@@ -36,7 +36,7 @@ def _block(heading: str, lines: list[str]) -> str:
 
 
 def _section(section: Section) -> str:
-    longest = max(section.rows, key=len)
+    longest = section.longest_row
     left = [column for column, cell in enumerate(longest) if not isinstance(cell, int | float)]
     lines = aligned([section.headings, *([_cell(c) for c in row] for row in section.rows)], left)
     return _block(section.title, lines + textwrap.wrap(section.note, _WIDTH - 2))

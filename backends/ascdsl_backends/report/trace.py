@@ -13,7 +13,7 @@ from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.figures import Figures
 from ascdsl_backends.report.formatting import title
-from ascdsl_backends.report.tracks import Track, Tracks, lay_out
+from ascdsl_backends.report.tracks import Label, Track, Tracks, lay_out
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 VERSION = 1
@@ -78,10 +78,10 @@ class ChromeTrace:
     def _add_rows(
         self, layout: Tracks, owners: list[_Ids], starts: list[int], ends: list[int]
     ) -> None:
-        places = [{"source": f"{p.file}:{p.line}", "code": p.text} for _, p in layout.labels]
+        places = [_source_of(label) for label in layout.labels]
         rows = layout.rows[["op", "kind", "source"]].tolist()
         for (label, kind, source), ids, start, end in zip(rows, owners, starts, ends, strict=True):
-            name = layout.labels[label][0]
+            name = layout.labels[label].name
             more = {"cat": _CATEGORIES.get(kind, "work"), "args": places[label]}
             if source >= 0 and kind == records.WAIT and start < min(starts[source] + 1, end - 1):
                 # Perfetto points an arrow at whichever slice starts later, so the wait's last
@@ -115,6 +115,12 @@ def write_trace(path: Path, reports: Sequence[Figures]) -> None:
         trace.add_cores(report, start)
         start += length
     trace.write(path)
+
+
+def _source_of(label: Label) -> dict[str, str]:
+    here, *callers = (f"{each.file}:{each.line}" for each in (label.place, *label.callers))
+    called = {"called from": ", ".join(callers)} if callers else {}
+    return {"source": here, "code": label.place.text, **called}
 
 
 def _in_nanoseconds(profile: Profile, cycles: NDArray, origin: float) -> NDArray:

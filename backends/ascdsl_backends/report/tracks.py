@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.timing import records
-from ascdsl_backends.interpreter.timing.profile import Profile, TimedRow
-from ascdsl_backends.report.operations import DATA_ORDER, label_of, place_of
+from ascdsl_backends.interpreter.timing.profile import Profile, TimedRow, fair_shares
+from ascdsl_backends.report.operations import DATA_ORDER, awaited_by, callers_of, label_of, place_of
 from ascdsl_backends.report.summary import Place
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import Pipe, Unit
+
+
+class Label(NamedTuple):
+    name: str
+    place: Place
+    callers: tuple[Place, ...]
 
 
 @attrs.frozen(eq=False)
@@ -22,7 +30,7 @@ class Track:
     detail_ends: float | None
     """If its core's later rows are left out, the cycle after which only `activity` is known."""
     activity: NDArray
-    """The busy share of each bin."""
+    """The share of each bin in which its pipe works."""
 
 
 @attrs.frozen(eq=False)
@@ -30,7 +38,7 @@ class Tracks:
     tracks: list[Track]
     rows: Array[TimedRow]
     """Rows by track, none overlapping the next. `op` indexes `labels`."""
-    labels: list[tuple[str, Place]]
+    labels: list[Label]
     bin_cycles: int
     left_out: int
 
@@ -67,16 +75,26 @@ def _track_keys(rows: Array[TimedRow]) -> NDArray:
 
 
 def _first_rows(profile: Profile, most_rows: int) -> tuple[Array[TimedRow], NDArray]:
-    """The rows worth drawing, by track, and how far they go on each core."""
-    rows, cores = profile.timeline().rows, len(profile.cores)
-    early = np.arange(len(rows)) - np.searchsorted(rows["core"], rows["core"]) < most_rows // cores
-    chosen = np.flatnonzero(early & ~np.isin(rows["kind"], [records.MARK, records.FENCE]))
+    """The rows worth drawing, by track, and how far they go on each core.
+
+    Work that had to wait becomes two rows, a wait and the work.
+    """
+    rows, kept = profile.timeline().rows, fair_shares(profile.kept, most_rows)
+    early = np.arange(len(rows)) - np.searchsorted(rows["core"], rows["core"]) < kept[rows["core"]]
+    silent = np.isin(rows["kind"], [records.MARK, records.FENCE])
+    rows["kind"][silent] = records.WAIT
+    chosen = np.flatnonzero(early & ~(silent & (rows["start"] == rows["end"])))
     chosen = chosen[np.argsort(_track_keys(rows[chosen]), kind="stable")]
+    parts = 1 + (rows["waited"][chosen] > 0)
     places = np.full(len(rows) + 1, -1)
-    places[chosen] = np.arange(len(chosen))
-    result = rows[chosen]
+    places[chosen] = parts.cumsum() - 1
+    result = rows[np.repeat(chosen, parts)]
     result["source"] = places[result["source"]]
-    return result, np.bincount(rows["core"][early], minlength=cores)
+    works = places[chosen[parts == 2]]
+    result["kind"][works - 1], result["end"][works - 1] = records.WAIT, result["start"][works]
+    result["start"][works - 1] -= result["waited"][works]
+    result["source"][works], result["waited"][works] = -1, 0
+    return result, kept
 
 
 def _part(rows: Array[TimedRow]) -> float:
@@ -86,10 +104,14 @@ def _part(rows: Array[TimedRow]) -> float:
     return float(rows["end"][-1])
 
 
-def _relabel(profile: Profile, rows: Array[TimedRow]) -> list[tuple[str, Place]]:
-    operations, positions = np.unique(rows["op"], return_inverse=True)
-    labels: dict[tuple[str, Place], int] = {}
-    entries = [profile.entries[index] for index in operations.tolist()]
-    numbers = [labels.setdefault((label_of(e), place_of(e)), len(labels)) for e in entries]
+def _relabel(profile: Profile, rows: Array[TimedRow]) -> list[Label]:
+    keys, positions = np.unique(2 * rows["op"] + (rows["waited"] > 0), return_inverse=True)
+    labels: dict[Label, int] = {}
+    numbers = []
+    for index, waits in (divmod(key, 2) for key in keys.tolist()):
+        entry = profile.entries[index]
+        name = f"{label_of(entry)} waits ({awaited_by(entry)})" if waits else label_of(entry)
+        label = Label(name, place_of(entry), callers_of(entry))
+        numbers.append(labels.setdefault(label, len(labels)))
     rows["op"] = np.array(numbers, int)[positions]
     return list(labels)

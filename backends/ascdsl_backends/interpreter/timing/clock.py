@@ -12,13 +12,14 @@ from ascdsl_backends.interpreter.timing.costs import Costs, on_grain
 from ascdsl_backends.interpreter.timing.engine import advance
 from ascdsl_backends.interpreter.timing.jobs import admit
 from ascdsl_backends.interpreter.timing.l2_contents import L2Contents
-from ascdsl_backends.interpreter.timing.profile import Profile
+from ascdsl_backends.interpreter.timing.profile import Profile, fair_shares
 from ascdsl_backends.interpreter.timing.records import (
     ClockHead,
     Cost,
     Flight,
     Job,
     LastCall,
+    LineTally,
     Node,
     Pipes,
     Server,
@@ -35,7 +36,9 @@ from ascdsl_backends.settings import Carried
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 TIMELINE_ROWS = 1 << 17
-"""The rows whose times are kept, shared evenly between the cores."""
+"""The rows whose times are kept. A core with few leaves its room to the others."""
+_MOST_SHARES = 4
+"""How many times its even share of those a core may get, since each needs that much memory."""
 
 _NODES_PER_JOB = 2
 _FIRST_BIN_SHIFT = 4
@@ -86,18 +89,21 @@ class Clock:
             pipes.nodes, int(scalars[scalars["free"].argmax()]["node"]), pipes.tallies
         )
         self._carried.l2 = self._l2
+        kept = fair_shares(np.minimum(pipes.cores["serial"], len(pipes.spans)), TIMELINE_ROWS)
         return Profile(
             target=launch.target,
             kind=launch.kind,
             entries=tuple(launch.catalog.entries),
             costs=_mean_costs(pipes.costs[:operations], pipes.tallies[:operations]),
             tallies=pipes.tallies[:operations],
+            line_tallies=pipes.line_tallies,
             cores=pipes.cores,
             ends=scalars["free"].copy(),
             busy=pipes.lanes["busy"].copy(),
             touched_bytes=self._l2.heads[0].touched_lines * records.LINE_BYTES,
             l2=launch.settings.l2,
-            spans=pipes.spans[: pipes.cores["serial"].max()].copy(),
+            kept=kept,
+            spans=pipes.spans[: kept.max()].T[np.arange(kept.max()) < kept[:, None]],
             bins=pipes.activity,
             bin_shifts=pipes.lanes["bin_shift"].copy(),
         )
@@ -117,6 +123,7 @@ class Clock:
             nodes=self._nodes_with_room(_NODES_PER_JOB * jobs),
             jobs=grown(pipes.jobs, jobs),
             tallies=grown(pipes.tallies, len(catalog.entries)),
+            line_tallies=grown(pipes.line_tallies, len(costs.lines)),
             fetched=grown(pipes.fetched, sites),
             last_calls=grown(pipes.last_calls, 0 if self._counts_operations else sites),
         )
@@ -169,7 +176,8 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
         queued=zeros(np.int64, count),
         nodes=zeros(Node, 1),
         tallies=zeros(Tally, 0),
-        spans=empty(Span, TIMELINE_ROWS // count, count),
+        line_tallies=zeros(LineTally, 0, count),
+        spans=empty(Span, TIMELINE_ROWS * min(_MOST_SHARES, count) // count, count),
         activity=zeros(np.float32, count, PIPES, records.ACTIVITY_BINS),
         tags=zeros(np.int64, count, scalar.cache_bytes // scalar.cache_line_bytes),
         fetched=zeros(np.bool_, 0),

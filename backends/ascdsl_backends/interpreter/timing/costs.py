@@ -46,12 +46,14 @@ class Costs:
         self.walks = Table(Walk)
         self.banks = BankTables(catalog.target.rates.banks)
         self.sites: dict[tuple[Site, str], int] = {}
+        self.lines: dict[tuple[Site, Pipe], int] = {}
 
     def add(self, entry: Entry) -> None:
         operation, rates = entry.operation, self.target.rates
         fields: _Fields = {"issue": rates.scalar.issue_cycles, "kind": _plain_kind(operation)}
         statement = entry.site, operation.instruction.mnemonic
         fields["site"] = self.sites.setdefault(statement, len(self.sites))
+        fields["line"] = self.lines.setdefault((entry.site, operation.pipe), len(self.lines))
         if operation.pipe is Pipe.S:
             fields |= _on_scalar_unit(operation, rates)
         elif operation.pipe is Pipe.M and operation.steps:

@@ -9,7 +9,7 @@ from ascdsl_backends.interpreter.timing.records import (
     ACTIVITY_BINS,
     Cost,
     Job,
-    Span,
+    Pipes,
     Tally,
     TimedCore,
     TimedLane,
@@ -59,11 +59,18 @@ def note_work(core: TimedCore, cost: Cost) -> None:
 
 
 @inlined
-def note_span(
-    spans: Array[Array[Span]], jobs: Array[Job], job: Job, start: float, source: int
-) -> None:
+def note_line(pipes: Pipes, job: Job, working: float, waiting: float) -> None:
+    tally = pipes.line_tallies[pipes.costs[job.op].line, job.core]
+    tally.count += job.repeat
+    tally.working += working
+    tally.waiting += waiting
+
+
+@inlined
+def note_span(pipes: Pipes, job: Job, waited: float, start: float, source: int) -> None:
+    spans, jobs = pipes.spans, pipes.jobs
     if job.serial < len(spans):
         span = spans[job.serial, job.core]
-        span.op, span.start, span.end = job.op, start, job.end
+        span.op, span.waited, span.start, span.end = job.op, waited, start, job.end
         span.source_core = jobs[source].core if source else -1
         span.source_serial = min(jobs[source].serial, len(spans))

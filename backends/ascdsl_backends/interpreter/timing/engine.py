@@ -36,8 +36,10 @@ _MTE2, _FIX = int(Pipe.MTE2), int(Pipe.FIX)
 
 
 @inlined
-def _work(pipes: Pipes, shared: Shared, pipe: int, job: Job, reached: float, start: float) -> float:
-    """Runs a job that keeps its pipe busy. Returns when it ends."""
+def _work(
+    pipes: Pipes, shared: Shared, pipe: int, job: Job, stalled: float, start: float
+) -> tuple[float, float]:
+    """Runs a job that keeps its pipe busy. Returns how long Fixpipe was held back, and the end."""
     chip, core, lane = pipes.chip[0], pipes.cores[job.core], pipes.lanes[job.core, pipe]
     cost = pipes.costs[job.op]
     if cost.kind == GM_COPY:
@@ -46,16 +48,21 @@ def _work(pipes: Pipes, shared: Shared, pipe: int, job: Job, reached: float, sta
         delay = share_l1(chip, core, cost, start) if cost.kind == L1_READ else 0.0
         free = start + job.cycles + delay
         end = max(free + cost.latency, lane.done)
+    own_end = end
     if job.source:  # a unit flag: it trails the other pipe, and cannot overtake it
         free = max(free, pipes.jobs[job.source].end)
         end = max(end, pipes.jobs[job.source].end + chip.flag_cycles)
-    pipes.tallies[job.op].cycles += end - max(start, lane.done)
-    # As in the profiler, Fixpipe counts as busy while it waits for a unit flag.
-    since = max(reached if pipe == _FIX else start, lane.done)
-    counters.note_busy(lane, pipes.activity[job.core, pipe], since, end)
+    since, held = max(start, lane.done), 0.0
+    pipes.tallies[job.op].cycles += end - since
+    if pipe == _FIX:  # the profiler counts it as busy while it waits for a unit flag
+        held = end - own_end
+        lane.busy += stalled + held
+        core.fixpipe_waiting += stalled + held
+    counters.note_busy(lane, pipes.activity[job.core, pipe], since + held, end)
+    counters.note_line(pipes, job, end - since - held, stalled + held)
     counters.note_work(core, cost)
     lane.free = free
-    return end
+    return held, end
 
 
 @inner
@@ -87,9 +94,11 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     slot.time, slot.node = (start, node) if holds_pipe else (max(lane.free, job.time), lane.node)
 
     if kind >= WORK:
-        shown, end = start, _work(pipes, shared, pipe, job, reached, start)
+        held, end = _work(pipes, shared, pipe, job, stalled, start)
+        waited, shown = stalled + held, max(start, lane.done) + held if held else start
     else:
-        shown, end, lane.free = start - stalled, start, slot.time
+        waited, shown, end, lane.free = 0.0, start - stalled, start, slot.time
+        counters.note_line(pipes, job, 0.0, stalled)
     if kind >= WORK or released > reached:
         node = extend(head, nodes, node, job.op, end, False)
         nodes[node].stalled = stalled
@@ -99,7 +108,7 @@ def _start_next(pipes: Pipes, shared: Shared, core: int, pipe: int, its_turn: bo
     if end > lane.done:
         lane.done, lane.done_node = end, node
     job.time, job.end, job.node = start, end, node
-    counters.note_span(pipes.spans, jobs, job, shown, source)
+    counters.note_span(pipes, job, waited, shown, source)
     retire(pipes, lane, lane.first)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ascdsl_backends.interpreter.native.tables import Array, Record, f64, i8, i16, i32, zeros
 from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.timing import records
-from ascdsl_backends.interpreter.timing.records import Cost, Span, Tally, TimedCore
+from ascdsl_backends.interpreter.timing.records import Cost, LineTally, Span, Tally, TimedCore
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Pipe, Unit
 from ascdsl_isa.machine.target import Target
@@ -24,6 +24,13 @@ PIPE_COLUMNS = {
 }
 
 
+def fair_shares(wanted: NDArray, room: int) -> NDArray:
+    """Each gets what it wants, up to one limit for all: the highest for which there is room."""
+    ordered = np.sort(wanted)
+    limits = (room - (ordered.cumsum() - ordered)) // np.arange(len(ordered), 0, -1)
+    return np.asarray(np.minimum(wanted, limits.max(initial=0)))
+
+
 class TimedRow(Record):
     """A set is the instant at which it fires, and a wait lasts while its pipe stands idle.
 
@@ -35,6 +42,7 @@ class TimedRow(Record):
     kind: i8  # one of MARK to GM_ACCESS
     op: i32
     source: i32  # the index of the row that it waited for last, or -1
+    waited: f64  # if it is work, how long its pipe stood idle before `start`
     start: f64
     end: f64
 
@@ -58,6 +66,8 @@ class Profile:
     """Per entry, for one execution on average."""
     tallies: Array[Tally]
     """Per entry. Its `critical_cycles` and `critical_issue` sum to `cycles`."""
+    line_tallies: Array[Array[LineTally]]
+    """By the `line` of a Cost, and by core."""
     cores: Array[TimedCore]
     """Per core, in the order of `Launch.cores`."""
     ends: NDArray
@@ -68,7 +78,9 @@ class Profile:
     """The distinct lines of GM that passed through L2."""
     l2: str
     """The option of that name."""
-    _spans: Array[Array[Span]]
+    kept: NDArray
+    """Per core, how many of its rows the timeline has."""
+    _spans: Array[Span]
     _bins: NDArray
     _bin_shifts: NDArray
 
@@ -94,13 +106,17 @@ class Profile:
         """One row per kind of core, averaged over cores as the chip's profiler does."""
         return [self._row(unit) for unit in Unit if unit in self.kind.cores]
 
-    def _row(self, unit: Unit) -> dict[str, str | int | float]:
+    def as_profiled(self, unit: Unit, cycles: NDArray) -> NDArray:
+        """The profiler's figures for one kind of core, from a table with a row per core."""
         chosen = self.cores["unit"] == unit
-        ends, busy = self.ends[chosen], self.busy[chosen]
-        core, pipes = ends.mean(), busy.mean(axis=0)
+        ends, own = self.ends[chosen], cycles[chosen]
         if self.target.rates.launch.reports_slowest_core:
-            core = ends.max()
-            pipes = core * (busy / np.maximum(ends, 1)[:, None]).mean(axis=0)
+            return np.asarray(ends.max() * (own / np.maximum(ends, 1)[:, None]).mean(axis=0))
+        return np.asarray(own.mean(axis=0))
+
+    def _row(self, unit: Unit) -> dict[str, str | int | float]:
+        ends, pipes = self.ends[self.cores["unit"] == unit], self.as_profiled(unit, self.busy)
+        core = ends.max() if self.target.rates.launch.reports_slowest_core else ends.mean()
         return {
             "unit": unit.name.lower(),
             "cores": len(ends),
@@ -110,7 +126,7 @@ class Profile:
         }
 
     def activity(self) -> tuple[int, NDArray]:
-        """The whole launch in bins: their width, and the busy share by core, pipe and bin."""
+        """The whole launch in bins: their width, and the working share by core, pipe and bin."""
         shift = max(
             int(self._bin_shifts.max()), (int(self.cycles) // records.ACTIVITY_BINS).bit_length()
         )
@@ -121,12 +137,10 @@ class Profile:
         return 1 << shift, merged[..., : (int(self.cycles) >> shift) + 1] / (1 << shift)
 
     def timeline(self) -> Timeline:
-        issued = self.cores["serial"]
-        kept = np.minimum(issued, len(self._spans))
-        core, serial = np.nonzero(np.arange(len(self._spans)) < kept[:, None])
-        spans = self._spans[serial, core]
+        issued, kept, spans = self.cores["serial"], self.kept, self._spans
+        core = np.repeat(np.arange(len(kept)), kept)
         rows = zeros(TimedRow, len(spans))
-        for name in ("op", "start", "end"):
+        for name in ("op", "waited", "start", "end"):
             rows[name] = spans[name]
         rows["core"], rows["kind"] = core, self.costs["kind"][spans["op"]]
         rows["pipe"] = np.array([entry.operation.pipe for entry in self.entries])[spans["op"]]

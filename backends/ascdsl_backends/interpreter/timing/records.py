@@ -29,6 +29,7 @@ class Cost(Record):
     bypass_l2: bool
     atomic: bool
     site: i32  # equal for the operations of one statement
+    line: i32  # equal for those of one pipe at one place in the source
     first_walk: i32
     walks: i32
     first_work: i32  # its BankWork, whose cycles each row adds to `cycles`
@@ -141,6 +142,7 @@ class TimedCore(Record):
     backlog: i64
     fetch_cycles: f64  # what a scalar operation adds when its code has to be fetched
     fetching: f64  # the sum of that
+    fixpipe_waiting: f64  # the part of its Fixpipe's busy time that was no work
     l1_written_until: f64
     l1_owed: f64  # what reads of L1 took from the latest copy into it; the next one pays
     moved: Annotated[Array[Array[i64]], len(Space), len(Space)]  # bytes, by source and destination
@@ -183,6 +185,14 @@ class Tally(Record):
     critical_stalled: f64  # `stalled`, where the critical path passes through this wait
 
 
+class LineTally(Record):
+    """What the operations of one Cost.line added up to on one core."""
+
+    count: i64
+    working: f64
+    waiting: f64
+
+
 class Node(Record):
     """A moment, and the latest of the moments that it had to wait for. Node 0 is the launch."""
 
@@ -205,6 +215,7 @@ class Span(Record):
     op: i32
     source_serial: i32  # the row that it waited for last, if source_core is not -1
     source_core: i16
+    waited: f64  # if it is work, how long its pipe stood idle before `start`
     start: f64
     end: f64
 
@@ -300,6 +311,8 @@ class Pipes(NamedTuple):
     queued: Array[int]
     nodes: Array[Node]
     tallies: Array[Tally]
+    line_tallies: Array[Array[LineTally]]
+    """By line and core."""
     spans: Array[Array[Span]]
     """By serial and core."""
     activity: Array[Array[Array[float]]]

@@ -64,7 +64,8 @@ def _carry_out(pipes: Pipes, core: int, index: int, now: float) -> bool:
     pipes.nodes[job.node].stalled = stalled
     tally.cycles += cycles
     tally.stalled += stalled
-    counters.note_span(pipes.spans, jobs, job, start if cycles else now, source)
+    counters.note_line(pipes, job, cycles, stalled)
+    counters.note_span(pipes, job, stalled if cycles else 0.0, start if cycles else now, source)
     return True
 
 

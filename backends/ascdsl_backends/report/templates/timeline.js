@@ -1,17 +1,7 @@
-"use strict";
-
 const GUTTER = 104, AXIS = 20, LANE = 16, TALLEST = 340, MOST_ARROWS = 600, NARROWEST = 16;
 
 function unpack(text, Type) {
   return new Type(Uint8Array.from(atob(text), (char) => char.charCodeAt(0)).buffer);
-}
-
-function showSource(article, place) {
-  for (const row of article.querySelectorAll("[data-line]")) {
-    if (row.classList.toggle("marked", row.dataset.line === place)) {
-      row.scrollIntoView({ block: "center" });
-    }
-  }
 }
 
 /** One lane per core and pipe. Times are in cycles, and only the lanes in view are drawn. */
@@ -27,7 +17,6 @@ class Timeline {
       kind: unpack(data.kind, Uint8Array),
       scroller: section.querySelector(".lanes"),
       canvas: section.querySelector("canvas"),
-      tip: section.querySelector(".tip"),
       left: 0,
       span: data.cycles || 1,
     });
@@ -40,42 +29,10 @@ class Timeline {
     this.height = Math.min(whole, TALLEST);
     this.scroller.style.height = this.canvas.style.height = `${this.height}px`;
     this.canvas.nextElementSibling.style.height = `${whole - this.height}px`;
-    this.listen();
+    this.scroller.onscroll = () => this.draw();
+    new ResizeObserver(() => this.draw()).observe(this.scroller);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
     this.draw();
-  }
-
-  listen() {
-    const { canvas, scroller } = this;
-    for (const button of this.section.querySelectorAll("[data-zoom]")) {
-      button.onclick = () => this.zoom(Number(button.dataset.zoom));
-    }
-    scroller.onscroll = () => this.draw();
-    scroller.onkeydown = ({ key }) => {
-      if (key === "w" || key === "s") this.zoom(key === "w" ? 0.7 : 1 / 0.7, this.pointed);
-      if (key === "a" || key === "d") this.show(this.left + this.span / (key === "a" ? -5 : 5));
-    };
-    canvas.onwheel = (event) => {
-      if (!event.ctrlKey && !event.metaKey) return;
-      event.preventDefault();
-      this.zoom(Math.exp(Math.max(-50, Math.min(event.deltaY, 50)) / 120), this.timeAt(event));
-    };
-    canvas.onpointerdown = () => (this.dragged = 0);
-    canvas.onpointermove = (event) => {
-      this.pointed = this.timeAt(event);
-      this.describe(event);
-      if (!event.buttons) return;
-      this.dragged += Math.abs(event.movementX);
-      this.show(this.left - event.movementX / this.scale);
-    };
-    canvas.onpointerenter = () => scroller.focus({ preventScroll: true });
-    canvas.onpointerleave = () => (this.tip.hidden = true);
-    canvas.onclick = (event) => {
-      const row = this.rowAt(event);
-      if (row === undefined || this.dragged > 3) return;
-      const [, file, line] = this.labels[this.label[row]];
-      showSource(this.section.closest("article"), `${file}:${line}`);
-    };
-    new ResizeObserver(() => this.draw()).observe(scroller);
   }
 
   get scale() { return (this.canvas.clientWidth - GUTTER) / this.span; }
@@ -83,8 +40,8 @@ class Timeline {
   y(lane) { return AXIS + lane * LANE - this.scroller.scrollTop; }
   end(row) { return this.start[row] + this.length[row]; }
   us(cycles) { return `${(cycles / this.mhz).toFixed(3)} us`; }
-  timeAt(event) { return this.left + Math.max(event.offsetX - GUTTER, 0) / this.scale; }
-  trackAt(event) { return this.tracks[Math.floor((event.offsetY - this.y(0)) / LANE)]; }
+  timeAt(x) { return this.left + Math.max(x - GUTTER, 0) / this.scale; }
+  laneAt(y) { return Math.floor((y - this.y(0)) / LANE); }
 
   zoom(factor, fixed = this.left + this.span / 2) {
     const span = Math.min(Math.max(this.span * factor, NARROWEST), this.cycles || 1);
@@ -116,26 +73,22 @@ class Timeline {
     return rows;
   }
 
-  rowAt(event) {
-    const track = this.trackAt(event), time = this.timeAt(event), reach = 2 / this.scale;
-    const near = track ? this.rowsIn(track, time - reach, time + reach) : [];
-    return near.find((row) => this.start[row] <= time && time <= this.end(row)) ?? near[0];
+  /** The row at this time, or else one within two pixels. A set takes no time, so it comes last. */
+  rowAt(track, time) {
+    const near = this.rowsIn(track, time - 2 / this.scale, time + 2 / this.scale);
+    return (
+      near.find((row) => this.start[row] <= time && time <= this.end(row)) ??
+      near.find((row) => this.length[row] > 0) ??
+      near[0]
+    );
   }
 
-  describe(event) {
-    const track = this.trackAt(event), row = this.rowAt(event), { tip } = this;
-    tip.hidden = !track || event.offsetX < GUTTER || event.offsetY < AXIS;
-    if (tip.hidden) return;
-    if (row === undefined) {
-      const busy = track.activity[Math.floor(this.timeAt(event) / this.binCycles)] ?? 0;
-      tip.textContent = `${track.core} ${track.pipe}: ${Math.round(busy / 2.55)}% busy around here`;
-    } else {
-      const [name, file, line, text] = this.labels[this.label[row]];
-      const times = `${this.us(this.length[row])} from ${this.us(this.start[row])}`;
-      tip.textContent = `${name}: ${times}\n${file.split(/[\\/]/).pop()}:${line}  ${text}`;
-    }
-    tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 20)}px`;
-    tip.style.top = `${event.clientY + 16}px`;
+  /** Pans and scrolls no further than is needed to show a row. */
+  reveal(row) {
+    const { scroller } = this, top = this.laneOf[row] * LANE;
+    scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + LANE + AXIS - this.height));
+    const outside = this.end(row) <= this.left || this.start[row] >= this.left + this.span;
+    this.show(outside ? this.start[row] - this.span / 4 : this.left);
   }
 
   draw() {
@@ -150,11 +103,13 @@ class Timeline {
     const lanes = [...this.tracks.keys()].filter((n) => this.y(n) > 0 && this.y(n) < this.height);
     const waits = lanes.flatMap((lane) => this.drawLane(lane)).filter((r) => this.source[r] >= 0);
     if (waits.length <= MOST_ARROWS) waits.forEach((row) => this.drawArrow(row));
+    if (this.selected !== undefined) this.drawSelection(this.selected);
     this.fill("card", 0, 0, GUTTER, this.height);
     lanes.forEach((lane) => this.drawName(lane, width));
     this.drawAxis(width);
     this.section.querySelector("output").textContent =
       `${this.us(this.left)} to ${this.us(this.left + this.span)}`;
+    this.ondraw?.();
   }
 
   fill(colour, x, y, width, height, alpha = 1) {
@@ -195,18 +150,27 @@ class Timeline {
       this.fill(pipe, left, y + LANE / 2, width, 1, 0.5);
     } else if (this.kind[row] !== this.set) {
       this.fill(pipe, left, y + 2, width > 4 ? width - 1 : Math.max(width, crowded ? 0 : 1), LANE - 3);
-      const [name] = this.labels[this.label[row]];
+      const { name } = this.labels[this.label[row]];
       if (width > 24 && this.pen.measureText(name).width + 8 < width) {
         this.write("white", name, left + 4, y + LANE / 2 + 1);
       }
     }
   }
 
-  /** Only a row that was held up gets an arrow. */
+  drawSelection(row) {
+    const left = Math.max(this.x(this.start[row]), 0), y = this.y(this.laneOf[row]);
+    const right = Math.min(this.x(this.end(row)), 2 * this.canvas.clientWidth);
+    Object.assign(this.pen, { strokeStyle: this.colour("text"), lineWidth: 2 });
+    this.pen.strokeRect(left - 1, y + 1, right - left + 2, LANE - 1);
+    this.pen.lineWidth = 1;
+  }
+
+  /** Only a row that was held up gets an arrow. A unit flag is set before its work has ended. */
   drawArrow(row) {
     const { pen } = this, source = this.source[row];
     if (this.kind[row] !== this.wait || this.length[row] * this.scale < 3) return;
-    const [x0, y0] = [this.x(this.end(source)), this.y(this.laneOf[source]) + LANE / 2];
+    const setAt = Math.min(this.end(source), this.end(row));
+    const [x0, y0] = [this.x(setAt), this.y(this.laneOf[source]) + LANE / 2];
     const [x1, y1] = [this.x(this.end(row)), this.y(this.laneOf[row]) + LANE / 2];
     const angle = Math.atan2(y1 - y0, x1 - x0);
     Object.assign(pen, { strokeStyle: this.colour("text"), globalAlpha: 0.75 });
@@ -241,21 +205,3 @@ class Timeline {
     }
   }
 }
-
-function showLaunch(chosen) {
-  document.querySelectorAll(".launch").forEach((article, index) => {
-    article.hidden = index !== chosen;
-    const section = article.querySelector(".timeline");
-    if (section && !article.hidden) section.timeline ??= new Timeline(section);
-  });
-}
-
-const picker = document.querySelector("nav select");
-picker?.addEventListener("change", () => showLaunch(picker.selectedIndex));
-for (const link of document.querySelectorAll("[data-place]")) {
-  link.onclick = (event) => {
-    event.preventDefault();
-    showSource(link.closest("article"), link.dataset.place);
-  };
-}
-showLaunch(picker?.selectedIndex ?? 0);
