@@ -82,7 +82,7 @@ def test_the_keyboard_follows_a_wait_to_its_cause_and_to_the_source_and_back(tab
     tab.keyboard.press("Escape")
     expect(shown(tab, ".lanes")).to_be_focused()
     assert tab.evaluate("scrollY") == before and tab.locator(".back").is_hidden()
-    assert "<img src=x>asc.fixpipe" in press(tab, "ArrowLeft")
+    assert "<img src=x>asc.fixpipe" in press(tab, "ArrowLeft", "ArrowLeft")
     assert tab.locator("img").count() == 0
 
 
@@ -118,9 +118,8 @@ def test_the_picker_and_the_page_agree_after_back(tab):
     whole = mixed(unit_flag=True).summary.timing.critical_us
     assert shown(tab, "output").inner_text() == f"0.000 us to {whole:.3f} us"
     shown(tab, ".lanes").focus()
-    press(tab, "ArrowRight", *["ArrowDown"] * 3, "Home")
-    waits = (text for _ in range(4) if "fixpipe" in (text := press(tab, "ArrowRight")))
-    assert re.match(r"(?s)fixpipe waits \(unit flag\).*idle for.*Released by mmad", next(waits))
+    wait = press(tab, "ArrowRight", *["ArrowDown"] * 3, "Home")
+    assert re.match(r"(?s)fixpipe waits \(unit flag\).*idle for.*Released by mmad", wait)
     tab.goto("about:blank")
     tab.go_back()
     check(2)
