@@ -147,7 +147,7 @@ class _Builder:
         assert isinstance(form, RegisterInstruction)
         pair = f"{form.work_rate()}_pair"
         if form.bits == 64 and f"{pair}_64" in self._target.rates.vector.repeat_cycles_32:
-            rates = {id(first): pair}
+            rates: dict[int, str | None] = {id(first): pair}
         else:
             rates = {id(first): None, id(second): None}
         return (part._replace(rate=rates.get(id(part), "")) for part in parts)
