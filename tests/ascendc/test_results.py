@@ -211,3 +211,8 @@ def test_a_cube_core_does_not_run_ahead_into_its_next_block(rig):
     code, launch = kernel(body, kind="__mix__(1, 1)"), "k<<<70>>>(x, y)"
     y = rig.run(code, x, np.zeros_like(x), launch=launch, target="dav-3510")
     np.testing.assert_array_equal(y, x)
+
+
+def test_a_kernel_may_be_launched_through_a_pointer(rig):
+    y = rig.run(kernel("y.SetValue(1, 5);"), launch="auto chosen = k; chosen<<<1>>>(x, y)")
+    assert y[1] == 5

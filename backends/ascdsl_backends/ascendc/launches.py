@@ -128,9 +128,14 @@ class Process:
             wrapper = KernelDeclaration(name, self.child.places.site(request["place"]), None)
             declarations = declarations or [wrapper]
         elif not (declarations := [each for each in kernels if each.name == name]):
-            raise Fault(
-                Kind.TYPE, f"{name} is not a kernel; launch a __global__ function by its name"
-            )
+            is_pointer = re.search(rf"(\bauto\W+|\(\s*\*\s*){name}\b", source.own_code())
+            if not is_pointer or len({each.kind for each in kernels}) != 1:
+                raise Fault(
+                    Kind.TYPE, f"{name} is not a kernel; launch a __global__ function by its name"
+                )
+            # It may point at any of them, and they are all of one kind.
+            site = self.child.places.site(request["place"])
+            declarations = [KernelDeclaration(name, site, each.kind) for each in kernels]
         kernel = attrs.evolve(declarations[-1], body=range(0))
         mode = _MODES[request["mode"]] if request["mode"] >= 0 else None
         if mode and mode is not KernelKind.MIX_1_2:
