@@ -8,8 +8,9 @@ from ascdsl.adv.enums import CubeFormat, LayoutMode, MatmulPolicy, ScheduleType
 from ascdsl.adv.matmul.config import MatmulConfig, MatmulType, check_types, refuse
 from ascdsl.adv.matmul.delivery import Delivery, Destination, OnCubeCore, ThroughMailbox
 from ascdsl.adv.matmul.feed import tensor_at
+from ascdsl.adv.matmul.inputs import require_dtype
 from ascdsl.adv.matmul.mailbox import Mailbox, cube_reaches_ub
-from ascdsl.adv.matmul.product import Product, require_dtype
+from ascdsl.adv.matmul.product import Product
 from ascdsl.adv.matmul.static_tiling import MatmulApiStaticTiling
 from ascdsl.adv.matmul.worker import TRIANGULAR, Option, Request, Worker, tile_count, tile_origin
 from ascdsl.language.ascendc import ascendc

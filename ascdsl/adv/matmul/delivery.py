@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+from ascdsl.adv.matmul.inputs import require_dtype, require_reach
 from ascdsl.adv.matmul.mailbox import Mailbox
-from ascdsl.adv.matmul.product import require_dtype, require_reach
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.adv.matmul.worker import Option, Request, Worker
 from ascdsl.language import copy
