@@ -12,8 +12,23 @@ from ascdsl_backends.interpreter.registers.records import Call
 from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, NDArray, RegisterCode, RegisterOp
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
+_MOST_KEPT = 512
+
 
 def code_of(forms: Forms, call: Call) -> RegisterCode:
+    """Calls that differ only in their counts and plain addresses share it, and so its price."""
+    trace = np.asarray(call.trace)
+    issued, table = trace["form"], np.asarray(call.forms)
+    numbered = (table["strided"] | (table["kind"] == records.UNROLL))[issued]
+    key = issued.tobytes(), trace[numbered].tobytes()
+    if (code := forms.codes.get(key)) is None:
+        if len(forms.codes) >= _MOST_KEPT:
+            forms.codes.clear()
+        code = forms.codes[key] = _new_code(forms, call)
+    return code
+
+
+def _new_code(forms: Forms, call: Call) -> RegisterCode:
     """Issues of one form are one RegisterOp, unless their strides differ."""
     trace, table = np.asarray(call.trace), np.asarray(call.forms)
     issued, kinds = trace["form"], table["kind"][trace["form"]]

@@ -110,7 +110,7 @@ def _overrun(statement: Statement, issued: Issued, low: int, high: int, capacity
 
 def races(forms: Forms, call: Call) -> Iterator[Diagnostic]:
     """The first of each statement."""
-    for number in np.flatnonzero(call.forms["race"]).tolist():
+    for number in call.forms["race"].nonzero()[0].tolist():
         form, statement = call.forms[number], forms.statements[number]
         earlier = forms.statements[call.trace[form.races_with].form]
         yield _race(earlier, statement, _tensor(statement, call.trace[form.race - 1]))

@@ -19,7 +19,7 @@ from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Form
 from ascdsl_isa.diagnostics import Fault, KernelError, Site
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.regions import Tensor
-from ascdsl_isa.instructions.definition.steps import NDArray
+from ascdsl_isa.instructions.definition.steps import NDArray, RegisterCode
 from ascdsl_isa.instructions.definition.vectors import BIT, Vector, constant, put
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES, RegisterInstruction
 from ascdsl_isa.instructions.register.indexed import Gather, Indexed, Scatter
@@ -76,11 +76,15 @@ class Statement:
 
     def tensor(self, which: int, base: int, size: int, address: int) -> Tensor:
         """Its tensor operand, as an entry of a trace places it."""
-        (tensor,) = self.instruction.tensors()
-        name, sized = self.operand(Role.TENSOR).candidates[which].name, None if size == -1 else size
+        tensor, ref = self._tensor
+        name, sized = ref.candidates[which].name, None if size == -1 else size
         return Tensor(tensor.operand, name, tensor.space, tensor.dtype, address, base, sized)
 
-    @property
+    @functools.cached_property
+    def _tensor(self) -> tuple[Tensor, Ref]:
+        return next(self.instruction.tensors()), self.operand(Role.TENSOR)
+
+    @functools.cached_property
     def stores(self) -> bool:
         return isinstance(self.instruction, Store | Scatter)
 
@@ -111,6 +115,8 @@ class Forms:
         self.groups: list[tuple[Statement, int]] = []
         """A statement that uses each group's tensor, and which of its tensors that is."""
         self.dependences = typed(np.zeros((0, 2 * WORDS), np.int64))
+        self.codes: dict[object, RegisterCode] = {}
+        """What timing prices, for the sequences of these forms that calls have issued lately."""
         self._first_groups: dict[object, int] = {}
         self._rows: dict[object, dict[str, int]] = {}
         self._sites: dict[Site, int] = {}

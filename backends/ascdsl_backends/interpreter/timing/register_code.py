@@ -72,6 +72,7 @@ class Machine(NamedTuple):
     """Per instruction, when its result can be used."""
 
 
+@functools.lru_cache(maxsize=512)
 def register_cost(code: RegisterCode, target: Target) -> VectorCost:
     priced = _prices(code.ops, target)
     cycles = plain = _cycles(code, priced, target)
