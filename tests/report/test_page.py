@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import ascdsl as asc
+from ascdsl_backends.interpreter.timing import clock
 from ascdsl_backends.report import page as pages
 from ascdsl_backends.report.page import page
 from report_kernels import added, launch, mixed, multiplied
@@ -119,6 +120,22 @@ def test_launches_and_cores_with_few_instructions_leave_room_to_the_others():
     needed = sum(report.profile.cores["serial"].sum() for report in reports)
     assert "leaves out" not in page(reports, most_rows=needed)
     assert page(reports, most_rows=needed - 10).count("leaves out") == 1
+
+
+def test_a_cube_core_gets_the_room_that_its_vector_cores_leave(monkeypatch):
+    issued = mixed().profile.cores["serial"]
+    assert issued.max() > 2 * issued.min()
+    monkeypatch.setattr(clock, "TIMELINE_ROWS", int(issued.sum()))
+    assert "leaves out" not in page([mixed.__wrapped__()])
+
+
+def test_the_parts_without_a_measurement_link_to_their_lines():
+    report = mixed("dav-3510", ub_buffers=2)
+    text, trust = page([report]), report.summary.timing.trust
+    assert f"A chip may differ by about {trust.error:.0%}" in text
+    part = trust.unmeasured[0]
+    row = re.search(rf"<td>unmeasured: {part.name}</td>.*?</tr>", text, re.S)[0]
+    assert f'line-{part.places[0].line}">' in row
 
 
 def test_the_source_view_says_what_it_leaves_out(monkeypatch):

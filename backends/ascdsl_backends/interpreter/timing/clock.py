@@ -103,7 +103,7 @@ class Clock:
             touched_bytes=self._l2.heads[0].touched_lines * records.LINE_BYTES,
             l2=launch.settings.l2,
             kept=kept,
-            spans=pipes.spans[: kept.max()].T[np.arange(kept.max()) < kept[:, None]],
+            spans=_first_spans(pipes.spans, kept),
             bins=pipes.activity,
             bin_shifts=pipes.lanes["bin_shift"].copy(),
         )
@@ -141,6 +141,12 @@ class Clock:
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
         self._head.nodes = used
         return grown(pipes.nodes, 2 * used + wanted)
+
+
+def _first_spans(spans: Array[Array[Span]], kept: NDArray) -> Array[Span]:
+    """Those of one core after those of another."""
+    by_core = np.asarray(spans[: kept.max()]).T
+    return typed(by_core[np.arange(kept.max()) < kept[:, None]])
 
 
 def _mean_costs(costs: Array[Cost], tallies: Array[Tally]) -> Array[Cost]:

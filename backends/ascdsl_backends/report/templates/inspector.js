@@ -153,7 +153,7 @@ class Inspector {
     const parts = labels[label[row]].places.flatMap((number, depth) => {
       const { where, text, anchor } = places[number];
       const link = anchor ? Object.assign(element("a", where), { href: `#${anchor}` }) : where;
-      return depth ? [", called from ", link] : [link, " ", element("code", text)];
+      return depth ? [depth > 1 ? ", from " : ", called from ", link] : [link, " ", element("code", text)];
     });
     return element("div", ...parts);
   }

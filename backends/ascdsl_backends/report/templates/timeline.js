@@ -201,7 +201,8 @@ class Timeline {
     for (let n = Math.ceil(this.left / this.mhz / step); this.x(n * step * this.mhz) < width; n++) {
       const x = Math.round(this.x(n * step * this.mhz));
       this.fill("faint", x, 4, 1, AXIS - 4, 0.5);
-      this.write("faint", `${Number((n * step).toPrecision(10))} us`, x + 4, AXIS / 2);
+      const text = `${Number((n * step).toPrecision(10))} us`;
+      if (x + 4 + this.pen.measureText(text).width < width) this.write("faint", text, x + 4, AXIS / 2);
     }
   }
 }
