@@ -23,7 +23,7 @@ def run_cell(source, **names):
 
 
 @asc.jit
-def _storing(out, function: asc.ConstExpr, args):
+def storing(out, function: asc.ConstExpr, args):
     results = asc.GlobalTensor()
     results.set_global_buffer(out)
     returned = function(*args)
@@ -37,7 +37,7 @@ def on_chip(function, *args, dtype=np.int64):
     """What a @jit helper returns when its arguments are run-time values, as a list."""
     out = np.zeros(64, dtype)
     with asc.options(timing=False):
-        _storing[1](out, function, args)
+        storing[1](out, function, args)
     return out[1 : 1 + int(out[0])].tolist()
 
 

@@ -74,19 +74,20 @@ class JitOptions:
 class _Source:
     """Compiles a kernel once more, when its Program is written as C++."""
 
-    kernel: Kernel[Any, Any]
+    kernel: Any
+    options: JitOptions
     arguments: Callable[[NewParameter], Mapping[str, Any]]
     target: Target
     find: Callable[[], tuple[Program, bool]]
 
     @property
     def mixed(self) -> bool:
-        return self.kernel.options.mixed
+        return self.options.mixed
 
     def with_library_calls(self, program: Program) -> Program | None:
         from ascdsl.bridge.emitting import with_library_calls  # it imports every library
 
-        inserts = self.kernel.options.insert_sync
+        inserts = self.options.insert_sync
         return with_library_calls(
             program, self.kernel, self.arguments, self.target, inserts, lambda: self.find()[0]
         )
@@ -193,7 +194,9 @@ class Kernel(Function, Generic[_Params, _Result]):
         def make() -> tuple[Program, Reads]:
             kind, auto_sync, insert_sync, _ = attrs.astuple(self.options, recurse=False)
             program, reads = lower_kernel(self, values, target, kind, auto_sync, insert_sync, allow)
-            return attrs.evolve(program, source=_Source(self, values, target, find)), reads
+            return attrs.evolve(
+                program, source=_Source(self, self.options, values, target, find)
+            ), reads
 
         def find() -> tuple[Program, bool]:
             return find_program((form, MARKING.get()), given, make)

@@ -13,30 +13,11 @@ from ascdsl_backends.emit import emit_ascendc
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.program.verify import verify
 from ascdsl_isa.text import parse_program
+from plain_memory import PLAIN_MEMORY
 
 COMPILER = shutil.which("g++") or shutil.which("clang++")
 pytestmark = pytest.mark.skipif(COMPILER is None, reason="needs a C++ compiler")
 
-PLAIN_MEMORY = """
-#include <cmath>
-#include <cstdio>
-#define __global__
-#define __vector__
-#define __gm__
-#define __aicore__
-#define PIPE_ALL 0
-namespace AscendC {
-inline void InitSocState() {}
-template <int pipe> void PipeBarrier() {}
-enum class CacheMode { CACHE_MODE_DISABLE };
-template <typename T> struct GlobalTensor {
-    T* start;
-    void SetGlobalBuffer(T* buffer) { start = buffer; }
-    void SetL2CacheHint(CacheMode) {}
-    void SetValue(uint64_t index, T value) { start[index] = value; }
-};
-}
-"""
 ARGUMENTS = {"a": -7, "b": 3, "f": -2.5}
 UNWRITTEN = -12345
 

@@ -183,7 +183,7 @@ def test_helpers_branch_on_configs_and_findings_show_the_call_chain():
     assert on_chip(outer, 3) == [8]
     found = finding(on_chip, outer, 9)
     assert "9 does not fit plain" in found.message
-    assert [frame.function for frame in found.locations[0].callers] == ["outer", "_storing"]
+    assert [frame.function for frame in found.locations[0].callers] == ["outer", "storing"]
 
 
 def test_a_plain_helper_that_tests_a_run_time_value_is_told_the_remedy():

@@ -181,9 +181,12 @@ class CallBuilder:
         return value is not None and isinstance(value, _KINDS.get(type(kind), object))
 
     def _spelled(self) -> Spelling:
-        overload, name = self._signature, self._signature.name
+        overload = self._signature
+        name = quirks.RENAMED.get(overload.name, overload.name)
         template, arguments = (list(map(self._term, each)) for each in self._needed(overload))
         angled = joined(template, "<", ">") if template else ""
+        if overload.constructs and arguments:
+            raise NeedsExpansion(f"a {name} is made from run-time values")
         if overload.constructs:
             if arguments:  # objects are declared at the top, before their arguments exist
                 raise NeedsExpansion(f"a {name} takes arguments")
@@ -202,7 +205,8 @@ class CallBuilder:
         )
 
     def _term(self, parameter: Parameter) -> Term:
-        kind, value = parameter.passing, self.given.get(parameter.name)
+        kind = parameter.passing
+        value: Any = self.given.get(parameter.name)
         name = self._signature.name
         if not parameter.taken:
             if (shown := parameter.shown_by) is None:
@@ -252,8 +256,8 @@ class CallBuilder:
                 start = f"constexpr {qualified(kind.kind, kind.cpp)} {{name}}{{{{"
                 return Global(f"k{kind.cpp}", joined(fields, start, "}};"))
             case passing.StructPassing():
-                start = Text(f"{qualified(kind.kind, kind.cpp)} {{name}}{{{{}}}};")
-                return Local(name, (start, *self.fields(kind, value, "{name}")))
+                empty = Text(f"{qualified(kind.kind, kind.cpp)} {{name}}{{{{}}}};")
+                return Local(name, (empty, *self.fields(kind, value, "{name}")))
         if isinstance(value, int):
             return str(bool(value)).lower() if kind.cpp == "bool" else str(int(value))
         return f"{value}f" if constant else self.number(value)

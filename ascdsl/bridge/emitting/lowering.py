@@ -148,8 +148,8 @@ def _scalar_part(body: ir.Body) -> ir.Body:
 
 def _without_bookkeeping(body: ir.Body, lost: set[str]) -> ir.Body:
     """Only plain arithmetic is kept, such as a buffer's length. The rest sets `lost` registers."""
-    calls = [each for each in ir.walk(body) if _is_bookkeeping(each)]
-    tensors = {written_by(each.body[-1]) for each in calls if each.body[0]["spelling"].tensor}
+    calls = filter(None, map(_bookkeeping, ir.walk(body)))
+    tensors = {written_by(rest[-1]) for call, *rest in calls if call["spelling"].tensor}
 
     def unsized(part: Any) -> Any:
         """C++ knows the size of a library's tensor."""
@@ -159,10 +159,10 @@ def _without_bookkeeping(body: ir.Body, lost: set[str]) -> ir.Body:
     def stripped(block: ir.Body) -> ir.Body:
         result: list[ir.Statement] = []
         for statement in block:
-            if not _is_bookkeeping(statement):
+            if not (inside := _bookkeeping(statement)):
                 result.append(with_bodies(replaced(statement, unsized), stripped))
                 continue
-            call, *rest = statement.body
+            call, *rest = inside
             if call["spelling"].tensor:
                 call = attrs.evolve(call, result=written_by(rest.pop()))
             result += (*_arithmetic(rest, lost), replaced(call, unsized))
@@ -171,8 +171,10 @@ def _without_bookkeeping(body: ir.Body, lost: set[str]) -> ir.Body:
     return stripped(body)
 
 
-def _is_bookkeeping(statement: Any) -> Any:
-    return isinstance(statement, ir.Inlined) and statement.function == _BOOKKEEPING
+def _bookkeeping(statement: ir.Statement) -> tuple[Any, ...]:
+    """The call and the library's statements for it. Any other statement has none."""
+    is_ours = isinstance(statement, ir.Inlined) and statement.function == _BOOKKEEPING
+    return ir.bodies(statement)[0] if is_ours else ()
 
 
 def _arithmetic(body: Any, lost: set[str]) -> Iterator[ir.Statement]:

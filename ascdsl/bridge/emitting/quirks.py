@@ -10,8 +10,9 @@ from ascdsl.language.scalars import Scalar
 from ascdsl.language.tensors import BaseTensor
 from ascdsl.queues import TBuf
 from ascdsl_backends.emit.scalars import element_type
-from ascdsl_isa.machine.dtypes import DType, bfloat16, float32
+from ascdsl_isa.machine.dtypes import DType, bfloat16, float32, half
 
+RENAMED = {"PhiloxWords": "PhiloxRandom"}
 CHANGE_THEIR_TENSOR = ("DeQue", "Fill", "FreeTensor", "InitOutput")
 """They take a reference that is not const."""
 _TAKE_FLOATS = (
@@ -45,9 +46,15 @@ def vendor_lacks(name: str, given: Mapping[str, Any], arch: int) -> bool:
     """Such a call is written as its instructions."""
     if name in ("Cos", "Sin"):
         return arch == 2201 and given["config"] is not None
-    if name in ("IsNan", "ReduceMax", "ReduceMin"):
-        return given["src"].dtype is bfloat16 and (name == "IsNan" or arch == 2201)
-    return name in ("PhiloxWords", "TransData")  # `high_level.h` turns the vendor's into these
+    if name == "IsNan":
+        return given["src"].dtype is bfloat16
+    if name in ("ReduceMax", "ReduceMin"):
+        return arch == 2201 and given["src"].dtype not in (half, float32)
+    if name == "AscendDequant":
+        return given["dst"].dtype is half and not isinstance(given["deq_scale"], BaseTensor)
+    if name in ("Transpose", "ConfusionTranspose"):
+        return arch == 2201 and given["transpose_type"].name.endswith(("021", "102", "210"))
+    return name == "TransData" or "::" in name  # these spellings serve only our own header
 
 
 def element_of(name: str, parameter: str, dtype: DType) -> str:

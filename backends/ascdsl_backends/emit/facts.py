@@ -108,9 +108,8 @@ class Facts:
         def written(statement: Statement) -> list[DType | None]:
             if isinstance(statement, Assign):
                 return [self.tensors.get(each) for each in _options(statement.value)]
-            spelling = (
-                dict(statement.operands).get("spelling") if isinstance(statement, Issue) else 0
-            )
+            operands = statement.operands if isinstance(statement, Issue) else ()
+            spelling = dict(operands).get("spelling")
             return [spelling.tensor if spelling else None]
 
         def dtypes(register: Reg) -> list[DType | None]:

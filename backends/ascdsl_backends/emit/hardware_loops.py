@@ -47,7 +47,7 @@ class _Rewriter:
         for statement in body:
             new = self._unjumped(statement, flags)
             if skippable and new:
-                going: Expr = functools.reduce(_both, pending)
+                going = _all(*pending)
                 new = (ir.If(going, new, (), statement.site),)
             result += new
             skippable |= not isinstance(statement, ir.Inlined) and leaves_early([statement])
@@ -86,7 +86,7 @@ class _Rewriter:
         if not ending:
             return (attrs.evolve(loop, body=body),)
         trip = self._register(loop.counter.name, Type.INT)
-        going: Expr = functools.reduce(_both, ending)
+        going = _all(*ending)
         guarded = ir.If(going, (ir.Assign(loop.counter, trip, site), *body), (), site)
         return (*start, attrs.evolve(loop, counter=trip, body=(guarded,)))
 
@@ -120,7 +120,7 @@ class _Rewriter:
         test, then, otherwise = (replaced(each, inner) for each in ex.children(expr))
         test = _truth(test)
         if expr.type is Type.BOOL:
-            return ex.Binary(BinaryOp.OR, _both(test, then), _both(negated(test), otherwise))
+            return ex.Binary(BinaryOp.OR, _all(test, then), _all(negated(test), otherwise))
         products = [(test, then), (negated(test), otherwise)]
         terms: list[Expr] = [ex.Binary(BinaryOp.MUL, *p) for p in products if p[1] != ir.ZERO]
         return functools.reduce(functools.partial(ex.Binary, BinaryOp.ADD), terms or [ir.ZERO])
@@ -213,8 +213,8 @@ def _takes(body: ir.Body, jump: type) -> bool:
     )
 
 
-def _both(left: Expr, right: Expr) -> Expr:
-    return ex.Binary(BinaryOp.AND, left, right)
+def _all(first: Expr, *others: Expr) -> Expr:
+    return ex.Binary(BinaryOp.AND, first, _all(*others)) if others else first
 
 
 def _truth(expr: Expr) -> Expr:

@@ -144,7 +144,8 @@ class Outliner:
         only in that share one function.
         """
         uses: defaultdict[ir.Ref, dict[Expr, None]] = defaultdict(dict)
-        own, in_registers = set(), set()
+        own: set[ir.Allocation] = set()
+        in_registers: set[ir.Allocation] = set()
         for issue in ir.issues(body):
             for ref in tensor_operands(issue):
                 if issue.instruction is Declare:

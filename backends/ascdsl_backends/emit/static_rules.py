@@ -127,8 +127,8 @@ def _needs_a_pipe(program: ir.Program, values: ValueAnalysis) -> Iterator[str]:
     listed = _STATIC_CALLS["both"].split() + _STATIC_CALLS[program.target].split()
     for issue in ir.issues(program.body):
         if spelling := spelling_in(issue):
-            if (name := spelling.function) not in listed:
-                yield f"{name} needs a TPipe"
+            if spelling.function not in listed:
+                yield f"{spelling.function} needs a TPipe"
         elif issue.instruction in (SetFlag, WaitFlag):
             if FREE_EVENT_IDS <= values(issue["event_id"]).high < EVENT_IDS:
                 yield "Event ids 6 and 7 need a TPipe"
@@ -198,9 +198,10 @@ def _extent(
         known: Expr = replaced(expr, value)
         return known
 
-    reach, varying = BLOCK_BYTES, []
+    reach = BLOCK_BYTES
+    varying: list[Expr] = []
     for tensor in tensors:
-        end = Binary(BinaryOp.ADD, tensor.base, tensor.size)
+        end: Expr = Binary(BinaryOp.ADD, tensor.base, tensor.size)
         if tensor.size == ir.UNSIZED:
             return None
         if (bound := values(end).high) < capacity:
@@ -209,7 +210,7 @@ def _extent(
             varying.append(end)
         else:
             return None
-    return functools.reduce(functools.partial(Binary, BinaryOp.MAX), varying, Const(reach))
+    return functools.reduce(functools.partial(Binary, BinaryOp.MAX), [*varying, Const(reach)])
 
 
 def _with_allocated_ids(
