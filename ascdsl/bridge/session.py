@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
@@ -68,7 +70,11 @@ class Session:
     def call_host(
         self, function: int, constants: Sequence[int], values: Sequence[int]
     ) -> list[int]:
-        return self._host.call(function, constants, values)
+        with warnings.catch_warnings(record=True, action="always") as said:
+            words = self._host.call(function, constants, values)
+        for each in said or ():  # Python would show them at a line of ours
+            print(f"ascdsl: {self.in_cpp_words(str(each.message))}", file=sys.stderr)
+        return words
 
     def in_cpp_words(self, message: str) -> str:
         names = _cpp_names()

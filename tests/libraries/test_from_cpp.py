@@ -57,6 +57,11 @@ def test_the_host_gets_the_answers_that_python_gets(run, tmp_path):
     assert tuple(map(int, (tmp_path / "answers").read_text().split())) == expected
 
 
+def test_a_tiler_says_why_it_has_no_tiling(run, capfd):
+    run("no_shape")
+    assert capfd.readouterr().err.endswith("call SetOrgShape and SetShape\nrefused")
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "words", "mark"),
     [
