@@ -15,7 +15,7 @@ from ascdsl.reg import (
 )
 from register_cases import LANEWISE, OTHERS, applied, inputs_of, lanewise
 from register_rig import ON, in_function, loaded
-from vector_rig import assert_same, refused, run
+from vector_rig import assert_same, held_as, refused, run
 
 MERGING = MaskMergeMode.MERGING
 
@@ -95,6 +95,25 @@ def test_a_cast_of_tensors_obeys_ctrl_and_other_arithmetic_on_halves_is_refused(
         run(lambda **given: body(**given, add=True), "dav-3510", **arrays)
     with refused("type", "bit 53 of CTRL only as 0"):
         run(lambda **given: asc.set_ctrl_spr(53, 53, 1), "dav-3510", **arrays)
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide", "values"),
+    [
+        (asc.hifloat8, "float32", {0: 0, 0x08: 1, 0x89: -1.125, 0x6E: 2**15, 0x6F: np.inf}),
+        (asc.fp8_e8m0, "bfloat16", {0: 2.0**-127, 127: 1, 254: 2.0**127, 255: np.nan}),
+    ],
+)
+def test_bytes_of_other_formats_widen(narrow, wide, values):
+    def body(x, out):
+        held, every = reg.RegTensor(out.dtype), reg.create_mask(x.dtype)
+        reg.cast(held, loaded(x).reinterpret_cast(narrow), every, CastTrait(RegLayout.ZERO))
+        reg.store_align(out, held, every)
+
+    out = np.zeros(256, np.uint8).view(held_as(wide))
+    x = np.resize(np.uint8(list(values)), len(out)).repeat(out.itemsize)
+    found = in_function(body, x=x, out=out).out[: len(values)]
+    np.testing.assert_array_equal(found.astype(float), list(values.values()))
 
 
 def test_each_mask_pattern():

@@ -98,6 +98,7 @@ PAIRS = [
     for arch, table in MODES.items()
     for (source, result), modes in table.items()
     if (source, result) != (asc.int32, asc.half)
+    and source is not asc.hifloat8  # numpy has no such type; the tests of registers cover it
     and (arch == 2201 or (source, result) not in MODES[2201])
 ]
 

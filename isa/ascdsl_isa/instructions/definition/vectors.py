@@ -239,6 +239,9 @@ def _widened(values: Vector) -> Vector:
         return Vector("convert", float32, values.lanes, (values,))
     if values.dtype is dtypes.bfloat16:
         return (values.raw().astype(uint32) << 16).view(float32)
+    if values.dtype not in FLOAT_FORMATS:
+        table = address_of(constant(dtypes.code_values(values.dtype), float32))
+        return take(table, values.raw().astype(int64) * 4)
     return decoded(values)
 
 

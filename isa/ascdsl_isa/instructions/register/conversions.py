@@ -175,7 +175,7 @@ CAST = Cast.define(
         "float32>fp8_e5m2 float32>fp8_e4m3fn float32>int16 float32>half float32>bfloat16 "
         "float32>int32 float32>int64 int64>int32 int64>float32 int4>int16 int4>half "
         "int4>bfloat16 int16>int4 half>int4 fp4_e2m1>bfloat16 fp4_e1m2>bfloat16 "
-        "bfloat16>fp4_e2m1 bfloat16>fp4_e1m2"
+        "bfloat16>fp4_e2m1 bfloat16>fp4_e1m2 hifloat8>half hifloat8>float32 fp8_e8m0>bfloat16"
     ),
 )
 EXP_SUB = ExpSub.define(

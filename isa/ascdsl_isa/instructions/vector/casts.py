@@ -45,7 +45,7 @@ _NEW_WIDENING = (
     "int4>int16 int4>bfloat16 int8>int16 int8>int32 uint8>uint16 uint8>uint32 fp4_e2m1>bfloat16 "
     "fp4_e1m2>bfloat16 fp8_e5m2>float32 fp8_e4m3fn>float32 int16>int4 int16>uint8 int16>int32 "
     "int16>uint32 uint16>uint8 uint16>uint32 int32>uint8 int32>uint16 uint32>uint8 uint32>int16 "
-    "uint32>uint16"
+    "uint32>uint16 hifloat8>half hifloat8>float32"
 )
 _NEW_ROUNDING = "half>bfloat16 bfloat16>half bfloat16>fp4_e2m1 bfloat16>fp4_e1m2"
 _TO_FP8 = "float32>fp8_e5m2 float32>fp8_e4m3fn"
@@ -67,7 +67,7 @@ MODES = {
     ),
 }
 """The rounding modes of each cast on each target."""
-REGISTER_MODES = MODES[3510] | mode_table((_EITHER, DIRECTED))
+REGISTER_MODES = MODES[3510] | mode_table((_EITHER, DIRECTED), ("fp8_e8m0>bfloat16", NONE))
 
 
 @instruction("set_deq_scale", "SetDeqScale(half(scale))")
