@@ -186,7 +186,7 @@ def _parameters(signature: inspect.Signature, short: bool) -> Iterator[str]:
     for each in signature.parameters.values():
         if each.name in ("self", "cls"):
             continue
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
+        stars = "*" * (each.kind is each.VAR_POSITIONAL) + "**" * (each.kind is each.VAR_KEYWORD)
         if each.kind is each.KEYWORD_ONLY and not starred:
             yield "*"
         starred |= each.kind in (each.KEYWORD_ONLY, each.VAR_POSITIONAL)

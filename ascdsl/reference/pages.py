@@ -59,7 +59,7 @@ signatures, the docstrings and the definitions of the instructions.
 
 def pages() -> dict[str, str]:
     """The text of each page, by the name of its file."""
-    texts, rows, placed = {}, [], set()
+    texts, rows, placed = {}, [], set[str]()
     for page in PAGES:
         package = importlib.import_module(page.package)
         parts = [importlib.import_module(each) for each in page.parts] or [package]

@@ -165,7 +165,7 @@ def sqrt(x: Value) -> Value:
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule. The constant term comes first."""
     *lower, second, highest = coefficients
-    total = x * highest + second
+    total: Value = x * highest + second
     for coefficient in reversed(lower):
         total = total * x + coefficient
     return total
