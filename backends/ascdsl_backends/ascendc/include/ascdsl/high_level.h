@@ -1,4 +1,4 @@
-// The high-level calls that take types, where the DSL's take values.
+// The constants of the high-level calls, and the calls that take types where the DSL's take values.
 #ifndef ASCDSL_HIGH_LEVEL_H
 #define ASCDSL_HIGH_LEVEL_H
 
@@ -8,6 +8,18 @@
 #include "ascdsl/generated_library.h"
 
 namespace AscendC {
+
+constexpr uint32_t DROPOUT_MODE_BYTE_MISALIGN = 1, DROPOUT_MODE_BYTE_ALIGN = 2;
+constexpr uint32_t DROPOUT_MODE_BIT_ALIGN = 3, DROPOUT_MODE_BIT_MISALIGN = 4;
+constexpr uint32_t FMOD_ITERATION_NUM_MAX = FmodConfig().iterationNum;
+constexpr uint32_t PHILOX_KEY_SIZE = 2, PHILOX_COUNTER_SIZE = 4;
+constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG{};
+constexpr LayerNormConfig LNCFG_NORM{};
+constexpr NormalizeConfig NLCFG_NORM{};
+constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG{};
+constexpr SortConfig DEFAULT_SORT_CONFIG{};
+constexpr WelfordFinalizeConfig WFFINALIZE_DEFAULT_CFG{};
+constexpr WelfordUpdateConfig WFUPDATE_DEFAULT_CFG{};
 
 namespace Pattern::Reduce {
 struct AR : std::integral_constant<ReducePattern, ReducePattern::AR> {};
@@ -30,8 +42,8 @@ ASCDSL_OVER_PATTERN(ReduceMin)
 ASCDSL_OVER_PATTERN(ReduceProd)
 ASCDSL_OVER_PATTERN(ReduceSum)
 
-using PhiloxKey = uint32_t[2];
-using PhiloxCounter = uint32_t[4];
+using PhiloxKey = uint32_t[PHILOX_KEY_SIZE];
+using PhiloxCounter = uint32_t[PHILOX_COUNTER_SIZE];
 
 // References to arrays let a caller write the words in braces.
 template <uint16_t rounds = 7, class T, class Extent = PhiloxRandomParams>
