@@ -79,9 +79,9 @@ def ib_set(
     event_id: Int,
     is_aiv_only: bool = True,
 ) -> None:
-    """Finishes this core's work, then raises a flag in `gm_workspace`, which must start as zeros.
+    """Finishes this core's work, then sets a flag in `gm_workspace`, which must start as zeros.
 
-    If the flag is still raised, it first waits for an `ib_wait` to lower it.
+    If the flag is still set, it first waits for an `ib_wait` to clear it.
     """
     _exchange(gm_workspace, ub_workspace, block_idx, event_id, is_aiv_only, 0)
 
@@ -94,7 +94,7 @@ def ib_wait(
     event_id: Int,
     is_aiv_only: bool = True,
 ) -> None:
-    """Waits for the `ib_set` with the same `block_idx` and `event_id`, and lowers its flag."""
+    """Waits for the `ib_set` with the same `block_idx` and `event_id`, and clears its flag."""
     _exchange(gm_workspace, ub_workspace, block_idx, event_id, is_aiv_only, 1)
 
 
@@ -200,6 +200,8 @@ def notify_next_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> 
 
 
 class PipeMode(enum.IntEnum):
+    """The pipe through which a GroupBarrier signals."""
+
     SCALAR_MODE = 0
     MTE3_MODE = 1
 
@@ -258,7 +260,7 @@ class GroupBarrier:
     @ascendc("Wait(wait_index)")
     @jit
     def wait(self, wait_index: Int) -> None:
-        """Stalls the scalar unit until the whole group has arrived."""
+        """Makes the scalar unit wait until the whole group has arrived."""
         if core.ascend_is_aiv():
             self._poll(wait_index, _ARRIVALS, (self._round - self._has_arrived) * self._arrive_size)
             self._count(_DEPARTURES)

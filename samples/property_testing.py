@@ -1,4 +1,4 @@
-"""Finds a bug in a kernel's flags with hypothesis, then shows that the mended kernel is sound.
+"""Finds a bug in a kernel's flags with hypothesis, then shows that the corrected kernel is sound.
 
 The kernel doubles an array through two slots. In its faulty form the tail always goes to slot 0,
 whichever slot's flag it holds. Whole tiles pass, and so does a tail whose turn is slot 0 anyway.
@@ -71,7 +71,7 @@ def main():
     print(f"The faulty kernel first fails at length {smallest}:\n{first_finding(smallest)}\n")
 
     any_size_in_any_order()
-    print("The mended kernel is clean and right at every size and in every order tried.")
+    print("The corrected kernel is clean and right at every size and in every order tried.")
     mutants = testing.sync_mutants(lambda: trial(3 * TILE))
     caught = [mutant for mutant in mutants if mutant.findings()]
     print(f"Three tiles are enough to catch {len(caught)} of its {len(mutants)} sync mutants.")

@@ -85,7 +85,7 @@ faster_gelu = _gelu(
 faster_gelu_v2 = _gelu(
     "faster_gelu_v2",
     "FasterGeluV2",
-    "dst = GELU(src), with a parabola in the place of erf.",
+    "dst = GELU(src), with erf approximated by a parabola.",
     approximations.faster_gelu_v2,
 )
 

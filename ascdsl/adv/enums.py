@@ -44,7 +44,7 @@ class LayoutMode(enum.IntEnum):
 
 
 class IterateOrder(enum.IntEnum):
-    """The axis along which consecutive tiles lie."""
+    """The axis along which a Matmul moves from one tile to the next."""
 
     ORDER_M = 0
     ORDER_N = 1
@@ -52,6 +52,8 @@ class IterateOrder(enum.IntEnum):
 
 
 class ScheduleType(enum.IntEnum):
+    """The order in which the vendor's Matmul moves its operands."""
+
     INNER_PRODUCT = 0
     OUTER_PRODUCT = 1
     N_BUFFER_33 = 2
@@ -72,6 +74,8 @@ class MatmulPolicy(enum.IntEnum):
 
 
 class BatchMode(enum.IntEnum):
+    """How the matrices of a batch compare in size with L1."""
+
     NONE = 0
     BATCH_LESS_THAN_L1 = 1
     BATCH_LARGE_THAN_L1 = 2
@@ -79,12 +83,16 @@ class BatchMode(enum.IntEnum):
 
 
 class BatchOutMode(enum.IntEnum):
+    """How many results of a batch the vendor's Matmul keeps in L0C at a time."""
+
     SINGLE_BATCH = 0
     MULTI_BATCH = 1
     DYNAMIC = 2
 
 
 class IterateMode(enum.IntEnum):
+    """The `iterate` calls that a Matmul will use."""
+
     ITERATE_MODE_NORMAL = 1
     ITERATE_MODE_ALL = 2
     ITERATE_MODE_BATCH = 4
@@ -93,6 +101,8 @@ class IterateMode(enum.IntEnum):
 
 
 class MatmulConfigMode(enum.IntEnum):
+    """The template that `get_mm_config` starts from."""
+
     CONFIG_NORM = 1
     CONFIG_MDL = 2
     CONFIG_SPECIALMDL = 3

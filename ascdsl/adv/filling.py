@@ -24,7 +24,7 @@ def init_output(dst: GlobalTensor, size: Int, value: Number = 0) -> None:
 
 @ascendc("Fill<T=dst>(dst, size, value)", "InitGlobalMemory<T=dst>(dst, size, value)")
 def fill(dst: GlobalTensor, size: Int, value: Number) -> None:
-    """As `init_output`, and later stores of this core follow it."""
+    """Sets elements of GM, as `init_output` does. Later stores of this core wait for it."""
     _fill("fill", dst, size, value, _MOST_REPEATS * REPEAT_BYTES)
     for _ in on_vector_core():
         pipe_barrier(PipeID.PIPE_MTE3)

@@ -73,7 +73,7 @@ def philox_random(
             ((params.stride | params.column) % 4 == 0) & (params.stride >= params.column),
             Kind.RANGE,
             f"{call}: stride is {params.stride} and column is {params.column}; give multiples of "
-            "4, and a stride that is not the smaller",
+            "4, and a stride that is at least as large as column",
         )
     width, skipped = params.column, params.stride - params.column
     before_carry = saved(minimum(0xFFFFFFFF - counter[0], (1 << 31) - 1), "before_carry")

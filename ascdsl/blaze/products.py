@@ -37,7 +37,7 @@ def matmul(
 ) -> tuple[NDArray, Report]:
     """`a[M, K] @ b[K, N] + bias[N]` in half or bfloat16, summed in float32.
 
-    `trans_a` and `trans_b` say that the array is stored the other way round. Either operand may be
+    `trans_a` and `trans_b` say that the array is stored transposed. Either operand may be
     a batch of matrices, and `b` may be an `Nz`. `split_k` is the number of parts into which K is
     cut; by default it is chosen for the shape. The vector cores call `epilogue(c, *inputs, count)`
     on pieces of C in float32, with the matching pieces of `epilogue_inputs`.
@@ -85,7 +85,7 @@ def quant_matmul(
 ) -> tuple[NDArray, Report]:
     """int8 `a[M, K] @ b[K, N]`, times float32 `scale[N]` and `token_scale[M]`.
 
-    An int32 `bias[N]` is added before the scales, and a floating one after them. The other
+    An int32 `bias[N]` is added before the scales, and a float one after them. The other
     arguments are those of `matmul`.
     """
     left = operands.factor("a", a, None, False, [dtypes.int8])

@@ -106,7 +106,7 @@ class _Scheduler:
         return top + shape.m_offset, left + shape.n_offset
 
     def locate(self, index: Int, rows: Int, columns: Int) -> tuple[Any, Any]:
-        """The walk: which tile has this number. A subclass may choose another order."""
+        """Returns the tile that has this number. A subclass may choose another order."""
         return serpentine(index, rows, columns)
 
     def _begin(self, rows: Axis, columns: Axis) -> None:
@@ -207,7 +207,7 @@ class GroupMatmulBlockSchedulerSplitM(_Scheduler):
 
 
 def calc_balanced_base_m(m: Int, base_m: Int) -> Any:
-    """The least multiple of 16 that covers `m` rows in as few tiles as `base_m` does."""
+    """The smallest multiple of 16 that covers `m` rows in as few tiles as `base_m` does."""
     rows = maximum(m, 1)
     return share(rows, ceildiv(rows, base_m))
 
@@ -223,7 +223,7 @@ Policy = MatmulSwatScheduler | type[MatmulBlockScheduler]
 
 
 def block_scheduler_selector(policy: Policy) -> type[MatmulBlockScheduler]:
-    """The scheduler that a tag stands for. A subclass of the scheduler stands for itself."""
+    """Returns the scheduler class for a policy tag. A scheduler class is returned unchanged."""
     if isinstance(policy, type) and issubclass(policy, MatmulBlockScheduler):
         return policy
     demand(

@@ -47,7 +47,7 @@ class _TilingSwat(Generic[_Data]):
         self._m = self._n = self._k = self._groups = 0
 
     def set_problem_size(self, m: int, n: int, k: int, groups: int = 1) -> None:
-        """For a grouped product `m` is the total, and the tiling serves any group sizes."""
+        """Sets M, N and K. With groups, `m` is the total, and the tiling fits any group sizes."""
         sizes = [operator.index(size) for size in (m, n, k, groups)]
         for name, size in zip(("M", "N", "K", "groups"), sizes, strict=True):
             if not 1 <= size <= _MAX_SIZE:
@@ -55,7 +55,7 @@ class _TilingSwat(Generic[_Data]):
         self._m, self._n, self._k, self._groups = sizes
 
     def set_platform_info(self, target: Target) -> None:
-        """The chip to tile for. It is the current target unless this is called."""
+        """Chooses the chip to tile for. By default, it is the current target."""
         if not isinstance(target, Target):
             raise TypeError(f"the platform is {target!r}; pass what asc.get_target() returns")
         self._target = target
@@ -87,7 +87,7 @@ class _TilingSwat(Generic[_Data]):
         return tiling_data
 
     def rough_cycles(self) -> float:
-        """The time of the busiest core by the engine's own rough cost, if each group has M rows."""
+        """The time of the busiest core by the engine's own estimate, if each group has M rows."""
         base = self._formulate_load_balance_block()[:2]
         rounds = ceildiv(self._tiles(*base) * self._groups, self._target.cube_cores)
         return float(rounds * self._costs.tile(*base) * self._k)
@@ -244,10 +244,12 @@ class QuantMatmulTilingSwat(_TilingSwat[QuantMatmulTilingData]):
         super().__init__(dtype, trans_a, trans_b, bias)
 
     def set_problem_size(self, m: int, n: int, k: int, groups: int = 1) -> None:
+        """Sets M, N and K. K must be a multiple of 64. With groups, `m` is the total."""
         check_mx_depth(k)
         super().set_problem_size(m, n, k, groups)
 
     def do_tiling(self, tiling_data: QuantMatmulTilingData | None = None) -> QuantMatmulTilingData:
+        """Returns the tiling, and also fills `tiling_data` if it is given. It needs dav-3510."""
         if self._target.arch != 3510:
             raise ValueError(
                 f'{self._target.name} has no MX scales; use asc.options(target="dav-3510")'

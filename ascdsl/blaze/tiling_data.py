@@ -23,10 +23,12 @@ class _Packed(Struct):
         return struct.Struct(members + "x" * (-struct.calcsize(members) % _ALIGNMENT))
 
     def to_bytes(self) -> bytes:
+        """Returns the bytes of the vendor's C struct."""
         return self._layout().pack(*(getattr(self, name) for name in self.struct_fields))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """Reads a tiling from the bytes of the vendor's C struct."""
         layout, given = cls._layout(), memoryview(data).nbytes
         if given != layout.size:
             raise ValueError(f"a {cls.__name__} has {layout.size} bytes, but {given} were given")
@@ -44,7 +46,10 @@ class _Packed(Struct):
 
 
 class MatmulTilingData(_Packed):
-    """72 bytes. The members from `m_tail_cnt` to `n_tail_main` are the scheduler's Params."""
+    """A tiling of 72 bytes.
+
+    The members from `m_tail_cnt` to `n_tail_main` are the scheduler's Params.
+    """
 
     m = Field(uint32, 0)
     n = Field(uint32, 0)
@@ -66,15 +71,17 @@ class MatmulTilingData(_Packed):
     l0c_db = Field(uint8, 1, "l0cDB")
 
     def scheduler_params(self) -> MatmulBlockScheduler.Params:
+        """The Params of a scheduler for this tiling."""
         return _params(self, self.m_tail_cnt, self.n_tail_cnt)
 
     def block_tiling(self, dtype: DType) -> BlockTiling:
+        """The tiling for the Matmul's pipeline."""
         steps = self.k_l1 // self.base_k
         return _block(self, self.base_k, steps, self.l1_buffer_num, self.l0c_db)
 
 
 class QuantMatmulTilingData(_Packed):
-    """64 bytes. Sizes along K count elements, also of fp4."""
+    """An MX tiling of 64 bytes. Sizes along K count elements, also for fp4."""
 
     m = Field(uint32, 0)
     n = Field(uint32, 0)
@@ -95,10 +102,11 @@ class QuantMatmulTilingData(_Packed):
     db_l0c = Field(uint8, 1, "dbL0c")
 
     def scheduler_params(self) -> MatmulBlockScheduler.Params:
+        """The Params of a scheduler for this tiling."""
         return _params(self, self.m_tail_tile, self.n_tail_tile)
 
     def block_tiling(self, dtype: DType) -> BlockTiling:
-        """With K in bytes, which is how the pipeline counts it."""
+        """The tiling for the Matmul's pipeline, which counts K in bytes."""
         depth = self.base_k // (8 // dtype.bits)
         return _block(self, depth, self.step_k, self.n_buffer_num, self.db_l0c)
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     "variants",
     metavar="'NAME=VALUE ...'",
     multiple=True,
-    help="More definitions, for one of several specialisations. The AscendC file gets a kernel "
+    help="Definitions for one specialisation. It may be repeated. The AscendC file gets a kernel "
     "for each, and a host function that chooses between them.",
 )
 @target_option
@@ -64,7 +64,7 @@ if TYPE_CHECKING:
     "output",
     metavar="OUT",
     type=OutputPath(folder=None),
-    help="Write here, not to the terminal. A PyTorch extension is a folder.",
+    help="Write to this path instead of the terminal. A PyTorch extension is a folder.",
 )
 def compile_command(
     source: str,
@@ -142,7 +142,7 @@ def _replacing(cmake: Path, text: str) -> str:
     """The user did not name this file, so only an earlier one of ours may be overwritten."""
     with accessing(cmake, "read"):
         if cmake.exists() and not cmake.read_bytes().startswith(text.partition("\n")[0].encode()):
-            raise WrongCall(f"--host would overwrite {cmake}; write to a folder of its own")
+            raise WrongCall(f"--host would overwrite {cmake}; write to another folder")
     return text
 
 

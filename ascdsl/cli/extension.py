@@ -117,4 +117,4 @@ def _refuse_strangers(folder: Path, files: Mapping[str, str]) -> None:
     for path in (folder / each for each in files):
         with accessing(path, "read"):
             if path.exists() and _SIGNATURE not in path.read_bytes().partition(b"\n")[0].lower():
-                raise WrongCall(f"this would overwrite {path}; write to a folder of its own")
+                raise WrongCall(f"this would overwrite {path}; write to another folder")

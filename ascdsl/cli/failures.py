@@ -37,7 +37,7 @@ def accessing(path: Path, verb: str) -> Iterator[None]:
     except OSError as error:
         raise WrongCall(f"cannot {verb} {path}: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
-        raise WrongCall(f"{path} is not UTF-8 (see byte {error.start}); save it as that") from None
+        raise WrongCall(f"{path} is not UTF-8 (see byte {error.start}); save it as UTF-8") from None
 
 
 @contextlib.contextmanager

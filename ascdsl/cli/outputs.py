@@ -40,7 +40,7 @@ class Staging:
     def write(self, path: Path, writer: Callable[[Path], object]) -> None:
         """`writer` makes a file, or a folder of files, at the path that it is given."""
         if (real := path.resolve()) in self.drafts:
-            raise WrongCall(f"two outputs go to {path}; give each a file of its own")
+            raise WrongCall(f"two outputs go to {path}; give each its own file")
         with accessing(path, "write"):
             if path.exists() and not (path.is_file() or path.is_dir()):
                 writer(path)  # a device or a pipe cannot be replaced

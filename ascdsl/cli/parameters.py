@@ -36,7 +36,7 @@ target_option = click.option(
     "--target",
     metavar="T",
     callback=_target,
-    help="dav-2201 (the default), dav-3510, a part such as Ascend910B3, or a target file.",
+    help="dav-2201 (the default), dav-3510, a product such as Ascend910B3, or a target file.",
 )
 
 

@@ -109,7 +109,7 @@ class RunRequest:
             name: OutputPath().convert(file, None, None) for name, file in self.outputs.items()
         }
         if len({path.resolve() for path in paths.values()}) < len(paths):
-            raise WrongCall("two --out go to one file; give each a file of its own")
+            raise WrongCall("two --out go to one file; give each its own file")
         program, target = programs.load_program(
             self.file, self.target, self.settings.get("allow", ())
         )

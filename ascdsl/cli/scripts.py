@@ -44,8 +44,8 @@ def imported(path: Path) -> Iterator[types.ModuleType]:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
         except SystemExit:
             raise WrongCall(
-                f"{path} exits as it is imported; put its host code under "
-                'if __name__ == "__main__":'
+                f"{path} exits when it is imported; put its host code under if __name__ == "
+                '"__main__":'
             ) from None
         yield module
 

@@ -40,7 +40,9 @@ _PICTURES = (".svg", ".png", ".pdf")
     "--workers", type=click.IntRange(0), help="Local processes; 0 runs trials in this one."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run trials on this Dask cluster.")
-@click.option("--store", type=OutputPath(), help="Keep trials here, not in the cache folder.")
+@click.option(
+    "--store", type=OutputPath(), help="Save the trials in this file instead of the cache folder."
+)
 @click.option("--all", "everything", is_flag=True, help="List every trial.")
 @click.option("--json", "json_path", type=OutputPath(), help="Write the result as JSON.")
 @click.option("--plot", type=OutputPath(), help="Draw the result as .svg, .png or .pdf.")

@@ -25,7 +25,7 @@ class Story:
         self.steps: list[StoryStep] = trail.steps
         """Each has its instruction, location, launch, core, loops, results and operands."""
         self.exact = not trail.doubts
-        """If this is false, `inputs` may hold more than has flowed in."""
+        """If this is false, `inputs` may hold elements that the result does not depend on."""
         self._element, self._trail, self._launches, self._note = element, trail, launches, note
 
     @property
@@ -35,7 +35,7 @@ class Story:
 
     @functools.cached_property
     def inputs(self) -> dict[str, set[int]]:
-        """By parameter name, the flat indices of the elements that have flowed in.
+        """By parameter name, the flat indices of the elements that the result depends on.
 
         If launches read different arrays under one name, a later one's key is "x (launch 2)".
         """
@@ -80,10 +80,10 @@ class Story:
             yield f"  ... and {counted(len(groups) - _GROUPS_SHOWN, 'more line')}; see story.steps"
         for each in self._trail.unwritten:
             yield f"Nothing wrote {subscript(each.name, each.indices)} in {each.space}."
-        yield "Inputs:" if self._inputs else "No input element flowed in."
+        yield "Inputs:" if self._inputs else "It depends on no input element."
         yield from (f"  {described(each)}" for each in self._inputs.values())
         for doubt in sorted(self._trail.doubts):
-            yield f"Some of these may not have flowed in, because {doubt}."
+            yield f"The result may not depend on all of these, because {doubt}."
 
     def _step_lines(self, step: StoryStep) -> Iterator[str]:
         place = step.location

@@ -267,7 +267,9 @@ class Flow:
                     break
                 undo()
             else:
-                raise Fault(Kind.LIMIT, "a value that this loop changes grows without end")
+                raise Fault(
+                    Kind.LIMIT, "a value that this loop changes becomes larger in every iteration"
+                )
         self._carried_before[key] = [
             (None if obj is scope else obj, field, value)
             for (_, field), (obj, value) in carrier.widened.items()

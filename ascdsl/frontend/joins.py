@@ -53,7 +53,7 @@ class Choice:
     def refuse(self, *_: object) -> NoReturn:
         raise refusal(
             "plain Python cannot test or use a value that is chosen at run time; mark the "
-            "function that does with @asc.jit, or pass it the value as an argument of its own"
+            "function that does with @asc.jit, or pass the value to it as a separate argument"
         )
 
     __bool__ = __call__ = __getitem__ = __iter__ = __len__ = __contains__ = __hash__ = refuse

@@ -75,6 +75,8 @@ class CacheMode(enum.IntEnum):
 
 
 class CacheRwMode(enum.IntEnum):
+    """The accesses that a cache hint applies to. Only RW is modelled."""
+
     READ = 1
     WRITE = 2
     RW = 3

@@ -13,6 +13,8 @@ from ascdsl.language.scalars import Int
 
 
 class DataFormat(enum.IntEnum):
+    """The layout of a tensor's elements."""
+
     ND = 0
     NZ = 1
     NCHW = 2
@@ -42,9 +44,11 @@ class ShapeInfo:
         self.__attrs_init__(sizes, original, data_format)
 
     def shape(self, dim: int) -> Any:
+        """The size of dimension `dim`."""
         return self.sizes[dim]
 
     def original_shape(self, dim: int) -> Any:
+        """The size of dimension `dim` before padding."""
         return self.original_sizes[dim]
 
 

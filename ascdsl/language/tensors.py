@@ -64,6 +64,7 @@ class GlobalAddress(Generic[_Element]):
 
     @property
     def space(self) -> Space:
+        """The memory that it points into, which is always GM."""
         return Space.GM
 
     def __add__(self, elements: Int) -> GlobalAddress:
@@ -112,10 +113,12 @@ class BaseTensor:
 
     @property
     def dtype(self) -> DType:
+        """The type of its elements."""
         return self.view.dtype or checked_dtype(self.placed.dtype)
 
     @property
     def space(self) -> Space:
+        """The buffer that holds it."""
         return self.placed.candidates[0].space
 
     @property
@@ -173,9 +176,11 @@ class BaseTensor:
         return select(size == UNSIZED.value, 0, count) if unsized else count
 
     def set_shape_info(self, shape_info: ShapeInfo) -> None:
+        """Attaches a shape, which calls such as `asc.adv.softmax` read."""
         self.shape_info = shape_info
 
     def get_shape_info(self) -> ShapeInfo:
+        """Returns the shape from `set_shape_info`."""
         return self.shape_info
 
     def place(
@@ -226,7 +231,7 @@ class GlobalTensor(BaseTensor):
             self.set_global_buffer(buffer, buffer_size)  # type: ignore[arg-type]
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: Int | None = None) -> None:
-        """Points it at `buffer`. With a size in elements, accesses must stay inside that."""
+        """Places the tensor at `buffer`. With a size in elements, accesses must stay inside it."""
         if not isinstance(buffer, GlobalAddress):
             raise Fault(
                 Kind.TYPE,
@@ -244,7 +249,7 @@ class GlobalTensor(BaseTensor):
         mode: CacheMode = CacheMode.CACHE_MODE_NORMAL,
         rw_mode: CacheRwMode = CacheRwMode.RW,
     ) -> None:
-        """With CACHE_MODE_DISABLE, copies to and from this tensor pass L2 by."""
+        """With CACHE_MODE_DISABLE, copies to and from this tensor bypass L2."""
         if mode not in (CacheMode.CACHE_MODE_NORMAL, CacheMode.CACHE_MODE_DISABLE):
             raise Fault(Kind.TYPE, f"{CacheMode(mode).name} is not modelled; use NORMAL or DISABLE")
         if rw_mode != CacheRwMode.RW:
@@ -293,6 +298,7 @@ class LocalTensor(BaseTensor):
         return self[offset].address
 
     def get_position(self) -> Any:
+        """Returns its logical position."""
         return self.position
 
     def set_user_tag(self, tag: Int = 0) -> None:
@@ -300,6 +306,7 @@ class LocalTensor(BaseTensor):
         self.tag = tag
 
     def get_user_tag(self) -> Any:
+        """Returns the number from `set_user_tag`."""
         return self.tag
 
     def get_length(self) -> Any:

@@ -20,12 +20,15 @@ def synchronize(stream_handle: Stream | None = None) -> None:
 
 
 def current_device() -> int:
+    """Returns 0, which is the one modelled device."""
     return 0
 
 
 def device_count() -> int:
+    """Returns 1, because there is one modelled device."""
     return 1
 
 
 def is_model() -> bool:
+    """Returns True, because kernels always run on the model."""
     return True

@@ -194,7 +194,9 @@ class _Passing:
                 "a CPU torch tensor, a list of them, a struct of the loaded files or None"
             )
         if array.dtype.hasobject or not array.dtype.isnative:
-            raise TypeError(f"{what} has dtype {array.dtype}, which the chip lacks; use astype")
+            raise TypeError(
+                f"{what} has dtype {array.dtype}, which the chip does not have; use astype"
+            )
         if pointee not in _ANY_POINTEE and array.dtype != (wanted := DTYPES[str(pointee)].numpy):
             raise TypeError(
                 f"{what} must hold {pointee}, but holds {array.dtype}; convert it with "

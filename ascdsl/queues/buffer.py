@@ -22,7 +22,7 @@ class TBuf(Buffers):
 
     @ascendc("Get<dtype>(len?)")
     def get(self, dtype: DType, len: Int | None = None) -> LocalTensor:
-        """All of it, or its first `len` elements."""
+        """Returns the whole buffer as a tensor, or its first `len` elements."""
         if len is not None:
             return self.get_with_offset(len, 0, dtype)
         self.memory.require_assigned()
@@ -40,7 +40,7 @@ class TBuf(Buffers):
 
     @ascendc("GetWithOffset<dtype>(size, buf_offset)")
     def get_with_offset(self, size: Int, buf_offset: Int, dtype: DType) -> LocalTensor:
-        """`size` elements, from `buf_offset` bytes in."""
+        """Returns a tensor of `size` elements that starts at byte `buf_offset`."""
         memory = self.memory
         memory.require_assigned()
         require(

@@ -1,4 +1,4 @@
-"""The event ids of one core, and the flags that freed buffers have left raised."""
+"""The event ids of one core, and the flags that freed buffers have left set."""
 
 from __future__ import annotations
 

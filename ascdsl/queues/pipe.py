@@ -104,7 +104,7 @@ class TBufPool(_Owner):
 
     @ascendc("Reset()", "~TBufPool()")
     def reset(self) -> None:
-        """Waits for the flags of its freed buffers. It then hands out its memory afresh."""
+        """Waits for the flags of its freed buffers. All its memory is then free again."""
         resources().events.reclaim_all(self.memory.place(0), self.memory.place(1))
         self._buffers = self._used = 0
 
@@ -134,9 +134,9 @@ class TBufPool(_Owner):
 
 
 class TPipe(_Owner):
-    """Hands out a core's buffers from address 0 up, and its event ids.
+    """Allocates a core's buffers, from address 0 up, and its event ids.
 
-    When the kernel ends, it waits for the flags that freed buffers have left raised. On a
+    When the kernel ends, it waits for the flags that freed buffers have left set. On a
     cube core of dav-2201 it keeps M_MTE1 ids 0 to 2 set, as the vendor's pipe does for its Matmul.
     """
 
@@ -148,7 +148,7 @@ class TPipe(_Owner):
 
     @ascendc("Init()")
     def init(self) -> None:
-        """Starts afresh. A pipe that is still in use is destroyed first."""
+        """Starts again with no buffers. A pipe that is still in use is destroyed first."""
         self.destroy()
         resources().forget()
         resources().alive = True
@@ -159,14 +159,14 @@ class TPipe(_Owner):
 
     @ascendc("Reset()")
     def reset(self) -> None:
-        """Takes back all memory and event ids. It has no barrier: the pipes keep running."""
+        """Frees all memory and event ids. It has no barrier: the pipes keep running."""
         resources().events.reclaim_all()
         init_soc_state()
         resources().forget()
 
     @ascendc("Destroy()", "~TPipe()")
     def destroy(self) -> None:
-        """Waits for the flags of freed buffers and then for every pipe, and takes back all."""
+        """Waits for the flags of freed buffers and then for every pipe, and frees everything."""
         self._destroy(waits_for_pipes=True)
 
     @ascendc("DestroyWithoutPipeAll()")
@@ -186,18 +186,19 @@ class TPipe(_Owner):
 
     @ascendc("AllocEventID<event>()", "AllocEventID(event)")
     def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
-        """An id that no queue uses until it is released."""
+        """Returns an id that no queue uses until it is released."""
         event_id: Int = resources().events.take(_checked_event(event))
         return event_id
 
     @ascendc("FetchEventID<event>()", "FetchEventID(event)")
     def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> Int:
-        """An id that is free now. Set and wait for it before the next call on a queue."""
+        """Returns an id that is free now. Set and wait for it before the next call on a queue."""
         event_id: Int = resources().events.fetch(_checked_event(event))
         return event_id
 
     @ascendc("ReleaseEventID<event>(id)", "ReleaseEventID(event, id)")
     def release_event_id(self, id: Int, event: HardEvent = HardEvent.V_S) -> None:
+        """Frees an id that `alloc_event_id` has returned."""
         events = resources().events
         require(
             events.was_handed_out(_checked_event(event), id % EVENT_IDS) & (id // EVENT_IDS == 0),
@@ -211,6 +212,7 @@ class TPipe(_Owner):
         """`GetTPipePtr` calls this in place of the constructor."""
 
     def get_base_addr(self, logic_pos: TPosition | None = None) -> NoReturn:
+        """Is refused, because it is not modelled. Every buffer starts at address 0."""
         raise Fault(Kind.TYPE, "get_base_addr is not modelled; every buffer starts at address 0")
 
     def _take(self, taker: BufferSpace, size: Int, buffers: Int) -> Int:
@@ -249,7 +251,7 @@ def get_tpipe_ptr() -> TPipe:
 
 @ascendc("PopStackBuffer<T=pop_local, pos>(&pop_local) -> True")
 def pop_stack_buffer(pop_local: LocalTensor, pos: TPosition = TPosition.VECCALC) -> None:
-    """Makes `pop_local` a view of all the memory at this position that the pipe has not handed out.
+    """Makes `pop_local` a view of all the memory at this position that the pipe has not allocated.
 
     The memory stays free, and high-level calls without a `temp_buffer` also work in it.
     """
@@ -257,6 +259,10 @@ def pop_stack_buffer(pop_local: LocalTensor, pos: TPosition = TPosition.VECCALC)
     space = checked_position(pos).space
     used = resources().used[space]
     free = get_target().sizes[space] - used
-    require(free > 0, Kind.BOUNDS, f"pop_stack_buffer: the pipe has handed out all of {space.name}")
+    require(
+        free > 0,
+        Kind.BOUNDS,
+        f"pop_stack_buffer: the pipe has already allocated all of {space.name}",
+    )
     rest = LocalTensor(pop_local.dtype, pos, used, free * 8 // pop_local.dtype.bits)
     pop_local.view, pop_local.position = rest.view, pos

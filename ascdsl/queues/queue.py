@@ -40,7 +40,7 @@ class TQueBind(Buffers):
             raise Fault(
                 Kind.TYPE, f"a queue's depth must be a constant from 0 up, not {describe(depth)}"
             )
-        static_assert(mask == 0, "these chips convert no format in a queue; leave mask at 0")
+        static_assert(mask == 0, "a queue cannot convert formats on these chips; leave mask at 0")
         self._route = route(src, dst)
         self._depth = depth
         self._name = suggested_name("queue")
@@ -74,7 +74,7 @@ class TQueBind(Buffers):
         "AllocTensor<T=tensor>(&tensor: LocalTensor) -> None",
     )
     def alloc_tensor(self, dtype: Any = None, *, tensor: Any = None) -> Any:
-        """The next free buffer. The pipe that fills it waits until its last reader is done."""
+        """Returns the next free buffer. The pipe that fills it waits for its last reader."""
         given = self._argument("alloc_tensor", dtype if tensor is None else tensor)
         offset = self._claim() * self.memory.length
         if isinstance(given, DType):
@@ -93,7 +93,10 @@ class TQueBind(Buffers):
         src_user_pos: TPosition | None = None,
         dst_user_pos: TPosition | None = None,
     ) -> None:
-        """Signals that the tensor is filled. Two positions choose other pipes than the queue's."""
+        """Signals that the tensor is filled.
+
+        Give two positions to use other pipes than the queue's.
+        """
         slot = self._held_slot(tensor, "enque")
         if self._depth:
             require(
@@ -129,7 +132,7 @@ class TQueBind(Buffers):
         *,
         tensor: Any = None,
     ) -> Any:
-        """The tensor that has waited longest. The pipe that reads it waits until it is filled."""
+        """Returns the oldest tensor. The pipe that reads it waits until it is filled."""
         given = self._argument("deque", dtype if tensor is None else tensor)
         require(
             self._waiting > 0,
@@ -157,19 +160,23 @@ class TQueBind(Buffers):
 
     @ascendc("GetTensorCountInQue()")
     def get_tensor_count_in_que(self) -> Int:
+        """The number of tensors that are waiting in the queue."""
         count: Int = self._waiting
         return count
 
     @ascendc("HasTensorInQue()")
     def has_tensor_in_que(self) -> Bool:
+        """Whether `deque` has a tensor to return."""
         return self.get_tensor_count_in_que() > 0
 
     @ascendc("VacantInQue()")
     def vacant_in_que(self) -> Bool:
+        """Whether `enque` has room for another tensor."""
         return self.get_tensor_count_in_que() < self._depth
 
     @ascendc("HasIdleBuffer()")
     def has_idle_buffer(self) -> Bool:
+        """Whether `alloc_tensor` has a free buffer to return."""
         idle: Bool = self._in_use < self.memory.count
         return idle
 
@@ -231,7 +238,7 @@ class TQueBind(Buffers):
         require(
             self._states[slot] == _QUEUED,
             Kind.DEADLOCK,
-            f"{tensor.name} does not wait in {self._name}; enque it first",
+            f"{tensor.name} is not in the queue {self._name}; enque it first",
         )
         return slot
 

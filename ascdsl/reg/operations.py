@@ -308,14 +308,14 @@ def arange(dst: RegTensor, scalar: Number, order: IndexOrder = IndexOrder.INCREA
 def compare(
     dst: MaskReg, src0: RegTensor, src1: RegTensor, mask: MaskReg, mode: CMPMODE = CMPMODE.EQ
 ) -> None:
-    """dst = the enabled lanes in which src0 and src1 are so related."""
+    """dst = the enabled lanes in which the comparison of src0 with src1 is true."""
     issue(masks.COMPARE, dst=dst, src0=src0, src1=src1, mask=mask, cmp_mode=mode)
 
 
 def compares(
     dst: MaskReg, src: RegTensor, scalar: Number, mask: MaskReg, mode: CMPMODE = CMPMODE.EQ
 ) -> None:
-    """dst = the enabled lanes in which src and the scalar are so related."""
+    """dst = the enabled lanes in which the comparison of src with the scalar is true."""
     issue(masks.COMPARES, dst=dst, src=src, scalar=scalar, mask=mask, cmp_mode=mode)
 
 

@@ -50,7 +50,7 @@ def _inside(what: str) -> itertools.count[int]:
 
 
 class MaskReg:
-    """A mask: one bit for each byte of a register. An element obeys its lowest bit."""
+    """A mask: one bit for each byte of a register. An element uses its lowest bit."""
 
     __slots__ = ("label",)
 

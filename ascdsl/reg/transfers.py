@@ -17,7 +17,7 @@ from ascdsl_isa.instructions.register.transfers import LoadDist, MaskDist, Store
 
 
 class PostLiteral(enum.IntEnum):
-    """Whether repeat_stride offsets this access, or moves the tensor on after it."""
+    """Whether repeat_stride offsets this access, or advances the tensor after it."""
 
     POST_MODE_NORMAL = 0
     POST_MODE_UPDATE = 1
@@ -79,7 +79,7 @@ def load_align(
 def load_align(*args: Any, **kwargs: Any) -> None:
     """Loads from a multiple of 32 bytes: one run, or eight blocks data_block_stride apart.
 
-    Afterwards `src` moves on by post_update_stride elements, or by repeat_stride blocks.
+    Afterwards `src` advances by post_update_stride elements, or by repeat_stride blocks.
     """
     operands = bind("load_align", load_align, args, kwargs)
     instruction: type[RegisterInstruction] = transfers.LOAD_ALIGN

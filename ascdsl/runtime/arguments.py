@@ -151,8 +151,8 @@ class Arguments:
         dtype = dtype_of(array.dtype)
         if dtype is None:
             raise TypeError(
-                f"argument {name} of {self.kernel} has dtype {array.dtype}, which the chip lacks; "
-                "convert it with astype"
+                f"argument {name} of {self.kernel} has dtype {array.dtype}, which the chip does "
+                "not have; convert it with astype"
             )
         wanted: DType = next(iter(typing.get_args(hint)), dtype) if _is_pointer(hint) else dtype
         if wanted.numpy != dtype.numpy:

@@ -230,7 +230,7 @@ def jit(
     """Marks a kernel, a helper or a method.
 
     `kernel_type` says which cores run a block; by default that follows from the instructions.
-    `auto_sync` supplies the few orderings that the vendor's compiler does. `insert_sync` inserts
+    `auto_sync` adds the same few waits as the vendor's compiler. `insert_sync` inserts
     every flag.
     """
     known = ("kernel_type", "auto_sync", "insert_sync", "matmul_cube_only", *_WITHOUT_EFFECT)

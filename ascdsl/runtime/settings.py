@@ -68,8 +68,8 @@ def options(
 
     `target` is a built-in name, such as "dav-3510" or "Ascend910B3", or the path of a target file.
     With `strict`, warnings fail a launch as errors do. `allow` names kinds of finding, such as
-    {"bounds"}, that are only warnings wherever the launch can go on. `l2` is what L2 holds when a
-    launch starts: "cold", "warm" or "steady". The other keywords are the fields of
+    {"bounds"}, that are only warnings wherever the launch can continue. `l2` is what L2 holds when
+    a launch starts: "cold", "warm" or "steady". The other keywords are the fields of
     `ascdsl_backends.settings.Settings`.
     """
     settings = {"numerics": numerics, "timing": timing, "check": check, **limits}

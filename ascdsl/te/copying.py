@@ -98,7 +98,8 @@ def make_copy(copy_operation: CopyOperation, copy_trait: object = None) -> CopyA
 def copy(atom: CopyAtom, dst: Tensor, src: Tensor, quant: Int | Tensor | None = None) -> None:
     """Copies the rows and columns that both tensors have. Their layouts supply every stride.
 
-    Out of L0C, `quant` scales the results: one uint64 for all, or a tensor in L1 of one a column.
+    Out of L0C, `quant` scales the results: one uint64 for all, or a tensor in L1 with one for each
+    column.
     """
     require_tensor_api("copy")
     if not isinstance(atom, CopyAtom):

@@ -158,7 +158,10 @@ class Layout:
         return down.offset(row) + across.offset(column) + self.batch_pitch * _or(batch, 0)
 
     def window(self, coord: tuple[Any, ...], shape: tuple[Any, ...] | None) -> Layout:
-        """What lies from `coord` on, up to `shape`. It keeps the strides, and ends at the edge."""
+        """The part that starts at `coord` and has the size `shape`.
+
+        It keeps the strides, and ends at the edge.
+        """
         starts = self.parts(coord, "the start of a slice")
         sizes = (None,) * 3 if shape is None else self.parts(shape, "the shape of a slice")
         axes = (_Axis(self.batch, 1, 0, 0), *self._axes)

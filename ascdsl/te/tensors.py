@@ -65,21 +65,24 @@ def make_mem_ptr(
 
 @attrs.frozen
 class Tensor:
-    """Memory and a layout. `t[coord]` is an element, and `t(coord)` all that lies from it on."""
+    """Memory and a layout. `t[coord]` is an element, and `t(coord)` is the part from there."""
 
     memory: Any
     frame: Layout
 
     @property
     def dtype(self) -> DType:
+        """The type of its elements."""
         return checked_dtype(self.memory.dtype)
 
     @property
     def location(self) -> Location:
+        """The buffer that holds it."""
         return Location(self.memory.space)
 
     @property
     def name(self) -> str:
+        """Its name in findings."""
         return str(self.memory.name)
 
     def data(self) -> Any:
@@ -87,18 +90,23 @@ class Tensor:
         return self.memory
 
     def layout(self) -> Layout:
+        """Returns its layout."""
         return self.frame
 
     def shape(self) -> tuple[Any, ...]:
+        """The shape of its layout."""
         return self.frame.shape()
 
     def stride(self) -> tuple[Any, ...]:
+        """The strides of its layout."""
         return self.frame.stride()
 
     def size(self) -> Any:
+        """The number of elements that its shape covers."""
         return self.frame.size()
 
     def capacity(self) -> Any:
+        """The number of elements of memory from its first to its last."""
         return self.frame.capacity()
 
     def slice(self, coord: tuple[Any, ...], info: tuple[Any, ...] | Layout | None) -> Tensor:
@@ -120,7 +128,7 @@ class Tensor:
         self.memory.set_value(self.frame(coord), value)
 
     def set_l2_cache_hint(self, mode: CacheMode) -> None:
-        """For a tensor in GM: with CACHE_MODE_DISABLE, its copies pass L2 by."""
+        """For a tensor in GM: with CACHE_MODE_DISABLE, its copies bypass L2."""
         require_location("set_l2_cache_hint", "the tensor", self, Location.GM)
         self.memory.set_l2_cache_hint(mode)
 

@@ -54,7 +54,7 @@ class CopyL0C2UBTrait(CopyL0C2GMTrait):
 
 @attrs.frozen
 class MmadTrait:
-    """The form of a multiply. The first two fields are kept for older code, and mean nothing."""
+    """The form of a multiply. The first two fields are for older code, and have no effect."""
 
     fm_offset: int = 0
     k_direction_align: bool = False

@@ -14,7 +14,7 @@ from ascdsl_isa.instructions.definition.steps import NDArray
 
 
 def assert_clean(trial: Trial, *, allow_warnings: bool = False) -> None:
-    """No launch has a finding."""
+    """Runs the trial, and fails if any of its launches has a finding."""
     __tracebackhide__ = True
     found = [each for each in _findings(trial) if not (allow_warnings and each.warning)]
     if found:
@@ -22,7 +22,7 @@ def assert_clean(trial: Trial, *, allow_warnings: bool = False) -> None:
 
 
 def assert_finds(kind: str, trial: Trial) -> Diagnostic:
-    """Some launch has a finding of this kind. Returns the first."""
+    """Runs the trial, and returns its first finding of this kind. Fails if there is none."""
     __tracebackhide__ = True
     wanted, found = Kind(kind), _findings(trial)
     for finding in found:
@@ -33,7 +33,7 @@ def assert_finds(kind: str, trial: Trial) -> Diagnostic:
 
 
 def assert_schedule_independent(trial: Trial, schedules: Iterable[int] = range(8)) -> None:
-    """Each launch writes the same bits in these orders of execution as in the usual one.
+    """Fails unless each launch writes the same bits in these orders as in the usual one.
 
     This does not rely on the checker. Atomic sums of floats may round differently, and so fail.
     An `asc.workspace` is not compared.
@@ -56,9 +56,9 @@ def assert_schedule_independent(trial: Trial, schedules: Iterable[int] = range(8
 
 
 def assert_sync_needed(trial: Trial) -> None:
-    """Dropping any flag pair, preset or barrier gives a finding.
+    """Fails unless removing any flag pair, set before a loop, or barrier gives a finding.
 
-    If one can go, either the kernel does not need it or the trial is too small to show why.
+    If one can be removed, either the kernel does not need it or the trial is too small to show why.
     """
     __tracebackhide__ = True
     dropped = [mutant for mutant in sync_mutants(trial) if mutant.kind.startswith("drop")]

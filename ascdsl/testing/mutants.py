@@ -12,6 +12,8 @@ from ascdsl_isa.program.ir import Program
 
 @attrs.frozen(eq=False, repr=False)
 class Mutant:
+    """A launch with one deliberate mistake in its synchronisation."""
+
     kind: str
     """"drop pair", "drop preset", "drop barrier", "swap id" or "move wait"."""
     description: str
@@ -20,7 +22,7 @@ class Mutant:
     _recording: Recording
 
     def findings(self) -> tuple[Diagnostic, ...]:
-        """Its errors on the original launch's arguments, or else its new warnings of a race."""
+        """Runs it on the original arguments. Returns its errors, or else its new race warnings."""
         try:
             warnings = self._recording.replay(self.program).report.warnings
         except KernelError as error:

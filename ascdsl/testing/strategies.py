@@ -13,19 +13,21 @@ _SHARE = 64
 
 
 class Tiled(NamedTuple):
+    """A shape, and the size of a tile for each of its dimensions."""
+
     shape: tuple[int, ...]
     tiles: tuple[int, ...]
 
 
 def trip_counts(*, min_trips: int = 0, max_trips: int = 5) -> st.SearchStrategy[int]:
-    """Few trips, so that 0, 1, odd and even counts all come up."""
+    """Small numbers of iterations, which include 0, 1, and odd and even counts."""
     return st.integers(min_trips, max_trips)
 
 
 def sizes(
     tile: int, *, multiple_of: int = 1, min_size: int = 0, max_trips: int = 5
 ) -> st.SearchStrategy[int]:
-    """Some whole tiles and a tail, which is mostly empty, one unit long or one unit short."""
+    """Some whole tiles and a tail, which is usually empty, one unit long or one unit short."""
     if multiple_of < 1 or tile < 1 or tile % multiple_of:
         raise ValueError(
             f"tile ({tile}) must be a positive multiple of multiple_of ({multiple_of})"
@@ -56,7 +58,7 @@ def shapes(
 def tilings(
     *candidates: Sequence[int], multiple_of: int = 1, min_size: int = 1, max_trips: int = 3
 ) -> st.SearchStrategy[Tiled]:
-    """For each dimension, a tile from its candidates, and a size that is awkward for that tile."""
+    """For each dimension, a tile from its candidates, and a difficult size for that tile."""
 
     def shaped(tiles: tuple[int, ...]) -> st.SearchStrategy[Tiled]:
         drawn = shapes(*tiles, multiple_of=multiple_of, min_size=min_size, max_trips=max_trips)

@@ -50,6 +50,8 @@ def _ranked(trials: Iterable[Trial]) -> tuple[Trial, ...]:
 
 @attrs.frozen
 class TuningResult:
+    """The trials of a search, with the fastest first. It prints as a table."""
+
     trials: tuple[Trial, ...] = attrs.field(converter=_ranked)
     """Fastest first, then the rejected."""
     candidates: int
@@ -65,11 +67,12 @@ class TuningResult:
 
     @property
     def best(self) -> Config:
+        """The parameters of the fastest trial."""
         return self.trials[0].config
 
     @property
     def ties(self) -> tuple[Trial, ...]:
-        """The winner, and every trial that is behind it by less than the model's error."""
+        """The winner, and every trial that is slower by less than the model's error."""
         return tuple(each for each in self._legal if self._loss(each) < self.model_error)
 
     @property
@@ -121,6 +124,7 @@ class TuningResult:
 
     @classmethod
     def from_json(cls, text: str) -> TuningResult:
+        """Reads what `to_json` has written."""
         data = json.loads(text)
         if not isinstance(data, dict) or (data.get("format"), data.get("version")) != (
             FORMAT,

@@ -46,11 +46,11 @@ def tune(
     """Finds the config for which `trial(**config)` returns the shortest modelled time.
 
     A space of at most `budget` candidates is searched whole. Trials run in `workers` local
-    processes (0: in this one), or on the Dask cluster that `scheduler`, an address or a client,
-    leads to. The last launch of a trial runs without numerics. `store` is the file in which trials
-    are kept; True is one in the user's cache folder. The winner then runs here with numerics, and
-    each argument of its kernel that `reference` names has to match that array or CPU tensor within
-    `tolerance`, absolute plus relative.
+    processes (0: in this one), or on the Dask cluster whose address or client is `scheduler`. The
+    last launch of a trial runs without numerics. `store` is the file in which trials are kept; True
+    is one in the user's cache folder. The winner then runs here with numerics, and each argument of
+    its kernel that `reference` names has to match that array or CPU tensor within `tolerance`,
+    absolute plus relative.
     """
     from ascdsl.tuning import store as stores
     from ascdsl.tuning.workers import started

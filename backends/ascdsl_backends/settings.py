@@ -46,7 +46,7 @@ class Settings:
     strict: bool = False
     """Warnings fail the launch as errors do, unless their kind is allowed."""
     allow: frozenset[str] = attrs.field(default=frozenset(), converter=_kinds)
-    """Findings of these kinds are warnings, wherever the launch can go on."""
+    """Findings of these kinds are warnings, wherever the launch can continue."""
     l2: str = attrs.field(default="cold", validator=_l2_state)
     """What L2 holds at the start: nothing (cold), the arguments (warm), or the dirty lines of
     earlier launches (steady)."""

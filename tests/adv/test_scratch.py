@@ -111,7 +111,7 @@ def mixed_types(n):
     adv.sigmoid(tile(), tile(256, 1024, asc.half))  # here
 
 
-@misuses.fails("alignment", "have 63 elements, so they do not start on 32 bytes")
+@misuses.fails("alignment", "have 63 elements, so they do not start at multiples of 32 bytes")
 def ragged_rows(n):
     x = tile()
     asc.by_row(asc.mul, x, x, tile(8, 1024), 2, n - 1)  # here

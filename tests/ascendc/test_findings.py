@@ -47,7 +47,7 @@ FAULTS = {
     ),
     "a call of the other chip": (
         "Mutex::Lock<PIPE_V>(0); // here",
-        ("type", "Mutex::Lock: dav-2201 lacks"),
+        ("type", "Mutex::Lock: dav-2201 does not have"),
     ),
     "a cube call in a vector kernel": (
         "LocalTensor<float> a(TPosition::A1, 0, 64); // here",

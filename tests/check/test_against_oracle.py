@@ -214,7 +214,7 @@ def depends_on_leftovers(lines, kind, blocks, target, auto_sync):
 
 def is_advice(finding):
     """The warnings that are about no fault which the oracle knows."""
-    return any(words in finding.message for words in ("orders nothing", "accumulates onto"))
+    return any(words in finding.message for words in ("is unnecessary", "accumulates onto"))
 
 
 def assert_agreement(draw, lines, kind, target, seed):

@@ -41,7 +41,7 @@ def test_a_full_queue_keeps_the_set_from_being_issued():
 def test_a_forgotten_preset_is_named(trips):
     body = f"for i in range({trips}) {{; wait V_MTE2 0; MTE2 > V; set V_MTE2 0; }}; wait V_MTE2 0"
     assert_one(
-        errors(body), "deadlock", "preset is missing", "set V_MTE2 id 0 once before the loop"
+        errors(body), "deadlock", "first wait never ends", "set V_MTE2 id 0 once before the loop"
     )
 
 

@@ -14,7 +14,7 @@ def verdict(body, *arguments, **options):
 
 
 def levels(found):
-    advice = ("orders nothing", "init_soc_state")
+    advice = ("is unnecessary", "init_soc_state")
     kept = [each for each in found if not any(words in each.message for words in advice)]
     return [str(each).partition(":")[0] for each in kept]
 

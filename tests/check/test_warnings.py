@@ -44,7 +44,7 @@ def test_small_accumulating_mmads(size, between, warnings):
 )
 def test_sync_that_orders_nothing(body, words):
     found = findings(body)
-    assert_one(found, "flag", words, "orders nothing")
+    assert_one(found, "flag", words, "is unnecessary")
     assert found[0].warning
 
 

@@ -43,7 +43,7 @@ def test_every_earlier_scalar_read_of_the_core_counts():
     replay, y = launched(reads=True)
     story = replay.why(y, 330)
     assert (story.inputs, story.exact) == ({"x": {330}, "factors": {4, 5}}, False)
-    assert "may not have flowed in" in str(story)
+    assert "may not depend on all" in str(story)
     assert replay.at(MULTIPLY, 1, 3)["scalar"] == 7
 
 

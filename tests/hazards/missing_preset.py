@@ -22,15 +22,15 @@ def kernel(x: asc.GlobalAddress, y: asc.GlobalAddress):
     asc.set_flag(HardEvent.M_MTE1, 0)
     for step in range(4):
         slot = step % 2
-        asc.wait_flag(HardEvent.M_MTE1, slot)  # error: deadlock, M_MTE1 id 1, preset
+        asc.wait_flag(HardEvent.M_MTE1, slot)  # error: deadlock, M_MTE1 id 1, first wait never ends
         asc.load_data(a[slot * 256 :], l1, asc.LoadData2DParams())
         asc.load_data(b[slot * 256 :], l1, asc.LoadData2DParams())
-        asc.set_flag(HardEvent.MTE1_M, slot)  # note: stuck behind
+        asc.set_flag(HardEvent.MTE1_M, slot)  # note: blocked by a wait
         asc.wait_flag(HardEvent.MTE1_M, slot)  # note: waits for flag MTE1_M id 1
         params = asc.MmadParams(16, 16, 16, cmatrix_init_val=step == 0)
         asc.mmad(c, a[slot * 256 :], b[slot * 256 :], params)
         asc.pipe_barrier(PipeID.PIPE_M)
-        asc.set_flag(HardEvent.M_MTE1, slot)  # note: stuck behind
+        asc.set_flag(HardEvent.M_MTE1, slot)  # note: blocked by a wait
     asc.wait_flag(HardEvent.M_MTE1, 0)
     asc.wait_flag(HardEvent.M_MTE1, 1)
     asc.set_flag(HardEvent.M_FIX, 0)

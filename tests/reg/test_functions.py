@@ -252,7 +252,7 @@ def gather_too_far(t):
 @pytest.mark.parametrize(
     ("kind", "function", "words"),
     [
-        ("type", lambda t: asc.abs(t, t, 8), "abs cannot stand inside a vector function"),
+        ("type", lambda t: asc.abs(t, t, 8), "abs cannot be used inside a vector function"),
         ("type", lambda t: reg.vf_call(waits, t), "cannot nest"),
         ("type", waits, "no while loop"),
         ("type", places_a_tensor, "placed inside the vector function"),

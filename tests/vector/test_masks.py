@@ -171,7 +171,7 @@ def test_a_cast_may_narrow_in_place():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda t: asc.abs(t, t[8:], 64), "coincide or be disjoint"),
+        (lambda t: asc.abs(t, t[8:], 64), "not overlap at all"),
         (lambda t: asc.abs(t[64:], t, 128), "repeat 1 reads what repeat 0 writes"),
         (lambda t: asc.add(t, t, t[64:], 64, 2, asc.BinaryRepeatParams(1, 1, 1, 0, 0, 8)), "src0"),
         (lambda t: asc.div(t, t[64:], t, 64, 2, asc.BinaryRepeatParams(1, 1, 1, 0, 8, 0)), "src1"),

@@ -63,8 +63,8 @@ def matrix(tensor: LocalTensor, pitch: Int) -> Operand:
     require(
         pitch % c0 == 0,
         Kind.ALIGNMENT,
-        f"the rows of {tensor.name} have {pitch} elements, so they do not start on 32 bytes; pad "
-        f"them to a multiple of {c0}",
+        f"the rows of {tensor.name} have {pitch} elements, so they do not start at multiples of "
+        f"32 bytes; pad them to a multiple of {c0}",
     )
     return Operand(tensor, saved(pitch, "pitch"))
 

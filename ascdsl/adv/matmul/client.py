@@ -34,7 +34,7 @@ _UNMODELLED_CALLS = (
 
 
 class Matmul(Product):
-    """C = A @ B + bias for one core's share, of any size. `register_matmul` makes it ready."""
+    """C = A @ B + bias for one core's part of C, of any size. `register_matmul` makes it ready."""
 
     @ascendc(
         "ascdsl::library::Matmul(a, b, c, bias, matmul_config: MatmulApiStaticTiling, "
@@ -77,7 +77,7 @@ class Matmul(Product):
 
     @property
     def on_cube_core(self) -> bool:
-        """Whether the cube core runs its calls itself."""
+        """Whether the cube core runs this Matmul's calls itself, without a vector core."""
         return isinstance(self._delivery, OnCubeCore)
 
     def connect(self, mailbox: Mailbox | None = None, number: int = 0) -> None:
@@ -142,10 +142,13 @@ class Matmul(Product):
         sync: bool = True,
         optional_tensor: None = None,
     ) -> GlobalTensor | None:
-        """Writes the current tile to its place in this core's share, or densely from the start.
+        """Writes the current tile of C.
+
+        The tile goes to its place in this core's part of C. With `en_sequential_write`, it goes to
+        the start of the tensor, without gaps.
 
         Without `sync`, each further call moves on to the next tile itself. Without a tensor, the
-        tile is written densely to the room that `set_workspace` gave, and returned.
+        tile is written without gaps to the space from `set_workspace`, and returned.
         """
         refuse(optional_tensor is not None, "optional_tensor", "write to UB, then copy to GM")
         if not sync and self._taken:
@@ -179,24 +182,29 @@ class Matmul(Product):
         wait_iterate_all: Bool = False,
         fake_msg: Bool = False,
     ) -> None:
-        """Computes this core's whole share. `en_atomic` 1, 2 and 3 add, or keep the max or min.
+        """Computes all of this core's part of C.
 
-        Without `sync`, a vector core goes on at once, until `wait_iterate_all`. With `fake_msg`
-        nothing is computed.
+        An `en_atomic` of 1 adds to C, 2 keeps the maximum, and 3 keeps the minimum.
+
+        Without `sync`, a vector core continues at once, and waits in `wait_iterate_all`. With
+        `fake_msg` nothing is computed.
         """
         self._whole_share(tensor, 0, en_atomic, sync, (0, 0, 0), en_sequential_write, fake_msg)
 
     @ascendc("WaitIterateAll()", "WaitIterateBatch()")
     def wait_iterate_all(self) -> None:
+        """Waits for an `iterate_all` or `iterate_batch` that was called without `sync`."""
         self._delivery.wait()
 
     @ascendc("SetBatchNum(batch_a, batch_b)")
     def set_batch_num(self, batch_a: Int, batch_b: Int) -> None:
-        """The batch for the form of `iterate_batch` that a cube-only kernel uses."""
+        """Sets the batch sizes for the form of `iterate_batch` that a cube-only kernel uses."""
         self._batches = batch_a, batch_b
 
     def iterate_batch(self, tensor: Destination, *args: Any, **kwargs: Any) -> None:
-        """Multiplies `batch_a` by `batch_b` matrices. The shorter batch repeats each of its own.
+        """Multiplies `batch_a` by `batch_b` matrices.
+
+        The matrices of the shorter batch are repeated.
 
         The call is `(tensor, batch_a, batch_b, en_sequential_write, ...)`, or in a cube-only
         kernel `(tensor, en_partial_sum, en_atomic, en_sequential_write, ...)`.
@@ -226,7 +234,7 @@ class Matmul(Product):
         sync: bool = True,
         wait_iterate_batch: Bool = False,
     ) -> None:
-        """Multiplies `batch_loop` consecutive batches. C is the room that `set_workspace` gave."""
+        """Multiplies `batch_loop` consecutive batches. C goes to the space from `set_workspace`."""
         require(
             self._config.is_n_batch, Kind.TYPE, "iterate_n_batch needs is_n_batch in the config"
         )
@@ -239,7 +247,7 @@ class Matmul(Product):
 
     @ascendc("SetWorkspace(addr: GlobalAddress)")
     def set_workspace(self, addr: GlobalTensor | GlobalAddress, size: Int | None = None) -> None:
-        """Room for the tiles that `get_tensor_c` returns when it is given no tensor."""
+        """Gives space for the tiles that `get_tensor_c` returns when it is given no tensor."""
         self._tiles_at = addr.address
 
     @ascendc("SetLocalWorkspace(tmp_buffer)")

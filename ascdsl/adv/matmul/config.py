@@ -51,6 +51,7 @@ class MatmulType:
 
     @property
     def space(self) -> Space:
+        """The buffer that holds the operand."""
         return self.position.space
 
 
@@ -127,7 +128,7 @@ def _check_companions(a: MatmulType, b: MatmulType, target: Target) -> None:
 
 @attrs.frozen(kw_only=True)
 class MatmulConfig:
-    """The vendor's template. One pipeline serves every template, so only these fields matter:
+    """The vendor's template. Every template runs the same pipeline, so only these fields matter:
 
     `en_unit_flag` lets Fixpipe start before Mmad has finished. `is_bias_batch` gives each matrix
     of a batch its own bias. `is_enable_channel_split` gives a float32 Nz result columns of 8
@@ -220,6 +221,7 @@ def get_normal_config(
     enable_mix_dual_master: bool = False,
     batch_out_mode: BatchOutMode = BatchOutMode.SINGLE_BATCH,
 ) -> MatmulConfig:
+    """Returns the vendor's Norm template."""
     return MatmulConfig(
         enable_mix_dual_master=enable_mix_dual_master,
         batch_out_mode=batch_out_mode,
@@ -253,6 +255,7 @@ def get_mdl_config(
     enable_mix_dual_master: bool = False,
     enable_kdim_reorder_load: bool = False,
 ) -> MatmulConfig:
+    """Returns the vendor's MDL template."""
     return attrs.evolve(
         get_normal_config(intrinsics_limit, batch_loop, is_vec_nd2_nz, is_msg_reuse=is_msg_reuse),
         do_norm=False,
@@ -280,6 +283,7 @@ def get_special_mdl_config(
     is_per_tensor: bool = False,
     has_anti_quant_offset: bool = False,
 ) -> MatmulConfig:
+    """Returns the vendor's SpecialMDL template."""
     loads = (intrinsics_limit, batch_loop, do_mte2_pre_load, is_vec_nd2_nz)
     config = get_mdl_config(*loads, is_per_tensor, has_anti_quant_offset)
     return attrs.evolve(config, do_multi_data_load=False, do_special_mdl=True)
@@ -297,6 +301,7 @@ def get_basic_config(
     batch_loop: bool = False,
     bmm_mode: BatchMode = _SMALL_BATCHES,
 ) -> MatmulConfig:
+    """Returns the vendor's BasicBlock template, which has a fixed base block."""
     config = get_normal_config(intrinsics_limit, batch_loop, bmm_mode=bmm_mode)
     return attrs.evolve(
         config, do_basic_block=True, basic_m=basic_m, basic_n=basic_n, basic_k=basic_k
@@ -320,6 +325,7 @@ def get_special_basic_config(
     batch_loop: bool = False,
     bmm_mode: BatchMode = _SMALL_BATCHES,
 ) -> MatmulConfig:
+    """Returns the vendor's SpecialBasicBlock template, which also fixes one core's sizes."""
     return attrs.evolve(
         get_basic_config(basic_m, basic_n, basic_k, intrinsics_limit, batch_loop, bmm_mode),
         do_special_basic_block=True,
@@ -343,6 +349,7 @@ def get_ib_share_norm_config(
     is_double_cache: bool = False,
     en_unit_flag: bool = True,
 ) -> MatmulConfig:
+    """Returns the vendor's IBShare template."""
     config = get_normal_config(intrinsics_limit, batch_loop, is_vec_nd2_nz, bmm_mode)
     return attrs.evolve(
         config,
@@ -354,6 +361,8 @@ def get_ib_share_norm_config(
 
 @attrs.frozen
 class MatmulShapeParams:
+    """The sizes of one core's part and of the base block, for `get_mm_config`."""
+
     single_core_m: int = 0
     single_core_n: int = 0
     single_core_k: int = 0
@@ -364,6 +373,8 @@ class MatmulShapeParams:
 
 @attrs.frozen
 class MatmulQuantParams:
+    """The fields of a MatmulConfig that concern quantisation, for `get_mm_config`."""
+
     is_per_tensor: bool = False
     has_anti_quant_offset: bool = False
 
@@ -371,6 +382,8 @@ class MatmulQuantParams:
 # The aliases are the keywords, and the fields are named as in MatmulConfig.
 @attrs.frozen
 class MatmulBatchParams:
+    """The fields of a MatmulConfig that concern batches, for `get_mm_config`."""
+
     is_n_batch: bool = attrs.field(default=False, alias="is_b_batch")
     batch_mode: BatchMode = _SMALL_BATCHES
     is_bias_batch: bool = attrs.field(default=False, metadata=in_cpp(default=True))
@@ -386,6 +399,8 @@ class MatmulBiasParams:
 
 @attrs.frozen
 class MatmulFuncParams:
+    """The feature switches of a MatmulConfig, for `get_mm_config`."""
+
     intrinsics_check: bool = attrs.field(default=False, alias="intrinsics_limit")
     en_vec_nd2nz: bool = attrs.field(default=False, alias="en_vec_nd2_nz")
     enable_double_cache: bool = False

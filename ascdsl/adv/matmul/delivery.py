@@ -185,8 +185,8 @@ class ThroughMailbox(Delivery):
             require(
                 distance % dtype.c0 == 0,
                 Kind.ALIGNMENT,
-                f"rows of {distance} {dtype} elements in {dst.name} do not start on 32 bytes; use "
-                "en_sequential_write, or CubeFormat.ND_ALIGN for C",
+                f"rows of {distance} {dtype} elements in {dst.name} do not start at multiples of "
+                "32 bytes; use en_sequential_write, or CubeFormat.ND_ALIGN for C",
             )
             gap = distance - length
             size = dtype.sizeof()

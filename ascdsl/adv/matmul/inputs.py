@@ -34,7 +34,7 @@ def require_reach(size: Int, end: Int, role: str) -> None:
         (size == 0) | (end <= size),
         Kind.BOUNDS,
         f"the Matmul reaches {end} elements into {role}, which has {size}; check the tensor's "
-        "offset, and give a core at the edge its smaller share with set_tail",
+        "offset, and call set_tail on a core whose part of the matrix is smaller",
     )
 
 

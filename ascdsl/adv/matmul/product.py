@@ -89,7 +89,7 @@ class Product:
 
     @ascendc("Init(tiling?)")
     def init(self, tiling: TCubeTiling | None = None, pipe: TPipe | None = None) -> None:
-        """Takes the tiling, and with it the shapes. A full static tiling needs no other."""
+        """Sets the tiling and the shapes. A complete static tiling needs no other tiling."""
         if self._static is not None:
             tiling = self._static.completed(tiling)
         if not isinstance(tiling, TCubeTiling):
@@ -126,7 +126,10 @@ class Product:
         org_kb: Int | None = None,
         org_kc: Int | None = None,
     ) -> None:
-        """The sizes of the whole matrices, which give their pitches. `org_kc` is that of C."""
+        """Sets the sizes of the whole matrices, which give their row lengths.
+
+        `org_kc` is that of C.
+        """
         self._org_m, self._org_n = integer(org_m, "org_m"), integer(org_n, "org_n")
         self._org_ka = integer(org_ka, "org_ka")
         self._org_kb = org_ka if org_kb is None else org_kb
@@ -141,13 +144,13 @@ class Product:
 
     @ascendc("SetSingleShape(single_m, single_n, single_k)")
     def set_single_shape(self, single_m: Int, single_n: Int, single_k: Int) -> None:
-        """The sizes of this core's share."""
+        """Sets the sizes of this core's part of the product."""
         for name, size, least in (("M", single_m, 0), ("N", single_n, 0), ("K", single_k, 1)):
             require(
                 (integer(size, f"this core's {name}") >= least) & (size >> _SIZE_BITS == 0),
                 Kind.RANGE,
                 f"this core's {name} is {size}, but it must be at least {least}; a core beyond "
-                "used_core_num has no share, so let it skip the Matmul",
+                "used_core_num has no work, so it must skip the Matmul",
             )
         self._m, self._n, self._k = saved(single_m, "m"), saved(single_n, "n"), saved(single_k, "k")
         self._tile = -1
@@ -160,29 +163,29 @@ class Product:
 
     @ascendc("SetTensorA(tensor, transpose=)")
     def set_tensor_a(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
-        """A is M x K, or K x M if transposed."""
+        """Sets A, which is M x K, or K x M if transposed."""
         self._set_operand(self._a, self._types[0], Option.A_TRANSPOSED, tensor, transpose)
 
     @ascendc("SetTensorB(tensor, transpose=)")
     def set_tensor_b(self, tensor: GlobalTensor | LocalTensor, transpose: Bool = False) -> None:
-        """B is K x N, or N x K if transposed."""
+        """Sets B, which is K x N, or N x K if transposed."""
         self._set_operand(self._b, self._types[1], Option.B_TRANSPOSED, tensor, transpose)
 
     @ascendc("SetTensorScaleA(tensor, transpose=)")
     def set_tensor_scale_a(self, tensor: GlobalTensor, transpose: Bool = False) -> None:
-        """The scales are M x K/32, or K/64 x M x 2 if transposed."""
+        """Sets the MX scales of A, which are M x K/32, or K/64 x M x 2 if transposed."""
         self._set_companion(self._a_scales, self._types[0].has_scales, "has_scales", tensor)
         self._options[Option.A_COMPANION_TRANSPOSED] = truth(transpose)
 
     @ascendc("SetTensorScaleB(tensor, transpose=)")
     def set_tensor_scale_b(self, tensor: GlobalTensor, transpose: Bool = True) -> None:
-        """The scales are K/64 x N x 2, or N x K/32 if transposed."""
+        """Sets the MX scales of B, which are K/64 x N x 2, or N x K/32 if transposed."""
         self._set_companion(self._b_scales, self._types[1].has_scales, "has_scales", tensor)
         self._options[Option.B_COMPANION_TRANSPOSED] = select(transpose, False, True)
 
     @ascendc("SetSparseIndex(tensor)")
     def set_sparse_index(self, tensor: GlobalTensor) -> None:
-        """N x K/8 bytes, in Nz fractals of 16 x 8. `mmad_with_sparse` says what they mean."""
+        """Sets the indices: N x K/8 bytes in Nz fractals of 16 x 8. See `mmad_with_sparse`."""
         self._set_companion(self._indices, self._types[1].is_sparse, "is_sparse", tensor)
         self._options[Option.B_COMPANION_TRANSPOSED] = True
 
@@ -192,7 +195,7 @@ class Product:
 
     @ascendc("SetBias(tensor)")
     def set_bias(self, tensor: GlobalTensor | LocalTensor) -> None:
-        """N values, which are added to every row."""
+        """Sets the bias: N values, which are added to every row."""
         require(
             self._allows_bias,
             Kind.RANGE,
@@ -205,6 +208,7 @@ class Product:
 
     @ascendc("DisableBias()", "ClearBias()")
     def disable_bias(self) -> None:
+        """Makes later products use no bias."""
         self._options[Option.BIAS] = False
 
     def clear_bias(self) -> None:
@@ -213,13 +217,13 @@ class Product:
 
     @ascendc("SetQuantScalar(quant_scalar)")
     def set_quant_scalar(self, quant_scalar: Int) -> None:
-        """Scales every result as this 64-bit word of Fixpipe's prescribes."""
+        """Scales every result with one 64-bit quantisation word, in Fixpipe's format."""
         self._set_scaling(per_column=False)
         self._scale = integer(quant_scalar, "quant_scalar")
 
     @ascendc("SetQuantVector(quant_vector)")
     def set_quant_vector(self, quant_vector: GlobalTensor) -> None:
-        """Scales each column as its own uint64 prescribes."""
+        """Scales each column with its own 64-bit quantisation word."""
         self._set_scaling(per_column=True)
         self._check_room(scales=True)
         self._scales.set(quant_vector, None)
@@ -247,7 +251,8 @@ class Product:
         if conversion(a.dtype, c.dtype, get_target(), scaled=True) is None:
             raise Fault(
                 Kind.TYPE,
-                f"{get_target().name} cannot scale products of {a.dtype} on their way to {c.dtype}",
+                f"{get_target().name} cannot scale products of {a.dtype} when it converts them to "
+                f"{c.dtype}",
             )
         self._options[Option.ONE_SCALE] = not per_column
         self._options[Option.COLUMN_SCALES] = per_column
@@ -293,7 +298,8 @@ class Product:
             (size == 0) | (start + size <= room),
             Kind.BOUNDS,
             f"the Matmul needs {size} bytes of L1 from address {start}, after the kernel's own "
-            f"tensors, and its room ends at {room}; give set_buffer_space less of L1",
+            f"tensors, but it may use L1 only up to {room}; pass a smaller L1 size to "
+            "set_buffer_space",
         )
         return self._tiling._replace(l1_start=start)
 
@@ -363,8 +369,8 @@ class Product:
                 require(
                     (self._tiling[base] % stored.c0 == 0) | (stored.transposed == bool(base)),
                     Kind.RANGE,
-                    f"{name} is {self._tiling[base]}, which cuts the columns of an Nz operand; "
-                    f"make it a multiple of {stored.c0}",
+                    f"{name} is {self._tiling[base]}, which splits a column of fractals of an Nz "
+                    f"operand; make it a multiple of {stored.c0}",
                 )
         scales = self._scales.span(column, n, on[Option.COLUMN_SCALES])
         b_span = batch[1] + right.offset(first, column), right.extent(k, n)

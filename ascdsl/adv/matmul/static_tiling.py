@@ -55,7 +55,7 @@ class MatmulApiStaticTiling:
     def chosen(
         self, a: MatmulType, b: MatmulType, c: MatmulType, bias: MatmulType | None
     ) -> MatmulApiStaticTiling:
-        """With a core's share, it also gets the steps and buffers that it has left open."""
+        """If a core's sizes are given, returns it with its missing steps and buffers filled in."""
         if -1 in (self.single_core_k, self.base_k):
             return self
         config = attrs.evolve(self.cfg, basic_m=self.base_m, basic_n=self.base_n)

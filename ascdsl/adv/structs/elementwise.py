@@ -42,7 +42,7 @@ __all__ = [
 
 
 class TanhAlgo(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     INTRINSIC = 0
     SUBSECTION_COMPENSATION = 1
@@ -63,28 +63,28 @@ class CosAlgo(enum.IntEnum):
 
 
 class AtanAlgo(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     TAYLOR_EXPANSION = 0
     POLYNOMIAL_APPROXIMATION = 1
 
 
 class ErfAlgo(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     PADE_APPROXIMATION = 0
     SUBSECTION_POLYNOMIAL_APPROXIMATION = 1
 
 
 class PowerAlgo(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     INTRINSIC = 0
     DOUBLE_FLOAT_TECH = 1
 
 
 class FmodAlgo(enum.IntEnum):
-    """Both give the exact remainder here."""
+    """An algorithm for `fmod`. Both give the exact remainder here."""
 
     NORMAL = 0
     ITERATION_COMPENSATION = 1
@@ -155,59 +155,59 @@ class _ReuseWithScalar(_Reuse):
 
 
 class RintConfig(_Reuse):
-    """Whether `rint` may overwrite its sources. It never does."""
+    """Whether `rint` may overwrite its sources. Here, it never does."""
 
 
 class FmaConfig(_Reuse):
-    """Whether `fma` may overwrite its sources. It never does."""
+    """Whether `fma` may overwrite its sources. Here, it never does."""
 
 
 class SinCosConfig(_Reuse):
-    """Whether `sin_cos` may overwrite its sources. It never does."""
+    """Whether `sin_cos` may overwrite its sources. Here, it never does."""
 
 
 class ClampConfig(_Reuse):
-    """Whether `clamp` may overwrite its sources. It never does."""
+    """Whether `clamp` may overwrite its sources. Here, it never does."""
 
 
 class IsNanConfig(_Reuse):
-    """Whether `is_nan` may overwrite its sources. It never does."""
+    """Whether `is_nan` may overwrite its sources. Here, it never does."""
 
 
 class IsInfConfig(_Reuse):
-    """Whether `is_inf` may overwrite its sources. It never does."""
+    """Whether `is_inf` may overwrite its sources. Here, it never does."""
 
 
 class BitwiseAndConfig(_Reuse):
-    """Whether `bitwise_and` may overwrite its sources. It never does."""
+    """Whether `bitwise_and` may overwrite its sources. Here, it never does."""
 
 
 class BitwiseOrConfig(_Reuse):
-    """Whether `bitwise_or` may overwrite its sources. It never does."""
+    """Whether `bitwise_or` may overwrite its sources. Here, it never does."""
 
 
 class BitwiseXorConfig(_Reuse):
-    """Whether `bitwise_xor` may overwrite its sources. It never does."""
+    """Whether `bitwise_xor` may overwrite its sources. Here, it never does."""
 
 
 class BitwiseNotConfig(_Reuse):
-    """Whether `bitwise_not` may overwrite its sources. It never does."""
+    """Whether `bitwise_not` may overwrite its sources. Here, it never does."""
 
 
 class LogicalAndConfig(_Reuse):
-    """Whether `logical_and` may overwrite its sources. It never does."""
+    """Whether `logical_and` may overwrite its sources. Here, it never does."""
 
 
 class LogicalOrConfig(_Reuse):
-    """Whether `logical_or` may overwrite its sources. It never does."""
+    """Whether `logical_or` may overwrite its sources. Here, it never does."""
 
 
 class LogicalXorConfig(_Reuse):
-    """Whether `logical_xor` may overwrite its sources. It never does."""
+    """Whether `logical_xor` may overwrite its sources. Here, it never does."""
 
 
 class LogicalNotConfig(_Reuse):
-    """Whether `logical_not` may overwrite its sources. It never does."""
+    """Whether `logical_not` may overwrite its sources. Here, it never does."""
 
 
 class LogicalAndsConfig(_ReuseWithScalar):

@@ -90,7 +90,7 @@ class SoftMaxParams:
 
 @attrs.frozen
 class LayerNormGradShapeInfo:
-    """The format must be ND."""
+    """The data format for `layer_norm_grad`, which must be ND."""
 
     data_format: DataFormat = DataFormat.ND
 
@@ -230,7 +230,7 @@ class TopKInfo:
 
 
 class CumSumAlgorithm(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     CUMSUM_ALGORITHM_LINEBYLINE = 0
     CUMSUM_ALGORITHM_SKLANSKY = 1
@@ -297,7 +297,7 @@ class TopKMode(enum.IntEnum):
 
 
 class TopKAlgo(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     RADIX_SELECT = 0
     MERGE_SORT = 1
@@ -321,7 +321,7 @@ class TopKConfig:
 
 
 class SortType(enum.IntEnum):
-    """Both give the same results here."""
+    """An algorithm for `atan`. Both give the same results here."""
 
     RADIX_SORT = 0
     MERGE_SORT = 1

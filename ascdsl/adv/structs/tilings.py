@@ -24,7 +24,7 @@ __all__ = [
 
 
 class SoftmaxTiling(Struct):
-    """How the vendor splits the rows of a softmax. The calls take their shape from elsewhere."""
+    """How the vendor splits the rows of a softmax. The calls do not read their shape from it."""
 
     cpp_name: ClassVar[str] = "SoftMaxTiling"
 

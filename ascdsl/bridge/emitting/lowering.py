@@ -65,7 +65,9 @@ def with_library_calls(
     lost: set[str] = set()
     body = _without_bookkeeping(body, lost)
     if not lost.isdisjoint(needed_registers(body, context.origins)):
-        raise NeedsExpansion("one of them, which the vendor lacks, uses the TPipe's own state")
+        raise NeedsExpansion(
+            "one of them, which the vendor does not have, uses the TPipe's own state"
+        )
     body, _ = propagate_copies(body, context.origins, [each.register for each in parameters])
     return attrs.evolve(program, body=body)
 

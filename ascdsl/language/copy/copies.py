@@ -138,8 +138,8 @@ def data_copy_pad(
 ) -> None:
     """Copies bursts of any length between GM and UB. In UB each starts on a 32-byte boundary.
 
-    On the way in, each burst overwrites whole 32-byte blocks. With PaddingMode.Compact, on
-    dav-3510, the bursts lie back to back in UB instead.
+    In a copy to UB, each burst overwrites whole 32-byte blocks. With PaddingMode.Compact, on
+    dav-3510, the bursts follow one another in UB without gaps.
     """
     name = "data_copy_pad"
     if isinstance(dst, LocalTensor) and isinstance(src, LocalTensor):

@@ -12,7 +12,10 @@ from ascdsl_isa.machine.dtypes import DType
 
 
 class LocalMemAllocator:
-    """Hands out one buffer from address 0 up. As on the chip, it never rounds an address up."""
+    """Allocates tensors in one buffer, from address 0 up.
+
+    As on the chip, it never rounds an address up.
+    """
 
     def __init__(self, hard: Hardware = Hardware.UB) -> None:
         if not isinstance(hard, Hardware) or hard is Hardware.GM:
@@ -28,12 +31,12 @@ class LocalMemAllocator:
         return self._address
 
     def alloc(self, pos: TPosition, data_type: DType, tile_size: Int) -> LocalTensor:
-        """The next `tile_size` elements."""
+        """Returns a tensor of the next `tile_size` elements."""
         tensor = LocalTensor(data_type, pos, self._address, tile_size)
         if tensor.space is not self._hardware.space:
             raise Fault(
                 Kind.TYPE,
-                f"{pos.name} is in {tensor.space.name}, but this allocator hands out "
+                f"{pos.name} is in {tensor.space.name}, but this allocator is for "
                 f"{self._hardware.name}; make one allocator for each buffer",
             )
         self._address = saved(self._address + tensor.view.size, "next_address")

@@ -85,7 +85,7 @@ def get_sff_value(value_in: Int, count_value: Int) -> Any:
 
 
 def count_leading_zero(value_in: Int) -> Any:
-    """The zeros above the highest one of 64 bits."""
+    """The number of leading zeros in the value's 64 bits."""
     return 64 - _ones(_spread(_word(value_in)))
 
 
@@ -148,30 +148,36 @@ class NumericLimits:
         return fraction, (1 << self.dtype.bits - fraction - 2) - 1
 
     def max(self) -> int | float:
+        """The largest finite value."""
         if not self.dtype.floating:
             return (1 << self.dtype.bits) - 1 + int(self.lowest())
         fraction, exponent = self._format()
         return math.ldexp(2 - 2.0**-fraction, exponent)
 
     def lowest(self) -> int | float:
+        """The smallest finite value, which is negative for a signed type."""
         if self.dtype.floating:
             return -self.max()
         return 0 if self.dtype.name.startswith("u") else -(1 << self.dtype.bits - 1)
 
     def min(self) -> int | float:
-        """For a float, the least positive normal number."""
+        """The smallest integer, or for a float type the smallest positive normal number."""
         return 2.0 ** (1 - self._format()[1]) if self.dtype.floating else self.lowest()
 
     def de_norm_min(self) -> float:
+        """The smallest positive subnormal number of a float type."""
         return math.ldexp(self.min(), -self._format()[0])
 
     def infinity(self) -> float:
+        """The positive infinity of a float type."""
         return self._special(math.inf)
 
     def negative_infinity(self) -> float:
+        """The negative infinity of a float type."""
         return self._special(-math.inf)
 
     def quiet_nan(self) -> float:
+        """A NaN of a float type."""
         return self._special(math.nan)
 
     def _special(self, value: float) -> float:

@@ -23,12 +23,12 @@ def atomic_add(address: GlobalAddress, value: Number) -> Scalar:
 
 
 def atomic_max(address: GlobalAddress, value: Number) -> Scalar:
-    """Raises a word of GM to at least `value`, and returns the value that it had before."""
+    """Sets a word of GM to the larger of itself and `value`, and returns its old value."""
     return _update(uncached.AtomicMax, address, scalar=value)
 
 
 def atomic_min(address: GlobalAddress, value: Number) -> Scalar:
-    """Lowers a word of GM to at most `value`, and returns the value that it had before."""
+    """Sets a word of GM to the smaller of itself and `value`, and returns its old value."""
     return _update(uncached.AtomicMin, address, scalar=value)
 
 

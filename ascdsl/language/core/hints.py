@@ -23,7 +23,7 @@ def icache_preload(pre_fetch_len: Int) -> None:
 
 
 def get_icache_preload_status() -> int:
-    """0, which means that the preload is complete."""
+    """Returns 0, which means that the preload is complete."""
     return 0
 
 
@@ -32,4 +32,4 @@ def metrics_prof_start() -> None:
 
 
 def metrics_prof_stop() -> None:
-    """Marks where it stops."""
+    """Marks where the vendor's profiler stops. A report always covers the whole kernel."""

@@ -18,31 +18,34 @@ _AMONG_CUBES, _TO_CUBE, _TO_VECTORS, _AMONG_VECTORS = 11, 12, 13, 14
 
 
 def set_flag(event: HardEvent, event_id: Int = 0) -> None:
-    """Raises a flag once the first pipe of `event` has finished its earlier work."""
+    """Sets a flag when the first pipe of `event` has finished its earlier work."""
     emit(isa.SetFlag, event=event, event_id=event_id)
 
 
 def wait_flag(event: HardEvent, event_id: Int = 0) -> None:
-    """Stalls the second pipe of `event` until the flag is raised, then lowers it."""
+    """Makes the second pipe of `event` wait until the flag is set, and then clears the flag."""
     emit(isa.WaitFlag, event=event, event_id=event_id)
 
 
 def pipe_barrier(pipe: PipeID) -> None:
-    """Orders a pipe against itself. With PIPE_ALL, the scalar unit waits for every pipe."""
+    """Makes a pipe finish its earlier work before it starts later work.
+
+    With PIPE_ALL, the scalar unit waits for every pipe.
+    """
     emit(isa.PipeBarrier, on=pipe)
 
 
 def cross_core_set_flag(flag_id: Int, mode_id: int, pipe: PipeID) -> None:
     """Signals other cores once `pipe` has finished its earlier work.
 
-    Mode 0 joins all cores of one kind, 1 the vector cores of a block, 2 a cube core and its
-    vector cores, and 4 (dav-3510) a cube core and one vector core.
+    Mode 0 is for all cores of one kind, and mode 1 for the vector cores of a block. Mode 2 is for a
+    cube core and its vector cores. Mode 4, on dav-3510, is for a cube core and one vector core.
     """
     emit(isa.CrossCoreSetFlag, mode=mode_id, on=pipe, flag_id=flag_id)
 
 
 def cross_core_wait_flag(flag_id: Int, mode_id: int = 0, pipe: PipeID = PipeID.PIPE_S) -> None:
-    """Waits for a signal. It stalls `pipe`, or on dav-2201 the scalar unit."""
+    """Makes `pipe` wait for a signal from other cores. On dav-2201, the scalar unit waits."""
     emit(isa.CrossCoreWaitFlag, mode=mode_id, on=pipe, flag_id=flag_id)
 
 
@@ -86,7 +89,7 @@ class Mutex:
 
     @staticmethod
     def lock(mutex_id: Int, pipe: PipeID) -> None:
-        """Stalls `pipe` until the previous unlock of this mutex, in program order, has fired."""
+        """Makes `pipe` wait for the previous unlock of this mutex, in program order."""
         emit(isa.Lock, on=pipe, mutex_id=mutex_id)
 
     @staticmethod

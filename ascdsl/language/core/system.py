@@ -23,7 +23,10 @@ def _special(register: Special) -> Scalar:
 
 
 def get_block_idx() -> Scalar:
-    """This core's index among cores of its kind. With two vector cores a block, theirs doubles."""
+    """This core's index among cores of its kind.
+
+    If each block has two vector cores, their indices go up to twice the number of blocks.
+    """
     return _special(Special.BLOCK_IDX)
 
 
@@ -60,6 +63,7 @@ def ascend_is_aiv() -> Any:
 
 
 def get_data_block_size_in_bytes() -> int:
+    """The size of a data block, which is 32 bytes."""
     return BLOCK_BYTES
 
 
@@ -74,7 +78,7 @@ def init_soc_state() -> None:
 
 
 def set_ctrl_spr(start_bit: int, end_bit: int, value: Int) -> None:
-    """Sets bits of dav-3510's register CTRL. With bit 60 off, a cast obeys its trait's sat_mode."""
+    """Sets bits of dav-3510's register CTRL. With bit 60 off, a cast uses its trait's sat_mode."""
     emit(SetCtrlSpr, start_bit=start_bit, end_bit=end_bit, value=value)
 
 
@@ -84,11 +88,15 @@ def trap() -> None:
 
 
 class CacheLine(enum.IntEnum):
+    """Whether `data_cache_clean_and_invalid` flushes one line or the whole cache."""
+
     SINGLE_CACHE_LINE = 0
     ENTIRE_DATA_CACHE = 1
 
 
 class DcciDst(enum.IntEnum):
+    """The memory whose cached data `data_cache_clean_and_invalid` flushes. OUT is GM."""
+
     CACHELINE_ALL = 0
     CACHELINE_UB = 1
     CACHELINE_OUT = 2
@@ -100,7 +108,7 @@ def data_cache_clean_and_invalid(
     dcci_dst: DcciDst | GlobalTensor = DcciDst.CACHELINE_OUT,
     dst: GlobalTensor | None = None,
 ) -> None:
-    """Writes back and forgets the scalar cache's 64-byte line at `dst`, or the entire cache."""
+    """Writes back and invalidates the scalar cache's 64-byte line at `dst`, or the entire cache."""
     if isinstance(dcci_dst, GlobalTensor):
         dst = dcci_dst
     elif dcci_dst not in (DcciDst.CACHELINE_ALL, DcciDst.CACHELINE_OUT):

@@ -77,7 +77,7 @@ def mmad_with_sparse(
     """On dav-2201, `mmad` for int8 weights of which at most two in every four are not zero.
 
     `filter` holds those two, so it has k / 2 rows. Load it with `load_data_with_sparse`. The index
-    of the first weight is its place among the four, and that of the second is its place less one.
+    of the first weight is its place among the four, and that of the second is its place minus one.
     """
     _multiply(MmadWithSparse, None, mmad_params, dst=dst, fm=fm, filter=filter)
 
@@ -99,15 +99,15 @@ def set_hf32_trans_mode(trans_mode: Bool | HF32TransMode) -> None:
 
 
 def set_mm_layout_transform(mm_layout_mode: Bool) -> None:
-    """True has multiplies produce their fractals along N first. No result depends on it."""
+    """True makes multiplies produce their fractals along N first. No result depends on it."""
     emit(isa.SetMMLayoutTransform, row_major=mm_layout_mode)
 
 
 def set_mm_row_major() -> None:
-    """Has multiplies produce their fractals along N first."""
+    """Makes multiplies produce their fractals along N first."""
     set_mm_layout_transform(True)
 
 
 def set_mm_column_major() -> None:
-    """Has multiplies produce their fractals along M first."""
+    """Makes multiplies produce their fractals along M first."""
     set_mm_layout_transform(False)

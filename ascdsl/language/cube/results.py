@@ -92,7 +92,8 @@ def _matrices(given: Any, wanted: type | None, layout: CO2Layout) -> dict[str, A
 def set_fixpipe_nz2nd_flag(nd_num: Int, src_nd_stride: Int, dst_nd_stride: Int) -> None:
     """Sets the matrices that a row-major `data_copy` out of L0C moves, and their pitches.
 
-    The source's is in 1024 bytes on dav-2201 and 64 on dav-3510, the destination's in elements.
+    The source stride counts 1024 bytes on dav-2201, and 64 bytes on dav-3510. The destination
+    stride counts elements.
     """
     emit(
         staged.SetFixpipeNz2ndFlag,
@@ -110,6 +111,7 @@ def set_fix_pipe_pre_quant_flag(config: Int) -> None:
 def set_fix_pipe_config(pre_data: LocalTensor, is_unit_flag: Bool = False) -> None:
     """Gives `data_copy` out of L0C its scales per column, which lie in the Fixpipe buffer.
 
-    With `is_unit_flag`, `pre_data` may be in L0C. Blocks that were not drained stay full here.
+    With `is_unit_flag`, `pre_data` may be in L0C. Here, that does not free the blocks that no
+    Fixpipe has read.
     """
     emit(staged.SetFixPipeConfig, pre_data=pre_data, is_unit_flag=is_unit_flag)

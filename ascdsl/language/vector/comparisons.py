@@ -45,7 +45,10 @@ def compare(
 ) -> None: ...
 @overloaded
 def compare(**operands: Any) -> None:
-    """Sets one bit of dst, or without dst of the compare mask, for each pair so related."""
+    """Sets one bit of dst for each pair of elements whose comparison is true.
+
+    Without dst, the bits go to the compare mask.
+    """
     issue(comparisons.COMPARE if "dst" in operands else comparisons.COMPARE_TO_REGISTER, operands)
 
 
@@ -75,7 +78,7 @@ def compare_scalar(
 ) -> None: ...
 @overloaded
 def compare_scalar(**operands: Any) -> None:
-    """Sets one bit of dst for each element so related to the scalar."""
+    """Sets one bit of dst for each element whose comparison with the scalar is true."""
     if "config" in operands:
         issue_with_tensor(comparisons.COMPARE_SCALAR, operands)
     else:

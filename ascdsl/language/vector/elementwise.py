@@ -210,11 +210,11 @@ def cast(**operands: Any) -> None:
 
 
 def set_deq_scale(scale: Number, *more: object) -> None:
-    """Sets the half by which a cast from int32 to half, and add_deq_relu, multiply."""
+    """Sets the scale, a half, that add_deq_relu and a cast from int32 to half multiply by."""
     if more:
         raise Fault(
             Kind.TYPE,
-            "set_deq_scale with an offset or a tensor serves only cast_deq, which is not "
+            "set_deq_scale with an offset or a tensor is only for cast_deq, which is not "
             "modelled; give the scale alone",
         )
     emit(casts.SetDeqScale, scale=scale)

@@ -226,7 +226,7 @@ def trans_data_to_5hd(
 ) -> None:
     """Each repeat transposes the 16 blocks at src_list into the 16 blocks at dst_list.
 
-    A list holds tensors or byte addresses. A uint64 tensor of addresses does as well. Addresses
+    A list holds tensors or byte addresses. A uint64 tensor of addresses also works. Addresses
     point at elements of `dtype`.
     """
     if not isinstance(params, TransDataTo5HDParams):
@@ -260,7 +260,7 @@ def interleave(
 def de_interleave(
     dst0: LocalTensor, dst1: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: Int
 ) -> None:
-    """Deals the elements of src0 and then src1 to dst0 and dst1 in turn, on dav-3510."""
+    """dst0 gets the even elements of src0 and then of src1, and dst1 the odd ones, on dav-3510."""
     emit(transposes.DeInterleave, dst0=dst0, dst1=dst1, src0=src0, src1=src1, count=count)
 
 
@@ -277,7 +277,10 @@ def bilinear_interpolation(
     v_repeat: Int,
     shared_tmp_buffer: LocalTensor,
 ) -> None:
-    """Each of v_repeat rows of dst sums h_repeat gatherings of blocks of src0, weighted by src1."""
+    """Computes v_repeat rows of dst from blocks that it gathers from src0.
+
+    Each row is the sum of h_repeat groups of blocks, with the weights in src1.
+    """
     operands = bind("bilinear_interpolation", bilinear_interpolation, (), locals())
     operands["repeat_times"] = operands.pop("v_repeat")
     issue(interpolation.BILINEAR_INTERPOLATION, operands)

@@ -190,7 +190,10 @@ class _ByType:
 
     def __init__(self, name: str, *choices: Forms) -> None:
         self.__name__, self._choices = name, choices
-        self.__doc__ = f"As reduce_type says: {', '.join(forms.name for forms in choices)}."
+        self.__doc__ = (
+            "Runs one of these calls, chosen by reduce_type: "
+            f"{', '.join(forms.name for forms in choices)}."
+        )
 
     def __call__(
         self,

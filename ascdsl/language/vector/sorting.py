@@ -31,7 +31,7 @@ def mrg_sort(dst: LocalTensor, sort_list: MrgSortSrcList, params: MrgSort4Info) 
 
 
 def get_mrg_sort_result() -> tuple[Scalar, ...]:
-    """How many records of each of its four lists the last `mrg_sort` with a suspension took."""
+    """How many records of each of its four lists the last `mrg_sort` that stopped early took."""
     register = results.MERGED_COUNTS
     counts = read_result(results.GetMergedCounts, register, register.dtype)
     return tuple(counts >> 16 * which & 0xFFFF for which in range(4))

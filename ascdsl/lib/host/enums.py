@@ -6,6 +6,8 @@ from ascdsl_isa.machine import dtypes
 
 
 class DataType(enum.Enum):
+    """An element type, as the host's tiling functions name it."""
+
     DT_FLOAT = dtypes.float32
     DT_FLOAT16 = dtypes.half
     DT_BF16 = DT_BFLOAT16 = dtypes.bfloat16
@@ -26,7 +28,7 @@ class DataType(enum.Enum):
 
 
 class MatrixTraverse(enum.IntEnum):
-    """The axis along which consecutive tiles lie."""
+    """The axis along which a Matmul moves from one tile to the next."""
 
     NOSET = 0
     FIRSTM = 1
@@ -41,6 +43,8 @@ class DequantType(enum.IntEnum):
 
 
 class MatrixMadType(enum.IntEnum):
+    """The kind of multiply: plain, HF32, or with MX scales."""
+
     NORMAL = 0
     HF32 = 1
     MXMODE = 2

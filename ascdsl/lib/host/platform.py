@@ -16,6 +16,8 @@ from ascdsl_isa.machine.target import Target, load_target
 
 
 class CoreMemType(enum.Enum):
+    """A buffer whose size `get_core_mem_size` returns."""
+
     L0_A = Space.L0A
     L0_B = Space.L0B
     L0_C = Space.L0C
@@ -28,6 +30,8 @@ class CoreMemType(enum.Enum):
 
 @attrs.define(init=False, unsafe_hash=True)
 class PlatformAscendC:
+    """The numbers of cores and the sizes of the buffers of a chip, for tiling on the host."""
+
     target: Target
 
     @ascendc("ascdsl::library::PlatformAscendC()")
@@ -43,10 +47,12 @@ class PlatformAscendC:
 
     @ascendc("GetCoreNumAic() -> uint32_t")
     def get_core_num_aic(self) -> int:
+        """The number of cube cores."""
         return self.target.cores(Unit.AIC)
 
     @ascendc("GetCoreNumAiv() -> uint32_t", "GetCoreNum() -> uint32_t")
     def get_core_num_aiv(self) -> int:
+        """The number of vector cores."""
         return self.target.cores(Unit.AIV)
 
     get_core_num = get_core_num_aiv
@@ -56,7 +62,9 @@ class PlatformAscendC:
         "CalcTschNumBlocks(slices, cube_cores, vector_cores) -> uint32_t",
     )
     def calc_tsch_num_blocks(self, slices: int, cube_cores: int, vector_cores: int) -> int:
-        """The blocks to launch for so many slices. Give 0 for a kind of core that is not used.
+        """The number of blocks to launch for this many slices.
+
+        Give 0 for a kind of core that is not used.
 
         It is 0 if there are more slices than vector cores.
         """
@@ -72,6 +80,8 @@ class PlatformAscendC:
 
 
 class PlatformAscendCManager:
+    """Gives the PlatformAscendC of a product."""
+
     @staticmethod
     def get_instance(soc_version: Platform | str | None = None) -> PlatformAscendC:
         """The named product, or the current target."""

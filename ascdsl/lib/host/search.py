@@ -112,8 +112,9 @@ def solve(problem: Problem) -> Solution:
     raise Fault(
         Kind.RANGE,
         f"no split of {' x '.join(str(axis.size) for axis in problem.axes)} (M, N, K) over "
-        f"{problem.cores} cores gives shares of the sizes asked for; raise set_dim, or loosen "
-        "set_single_shape and set_single_range (K is split only after enable_multi_core_split_k)",
+        f"{problem.cores} cores gives each core the sizes that you asked for; raise set_dim, or "
+        "allow more sizes in set_single_shape and set_single_range (K is split only after "
+        "enable_multi_core_split_k)",
     )
 
 
@@ -125,7 +126,7 @@ def _check_smallest(problem: Problem) -> None:
         raise Fault(
             Kind.BOUNDS,
             f"a {m} x {n} tile of C takes {_ub_bytes(problem, m, n)} bytes of UB, and there are "
-            f"{problem.room[Space.UB]}; make the block smaller, or leave the Matmul more of UB",
+            f"{problem.room[Space.UB]}; make the block smaller, or let the Matmul use more of UB",
         )
 
 

@@ -31,6 +31,8 @@ class TilingWarning(UserWarning):
 
 @attrs.define
 class MatmulConfigParams:
+    """The settings of the kernel's MatmulConfig, for `set_matmul_config_params`."""
+
     mm_config_type: int = 1
     enable_l1_cache_ub: bool = False
     schedule_type: ScheduleType = ScheduleType.INNER_PRODUCT
@@ -44,7 +46,7 @@ def _given(number: int) -> int | None:
 
 
 class MatmulApiTiling:
-    """Tiles a product for one core. Setters return 0, and `get_tiling` judges them together."""
+    """Tiles a product for one core. Setters return 0, and `get_tiling` checks the settings."""
 
     @ascendc("matmul_tiling::MatmulApiTiling(platform?)")
     def __init__(self, platform: PlatformAscendC | None = None) -> None:
@@ -68,6 +70,7 @@ class MatmulApiTiling:
     def set_a_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
+        """Sets the position, format and dtype of A, and whether it may be transposed."""
         self._a = _matmul_type(pos, type, data_type, is_trans)
         return 0
 
@@ -75,28 +78,32 @@ class MatmulApiTiling:
     def set_b_type(
         self, pos: TPosition, type: CubeFormat, data_type: DataType, is_trans: bool = False
     ) -> int:
+        """Sets the position, format and dtype of B, and whether it may be transposed."""
         self._b = _matmul_type(pos, type, data_type, is_trans)
         return 0
 
     @ascendc("SetScaleAType(pos, type, is_trans=)", "SetScaleBType(pos, type, is_trans=)")
     def set_scale_a_type(self, pos: TPosition, type: CubeFormat, is_trans: bool = False) -> int:
-        """Where MX scales lie makes no difference to the tiling."""
+        """Has no effect, because the position of MX scales does not change the tiling."""
         return 0
 
     set_scale_b_type = set_scale_a_type
 
     @ascendc("SetCType(pos, type, data_type)")
     def set_c_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        """Sets the position, format and dtype of C."""
         self._c = _matmul_type(pos, type, data_type)
         return 0
 
     @ascendc("SetBiasType(pos, type, data_type)")
     def set_bias_type(self, pos: TPosition, type: CubeFormat, data_type: DataType) -> int:
+        """Sets the position, format and dtype of the bias."""
         self._bias = _matmul_type(pos, type, data_type)
         return 0
 
     @ascendc("EnableBias(is_bias_in=)", "SetBias(is_bias_in=)")
     def enable_bias(self, is_bias_in: bool = False) -> int:
+        """Says whether the tiling needs space for a bias."""
         self._fields["is_bias"] = int(bool(is_bias_in))
         return 0
 
@@ -106,48 +113,52 @@ class MatmulApiTiling:
     def set_org_shape(
         self, org_m_in: int, org_n_in: int, org_k_in: int, org_kb_in: int | None = None
     ) -> int:
-        """The sizes of the whole matrices. K may differ between A and B."""
+        """Sets the sizes of the whole matrices. K may differ between A and B."""
         org_kb = org_k_in if org_kb_in is None else org_kb_in
         self._org_shape = tuple(map(operator.index, (org_m_in, org_n_in, org_k_in, org_kb)))
         return 0
 
     @ascendc("SetShape(m, n, k)")
     def set_shape(self, m: int, n: int, k: int) -> int:
-        """The part of them that is multiplied. -1 takes a whole size."""
+        """Sets the sizes of the part that is multiplied. -1 means the whole size."""
         self._shape = tuple(map(_given, (m, n, k)))
         return 0
 
     @ascendc("SetFixSplit(base_m_in=, base_n_in=, base_k_in=)")
     def set_fix_split(self, base_m_in: int = -1, base_n_in: int = -1, base_k_in: int = -1) -> int:
-        """Fixes sides of the base block."""
+        """Sets sizes of the base block that the tiler must keep."""
         return self._set_axes("base", base_m_in, base_n_in, base_k_in)
 
     @ascendc("SetBufferSpace(l1_size=, l0_c_size=, ub_size=, bt_size=)")
     def set_buffer_space(
         self, l1_size: int = -1, l0_c_size: int = -1, ub_size: int = -1, bt_size: int = -1
     ) -> int:
-        """The bytes of each buffer that the Matmul may use. -1 gives it all."""
+        """Sets the bytes of each buffer that the Matmul may use. -1 means the whole buffer."""
         sizes = map(_given, (l1_size, l0_c_size, ub_size, bt_size))
         self._spaces = dict(zip((Space.L1, Space.L0C, Space.UB, Space.BT), sizes, strict=True))
         return 0
 
     @ascendc("SetTraverse(traverse)")
     def set_traverse(self, traverse: MatrixTraverse) -> int:
+        """Says whether the tiles are computed along M first, or along N first."""
         self._fields["iterate_order"] = int(MatrixTraverse(traverse) is MatrixTraverse.FIRSTN)
         return 0
 
     @ascendc("SetDequantType(dequant_type)")
     def set_dequant_type(self, dequant_type: DequantType) -> int:
+        """Says whether the result has one scale, or one for each column."""
         self._scales = DequantType(dequant_type) is DequantType.TENSOR
         return 0
 
     @ascendc("SetMadType(mad_type)")
     def set_mad_type(self, mad_type: MatrixMadType) -> int:
+        """Sets the kind of multiply. Only MXMODE changes the tiling."""
         self._mx = MatrixMadType(mad_type) is MatrixMadType.MXMODE
         return 0
 
     @ascendc("SetSparse(is_sparse_in=)")
     def set_sparse(self, is_sparse_in: bool = False) -> int:
+        """Says whether B is sparse."""
         self._sparse = bool(is_sparse_in)
         return 0
 
@@ -178,23 +189,28 @@ class MatmulApiTiling:
 
     @ascendc("SetALayout(b, s, n, g, d)")
     def set_a_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        """Sets the sizes of the axes B, S, N, G and D of a batch of A."""
         return self._set_layout("a", b=b, s=s, n=n, g=g, d=d)
 
     @ascendc("SetBLayout(b, s, n, g, d)")
     def set_b_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        """Sets the sizes of the axes B, S, N, G and D of a batch of B."""
         return self._set_layout("b", b=b, s=s, n=n, g=g, d=d)
 
     @ascendc("SetCLayout(b, s, n, g, d)")
     def set_c_layout(self, b: int, s: int, n: int, g: int, d: int) -> int:
+        """Sets the sizes of the axes B, S1, N, G and S2 of a batch of C."""
         return self._set_layout("c", b=b, s1=s, n=n, g=g, s2=d)
 
     @ascendc("SetBatchNum(batch)")
     def set_batch_num(self, batch: int) -> int:
+        """Sets the largest number of matrices in one `iterate_batch`."""
         self._fields["batch_num"] = batch
         return 0
 
     @ascendc("SetBatchInfoForNormal(batch_a, batch_b, m, n, k)")
     def set_batch_info_for_normal(self, batch_a: int, batch_b: int, m: int, n: int, k: int) -> int:
+        """Sets the layouts for batches that hold one whole matrix after another."""
         self.set_a_layout(batch_a, m, 1, 1, k)
         self.set_b_layout(batch_b, n, 1, 1, k)
         self.set_c_layout(max(batch_a, batch_b), m, 1, 1, n)
@@ -202,7 +218,7 @@ class MatmulApiTiling:
 
     @ascendc("GetTiling(&tiling)")
     def get_tiling(self, tiling: TCubeTiling) -> int:
-        """Fills in `tiling` and returns 0, or leaves it alone, warns why, and returns -1."""
+        """Fills in `tiling` and returns 0. If it cannot, warns with the reason and returns -1."""
         if not isinstance(tiling, TCubeTiling):
             raise TypeError(f"get_tiling fills in an asc.adv.TCubeTiling, not {tiling!r}")
         self._solution, self.reason = None, ""
@@ -219,14 +235,17 @@ class MatmulApiTiling:
 
     @ascendc("GetBaseM() -> int32_t")
     def get_base_m(self) -> int:
+        """Returns the M of the base block. Call `get_tiling` first."""
         return self._base(0)
 
     @ascendc("GetBaseN() -> int32_t")
     def get_base_n(self) -> int:
+        """Returns the N of the base block. Call `get_tiling` first."""
         return self._base(1)
 
     @ascendc("GetBaseK() -> int32_t")
     def get_base_k(self) -> int:
+        """Returns the K of the base block. Call `get_tiling` first."""
         return self._base(2)
 
     def _base(self, axis: int) -> int:
@@ -308,7 +327,7 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
 
     @ascendc("SetDim(dim)")
     def set_dim(self, dim: int) -> int:
-        """The most cores to use. The tiling's `used_core_num` says how many are."""
+        """Sets the largest number of cores. The tiling's `used_core_num` says how many are used."""
         self._cores = operator.index(dim)
         return 0
 
@@ -316,7 +335,7 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
     def set_single_shape(
         self, single_m_in: int = -1, single_n_in: int = -1, single_k_in: int = -1
     ) -> int:
-        """Fixes sides of a core's share."""
+        """Sets sizes of one core's part that the tiler must keep."""
         return self._set_axes("single", single_m_in, single_n_in, single_k_in)
 
     @ascendc("SetSingleRange(max_m=, max_n=, max_k=, min_m=, min_n=, min_k=)")
@@ -329,6 +348,7 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
         min_n: int = -1,
         min_k: int = -1,
     ) -> int:
+        """Sets the largest and smallest sizes of one core's part. -1 means no limit."""
         limits = zip(self._axes, (max_m, max_n, max_k), (min_m, min_n, min_k), strict=True)
         for axis, most, least in limits:
             axis.most_single, axis.least_single = math.inf if most == -1 else most, max(least, 1)
@@ -336,21 +356,22 @@ class MultiCoreMatmulTiling(MatmulApiTiling):
 
     @ascendc("SetAlignSplit(align_m, align_n, align_k)")
     def set_align_split(self, align_m: int, align_n: int, align_k: int) -> int:
-        """Makes a core's share a multiple of these."""
+        """Makes the sizes of one core's part multiples of these numbers."""
         return self._set_axes("single_multiple", align_m, align_n, align_k)
 
     @ascendc("EnableMultiCoreSplitK(flag)", "SetSplitK(flag)")
     def enable_multi_core_split_k(self, flag: bool) -> None:
-        """The kernel must then clear C, and add to it with `en_atomic=1`."""
+        """Allows a split of K. The kernel must then clear C, and add to it with `en_atomic=1`."""
         self._split_k = flag
 
     @ascendc("GetSingleShape(&m, &n, &k) -> 0")
     def get_single_shape(self) -> tuple[int, int, int] | None:
+        """Returns M, N and K of one core's part, or None if `get_tiling` has not succeeded."""
         return self._solution.singles if self._solution else None
 
     @ascendc("GetCoreNum(&cores, &along_m, &along_n) -> 0")
     def get_core_num(self) -> tuple[int, int, int] | None:
-        """The cores in all, along M and along N."""
+        """Returns the number of cores in total, along M and along N."""
         if not self._solution:
             return None
         return math.prod(self._solution.parts), *self._solution.parts[:2]

@@ -120,7 +120,7 @@ def _finding(kind: Kind, message: str, site: Site) -> Diagnostic:
 def _crash(cause: signal.Signals, in_kernel: int, device: int) -> tuple[Kind, str]:
     if cause is signal.SIGVTALRM:
         return Kind.LIMIT, (
-            "the kernel has run for a long time without issuing an instruction; mend the loop's "
+            "the kernel has run for a long time without issuing an instruction; fix the loop's "
             "condition, or raise the option max_steps"
         )
     if device and in_kernel:
@@ -145,7 +145,7 @@ def started(program: Path, name: str, arguments: Sequence[str], places: Places) 
             shared = np.frombuffer(mmap.mmap(memory.fileno(), 0), np.uint8)
         except OSError as error:
             raise UnusableSetup(
-                f"cannot reserve address space for device memory ({error.strerror}); lift the "
+                f"cannot reserve address space for device memory ({error.strerror}); remove the "
                 "limits ulimit -v and ulimit -f"
             ) from None
         log = stack.enter_context(tempfile.NamedTemporaryFile("ab", prefix="ascdsl-", delete=False))

@@ -92,7 +92,7 @@ class _Match:
         self._check_dtypes(operands)
         if target.arch not in definition.archs:
             chips = " and ".join(f"dav-{arch}" for arch in definition.archs)
-            raise _Mismatch(3, f"{target.name} lacks this form; it exists on {chips}")
+            raise _Mismatch(3, f"{target.name} does not have this form; it exists on {chips}")
         return Issue(definition, tuple(operands.items()), site)
 
     def _check_dtypes(self, operands: Mapping[str, Any]) -> None:

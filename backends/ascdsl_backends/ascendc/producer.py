@@ -105,9 +105,9 @@ class CppCores:
         elif status == rings.ENDLESS_POLL:
             raise self._stream.stale_poll(self._state.core) or Fault(
                 Kind.LIMIT,
-                f"the kernel has read the same values {self._state.max_stale_reads} times over; "
-                "if it waits for another core, that core never writes; otherwise raise the option "
-                "max_while_trips",
+                f"the kernel has read the same values {self._state.max_stale_reads} times; if it "
+                "is waiting for another core, check that this other core writes them; otherwise "
+                "raise the option max_while_trips",
             )
         else:
             try:

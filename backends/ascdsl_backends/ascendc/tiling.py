@@ -213,7 +213,7 @@ def _number(text: str, source: Source) -> int:
     constant = rf"\bconst(?:expr)?\s[\w\s:]*\b{bare}\s*=\s*((?!{bare}\b)[^;]+);"
     if bare.isidentifier() and (found := re.search(constant, source.own_code())):
         return _number(found[1], source)
-    raise Fault(Kind.TYPE, f"ascdsl cannot work out {text} in a tiling key; write it as a number")
+    raise Fault(Kind.TYPE, f"ascdsl cannot evaluate {text} in a tiling key; write it as a number")
 
 
 def _kind(name: str) -> KernelKind:

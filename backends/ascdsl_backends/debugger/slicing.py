@@ -153,7 +153,10 @@ class Slice:
         else:
             sets = [influence.steering, *(influence.values[at] for at in flow.values)]
         if not influence.exact:
-            self.doubts.add("in C++, a core's scalar reads count for all its later instructions")
+            self.doubts.add(
+                "in C++, each instruction is assumed to depend on all earlier scalar reads of "
+                "its core"
+            )
         self._need_reads(*sets)
 
     def _need_reads(self, *sets: Reads) -> None:

@@ -138,7 +138,9 @@ class _Rewriter:
             value = value if start == ir.ZERO else ex.Binary(BinaryOp.ADD, start, value)
             body = (ir.Assign(loop.counter, value, site), *body)
         if isinstance(trips, Const) and trips.value > MOST_TRIPS:
-            raise _refusal(f"has at most {MOST_TRIPS} trips, but this one has {trips.value}", site)
+            raise _refusal(
+                f"has at most {MOST_TRIPS} iterations, but this one has {trips.value}", site
+            )
         yield ir.For(counter, ir.ZERO, trips, _ONE, tuple(self.counting(body, True)), site)
 
     def predicated(self, body: ir.Body, guard: Reg | None, depth: int) -> Iterator[ir.Statement]:

@@ -43,7 +43,7 @@ class Report(Figures):
         return report
 
     def to_json(self) -> str:
-        """All but the timeline and the counters of single cores."""
+        """Returns the report as JSON, without the timeline and the counters of single cores."""
         return storage.dump([self.summary])
 
     @property
@@ -56,7 +56,7 @@ class Report(Figures):
         return full_text(self.summary)
 
     def compare(self, other: Report) -> Comparison:
-        """This report as A, beside the other as B."""
+        """Compares this report, as A, with the other one, as B."""
         if not isinstance(other, Report):
             raise TypeError(f"a Report compares with another, not with a {type(other).__name__}")
         return Comparison(self.summary, other.summary)

@@ -193,6 +193,6 @@ def _trust(timing: Timing) -> Section:
         ("the critical path rests on", "us", "of the path", "line")[: max(map(len, rows))],
         rows,
         f"This is a {trust.kind} kernel, and {percent(trust.unmeasured_share, 1)} of its critical "
-        "path rests on rates that no measurement supports. Expect the time on a chip to differ by "
-        f"about {percent(trust.error, 1)}.",
+        "path uses rates that have not been measured on a chip. Expect the time on a chip to "
+        f"differ by about {percent(trust.error, 1)}.",
     )

@@ -88,7 +88,7 @@ class SetValue(ScalarAccess):
 
 @instruction("flush_cache", "DataCacheCleanAndInvalid<dst.dtype, CacheLine(entire)>(dst)")
 class FlushCache(OnScalarUnit):
-    """Writes back and forgets the scalar cache's line at `dst`, or the entire cache."""
+    """Writes back and invalidates the scalar cache's line at `dst`, or the entire cache."""
 
     dst: Tensor = mention(Space.GM)
     entire: bool = constant(bool, default=False)

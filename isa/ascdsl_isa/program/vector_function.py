@@ -84,7 +84,7 @@ def _check_statement(statement: Statement) -> None:
         statement.instruction, RegisterInstruction | Declare
     ):
         message = (
-            f"{statement.instruction.mnemonic} cannot stand inside a vector function, which "
+            f"{statement.instruction.mnemonic} cannot be used inside a vector function, which "
             "holds only register instructions; move it before or after the call"
         )
     else:

@@ -90,7 +90,7 @@ class Wellformedness:
     def _issue(self, issue: Issue) -> None:
         mnemonic = issue.instruction.mnemonic
         if issue.instruction is EndBlock:
-            raise Fault(Kind.TYPE, f"only the machine issues {mnemonic}; use return")
+            raise Fault(Kind.TYPE, f"only the simulator issues {mnemonic}; use return")
         _check_operand_list(issue)
         operands = list(given_operands(issue, *_WRITTEN_ROLES))
         for operand, given in operands:

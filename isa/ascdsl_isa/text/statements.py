@@ -118,7 +118,7 @@ class _Builder:
 
     def _declare(self, label: Node, storage: Reg | Array) -> None:
         if label in BUILT_IN or label == NONE:
-            raise Misread(label, f"{label} is built in; call the register something else")
+            raise Misread(label, f"{label} is built in; give the register another name")
         _define(self._scope.registers, label, storage, storage.name)
 
     def _site(self, site: Node | None, statement: Node) -> Site:

@@ -20,7 +20,7 @@ def huge_power():
 @asc.jit
 def growing_tuple(n: int):
     chain = ()
-    for i in range(n):  # expect limit: grows without end
+    for i in range(n):  # expect limit: becomes larger in every iteration
         chain = (chain, i)
 
 

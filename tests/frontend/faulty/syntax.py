@@ -28,7 +28,7 @@ def local_import():
 def loop_else(n: int):
     for _ in range(n):
         break
-    else:  # expect syntax: use a flag
+    else:  # expect syntax: use a bool variable
         pass
 
 

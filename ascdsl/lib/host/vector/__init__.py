@@ -5,7 +5,7 @@ Each function has the vendor's name and parameters, but returns what C++ writes 
 """
 
 from ascdsl import exports
-from ascdsl.lib.host.vector import spellings
+from ascdsl.lib.host.vector import descriptions, spellings
 from ascdsl.lib.host.vector.elementwise import *
 from ascdsl.lib.host.vector.normalization import *
 from ascdsl.lib.host.vector.quantization import *
@@ -15,4 +15,5 @@ from ascdsl.lib.host.vector.softmax import *
 from ascdsl.lib.host.vector.sorting import *
 
 exports.declare(globals())
+descriptions.derive(globals())
 spellings.derive(globals())

@@ -16,14 +16,14 @@ _Arguments = ParamSpec("_Arguments")
 
 
 class TmpSize(NamedTuple):
-    """The call works with `min_value` bytes, and gains nothing from more than `max_value`."""
+    """The call works with `min_value` bytes, and is not faster with more than `max_value`."""
 
     max_value: int
     min_value: int
 
 
 class BufferFactors(NamedTuple):
-    """The call needs so many times the bytes of its source, and `extra_buffer` bytes more."""
+    """The call needs `max_live_node_count` times the bytes of its source, plus `extra_buffer`."""
 
     max_live_node_count: int
     extra_buffer: int = 0

@@ -36,7 +36,7 @@ def _reduction(
     is_src_inner_pad: bool = True,
     is_reuse_source: bool = False,
 ) -> TmpSize:
-    """One size that is enough for every reduction, each of which first folds its source in half."""
+    """The same size is enough for every kind of reduction."""
     (rows, width), type_size = dims(src_shape, 2), DataType(data_type).value.sizeof()
     row_bytes = round_up(width * type_size, 32)
     if structs.ReducePattern(pattern) is structs.ReducePattern.RA:

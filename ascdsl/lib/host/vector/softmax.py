@@ -100,6 +100,7 @@ def log_softmax_tiling_func(
 
 
 def is_basic_block_in_softmax(tiling: structs.SoftmaxTiling, type_size: int = 2) -> bool:
+    """Whether the tiling has no tail, and rows of a length that the basic-block form accepts."""
     width = tiling.src_k
     whole = tiling.tail_m == 0 and width % sizes.FLOAT_LANES == 0
     return bool(whole and 8 * per_block(type_size) <= width < 2048)

@@ -49,8 +49,8 @@ def needless_sync(
         else:
             what = f"the barrier on {entry.operation.pipe.name}"
         message = (
-            f"{what} orders nothing that needs it in this launch: what it keeps apart shares no "
-            "bytes, or is already in order; remove it, or check which pipes it should name"
+            f"{what} is unnecessary in this launch: the accesses that it orders share no bytes, "
+            "or are already ordered; remove it, or check which pipes it should name"
         )
         found.append(Diagnostic(Kind.FLAG, message, tuple(locations), warning=True))
     return found
@@ -105,7 +105,7 @@ def reserved_areas(launch: Launch) -> list[Diagnostic]:
         if end > limits.get(space, end) and (tensor.name, space) not in found:
             message = (
                 f"{tensor.name} ends at byte {end} of {space.name}, but the vendor's toolkit "
-                f"keeps the bytes from {limits[space]} up on {target.name}, and some of its "
+                f"reserves the bytes from {limits[space]} up on {target.name}, and some of its "
                 "calls overwrite them; make the tensor smaller or move it"
             )
             location = tensor.entry.site.locate()

@@ -77,14 +77,14 @@ def _diagnose(cycle: list[_Stall]) -> Diagnostic:
         links = [f"{s.event.pipe.name} of {s.event.core_name} ({s.event.line})" for s in cycle]
         message += f", in the cycle {' -> '.join([*links, links[0]])}"
     remedy = first.cause or (
-        "each wait holds up the signal that the one before it needs; move one of the sets ahead "
-        "of the wait that blocks it, or preset its flag"
+        "each wait blocks the set that the previous wait needs; move one of the sets before the "
+        "wait that blocks it, or set its flag once at the start"
     )
     locations = []
     for stall in cycle:
         locations.append(stall.event.locate(f"waits for {stall.awaited}"))
         if stall.held:
-            locations.append(stall.held.locate("would release it, but is stuck behind a wait"))
+            locations.append(stall.held.locate("would release it, but is blocked by a wait"))
         locations += stall.see
     return Diagnostic(Kind.DEADLOCK, f"{message}; {remedy}", tuple(dict.fromkeys(locations)))
 
@@ -167,8 +167,8 @@ class _Stalls:
         cause = ""
         if ticket == 1 and later and event.entry.loops:
             cause = (
-                "the loop sets it only after this wait, so its preset is missing: set "
-                f"{flag} once before the loop, and wait for it once after"
+                f"the loop sets it only after this wait, so the first wait never ends: set {flag} "
+                "once before the loop, and wait for it once after"
             )
         elif not held and (self._is_ending(event.core) or not setters):
             cause = (
@@ -261,10 +261,10 @@ class _Stalls:
 
         held = self._find(event.core, flips_it)
         cause = (
-            "no Mmad has filled it; give the last Mmad of the K loop unit_flag 3, and the Fixpipe "
-            "no more blocks than that writes"
+            "no Mmad has filled it; give the last Mmad of the K loop unit_flag 3, and let the "
+            "Fixpipe read only the blocks that this Mmad writes"
             if rule.needs_full
-            else "no Fixpipe has emptied it; drain every block of the previous result with "
+            else "no Fixpipe has emptied it; write out every block of the previous result with "
             "unit_flag 3, and give only the last Mmad of a K loop unit_flag 3"
         )
         return _Stall(

@@ -247,7 +247,11 @@ def _remedy(launch: Launch, tables: Tables, race: _Conflict) -> str:
         )
     stores = race.finding.kind == records.STORED_TWICE
     unknown = stores and not (race.finding.differs or launch.settings.numerics)
-    note = " (if the values are the same, a run with numerics only warns)" if unknown else ""
+    note = (
+        " (with numerics on, this is only a warning if both store the same values)"
+        if unknown
+        else ""
+    )
     if a.core_name != b.core_name and a.line == b.line:
         return f"the cores run {a.line} in any order, so give each core its own bytes{note}"
     if a.block != b.block:
@@ -323,8 +327,8 @@ def _overlapping_loads(conflict: _Conflict) -> Diagnostic:
     earlier, later = conflict.earlier, conflict.later
     message = (
         f"two loads on MTE1 write {conflict.bytes} with no barrier between them; the vendor's "
-        "samples rely on the later load winning, but the manual does not promise it; to be sure, "
-        f"put pipe_barrier(PIPE_MTE1) before {later.event.line}"
+        "samples rely on the later load overwriting the earlier one, but the manual does not "
+        f"promise it; to be sure, put pipe_barrier(PIPE_MTE1) before {later.event.line}"
     )
     return Diagnostic(Kind.RACE, message, (later.locate(), earlier.locate()), warning=True)
 

@@ -50,7 +50,7 @@ def describe(
             what = f"this loop would run {registers[now.a + 1]} times"
             return _limit(what, "max_steps", settings.max_steps)
         case Stop.LONG_WHILE:
-            what = f"this loop has not ended after {first} trips on this core"
+            what = f"this loop has not ended after {first} iterations on this core"
             return _limit(what, "max_while_trips", settings.max_while_trips)
         case Stop.TOO_MANY_STEPS:
             return _limit("the kernel is still running here", "max_steps", settings.max_steps)
@@ -59,8 +59,8 @@ def describe(
 def _limit(what: str, option: str, value: int) -> Fault:
     return Fault(
         Kind.LIMIT,
-        f"{what}, which passes the limit {option} = {value} for all cores together; "
-        "mend the loop's condition, or raise that option",
+        f"{what}, which passes the limit {option} = {value} for all cores together; fix the "
+        "loop's condition, or raise that option",
     )
 
 

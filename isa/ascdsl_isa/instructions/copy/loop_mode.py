@@ -49,7 +49,7 @@ _LOW, _ON = U21 + 1, 1 << 42
 
 @struct()
 class LoopModeParams(Params):
-    """Two loops around a copy, loop 1 inside loop 2. Strides are pitches."""
+    """Two loops around a copy, loop 1 inside loop 2. A stride goes from start to start."""
 
     loop1_size: Int = number(0, U21, "trips")
     loop2_size: Int = number(0, U21, "trips")

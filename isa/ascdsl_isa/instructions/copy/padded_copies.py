@@ -57,7 +57,7 @@ _INTEGER, _FLOAT, _PATTERN = 1, 2, 3
 
 
 class PaddingMode(enum.IntEnum):
-    """Whether each burst starts on a 32-byte boundary of the local buffer, or only the first."""
+    """Whether each burst starts at a 32-byte boundary of the local buffer, or only the first."""
 
     Normal = 0
     Compact = 1

@@ -40,7 +40,7 @@ __all__ = ["Dn2NzParams", "Nd2NzParams", "Nz2NdParamsFull"]
 class Nd2NzParams(Params):
     """Row-major matrices that become Nz. For 4-bit data, an element here is a byte.
 
-    A stride is a pitch, from one start to the next.
+    A stride is the distance from one start to the next.
     """
 
     nd_num: Int = member(number(0, U12, "matrices", default=1), cpp=0)

@@ -69,9 +69,9 @@ class DmaTransfer(Instruction):
         if any(region.merged().size < region.size for region in written):
             yield Fault(
                 Kind.RACE,
-                f"{self.mnemonic}: its own writes to {self.dst.name} overlap, and the chip does "
-                "not say which lands last; make the destination's strides at least as large as "
-                "what lies between them",
+                f"{self.mnemonic}: its own writes to {self.dst.name} overlap, and the chip may do "
+                "them in any order; make the destination's strides at least as large as the data "
+                "that each step writes",
             )
 
     def check_dtypes(self, target: Target) -> None:
@@ -118,6 +118,6 @@ def require_unit_flag(instruction: Instruction, unit_flag: int) -> None:
     if unit_flag == 1:
         raise Fault(
             Kind.RANGE,
-            f"{instruction.mnemonic}: unit_flag is 1, but must be 0 (off), 2 (keep the blocks) "
-            "or 3 (hand them over)",
+            f"{instruction.mnemonic}: unit_flag is 1, but must be 0 (off), 2 (keep the blocks) or "
+            "3 (release them to the other pipe)",
         )

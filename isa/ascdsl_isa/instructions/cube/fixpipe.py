@@ -64,14 +64,17 @@ class FixpipeConfig:
 
     @classmethod
     def cfg_nz(cls) -> FixpipeConfig:
+        """The config for an Nz result."""
         return cls(CO2Layout.NZ)
 
     @classmethod
     def cfg_row_major(cls) -> FixpipeConfig:
+        """The config for a row-major result."""
         return cls(CO2Layout.ROW_MAJOR)
 
     @classmethod
     def cfg_column_major(cls) -> FixpipeConfig:
+        """The config for a column-major result."""
         return cls(CO2Layout.COLUMN_MAJOR)
 
 

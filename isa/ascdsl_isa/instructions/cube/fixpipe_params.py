@@ -111,7 +111,7 @@ class FixpipeParamsArch3510(_Conversion):
 
 @struct(8, cpp_only="sid clip_relu_pre elt_wise_op")
 class DataCopyCO12DstParams(_Size):
-    """`data_copy` out of L0C. Scales and the matrix count come from earlier setters.
+    """`data_copy` out of L0C. Earlier calls set the scales and the matrix count.
 
     The fields that FixpipeParamsV220 also has mean the same.
     """

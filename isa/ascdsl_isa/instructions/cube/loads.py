@@ -67,7 +67,7 @@ class Load(DmaTransfer):
 
 @struct()
 class LoadData2DParams(Params):
-    """A row of fractals. A fractal is 16 rows of 32 bytes: 512 bytes."""
+    """Describes a load of a row of fractals. A fractal is 16 rows of 32 bytes: 512 bytes."""
 
     start_index: Int = number(0, U16, "fractals", default=0)
     repeat_times: Int = member(number(0, U8, "fractals", default=1), cpp=0)

@@ -14,7 +14,7 @@ from ascdsl_isa.machine.dtypes import DType
 
 
 class QuantModes(enum.IntEnum):
-    """A conversion. One that starts with V takes a scale per column instead of one in all."""
+    """A conversion. One that starts with V takes a scale for each column."""
 
     NoQuant = 0
     F322F16 = 1

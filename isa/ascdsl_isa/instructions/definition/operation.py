@@ -88,7 +88,9 @@ def _check_placement(tensor: Tensor, target: Target, kind: KernelKind) -> None:
     if tensor.base >= 0 and end <= target.sizes[space]:
         return
     capacity, usable = target.sizes[space], target.usable(space, kind)
-    kept = f", of which the toolkit keeps the top {capacity - usable}" if usable < capacity else ""
+    kept = (
+        f", of which the toolkit reserves the top {capacity - usable}" if usable < capacity else ""
+    )
     excess = f"{end - capacity} bytes past the end" if tensor.base >= 0 else "before the start"
     raise Fault(
         Kind.BOUNDS,

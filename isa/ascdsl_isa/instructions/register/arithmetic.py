@@ -66,7 +66,7 @@ DIV = _define(
 )
 MAX = _define(Binary, "max", "max(src0, src1)", formulas.maximum, _NUMBERS, can_merge=True)
 MIN = _define(Binary, "min", "min(src0, src1)", formulas.minimum, _NUMBERS, can_merge=True)
-PRELU = _define(Binary, "prelu", "src0, times src1 if negative", formulas.leaky_relu, _FLOATS)
+PRELU = _define(Binary, "prelu", "src0 * src1 if src0 < 0, else src0", formulas.leaky_relu, _FLOATS)
 ABS_SUB = _define(
     Binary, "abs_sub", "|src0 - src1|", formulas.abs_sub, _types("half float32 int64")
 )
@@ -93,7 +93,7 @@ MULS = _define(
 MAXS = _define(WithScalar, "maxs", "max(src, scalar)", formulas.maximum, _NUMBERS)
 MINS = _define(WithScalar, "mins", "min(src, scalar)", formulas.minimum, _NUMBERS)
 LEAKY_RELU = _define(
-    WithScalar, "leaky_relu", "src, times scalar if negative", formulas.leaky_relu, _FLOATS
+    WithScalar, "leaky_relu", "src * scalar if src < 0, else src", formulas.leaky_relu, _FLOATS
 )
 AXPY = _define(
     WithScalar, "axpy", "src * scalar + dst", formulas.axpy, _types("half float32 int64 uint64"),

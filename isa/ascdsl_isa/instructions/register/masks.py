@@ -231,11 +231,11 @@ UPDATE_MASK = UpdateMask.define(
 )
 COMPARE = Compare.define(
     "compare", "Compare<dtype, cmp_mode>(dst, src0, src1, mask)",
-    "dst = the enabled lanes in which src0 and src1 are so related",
+    "dst = the enabled lanes in which the comparison of src0 with src1 is true",
 )
 COMPARES = CompareScalar.define(
     "compares", "Compares<dtype, cmp_mode>(dst, src, scalar, mask)",
-    "dst = the enabled lanes in which src and scalar are so related",
+    "dst = the enabled lanes in which the comparison of src with the scalar is true",
 )
 AND, OR, XOR = (
     OfTwoMasks.define(
@@ -262,7 +262,7 @@ INTERLEAVE = TwoByTwo.define(
 )
 DE_INTERLEAVE = TwoByTwo.define(
     "de_interleave.mask", "DeInterleave<dtype>(dst0, dst1, src0, src1)",
-    "Deals the lanes of src0 and then src1 to dst0 and dst1 in turn.",
+    "dst0 gets the even lanes of src0 and then of src1, and dst1 gets the odd ones.",
     formula=de_interleave, **_SHUFFLES_MASKS,
 )
 PACK = PackMask.define(

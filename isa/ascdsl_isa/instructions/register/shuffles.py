@@ -175,7 +175,8 @@ class GatherWithin(_OfOne):
 # fmt: off
 REDUCE = Reduce.define(
     "reduce", "Reduce<reduction, dst.dtype, dtype>(dst, src, mask)",
-    "dst[0] = the sum, maximum or minimum of the enabled lanes; dst[1] = an extreme's first lane",
+    "dst[0] = the sum, maximum or minimum of the enabled lanes; "
+    "dst[1] = its first lane, for a maximum or a minimum",
     types=Types("", "int16 uint16 half int32 uint32 float32 int64 uint64"),
     group_bytes=REGISTER_BYTES, rate="reduce_repeat",
 )
@@ -203,7 +204,8 @@ INTERLEAVE = TwoByTwo.define(
 )
 DE_INTERLEAVE = TwoByTwo.define(
     "de_interleave", "DeInterleave<dtype>(dst0, dst1, src0, src1)",
-    "Deals the elements of src0 and then src1 to dst0 and dst1 in turn.", formula=de_interleave,
+    "dst0 gets the even elements of src0 and then of src1, and dst1 the odd ones.",
+    formula=de_interleave,
 )
 PACK = Pack.define(
     "pack", "Pack<dtype, from_dtype, part>(dst, src)",

@@ -381,10 +381,10 @@ _SELECTED = Types("half float32", f"int32 {_NEW}", _NEW_COUNTED)
 
 # fmt: off
 COMPARE = Compare.define(
-    "compare", "Compare", "Sets bit i of dst if src0[i] and src1[i] are so related.", _COMPARED
+    "compare", "Compare", "Bit i of dst = the comparison of src0[i] with src1[i]", _COMPARED
 )
 COMPARE_SCALAR = CompareScalar.define(
-    "compare_scalar", "Compares", "Sets bit i of dst if src[i] and scalar are so related.",
+    "compare_scalar", "Compares", "Bit i of dst = the comparison of src[i] with the scalar",
     _COMPARED,
 )
 COMPARE_TO_REGISTER = CompareToRegister.define(

@@ -85,8 +85,8 @@ class Lanewise(VectorInstruction):
         if self.lanes.repeats > target.sizes[Space.UB] // BLOCK_BYTES:
             raise Fault(
                 Kind.BOUNDS,
-                f"{self.mnemonic}: {self.lanes.count} elements are far more than the "
-                f"{target.sizes[Space.UB]} bytes of UB hold; work on one tile at a time",
+                f"{self.mnemonic}: {self.lanes.count} elements do not fit in the "
+                f"{target.sizes[Space.UB]} bytes of UB; work on one tile at a time",
             )
         if self.lanes.count and getattr(self, "dst_blk_stride", 1) == 0:
             dst = self.data()[0]

@@ -231,7 +231,7 @@ class Scatter(_Indexed):
             raise Fault(
                 Kind.RACE,
                 f"{self.mnemonic}: two lanes have the offset {twice[0] * unit}, so either value "
-                "may land there; make the offsets distinct",
+                "may be stored there; make the offsets distinct",
             )
 
         def defined(*inputs: NDArray) -> Sequence[NDArray]:

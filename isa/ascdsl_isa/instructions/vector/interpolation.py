@@ -121,7 +121,7 @@ class Bilinear(Lanewise):
 BILINEAR_INTERPOLATION = Bilinear.define(
     "bilinear_interpolation",
     "BilinearInterpolation",
-    "Each row of dst sums h_repeat gatherings of eight blocks of src0, each times a weight from "
-    "src1: one per gathering, or with repeat_mode one per block.",
+    "Each row of dst is a weighted sum of h_repeat groups of eight blocks, gathered from src0. "
+    "src1 has one weight for each group, or with repeat_mode one for each block.",
     Types("half"),
 )

@@ -86,7 +86,8 @@ def check_lanewise(mnemonic: str, dst: Grid, src: Grid, *, carries: bool = False
         raise Fault(
             Kind.RACE,
             f"{mnemonic}: {_names(dst, src)} in part, at bytes {read.address} and "
-            f"{written.address} of UB; within a repeat they must coincide or be disjoint",
+            f"{written.address} of UB; within a repeat they must be the same bytes, or not "
+            "overlap at all",
         )
 
 

@@ -18,7 +18,7 @@ from ascdsl_isa.machine.dtypes import DType, float32, float64, int32, int64, uin
 
 
 class RoundMode(enum.IntEnum):
-    """How a cast rounds. RINT ties to even, ROUND ties away from zero, and NONE acts as RINT."""
+    """How a cast rounds. RINT and NONE round a tie to even, and ROUND rounds it away from zero."""
 
     CAST_NONE = 0
     CAST_RINT = 1

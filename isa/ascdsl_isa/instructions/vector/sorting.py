@@ -219,7 +219,8 @@ class MrgSort(MrgSort4Info, MrgSortSrcList, VectorInstruction):
             raise Fault(
                 Kind.RANGE,
                 f"{self.mnemonic}: repeat_times is {self.repeat_times}, which needs four lists of "
-                "one length that lie back to back, and no suspension; merge these in one repeat",
+                "one length that follow one another without gaps, and if_exhausted_suspension "
+                "off; merge these in one repeat",
             )
 
     def check_overlap(self, target: Target) -> None:

@@ -344,7 +344,7 @@ class Interleave(_TwoByTwo):
 
 @instruction("de_interleave", "DeInterleave(dst0, dst1, src0, src1, count)", archs=(3510,))
 class DeInterleave(_TwoByTwo):
-    """Deals the elements of src0 and then src1 to dst0 and dst1 in turn."""
+    """dst0 gets the even elements of src0 and then of src1, and dst1 the odd ones."""
 
     def rearrange(self, *inputs: NDArray) -> Sequence[NDArray]:
         both = np.concatenate(inputs)
