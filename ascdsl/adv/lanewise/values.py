@@ -165,7 +165,7 @@ def sqrt(x: Value) -> Value:
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule. The constant term comes first."""
     *lower, second, highest = coefficients
-    total: Value = x * highest + second
+    total = x * highest + second
     for coefficient in reversed(lower):
         total = total * x + coefficient
     return total
@@ -173,7 +173,8 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 def quotient(index: Value, divisor: Any) -> Value:
     """`index // divisor` for whole numbers that index UB, held as float32."""
-    return ((index + 0.5) * (1 / divisor)).rounded(RoundMode.CAST_FLOOR)
+    inverse: Number = 1 / divisor
+    return ((index + 0.5) * inverse).rounded(RoundMode.CAST_FLOOR)
 
 
 def negative(x: Value) -> Value:
