@@ -21,6 +21,14 @@ FAULTS = {
         f"{UB}\nAbs(tile, tile, 64, 1, {{1, 1, 8, 256}}); // here",
         ("range", "src_rep_stride is 256"),
     ),
+    "scratch of another type": (
+        f"{UB}\nReduceSum(tile, tile, tile.ReinterpretCast<uint8_t>(), 8); // here",
+        ("type", "shared_tmp_buffer holds uint8 and dst holds float32"),
+    ),
+    "a count that would convert": (
+        f"{UB}\nDataCopy(tile.ReinterpretCast<half>(), x, 16); // here",
+        ("type", "this form needs one type for both"),
+    ),
     "a wait that nothing answers": (
         "WaitFlag<HardEvent::MTE2_S>(EVENT_ID1); // here",
         ("deadlock", "MTE2_S"),

@@ -21,7 +21,7 @@ _TAKEN = re.compile(
     |virtual|void|volatile|while|xor|xor_eq|(const|dynamic|reinterpret|static)_cast
     # Types, macros and built-in variables of the C library and of the vendor's compiler.
     |half|sqrt|\w+_t|main|assert|errno|linux|unix|std(in|out|err)?|(un)?likely|offsetof|alloca
-    |block_idx|block_num|g_\w*[A-Z]\w*|AscendC|ascendc_assert|matmul|optiling|bisheng|math_errhandling
+    |block_idx|block_num|g_\w*[A-Z]\w*|AscendC|ascendc_assert|matmul|optiling|sk|bisheng|math_errhandling
     |st_[acm]time|s[ai]_(handler|sigaction|pid|uid|addr|value|int|ptr|status)|va_(arg|copy|end|start)
     # Names that the emitted file uses.
     |arithmetic|host|asc_vf_call|argc|argv|acl[a-z]*[A-Z]\w*|GetSysWorkSpacePtr
