@@ -13,6 +13,7 @@ from ascdsl_backends.emit.kernels import kernel_definition
 from ascdsl_backends.emit.library import NeedsExpansion
 from ascdsl_backends.emit.names import Names, comment, legal_name, string_literal, wrapped
 from ascdsl_backends.emit.scalars import element_type
+from ascdsl_isa.diagnostics import KernelError
 from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.machine.target import load_target
 from ascdsl_isa.program.ir import Program
@@ -48,7 +49,8 @@ def _device_code(
     try:
         forms = [(p.source and p.source.with_library_calls(p)) or p for p in programs]
         file, names, definitions = _written(wishes, forms)
-    except NeedsExpansion as reason:
+    except (NeedsExpansion, KernelError) as error:  # the instructions may still be legal
+        reason = error.diagnostics[0].message if isinstance(error, KernelError) else error
         notes = [f"Library calls are written out as instructions, because {reason}."]
         file, names, definitions = _written(wishes, programs)
     cube_only = file.headers and all(each.kind is KernelKind.CUBE for each in programs)

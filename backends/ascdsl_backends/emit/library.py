@@ -154,7 +154,8 @@ class TermWriter:
             case Local():
                 return self._local(term)
             case Global():
-                return context.file.defined(term.name, self(term.definition, name=OWN_NAME))
+                text = self(term.definition, name=OWN_NAME)
+                return context.file.defined(term.name, text, (term.name, text))
             case _:
                 assert isinstance(term, Instance)
                 return context.names.shared(term, term.name)
