@@ -118,7 +118,7 @@ class CallBuilder:
         """Whether C++ has this call. A function that it lacks is written as its instructions."""
         fitting = [each for each in overloads if self._fits(each)]
         if not fitting and self.is_method:
-            raise NeedsExpansion(f"the vendor has no such form of {self.python.__name__}")
+            raise NeedsExpansion(f"this form of {self.python.__name__} has no C++ spelling")
         if fitting:
             self._signature = max(fitting, key=lambda each: len(each.parameters))
             self._spelling = self._spelled()

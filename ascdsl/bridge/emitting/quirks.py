@@ -12,6 +12,8 @@ from ascdsl.queues import TBuf
 from ascdsl_backends.emit.scalars import element_type
 from ascdsl_isa.machine.dtypes import DType, bfloat16, float32, half
 
+_ONLY_IN_OUR_HEADER = ("SetTensorScaleA", "SetTensorScaleB", "SetWorkspace", "TransData")
+"""The vendor's forms need a size, a layout or a MatmulType that the DSL's call does not show."""
 RENAMED = {"PhiloxWords": "PhiloxRandom"}
 CHANGE_THEIR_TENSOR = ("DeQue", "Fill", "FreeTensor", "InitOutput")
 """They take a reference that is not const."""
@@ -54,7 +56,7 @@ def vendor_lacks(name: str, given: Mapping[str, Any], arch: int) -> bool:
         return given["dst"].dtype is half and not isinstance(given["deq_scale"], BaseTensor)
     if name in ("Transpose", "ConfusionTranspose"):
         return arch == 2201 and given["transpose_type"].name.endswith(("021", "102", "210"))
-    return name == "TransData" or "::" in name  # these spellings serve only our own header
+    return name in _ONLY_IN_OUR_HEADER or "::" in name
 
 
 def element_of(name: str, parameter: str, dtype: DType) -> str:
