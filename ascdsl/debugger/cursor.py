@@ -13,7 +13,7 @@ import attrs
 from ascdsl.debugger.lines import Lines
 from ascdsl_backends.debugger.launches import RecordedLaunch
 from ascdsl_backends.debugger.stops import Path, Stop
-from ascdsl_isa.diagnostics import Location
+from ascdsl_isa.diagnostics import Location, Site
 
 
 @attrs.frozen
@@ -45,6 +45,25 @@ class Cursor:
     def stop(self, place: Place) -> Stop:
         path = self.path(place.thread)
         return path.before[place.index] if place.index < len(path.before) else path.last
+
+    def caller(self, place: Place, levels: int) -> Stop:
+        """The stop at the call that is some levels above a place."""
+        stop = self.stop(place)
+        if not levels:
+            return stop
+        frames = stop.site.user_frames[levels:]
+        for each in reversed(self.path(place.thread).before[: place.index]):
+            if each.site.user_frames[1:] == frames[1:] and each.covers(frames[0].line):
+                return each
+        return attrs.evolve(stop, site=Site(frames), variables=None)  # C++ stops at no call
+
+    def start_of(self, function: str) -> tuple[str, int]:
+        """The file and the line where the trial first stops in a function."""
+        for thread in range(len(self.threads)):
+            for stop in self.path(thread).before:
+                if re.split(r"\.|::", stop.frame.function)[-1] == function:
+                    return stop.frame.file, stop.frame.line
+        raise ValueError(f"no core has run a function called {function}; give a line instead")
 
     def is_an_end(self, place: Place) -> bool:
         return place.index == len(self.path(place.thread).before)

@@ -21,7 +21,7 @@ class Mismatch(AssertionError):
         self.wrong = wrong
         """A boolean for each element, in the array's shape."""
         self._layout = layout = subject.layout
-        self._writers = writers = writers_of(subject.launches, layout)
+        self._writers = writers = writers_of(subject.launches, layout, subject.host)
         flat, first = wrong.ravel(), int(wrong.argmax())
         self.story = explain(subject, first)
         """Of the first wrong element."""

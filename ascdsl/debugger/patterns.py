@@ -122,10 +122,12 @@ def store_lines(wrong: NDArray, writers: Writers) -> Iterator[str]:
     groups: dict[object, list[int]] = {}
     for index in np.flatnonzero(counts).tolist():
         groups.setdefault(writers.stores[index][:3], []).append(index)
+    several = len({each.launch for each in writers.stores}) > 1
     for indices in groups.values():
         store = writers.stores[indices[0]]
         cores = shortened(list(dict.fromkeys(writers.stores[each].core for each in indices)))
         yield (
             f"{store.location.file}:{store.location.line}: {store.instruction} wrote "
             f"{counts[indices].sum():,} of them in {counted(len(indices), 'store')}, on {cores}"
+            + f", in launch {store.launch}" * several
         )

@@ -22,7 +22,7 @@ from ascdsl_backends.debugger.launches import RecordedLaunch
 from ascdsl_backends.debugger.stops import Stop
 from ascdsl_backends.debugger.variables import Located
 
-_BREAK = re.compile(r"(?:(.+?):)?(\d+)(?:\s*(?:,|\bif\b)\s*(.+))?")
+_BREAK = re.compile(r"(?:([^,\[]+?):)?(\w+)(?:\s*(?:,|\bif\b)\s*(.+))?")
 _LINES_AROUND = 5
 
 
@@ -37,6 +37,9 @@ class Prompt(cmd.Cmd):
         self._cursor = Cursor(Lines(launches))
         self._traps: dict[int, Trap] = {}
         self._traps_made = 0
+        self._temporary: set[int] = set()
+        self._levels_up = 0
+        """How many calls above the present line the user is looking."""
 
     def run(self) -> None:
         self._guarded(self._open)
@@ -78,6 +81,22 @@ class Prompt(cmd.Cmd):
     def do_return(self, text: str) -> None:
         """r(eturn): Goes on until this function has returned."""
         self._go(1, text, self._no_deeper(1))
+
+    def do_until(self, text: str) -> None:
+        """unt(il) [LINE]: Goes on to that line or a later one. Alone, it leaves a loop's end."""
+        cursor, is_here, is_above = self._cursor, self._no_deeper(0), self._no_deeper(1)
+        line = _count(text) if text else self._stop().frame.line + 1
+        self._go(
+            1, "", lambda at: is_above(at) or (is_here(at) and cursor.stop(at).frame.line >= line)
+        )
+
+    def do_up(self, text: str) -> None:
+        """u(p) [N]: Looks at the caller. Its scalars are shown as they were before the call."""
+        self._look(self._levels_up + _count(text))
+
+    def do_down(self, text: str) -> None:
+        """d(own) [N]: Looks at the function that this one has called."""
+        self._look(self._levels_up - _count(text))
 
     def do_back(self, text: str) -> None:
         """back [N]: Goes back to the line that ran before this one."""
@@ -132,18 +151,28 @@ class Prompt(cmd.Cmd):
     # Traps
 
     def do_break(self, text: str) -> None:
-        """b(reak) [FILE:]LINE[, CONDITION]: Stops before a line runs. Alone, it lists the stops."""
+        """b(reak) [FILE:]LINE[, CONDITION]: Stops before a line runs. Alone, it lists the stops.
+
+        The name of a function stands for its first line.
+        """
         if not text:
             for number, trap in self._traps.items():
                 self._say(f"{number}: {type(trap).__name__.lower()} {trap}")
             return
         if not (given := _BREAK.fullmatch(text)):
-            raise ValueError("write break LINE, or break FILE:LINE, CONDITION")
-        file, line, condition = given[1] or self._stop().frame.file, int(given[2]), given[3] or ""
+            raise ValueError("write break LINE, break FUNCTION, or break FILE:LINE, CONDITION")
+        file, where, condition = given[1] or self._stop().frame.file, given[2], given[3] or ""
+        file, line = (file, int(where)) if where.isdecimal() else self._cursor.start_of(where)
         compile(condition or "True", "the condition", "eval")
         if not any(each.has_line(line, lambda f: is_file(file, f)) for each in self._launches):
             raise ValueError(f"no core can stop at line {line} of {file}; choose another line")
         self._add(Breakpoint(file, line, condition, self._evaluate), "at")
+
+    def do_tbreak(self, text: str) -> None:
+        """tbreak [FILE:]LINE[, CONDITION]: Sets a breakpoint that is removed when it is reached."""
+        self.do_break(text)
+        if text:
+            self._temporary.add(self._traps_made)
 
     def do_watch(self, text: str) -> None:
         """watch TENSOR[INDEX]: Stops after a line that changes an element, a slice or a tensor."""
@@ -215,7 +244,8 @@ class Prompt(cmd.Cmd):
     do_p = do_pp = do_print
     do_w = do_bt = do_where
     do_q = do_exit = do_EOF = do_quit
-    do_l = do_list
+    do_l = do_ll = do_list
+    do_u, do_d, do_unt = do_up, do_down, do_until
 
     def _open(self) -> None:
         if any(each.tape.error for each in self._launches):
@@ -226,7 +256,7 @@ class Prompt(cmd.Cmd):
             self._show_place()
 
     def _go(self, step: int, text: str, arrived: Callable[[Place], bool]) -> None:
-        cursor = self._cursor
+        cursor, self._levels_up = self._cursor, 0
         for _ in range(_count(text)):
             place, messages = cursor.end if step > 0 else Place(0, 0), None
             can_stop = self._traps or any(each.calls_breakpoint for each in self._launches)
@@ -248,6 +278,8 @@ class Prompt(cmd.Cmd):
             for n, text in said.items()
             if text is not None
         ]
+        for number in (n for n in self._temporary if said.get(n) is not None):
+            del self._traps[number]
         breaks = self._cursor.stop(place).breaks
         return found if found or breaks else None
 
@@ -256,7 +288,13 @@ class Prompt(cmd.Cmd):
         return lambda at: cursor.is_an_end(at) or len(cursor.stop(at).site.user_frames) <= depth
 
     def _move(self, place: Place) -> None:
-        self._cursor.place = place
+        self._cursor.place, self._levels_up = place, 0
+        self._show_place()
+
+    def _look(self, levels_up: int) -> None:
+        if not 0 <= levels_up < len(self._cursor.stop(self._cursor.place).site.user_frames):
+            raise ValueError("there is no call in that direction; where lists the calls")
+        self._levels_up = levels_up
         self._show_place()
 
     def _show_place(self) -> None:
@@ -271,7 +309,7 @@ class Prompt(cmd.Cmd):
         self._say(f"-> {linecache.getline(stop.frame.file, stop.frame.line).strip()}")
 
     def _stop(self) -> Stop:
-        return self._cursor.stop(self._cursor.place)
+        return self._cursor.caller(self._cursor.place, self._levels_up)
 
     def _add(self, trap: Trap, word: str) -> None:
         self._traps_made += 1
@@ -279,7 +317,7 @@ class Prompt(cmd.Cmd):
         self._say(f"{type(trap).__name__} {self._traps_made} {word} {trap}")
 
     def _snapshot(self, place: Place) -> Snapshot:
-        return Snapshot(self._cursor.stop(place), self._cursor.position(place))
+        return Snapshot(self._cursor.caller(place, self._levels_up), self._cursor.position(place))
 
     def _evaluate(self, text: str, place: Place) -> Any:
         snapshot, tree = self._snapshot(place), ast.parse(text.strip(), "the expression", "eval")

@@ -36,9 +36,10 @@ def first_nonfinite(subject: Subject, index: Index | None = None) -> Nonfinite |
 
 
 def _flat_index(layout: Layout, index: Index) -> int:
-    parts = index if isinstance(index, tuple | list) else (index,)
-    shape = layout.shape if isinstance(index, tuple | list) else (layout.size,)
-    if not all(isinstance(each, int | np.integer) for each in parts):
+    """It also takes what `argwhere` and `where` give for one element, in numpy or in torch."""
+    given = np.asarray(index)
+    parts, shape = given.ravel().tolist(), layout.shape if given.ndim else (layout.size,)
+    if not all(type(each) is int for each in parts):
         raise TypeError(f"an index is a whole number or a tuple of them, not {index!r}")
     if len(parts) != len(shape) or any(
         not -n <= at < n for at, n in zip(parts, shape, strict=True)
@@ -53,8 +54,10 @@ def _flat_index(layout: Layout, index: Index) -> int:
 def _followed(subject: Subject, index: int, only_nonfinite: bool) -> tuple[Elements, Trail]:
     layout, indices = subject.layout, np.array([index])
     element = Elements(layout.name, subject.space, indices, subject.values(indices), layout.shape)
-    asked = Bits.of(layout.bytes_of(indices))
-    return element, follow(subject.launches, asked, subject.position, only_nonfinite)
+    if (part := subject.holding(index)) is None:
+        return element, Trail()
+    asked = Bits.of(part.layout.bytes_of(indices))
+    return element, follow(part.launches, asked, part.position, only_nonfinite)
 
 
 def _names(subject: Subject) -> list[str]:

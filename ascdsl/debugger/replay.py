@@ -45,8 +45,8 @@ class Replay:
     def why(self, array: Any, index: Index) -> Story:
         """Follows one element back to the inputs that made it.
 
-        `array` is an argument of a launch, a view of one, or a parameter's name. `index` is flat,
-        or a tuple.
+        `array` is an argument of a launch, an array that shares memory with one, or a parameter's
+        name. `index` is flat, or a tuple.
         """
         return explain(self.subject(array), index)
 

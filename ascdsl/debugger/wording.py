@@ -34,6 +34,8 @@ def shortened(pieces: Sequence[str], most: int = _PIECES_SHOWN) -> str:
 
 def subscript(name: str, indices: NDArray, shape: Sequence[int] = ()) -> str:
     """Such as x[3, 0:64]. Where one slice is not enough, several stand in braces."""
+    if " " in name and not name.endswith(")"):  # a description, for want of a name
+        name = f"({name})"
     if len(shape) > 1:
         axes = [np.unique(each) for each in np.unravel_index(indices, tuple(shape))]
         if math.prod(map(len, axes)) == len(indices):

@@ -48,6 +48,17 @@ def test_breaking_stepping_and_switching_core(session):
     assert said[13:] == ["The trial has ended.", "8190.0"]
 
 
+def test_functions_callers_and_until(session):
+    said = session(
+        *("tbreak then, core == 1", "c", "p start", "up", "p start", "up", "down", "break"),
+        *("return", f"until {STORE}"),
+    )
+    assert " in then, on AIV 1" in said[2] and said[3].startswith("*** ")
+    assert " in scale, on AIV 1" in said[4] and said[5] == "1024" and said[6].startswith("*** ")
+    assert " in then" in said[7] and said[8] == ""
+    assert f":{STORE} in scale, on AIV 1, i = 0" in said[10]
+
+
 def test_watching_forwards_and_backwards_and_why(session):
     said = session("watch y[2304:2306]", "c", "why y[2304]", "why out[1]", "c", "reverse")
     for answer in (said[2], said[6]):

@@ -5,6 +5,7 @@ import pytest
 
 import ascdsl as asc
 from ascdsl import TPosition
+from ascdsl.testing import assert_close
 from sample_launches import noise
 from traced_kernels import CASES, arrays, in_ub, line_of, scale, scaled, settle
 
@@ -82,6 +83,33 @@ def test_an_element_may_have_been_written_before_the_last_launch():
     assert [s.launch for s in replay.why(y, 300).steps] == [1] * 3
     assert [s.launch for s in replay.why(y, 3).steps] == [2] * 3 + [1] * 3
     assert replay.why(y, 3).inputs == {"x": {3}}
+
+
+def test_launches_may_each_have_a_part_of_an_array():
+    x, cache = np.arange(512, dtype=np.float32), np.zeros((4, 256), np.float32)
+    x[300] = 3e38
+
+    def trial():
+        scale[2](x, cache[:2], 1.0, 1)
+        scale[1](x[256:], cache[1], 2.0, 1)
+        scale[1](x, cache[2], 3.0, 1)
+        scale[1](cache[0], x.copy(), 1.0, 1)
+
+    replay = asc.debug(trial)
+    for array, row, launch in ((cache, 0, 1), (cache, 1, 2), (cache, 2, 3), (cache[:2], 1, 2)):
+        story = replay.why(array, np.array([row, 5]))
+        assert (story.value, story.steps[0].launch) == (cache[row, 5], launch)
+    assert "Nothing wrote" in str(replay.why(cache, (3, 0)))
+    assert replay.first_nonfinite(cache).step.launch == 2
+    assert replay.why(cache, np.where(np.isinf(cache))).inputs == {"x": {44}}
+    with pytest.raises(AssertionError, match=r"(?s)Nothing wrote 256 of them.*AIV 0, in launch 3"):
+        assert_close(replay, cache, -1)
+
+
+def test_an_array_is_named_after_the_parameter_that_was_written():
+    x, between, y = np.ones((3, 256), np.float32)
+    replay = asc.debug(lambda: [scale[1](x, between, 2.0, 1), scale[1](between, y, 2.0, 1)])
+    assert str(replay.why(between, 3)).startswith("y[3] = 2")
 
 
 def test_different_arrays_under_one_name_are_kept_apart():

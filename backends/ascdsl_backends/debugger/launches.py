@@ -102,6 +102,10 @@ class RecordedLaunch:
         slot, offset = divmod(layout.address, GM_START)
         return self.tape.hosts[slot - 1] + offset
 
+    def writes_to(self, argument: Layout) -> bool:
+        """Whether it writes anywhere in the buffer that holds the argument."""
+        return bool((self.timeline.lows // GM_START == argument.address // GM_START).any())
+
     def from_host(self, bits: Bits) -> Bits:
         """Those of the host's bits that lie in its arguments, at their modelled addresses."""
         parts = [bits.within(host, host + n).shifted(at - host) for at, host, n in self.buffers()]

@@ -33,10 +33,9 @@ class Writers(NamedTuple):
     """For each element, how many that store wrote before it."""
 
 
-def writers_of(launches: Sequence[RecordedLaunch], layout: Layout) -> Writers:
-    """The array lies in the last launch."""
-    last = launches[-1]
-    starts = layout.starts(np.arange(layout.size)) - layout.address + last.host_of(layout)
+def writers_of(launches: Sequence[RecordedLaunch], layout: Layout, on_host: int) -> Writers:
+    """`on_host` is the host address of the array's first element."""
+    starts = layout.starts(np.arange(layout.size)) - layout.address + on_host
     order = np.argsort(starts, kind="stable")
     elements = Bits(starts[order], np.full(layout.size, 255, np.uint8))
     found = Writers([], np.full(layout.size, -1, np.int32), np.zeros(layout.size, np.int32))
