@@ -129,5 +129,6 @@ def store_lines(wrong: NDArray, writers: Writers) -> Iterator[str]:
         yield (
             f"{store.location.file}:{store.location.line}: {store.instruction} wrote "
             f"{counts[indices].sum():,} of them in {counted(len(indices), 'store')}, on {cores}"
-            + f", in launch {store.launch}" * several
+            + f", in launch {store.launch}"
+            * several
         )

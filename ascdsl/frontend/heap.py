@@ -17,8 +17,8 @@ from typing import Any, TypeAlias
 from ascdsl.frontend import objects, packages
 from ascdsl.frontend.functions import Function
 from ascdsl.frontend.objects import Contents
-from ascdsl.language.scalars import Scalar, describe
-from ascdsl.language.views import View
+from ascdsl.language.scalars import Scalar, describe, is_number
+from ascdsl.language.views import View, same_number
 from ascdsl_isa.diagnostics import Fault, Kind
 
 Entry: TypeAlias = tuple[Any, Contents]
@@ -99,6 +99,8 @@ class Heap:
         self._new_classes: list[type] = []
         self.lost: dict[int, str] = {}
         """For each lost object, where it changed."""
+        self._uncached: dict[tuple[int, str], tuple[Any, Any]] = {}
+        """By an object's id and a cached property: the object, and the value that was dropped."""
 
     def adopt(self, value: Any, copied: bool = True) -> None:
         """Takes in a value that is older than the kernel, and so than every snapshot."""
@@ -179,6 +181,21 @@ class Heap:
             if id(obj) in self.lost:
                 raise cannot_follow(obj, self.lost[id(obj)])
 
+    def uncache(self, obj: Any, name: str, value: Any) -> None:
+        """A cached property has this value on only some paths, so it will be computed again."""
+        if packages.package(type(obj).__module__) not in packages.OURS:
+            self._uncached.setdefault((id(obj), name), (obj, value))
+
+    def refuse_recomputed(self) -> None:
+        """Computing a cached property again is right only if that gives the same value."""
+        for (_, name), (obj, value) in self._uncached.items():
+            if not _is_same(vars(obj).get(name, value), value):
+                raise Fault(
+                    Kind.TYPE,
+                    f"the cached property {name} is first read in a run-time branch or loop, and "
+                    "it would have another value now; read it once before the branch or loop",
+                )
+
     def release(self) -> bool:
         """Undoes the kernel's changes to the host's objects. Returns whether any remain.
 
@@ -256,6 +273,14 @@ class Heap:
             self._new_classes.append(obj)
         node = self._nodes[id(obj)] = _Node(obj)
         return node
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if is_number(one) and is_number(other):
+        return same_number(one, other)
+    if type(one) is type(other) is tuple:
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    return one is other or (type(one) is type(other) is str and one == other)
 
 
 def _is_known_function(obj: Any) -> bool:

@@ -166,6 +166,8 @@ class Merger(_OnStates):
         for edge, value in zip(self._edges, values, strict=True):
             if value is _MISSING:
                 if _is_cached(obj, key):
+                    known = (each for each in values if each is not _MISSING and each is not ABSENT)
+                    self._heap.uncache(obj, key, next(known))
                     return _MISSING
                 reason = f"{key} is not set {edge.when}; give it a value on every path"
                 return Unset(Kind.UNINITIALIZED, reason)
@@ -249,6 +251,8 @@ class Carrier(_OnStates):
         for key in _keys(obj, [at_head, on_edge]):
             old, new = _field(obj, at_head, key), _field(obj, on_edge, key)
             if old is _MISSING or new is _MISSING:
+                if old is not new and _is_cached(obj, key):
+                    self._heap.uncache(obj, key, new if old is _MISSING else old)
                 fitted &= old is new or self._may_lack(obj, key)
                 continue
             if old is new:

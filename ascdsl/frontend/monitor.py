@@ -158,6 +158,7 @@ class Monitor:
             with self._hooked(run):
                 result = action(*operands)
             run.check_outcome(result, operands)
+            self.heap.refuse_recomputed()
         finally:
             self.context.refused = earlier
             run.note_changes()
@@ -217,6 +218,8 @@ class _Run:
         if self._unwatched is not None:
             if event == "return" and frame is self._unwatched:
                 self._unwatched = None
+                # A logger's level, which may change, can decide what the kernel prints.
+                self._monitor.reads.repeatable &= not isinstance(argument, int)
                 for code in self._codes.values():
                     self._use_modules(code)
         elif event == "call":

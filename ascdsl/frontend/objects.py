@@ -15,6 +15,7 @@ import functools
 import gc
 import operator
 import types
+import weakref
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -284,7 +285,16 @@ def _array_links(array: np.ndarray[Any, Any]) -> list[Any]:
     return [array.base, *(array.flat if array.dtype == object else ())]
 
 
+def _proxy_links(proxy: Any) -> list[Any]:
+    try:
+        return [proxy.__repr__.__self__]
+    except ReferenceError:
+        return []
+
+
 _SPECIAL = {
+    weakref.ref: Access(links=lambda reference: [reference()]),
+    **dict.fromkeys(weakref.ProxyTypes, Access(links=_proxy_links)),
     Variable: Access(_variable),
     types.CellType: Access(_cell),
     types.FunctionType: Access(lambda function: members(vars(function)), _function_links),

@@ -28,6 +28,7 @@ MAX_STATEMENTS = 50_000
 MAX_STEPS = 150_000
 
 _LANGUAGE = Path(__file__).parent
+_CALLS = (_LANGUAGE, _LANGUAGE.parent / "reg")
 _OUR_FOLDERS = (_LANGUAGE.parent, Path(ascdsl_isa.__file__).parent)
 _ELSEWHERE = (
     "<attrs",
@@ -53,7 +54,7 @@ def _does_more_than_wrap(file: str, function: str) -> bool:
     """The DSL's functions stand for the user's own call. A library's choose their instructions."""
     if not is_library(file):
         return is_users(file)
-    return function == "sync_all" or not Path(file).is_relative_to(_LANGUAGE)
+    return function == "sync_all" or not any(map(Path(file).is_relative_to, _CALLS))
 
 
 @functools.lru_cache(maxsize=16384)

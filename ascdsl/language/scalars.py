@@ -236,6 +236,10 @@ def _compound(expr: Expr, *parts: object) -> Scalar:
 
 
 def unary(op: UnaryOp, operand: Any) -> Any:
+    if op in (UnaryOp.BOOL, UnaryOp.NOT) and not is_number(operand):
+        # Python would insist that these methods return a plain bool or int.
+        ask = getattr(type(operand), "__bool__", None) or getattr(type(operand), "__len__", None)
+        operand = ask(operand) if ask else True
     if not isinstance(operand, Scalar):
         return evaluation.UNARY[op](operand)
     if op.value == operand.expr.type.value:

@@ -11,7 +11,7 @@ from frontend_support import finding, on_chip, run_cell
 
 PRELUDE = """
 import argparse, collections, contextvars, enum, functools, operator, os, pathlib, threading
-import weakref
+import logging, weakref
 import numpy as np
 import settings_module as cfg
 
@@ -55,6 +55,7 @@ fields.t = plain.t = tile_of.t = Mode.A.t = 2
 local, variable = threading.local(), contextvars.ContextVar("t", default=2)
 local.t, table, data = 2, np.array([2]), bytearray([2])
 proxy, nested = weakref.ref(args), collections.ChainMap({"t": [(2,)]})
+parent, log = weakref.proxy(args), logging.Logger("kernel", logging.INFO)
 """
 
 ROUTES = {
@@ -74,6 +75,8 @@ ROUTES = {
     "cached()": "S = 3; cached.cache_clear()",
     "args.t": "args.t = 3",
     "proxy().t": "args.t = 3",
+    "parent.t": "args.t = 3",
+    "log.getEffectiveLevel() // 10": "log.setLevel(30)",
     "fields.t": "fields.t = 3",
     "plain.t": "plain.t = 3",
     "tile_of.t": "tile_of.t = 3",
@@ -88,7 +91,7 @@ ROUTES = {
     "int(os.getenv('TILE'))": "os.environ['TILE'] = '3'",
     "int(path.read_text())": "path.write_text('3')",
 }
-NEVER_CACHED = ("vars", "operator", "by_name", "int(path")
+NEVER_CACHED = ("vars", "operator", "by_name", "int(path", "log")
 
 
 @pytest.fixture

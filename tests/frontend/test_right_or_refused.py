@@ -6,17 +6,30 @@ from frontend_support import finding, on_chip, on_host, run_cell
 
 PRELUDE = """
 import collections, contextlib, dataclasses, functools, heapq, io, itertools, random, time
+import weakref
 import numpy as np
 
 class Plain:
     shared = [0]
     count = 0
 
+OWNER = Plain()
+parent = weakref.ref(OWNER)
+
 class Ring(list):
     pass
 
 class Slotted:
     __slots__ = ("v",)
+
+class Lazy:
+    def __init__(self, n):
+        self.n = n
+    def __len__(self):
+        return self.n
+    @functools.cached_property
+    def twice(self):
+        return 2 * self.n
 
 class Countdown:
     def __init__(self, n):
@@ -109,6 +122,15 @@ def careful(n):
 """
 
 RIGHT = {
+    "cached property that stays true, and an object's truth": """
+        lazy, x = Lazy(n), 0
+        for i in range(n):
+            x += lazy.twice
+        return x + lazy.twice, 1 if lazy else 2, not lazy""",
+    "object behind a weak reference": """
+        for i in range(n):
+            parent().count += 2
+        return parent().count""",
     "list changed by its loop": """
         l = [n, n, n, n]
         for i, v in enumerate(l):
@@ -226,6 +248,14 @@ RIGHT = {
 }
 
 REFUSED = {
+    "cached property that a loop outdates": """
+        lazy = Lazy(1)
+        for i in range(n):
+            lazy.n += lazy.twice  # read it once before""",
+    "cached property that a branch may have read": """
+        lazy = Lazy(1)
+        lazy.n = lazy.twice if n > 2 else 7
+        return lazy.twice  # read it once before""",
     "iterator shared by two branches": """
         z, x = zip([1, 2], [3, 4]), 0
         if n > 2:
