@@ -12,7 +12,13 @@ from ascdsl.queues import TBuf
 from ascdsl_backends.emit.scalars import element_type
 from ascdsl_isa.machine.dtypes import DType, bfloat16, float32, half
 
-_ONLY_IN_OUR_HEADER = ("SetTensorScaleA", "SetTensorScaleB", "SetWorkspace", "TransData")
+_ONLY_IN_OUR_HEADER = (
+    "SetSparseIndex",
+    "SetTensorScaleA",
+    "SetTensorScaleB",
+    "SetWorkspace",
+    "TransData",
+)
 """The vendor's forms need a size, a layout or a MatmulType that the DSL's call does not show."""
 RENAMED = {"PhiloxWords": "PhiloxRandom"}
 CHANGE_THEIR_TENSOR = ("DeQue", "Fill", "FreeTensor", "InitOutput")
