@@ -48,8 +48,9 @@ def each_element(
     if through_dst:
         require_apart(call, dst, tensors, total)
     least = sizes.least(cpp_name, tensors[0].dtype.sizeof(), get_target().arch)
-
-    scratch = begin(call, temp_buffer, least)
+    scratch = begin(call, temp_buffer, least, beside=(dst, *sources))
+    for operand in scratch.operands:
+        scratch.require_outside(operand, total)
     apply(
         widened(formula, wide) if wide else formula,
         dst,
@@ -309,7 +310,7 @@ def axpy(
     expect("axpy", (half,) if dst.dtype is half else FLOATS, src=src)
     if dst.dtype is float32:
         total = element_count("axpy", count, src)
-        begin("axpy", temp_buffer)
+        begin("axpy", temp_buffer, beside=(dst, src))
         for _ in provided(total > 0):
             vector.axpy(dst, src, scalar, total)
             barrier()

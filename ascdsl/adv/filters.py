@@ -58,7 +58,7 @@ def select(
     sides = [matrix(x, width) if isinstance(x, LocalTensor) else x for x in (src0, src1)]
     sources, scratch = (
         [matrix(mask, info.mask_last_axis), *sides],
-        begin("select", temp_buffer, sizes.SELECT),
+        begin("select", temp_buffer, sizes.SELECT, beside=(dst, src0, src1, mask)),
     )
     apply(chosen, matrix(dst, width), sources, width, scratch, info.first_axis)
 
@@ -96,7 +96,7 @@ def drop_out(
     flags = matrix(mask, scalars.select(dense, 0, pitch))
     scale, scratch = (
         convert(1 / keep_prob, dst.dtype),
-        begin("drop_out", temp_buffer, sizes.DROP_OUT),
+        begin("drop_out", temp_buffer, sizes.DROP_OUT, beside=(dst, src, mask)),
     )
     for _ in provided(of_bytes):
         apply(widened(lambda x, flag: x * flag * scale), y, [x, flags], width, scratch, rows)

@@ -58,7 +58,9 @@ def layer_norm_grad(
     )
     rows, pitch, width = shape_in(call, tiling)
     least = sizes.layer_norm_grad(rows, pitch, x.dtype.sizeof(), is_reuse_source, get_target().arch)
-    kept, room = begin(call, temp_buffer, least[1]).keep(*[rows] * 5, working=2 * WORKING_BYTES)
+    kept, room = begin(
+        call, temp_buffer, least[1], beside=(pd_x, res_for_gamma, dy, x, gamma)
+    ).keep(*[rows] * 5, working=2 * WORKING_BYTES)
     centre, rstd, slope, offset, drift = kept
     apply(lambda mean: mean, centre, [mean], rows, room)
     epsilon = convert(epsilon, x.dtype)
@@ -114,7 +116,9 @@ def layer_norm_grad_beta(
     expect_struct(call, LayerNormGradBetaTiling, tiling=tiling)
     rows, pitch, _ = shape_in(call, tiling)
     least = sizes.layer_norm_grad_beta(1, pitch, dy.dtype.sizeof())
-    (gamma, beta), room = begin(call, temp_buffer, least).keep(pitch, pitch)
+    (gamma, beta), room = begin(
+        call, temp_buffer, least, beside=(pd_gamma, pd_beta, res_for_gamma, dy)
+    ).keep(pitch, pitch)
     for total in (gamma, beta):
         apply(lambda: filled(0.0), total, [], pitch, room)
     for row, _ in pieces(rows, 1, "row"):

@@ -238,7 +238,7 @@ def _logical(word: str, combine: Callable[[Value, Value], Value]) -> Binary:
             index = getattr(config, "scalar_tensor_index", 1)
             sources[index] = each_row(tensors.pop(index), 1)
         total = element_count(name, count, tensors[0])
-        scratch = begin(name, temp_buffer)
+        scratch = begin(name, temp_buffer, beside=(dst, src0, src1))
         apply(lambda a, b: _truth(combine(_mask(a), _mask(b))), dst, sources, total, scratch)
 
     doc = f"dst = src0 {word.rstrip('s').upper()} src1, as bools. All but 0 count as true."

@@ -76,7 +76,7 @@ def rmsnorm(
     expect_struct("rmsnorm", RmsNormTiling, tiling=tiling)
     rows, pitch, width = shape_in("rmsnorm", tiling)
     least = sizes.rmsnorm(1, pitch, src.dtype.sizeof())
-    (scale,), room = begin("rmsnorm", temp_buffer, least).keep(rows)
+    (scale,), room = begin("rmsnorm", temp_buffer, least, beside=(dst, src, gamma)).keep(rows)
     x, epsilon = matrix(src, pitch), convert(epsilon, src.dtype)
     share = select(tiling.reciprocal_of_h_length > 0, tiling.reciprocal_of_h_length, 1 / width)
     reduce_rows(SUM, widened(lambda x: x * x), scale, [x], width, room, rows)
@@ -155,7 +155,9 @@ def layer_norm(
     expect_struct(call, LayerNormTiling, tiling=tiling)
     rows, pitch, width = shape_in(call, tiling)
     least = sizes.layer_norm(rows, 1, pitch, 2 if is_reuse_source and src.dtype is float32 else 3)
-    (centre, spread), room = begin(call, temp_buffer, least).keep(rows, rows)
+    (centre, spread), room = begin(call, temp_buffer, least, beside=(dst, src, gamma, beta)).keep(
+        rows, rows
+    )
     x = matrix(src, pitch)
     _moments(centre, spread, [x], rows, width, room)
     apply(lambda x: x, mean, [centre], rows, room)
@@ -194,7 +196,9 @@ def deep_norm(
     expect_struct(call, DeepNormTiling, tiling=tiling)
     rows, pitch, width = shape_in(call, tiling)
     least = sizes.layer_norm(rows, 1, pitch, 2 if is_reuse_source and src.dtype is float32 else 3)
-    (centre, spread), room = begin(call, temp_buffer, least).keep(rows, rows)
+    (centre, spread), room = begin(
+        call, temp_buffer, least, beside=(dst, src, gx, beta, gamma)
+    ).keep(rows, rows)
     alpha, terms = convert(alpha, src.dtype), [matrix(src, pitch), matrix(gx, pitch)]
     residual = widened(lambda x, gx: x * alpha + gx)
     _moments(centre, spread, terms, rows, width, room, residual)
@@ -233,7 +237,9 @@ def layer_norm_rstd(
     expect_struct(call, LayerNormPara, para=para)
     affine = _affine(call, src, config, gamma, beta)
     rows, width, pitch = para.a_length, para.r_length, para.r_length_with_padding
-    (centre, spread, scale), room = begin(call, temp_buffer, _on_2201(pitch * 8)).keep(*[rows] * 3)
+    (centre, spread, scale), room = begin(
+        call, temp_buffer, _on_2201(pitch * 8), beside=(dst, src, gamma, beta)
+    ).keep(*[rows] * 3)
     x = matrix(src, pitch)
     _moments(centre, spread, [x], rows, width, room)
     apply(_rstd, scale, [spread, epsilon], rows, room)
@@ -271,7 +277,9 @@ def normalize(
         raise Fault(Kind.TYPE, "normalize takes only ReducePattern.AR")
     affine = _affine("normalize", src, config, gamma, beta)
     rows, pitch = para.a_length, para.r_length_with_padding
-    (scale,), room = begin("normalize", temp_buffer, _on_2201(pitch * 8)).keep(rows)
+    (scale,), room = begin(
+        "normalize", temp_buffer, _on_2201(pitch * 8), beside=(dst, src, gamma, beta)
+    ).keep(rows)
     apply(_rstd, scale, [variance, epsilon], rows, room)
     sources = [matrix(src, pitch), each_row(mean, rows), per_row(scale), *affine]
     apply(_normalised, matrix(dst, pitch), sources, para.r_length, room, rows)
@@ -301,7 +309,12 @@ def welford_update(
     expect(call, ALL_FLOATS, src=src)
     expect_struct(call, WelfordUpdateParam, para=para)
     require(para.rn_length == 1, Kind.RANGE, f"{call}: rn_length is {para.rn_length}; give 1")
-    scratch = begin(call, temp_buffer, _on_2201(sizes.REPEAT_BYTES))
+    scratch = begin(
+        call,
+        temp_buffer,
+        _on_2201(sizes.REPEAT_BYTES),
+        beside=(mean, variance, in_mean, in_variance, src),
+    )
     for _ in provided((not config.is_inplace) & (para.ab_compute_length < para.ab_length)):
         copy(mean, in_mean, para.ab_length)
         copy(variance, in_variance, para.ab_length)
@@ -359,7 +372,12 @@ def welford_finalize(
         distance = x - centre
         return distance * distance * taken(count) + own
 
-    (centre, spread), room = begin(call, temp_buffer, _on_2201(sizes.WELFORD_FINALIZE)).keep(1, 1)
+    (centre, spread), room = begin(
+        call,
+        temp_buffer,
+        _on_2201(sizes.WELFORD_FINALIZE),
+        beside=(mean, variance, in_mean, in_variance, counts),
+    ).keep(1, 1)
     lanes = para.ab_length
     reduce_rows(SUM, weighted, centre, [in_mean, counts], lanes, room)
     share = select(even, para.ab_rec / maximum(para.rn_length, 1), para.r_rec)

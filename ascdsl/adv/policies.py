@@ -67,7 +67,7 @@ class _Direction:
         if self is _QUANTIZING:
             formula = quantised(dst.dtype, float32, config.round_mode)
         rows, width, group = shape
-        scratch = begin(call, temp_buffer)
+        scratch = begin(call, temp_buffer, beside=tensors)
         factors = [scale, offset]
         scaled(formula, dst, src, factors, (rows, width), policy.name, scratch, group, k_dim)
 

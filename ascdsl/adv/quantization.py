@@ -137,7 +137,7 @@ def quant(
         )
         shape = total // width, width
     wide = half if dst.dtype is int8 and src.dtype is not bfloat16 else float32
-    scratch = begin("quant", temp_buffer, _QUANT_LEAST_BYTES)
+    scratch = begin("quant", temp_buffer, _QUANT_LEAST_BYTES, beside=(dst, src, scale, offset))
     scaled(quantised(dst.dtype, wide), dst, src, [scale, offset], shape, "PER_CHANNEL", scratch)
 
 
@@ -180,7 +180,7 @@ def dequant(
     if mode is DeQuantMode.DEQUANT_WITH_SINGLE_ROW:
         splits = (rows == 1) & (width % dst.dtype.c0 == 0) & (pitch % width == 0)
         rows, pitch = select(splits, pitch // width, rows), select(splits, width, pitch)
-    scratch = begin("dequant", temp_buffer, sizes.dequant(1, width))
+    scratch = begin("dequant", temp_buffer, sizes.dequant(1, width), beside=(dst, src, deq_scale))
     room: Scratch | Area = scratch
     if isinstance(deq_scale, LocalTensor) and deq_scale.dtype is uint64:
         words = sized(deq_scale.reinterpret_cast(float32), 2 * width)
@@ -229,5 +229,8 @@ def anti_quant(
         by_size = select(scale.get_size() > round_up(n, scale.dtype.c0), scale.get_size() // n, 1)
         groups = select(stated > 0, stated, by_size)
     formula = widened(restored, half if dst.dtype is half and not src.dtype.floating else float32)
-    shape, scratch = (n, k) if is_transpose else (k, n), begin("anti_quant", temp_buffer)
+    shape, scratch = (
+        (n, k) if is_transpose else (k, n),
+        begin("anti_quant", temp_buffer, beside=(dst, src, offset, scale)),
+    )
     scaled(formula, dst, src, factors, shape, "PER_GROUP", scratch, k // groups, int(is_transpose))

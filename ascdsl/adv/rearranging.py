@@ -125,7 +125,7 @@ def broadcast(
     expect("broadcast", None, dst=dst, src=src)
     _check_shapes(dst_shape, src_shape, dim, axis)
     count, own = saved(math.prod(dst_shape), "count"), saved(math.prod(src_shape), "count")
-    scratch, width = begin("broadcast", temp_buffer), dst_shape[-1]
+    scratch, width = begin("broadcast", temp_buffer, beside=(dst, src)), dst_shape[-1]
     rows, src_width = count // maximum(width, 1), src_shape[-1]
     single = all_of(own == 1, count > 1)
     aligned = all_of(width % dst.dtype.c0 == 0, own != 1, own != count, count > 0)
@@ -213,7 +213,7 @@ def pad(
         outside = negative(0.5 - abs(column - left - inner)).to(bits)
         return where(outside, params.pad_value, gathered(table, row * width + inner))
 
-    apply(padded, dst, [], rows * pitch, begin("pad", temp_buffer, sizes.PAD))
+    apply(padded, dst, [], rows * pitch, begin("pad", temp_buffer, sizes.PAD, beside=(dst, src)))
 
 
 @ascendc("UnPad<T=dst>(dst, src, params, temp_buffer?, tiling)")
@@ -257,7 +257,7 @@ def transpose(
     expect_struct("transpose", ConfusionTransposeTiling, tiling=tiling)
     if not isinstance(transpose_type, TransposeType):
         raise Fault(Kind.TYPE, f"transpose needs a TransposeType, not {describe(transpose_type)}")
-    scratch = begin("transpose", temp_buffer)
+    scratch = begin("transpose", temp_buffer, beside=(dst, src))
     if transpose_type is TransposeType.TRANSPOSE_ND2ND_ONLY:
         _transpose_matrix(dst, src, tiling.param1, tiling.param2)
         return
@@ -416,4 +416,10 @@ def trans_data(
             index, real = _index([at[axis] for axis in axes], shapes[1]), negative(pixel - h * w)
         return gathered(table, where(real, index, 0.0)) & real.to(int16)
 
-    apply(element, dst.reinterpret_cast(int16), [], counts[packs], begin(call, temp_buffer))
+    apply(
+        element,
+        dst.reinterpret_cast(int16),
+        [],
+        counts[packs],
+        begin(call, temp_buffer, beside=(dst, src)),
+    )

@@ -101,7 +101,7 @@ def _over_pattern(
         rows, width = src_shape
         require((rows > 0) & (width > 0), Kind.RANGE, f"{name}: src_shape is {rows} by {width}")
         results, terms = (rows, width) if pattern is ReducePattern.AR else (width, rows)
-        scratch = begin(name, temp_buffer)
+        scratch = begin(name, temp_buffer, beside=(dst, src))
         _reduce(how, dst, src, rows, width, src_inner_pad, pattern, is_reuse_source, scratch)
         if averages:
             apply(Value.__mul__, dst, [dst, 1 / terms], results, scratch)
@@ -292,7 +292,7 @@ def sum(
     expect("sum", FLOATS, dst=dst, src=src)
     expect_struct("sum", SumParams, params=params)
     _require_rows("sum", params)
-    scratch = begin("sum", temp_buffer, sizes.sum(params.n, src.dtype.sizeof()))
+    scratch = begin("sum", temp_buffer, sizes.sum(params.n, src.dtype.sizeof()), beside=(dst, src))
     _tree_sum(dst, matrix(src, params.inner), params.outter, params.n, scratch)
 
 
@@ -314,7 +314,7 @@ def mean(
     expect("mean", FLOATS, dst=dst, src=src)
     expect_struct("mean", MeanParams, params=params)
     _require_rows("mean", params)
-    scratch, rows = begin("mean", temp_buffer, BLOCK_BYTES), params.outter
+    scratch, rows = begin("mean", temp_buffer, BLOCK_BYTES, beside=(dst, src)), params.outter
     x = matrix(src, params.inner)
     if acc_type is float32 and src.dtype is half:
         (totals,), room = scratch.keep(rows)
@@ -345,10 +345,16 @@ def cum_sum(
     y, x = matrix(dst, width), matrix(src, width)
     if config.is_last_axis:
         _scan_rows(
-            y, x, rows, width, begin("cum_sum", temp_buffer, width * 32 * src.dtype.sizeof())
+            y,
+            x,
+            rows,
+            width,
+            begin(
+                "cum_sum", temp_buffer, width * 32 * src.dtype.sizeof(), beside=(dst, last_row, src)
+            ),
         )
     else:
-        _scan_columns(y, x, rows, width, begin("cum_sum", temp_buffer))
+        _scan_columns(y, x, rows, width, begin("cum_sum", temp_buffer, beside=(dst, last_row, src)))
     if config.output_last_row and last_row is not None:
         expect("cum_sum", None, dst=dst, last_row=last_row)
         copy(last_row, y.at(rows - 1, 0), width)

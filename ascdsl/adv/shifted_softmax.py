@@ -81,7 +81,7 @@ def softmax_flash_v3(
         f"of {_LANES} from {_PARTS * _LANES} up, and {_PARTS}",
     )
     gain, part = saved(params.alpha / (1 - params.alpha), "gain"), width // _PARTS
-    scratch = begin(call, temp_buffer, sizes.softmax_flash_v3_row(width))
+    scratch = begin(call, temp_buffer, sizes.softmax_flash_v3_row(width), beside=(dst, src))
     (x, folded, sums, one, centre, peak, old), room = scratch.keep(width, _LANES, *[_BLOCK] * 5)
     block = functools.partial(apply, width=_BLOCK, scratch=room)
     for row, _ in pieces(params.src_m, 1, "row"):

@@ -179,7 +179,9 @@ def softmax(
     """
     _expect("softmax", dst, src, sum=sum, max=max)
     rows = attrs.evolve(_rows("softmax", src, shape_info, data_format_nz, config), packed=False)
-    peak, total, room = _statistics(rows, dst, src, begin("softmax", temp_buffer, _LEAST_BYTES))
+    peak, total, room = _statistics(
+        rows, dst, src, begin("softmax", temp_buffer, _LEAST_BYTES, beside=(dst, sum, max, src))
+    )
     if dst.dtype is float32:
         rows.map(Value.__truediv__, dst, [rows.of(dst), per_row(total)], room)
     else:
@@ -210,7 +212,9 @@ def log_softmax(
     """As `softmax`, but dst gets its logarithm. As on the chip, the base is 10."""
     _expect("log_softmax", dst, src, sum=sum, max=max)
     rows = _rows("log_softmax", src, shape_info, data_format_nz)
-    scratch = begin("log_softmax", temp_buffer, sizes.softmax_row(rows.pitch, 4))
+    scratch = begin(
+        "log_softmax", temp_buffer, sizes.softmax_row(rows.pitch, 4), beside=(dst, sum, max, src)
+    )
     (peak, total, log), room = scratch.keep(*[rows.count] * 3)
     rows.reduce(MAX, _same, peak, [rows.of(src)], room)
     rows.reduce(SUM, _power, total, [rows.of(src), per_row(peak)], room)
@@ -241,7 +245,7 @@ def simple_softmax(
     """dst = exp(src - in_max) / in_sum, where the last two have one block for each row."""
     _expect("simple_softmax", dst, src, in_sum=in_sum, in_max=in_max)
     rows = _rows("simple_softmax", src, shape_info, data_format_nz, config)
-    scratch = begin("simple_softmax", temp_buffer, _LEAST_BYTES)
+    scratch = begin("simple_softmax", temp_buffer, _LEAST_BYTES, beside=(dst, in_sum, in_max, src))
     sources = [rows.of(src), blocks(in_max), blocks(in_sum)]
     apply(widened(_share), rows.of(dst), sources, rows.pitch, scratch, rows.count)
 
@@ -282,7 +286,9 @@ def softmax_flash_v2(
     _expect(call, dst, src, exp_sum=exp_sum, max=max)
     rows = _rows(call, src, shape_info, data_format_nz, config)
     least = sizes.softmax_flash_v2_row(rows.pitch, src.dtype.sizeof(), max.dtype.sizeof())
-    (peak, total, old), room = begin(call, temp_buffer, least).keep(*[rows.count] * 3)
+    (peak, total, old), room = begin(call, temp_buffer, least, beside=(dst, src)).keep(
+        *[rows.count] * 3
+    )
     rows.reduce(MAX, _same, peak, [rows.of(src)], room)
     for _ in provided(is_update):
         expect(call, None, max=max, in_exp_sum=in_exp_sum, in_max=in_max)
@@ -331,7 +337,7 @@ def softmax_flash(
     call = "softmax_flash"
     _expect(call, dst, src, sum=sum, max=max)
     rows = _rows(call, src, shape_info)
-    scratch = begin(call, temp_buffer, sizes.softmax_row(rows.pitch, 4))
+    scratch = begin(call, temp_buffer, sizes.softmax_row(rows.pitch, 4), beside=(dst, src))
     (peak, total, old), room = scratch.keep(*[rows.count] * 3)
     rows.reduce(MAX, _same, peak, [rows.of(src)], room)
     for _ in provided(is_update):
@@ -370,7 +376,9 @@ def softmax_grad(
     """dst = (grad - s) * src, where s sums a row of grad * src. `is_front` gives blocks of s."""
     expect("softmax_grad", FLOATS, dst=dst, grad=grad, src=src)
     rows = _rows("softmax_grad", src, shape_info, data_format_nz)
-    (total,), room = begin("softmax_grad", temp_buffer, _LEAST_BYTES).keep(rows.count)
+    (total,), room = begin("softmax_grad", temp_buffer, _LEAST_BYTES, beside=(dst, grad, src)).keep(
+        rows.count
+    )
     sources = [rows.of(grad), rows.of(src)]
     rows.reduce(SUM, Value.__mul__, total, sources, room)
     for _ in provided(is_front):

@@ -188,7 +188,9 @@ def topk(
     sign = None if known(is_largest) else select(is_largest, 1, -1)
     size = sizes.topk(info.outter, info.inner, small, is_init_index, sign is not None)
     least = sizes.topk(info.outter, info.inner, small, is_init_index, known(is_largest == 0))
-    area = begin("topk", temp_buffer, least).claim(size, size)
+    area = begin("topk", temp_buffer, least, beside=(dst_value, dst_index, src, src_index)).claim(
+        size, size
+    )
     index = src_index if is_init_index else None
     (_top_of_groups if small else _top_of_rows)(
         dst_value, dst_index, src, index, k, info, sign, area
@@ -310,7 +312,9 @@ def sort_values(
     count = element_count("sort_values", count, src)
     require(count <= _MOST, Kind.LIMIT, f"sort_values: count is {count}; sort at most {_MOST}")
     padded = saved(round_up(count, _GROUP), "padded")
-    (records, spare), room = begin("sort_values", temp_buffer).keep(2 * padded, 2 * padded)
+    (records, spare), room = begin(
+        "sort_values", temp_buffer, beside=(dst, dst_index, src, src_index)
+    ).keep(2 * padded, 2 * padded)
     scores, places = spare, spare[padded].reinterpret_cast(int32)
     table = sized(src, count)
     for _ in provided(count > 0):

@@ -43,5 +43,8 @@ def by_row(
         f"by_row cannot take {rows} rows of {columns} columns that start {pitch} elements apart",
     )
     y, x = (matrix(each, select(rows > 1, pitch, 0)) for each in (dst, src))
-    sources, scratch = [x, each_row(per_row, rows)], begin("by_row", temp_buffer)
+    sources, scratch = (
+        [x, each_row(per_row, rows)],
+        begin("by_row", temp_buffer, beside=(dst, src, per_row)),
+    )
     apply(lambda *terms: Value(dst.dtype, operation, terms), y, sources, columns, scratch, rows)

@@ -23,6 +23,29 @@ def test_any_buffer_from_the_vendors_minimum_up_gives_the_same_result(target):
     assert_close(results[0][:-1], np.tanh(wide(x[:-1])))
 
 
+def test_a_buffer_ends_where_an_operand_begins(target):
+    """Both are slices of one tensor, so by its size the buffer covers the source."""
+    both, y = normal(2048), out(1920)
+    expected = np.tanh(wide(both[128:]))
+    run(lambda y, both: adv.tanh(y, both[128:], 1920, both), y, both)
+    assert_close(y, expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, x: adv.tanh(y, x, 256, x),
+        lambda y, x: adv.erf(y, x, 256, y[64:]),
+        lambda y, x: adv.softmax(
+            y, None, None, x, adv.SoftmaxTiling(), x, shape_info=adv.SoftMaxShapeInfo(2, 64)
+        ),
+    ],
+)
+def test_a_buffer_on_an_operand_is_refused(call):
+    with pytest.raises(asc.KernelError, match=r"the temp_buffer .* overlaps"):
+        run(call, out(512), normal(512))
+
+
 def test_a_call_may_work_in_place_or_on_nothing(target):
     x, y = normal(5000, np.float16), out(16, np.float16)
     expected = np.tanh(wide(x))

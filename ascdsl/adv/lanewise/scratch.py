@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -47,6 +48,7 @@ class Scratch:
     given: LocalTensor | None
     least: Int
     """The vendor's minimum for the given buffer. Below it, the call may fail on the chip."""
+    operands: tuple[LocalTensor, ...] = ()
 
     def claim(self, needed: Int, wanted: Int, preferred: Int | None = None) -> Area:
         """At least `needed` bytes. More than `wanted` are of no use.
@@ -74,6 +76,7 @@ class Scratch:
             f"{self.call} needs a temp_buffer of at least {self.least} bytes, but {given.name} has "
             f"{has}; make it larger, or leave it out",
         )
+        has = self._clear_of_operands(given, has, minimum(self.least, preferred))
         borrows = saved((has < preferred) & (spare >= preferred), "borrows")
         require(
             borrows | (has >= needed),
@@ -96,6 +99,27 @@ class Scratch:
         offset = saved(select(borrows, 0, own.offset), "offset")
         tensor.view = View(uint8, own.candidates + other.candidates, which, offset)
         return Area(tensor, saved(select(borrows, size, has), "room"))
+
+    def _clear_of_operands(self, given: LocalTensor, size: Int, least: Int) -> Any:
+        """The bytes of the buffer before the first operand. A slice runs on to its tensor's end."""
+        for operand in self.operands:
+            gap = saved(operand.address - given.address, "gap")
+            require((gap < 0) | (gap >= least), Kind.RACE, self._overlap(given, operand))
+            size = saved(select(gap < 0, size, minimum(size, gap)), "temp_bytes")
+        return size
+
+    def require_outside(self, operand: LocalTensor, count: Int) -> None:
+        """Refuses a buffer that starts among the first `count` elements of an operand."""
+        if self.given is not None:
+            into = self.given.address - operand.address
+            outside = (into <= 0) | (into * 8 >= count * operand.dtype.bits)
+            require(outside, Kind.RACE, self._overlap(self.given, operand))
+
+    def _overlap(self, given: LocalTensor, operand: LocalTensor) -> str:
+        return (
+            f"{self.call}: the temp_buffer {given.name} overlaps {operand.name}, which the call "
+            "would overwrite; give it a buffer of its own, or leave it out"
+        )
 
     def keep(
         self, *counts: Int, dtype: DType = float32, working: int = WORKING_BYTES
@@ -161,12 +185,19 @@ def _unrecorded(dtype: DType, address: Int, count: Int | None, name: str) -> Loc
     return tensor
 
 
-def begin(call: str, temp_buffer: LocalTensor | None = None, least: Int = 0) -> Scratch:
-    """Starts a call: it follows the vector work before it."""
+def begin(
+    call: str,
+    temp_buffer: LocalTensor | None = None,
+    least: Int = 0,
+    *,
+    beside: Iterable[object] = (),
+) -> Scratch:
+    """Starts a call: it follows the vector work before it. `beside` has the call's operands."""
     if temp_buffer is not None:
         expect(call, None, temp_buffer=temp_buffer)
     barrier()
-    return Scratch(call, temp_buffer, least)
+    operands = tuple(each for each in beside if isinstance(each, LocalTensor))
+    return Scratch(call, temp_buffer, least, operands)
 
 
 class WrongElementType(Fault):
