@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ascdsl.language import cube
 from ascdsl.language.builder import get_target, require
-from ascdsl.language.core import LocalTensor
+from ascdsl.language.core import LocalTensor, PipeID, pipe_barrier
 from ascdsl.language.scalars import Bool, Int, ceildiv, describe
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -39,10 +39,10 @@ def load_matrix(
     In L0A it becomes A, of m by k. In L0B it becomes B, of k by n. With `transpose`, the operand
     is the transpose of the matrix. `height` is the `dst_nz_c0_stride` that the matrix was copied
     to L1 with; by default it is `rows` rounded up to 16. To load a part, start `src` at element
-    `left * height + top * dtype.c0`.
+    `left * height + top * dtype.c0`. Give `mmad` the same m, n and k.
 
     The chips transpose 8-bit data in squares of 32. So for a transposed A or a plain B of 8 bits,
-    `height` and the m or n of the `mmad` must be rounded up to 32, as the default height is.
+    `height` is a multiple of 32, also by default, and `columns` may have to be rounded up to one.
     """
     _check_route(dst, src)
     k_in_rows = transpose != (dst.space is Space.L0B)
@@ -54,7 +54,17 @@ def load_matrix(
         f"load_matrix: height is {pitch}; give a multiple of {side} that is at least {rows}",
     )
     lines, depth = (columns, rows) if k_in_rows else (rows, columns)
-    load_part(dst, Window(src, pitch, round_up(lines, side), 0, depth), k_in_rows)
+    padded = round_up(lines, side)
+    require(
+        padded == round_up(lines, FRACTAL),
+        Kind.RANGE,
+        f"load_matrix: columns is {columns}, but the chips transpose {dst.dtype} in squares of "
+        f"{side}; give {padded}, here and as the m or n of the mmad",
+    )
+    if k_in_rows and dst.space is Space.L0A and dst.dtype.bits == 32 and get_target().arch == 2201:
+        _load_stripes(dst, Window(src, pitch, padded, 0, depth))
+    else:
+        load_part(dst, Window(src, pitch, padded, 0, depth), k_in_rows)
 
 
 def _check_route(dst: object, src: object) -> None:
@@ -161,6 +171,23 @@ def _load_3d_transposed(dst: LocalTensor, window: Window) -> None:
         en_transpose=dst.space is Space.L0A,  # a load to L0B always transposes
     )
     cube.load_data(dst, matrix, params)
+
+
+@jit
+def _load_stripes(dst: LocalTensor, window: Window) -> None:
+    """A transposing load pads K to 16, where Mmad expects float32 to be padded to 8.
+
+    If those differ, each row of fractals is loaded alone, over the padding of the one before.
+    """
+    matrix, height, lines, _, depth, _ = window
+    pitch = round_up(depth, dst.dtype.c0)
+    if pitch % FRACTAL == 0:
+        _load_3d_transposed(dst, window)
+    else:
+        for line in range(0, lines, FRACTAL):
+            stripe = window._replace(matrix=matrix[line * height], lines=FRACTAL)
+            _load_3d_transposed(dst[line * pitch], stripe)
+            pipe_barrier(PipeID.PIPE_MTE1)
 
 
 @jit
