@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import attrs
 import numpy as np
@@ -64,6 +65,8 @@ class Product:
             raise TypeError(f"epilogue_inputs must be a tuple of at most {MAX_INPUTS - 3} arrays")
         if given and self.function is None:
             raise TypeError("epilogue_inputs are given, but no epilogue; pass its function too")
+        if self.function is not None:
+            _check_parameters(self.function, len(given))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -172,7 +175,20 @@ class Product:
         return min((each for each in range(1, cores + 1) if cores % each == 0), key=cycles)
 
 
+def _check_parameters(epilogue: Callable[..., None], inputs: int) -> None:
+    signature = inspect.signature(epilogue)
+    try:
+        signature.bind(*range(inputs + 2))
+    except TypeError:
+        raise TypeError(
+            f"the epilogue takes ({', '.join(signature.parameters)}), but it is called with c, "
+            f"{inputs} epilogue_inputs and count; change its parameters, or epilogue_inputs"
+        ) from None
+
+
 def _parts(split_k: Any) -> int:
+    if not isinstance(split_k, SupportsIndex):
+        raise TypeError(f"split_k is {split_k!r}, but must be an integer")
     if not 1 <= operator.index(split_k) <= get_target().cube_cores:
         raise ValueError(
             f"split_k is {split_k}, but must be from 1 to {get_target().cube_cores}, the number of "

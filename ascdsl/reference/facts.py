@@ -113,7 +113,7 @@ def _demands(function: Any, held: dict[str, DType | None]) -> Iterator[tuple[lis
         key: each and LocalTensor(each, TPosition.VECCALC, 0, 64) for key, each in held.items()
     }
     try:
-        function(**tensors)
+        inspect.unwrap(function)(**tensors)
     except WrongElementType as wrong:
         names = [name for name in wrong.names if held.get(name) is float64]
         for dtype in wrong.allowed if names else ():

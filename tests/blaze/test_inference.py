@@ -122,9 +122,11 @@ MISUSES = {
     "split_k is 0": lambda: blaze.matmul(HALVES, HALVES, split_k=0),
     "the same shape": lambda: blaze.matmul(np.stack([HALVES] * 2), np.stack([HALVES] * 3)),
     "make it with asc.blaze.to_nz": lambda: blaze.Nz(HALVES, (4, 4)),
+    "the epilogue takes": lambda: blaze.matmul(HALVES, HALVES, epilogue=gate_and_residual),
+    "split_k is 2.5": lambda: blaze.matmul(HALVES, HALVES, split_k=2.5),
     "no epilogue": lambda: blaze.matmul(HALVES, HALVES, epilogue_inputs=(ONES,)),
     r"epilogue_inputs\[0\] has shape": lambda: blaze.matmul(
-        HALVES, HALVES, epilogue=gate_and_residual, epilogue_inputs=(ONES[:3],)
+        HALVES, HALVES, epilogue=gate_and_residual, epilogue_inputs=(ONES[:3],) * 3
     ),
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Never, Self
 
 import attrs
 
@@ -67,7 +67,10 @@ class Struct:
         own = {name: v for name, v in vars(cls).items() if isinstance(v, Field | StructField)}
         cls.struct_fields = cls.struct_fields | own
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, *unnamed: Never, **fields: Any) -> None:
+        if unnamed:
+            first = next(iter(self.struct_fields), "name")
+            raise TypeError(f"{type(self).__name__} takes its fields by name, as in {first}=1")
         for name, field in self.struct_fields.items():
             if name not in fields and field.default is None:
                 raise TypeError(f"{type(self).__name__} needs a value for {name}")
