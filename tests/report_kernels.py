@@ -146,3 +146,26 @@ def overlapped(x, y, tiles):
         asc.data_copy(destination[i * 8192 :], slots[i % 2], 8192)
         if i < tiles - 2:
             asc.set_flag(HardEvent.MTE3_MTE2, i % 2)
+
+
+@asc.jit(insert_sync=True)
+def polynomial(x, y, tile: asc.ConstExpr[int], buffers: asc.ConstExpr[int]):
+    """Each block works on 65,536 numbers, with separate buffers for loads and stores."""
+    asc.init_soc_state()
+    ub = asc.LocalMemAllocator()
+    inputs = [ub.alloc(TPosition.VECIN, asc.float32, tile + 64) for _ in asc.static_range(buffers)]
+    outputs = [ub.alloc(TPosition.VECOUT, asc.float32, tile) for _ in asc.static_range(buffers)]
+    for i in range(65536 // tile):
+        at = asc.get_block_idx() * 65536 + i * tile
+        source, result = inputs[i % buffers], outputs[i % buffers]
+        asc.data_copy(source, asc.GlobalTensor(x + at), tile)
+        asc.muls(result, source, 2.0, tile)
+        for _ in asc.static_range(3):
+            asc.adds(result, result, 1.0, tile)
+        asc.data_copy(asc.GlobalTensor(y + at), result, tile)
+    asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+
+def evaluated(tile=8192, buffers=2, blocks=8, target=None):
+    x, y = np.zeros((2, blocks * 65536), np.float32)
+    return launch(polynomial, blocks, x, y, tile, buffers, target=target)

@@ -12,6 +12,7 @@ from report_kernels import (
     clear,
     combine,
     combine_parts,
+    evaluated,
     fill,
     followed,
     halves,
@@ -55,6 +56,21 @@ def test_longer_bursts():
     assert "32,768 bursts of 32 B" in advice.message
 
 
+def test_larger_tiles():
+    advice = followed("short bursts", evaluated(tile=256), evaluated(tile=4096))
+    assert "Move more with each copy" in advice.message
+
+
+def test_second_buffers_where_a_load_and_a_store_both_hold_the_vector_unit_up():
+    followed("overlap", evaluated(buffers=1), evaluated())
+
+
+def test_more_blocks_than_cores():
+    """The barrier that ends each block is no reason for more buffers."""
+    (advice,) = evaluated(blocks=48, target="Ascend910B3").advice
+    assert "Launch 40 blocks" in advice.message
+
+
 def test_aligned_bursts():
     advice = followed("misaligned", reading(offset=16), reading())
     assert "2,048 of 2,048" in advice.message and "data_copy_pad" in advice.places[0].text
@@ -63,6 +79,7 @@ def test_aligned_bursts():
 def test_cores_start_at_different_tiles():
     together = {"blocks": 48, "rows": 8, "copies": 96, "period": 96}
     followed("same address", reading(**together), reading(**together, spacing=2))
+    assert "same address" not in topics(reading(48, rows=8, copies=1))
 
 
 def test_a_working_set_that_fits_l2(tmp_path):

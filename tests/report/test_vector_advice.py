@@ -74,6 +74,25 @@ def sorted_then_scaled():
         asc.muls(x, x, 2.0, 8192)
 
 
+@asc.jit
+def tanh(has_buffer: asc.ConstExpr[bool]):
+    x, y, _ = floats(8192)
+    work = asc.LocalTensor(asc.uint8, TPosition.VECCALC, 2 * 65536, 56 * 1024)
+    asc.adv.tanh(y, x, 8192, work if has_buffer else None)
+
+
+def test_a_buffer_for_a_high_level_call():
+    before = launch(tanh, 1, False)
+    followed("small pieces", before, launch(tanh, 1, True))
+    assert "bank conflicts" not in topics(before)
+
+
+def test_the_time_of_a_high_level_call_is_not_the_vendors():
+    trust = launch(tanh, 1, False).summary.timing.trust
+    assert [part.name for part in trust.unmeasured] == ["asc.adv.tanh"]
+    assert trust.unmeasured_share > 0.8
+
+
 def test_folding_before_a_reduction():
     advice = followed("reductions", launch(summed, 1, False), launch(summed, 1, True))
     assert "reduce_sum" in advice.places[0].text

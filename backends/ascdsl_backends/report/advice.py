@@ -14,10 +14,10 @@ from ascdsl_backends.report.formatting import counted, percent, size, us
 from ascdsl_backends.report.operations import (
     DATA_ORDER,
     awaited_by,
-    cores_running,
     grouped,
     pipes_of,
     place_of,
+    runs_per_block,
     working_cores,
     worst_places,
 )
@@ -40,6 +40,8 @@ _SERIAL_SHARE = 0.08
 """Even a full pipeline waits for a buffer now and then, but for less than this share."""
 _SCALAR_SHARE = 0.15
 """Some issuing is always on the critical path. More than this share of it is worth a look."""
+_SMALL_COPY, _LARGE_COPY = 4096, 16384
+"""Bytes. The time of a small copy to or from GM is nearly all latency."""
 _CORE_KINDS = {Unit.AIC: "cube core", Unit.AIV: "vector core"}
 
 
@@ -95,12 +97,18 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
 
 def _buffer_stalls(profile: Profile) -> NDArray:
     """Per entry, how long it holds the critical path up until a buffer is free again."""
-    stalls = np.array(profile.tallies["critical_stalled"])
+    tallies, runs = profile.tallies, runs_per_block(profile)
+    stalls = np.array(tallies["critical_stalled"])
+    # A pipe that needs two buffers spends most of its idle time at the wait that comes first.
+    idle = np.bincount(pipes_of(profile), tallies["stalled"], len(Pipe))
+    passes = tallies["critical_cycles"] / max(profile.target.rates.scalar.flag_cycles, 1)
     for index in np.flatnonzero(stalls).tolist():
         entry = profile.entries[index]
-        # A wait that each core passes only once ends the kernel.
-        repeated = profile.tallies["count"][index] > cores_running(profile, entry)
-        stalls[index] *= repeated and _looks_downstream(entry)
+        if runs[index] <= 1 or not _looks_downstream(entry):  # a single wait ends the kernel
+            stalls[index] = 0
+        elif isinstance(entry.operation.sync, sync.Flag) and entry.operation.pipe is Pipe.V:
+            each = idle[Pipe.V] / tallies["count"][index]
+            stalls[index] = max(stalls[index], passes[index] * each)
     return stalls
 
 
@@ -134,15 +142,16 @@ def _is_long(profile: Profile, work: NDArray) -> bool:
 
 def _short_bursts(profile: Profile) -> Iterator[Advice]:
     shares = _share_of(profile, "short_burst_cycles")
+    shares = np.maximum(shares, (shares + exposed_latency(profile)) * _spared_copies(profile))
     if not (places := worst_places(profile, shares * profile.tallies["critical_cycles"])):
         return
-    worst = grouped(profile, profile.tallies["short_burst_cycles"], place_of)[places[0]]
+    worst = grouped(profile, shares, place_of)[places[0]]
     counts, bursts = profile.tallies["count"][worst], profile.tallies["bursts"][worst].sum()
     moved, copies = counts @ profile.costs["bytes"][worst], counts.sum()
     remedy = (
         f"Make the rows of a tile at least {records.LINE_BYTES} bytes long"
-        if bursts > copies
-        else "Move more with each copy"
+        if bursts > copies and moved < bursts * records.LINE_BYTES
+        else f"Move more with each copy, {size(_LARGE_COPY)} if there is room"
     )
     yield Advice(
         "short bursts",
@@ -152,6 +161,15 @@ def _short_bursts(profile: Profile) -> Iterator[Advice]:
         saving_us(profile, shares),
         places,
     )
+
+
+def _spared_copies(profile: Profile) -> NDArray:
+    """Per entry, the share of its runs that would go if the user's small copies were large."""
+    moved = np.maximum(profile.costs["bytes"], 1)
+    own = np.array([not entry.site.frames[0].library for entry in profile.entries])
+    small = own & (profile.tallies["bursts"] > 0) & (moved <= _SMALL_COPY)
+    growth = np.clip(runs_per_block(profile), 1, _LARGE_COPY / np.minimum(moved, _SMALL_COPY))
+    return np.asarray(small * (1 - 1 / growth))
 
 
 def _misaligned(profile: Profile) -> Iterator[Advice]:
@@ -168,7 +186,10 @@ def _misaligned(profile: Profile) -> Iterator[Advice]:
 
 
 def _same_address(profile: Profile) -> Iterator[Advice]:
-    shares = _share_of(profile, "same_address_cycles")
+    shares, runs = _share_of(profile, "same_address_cycles"), runs_per_block(profile)
+    for line in grouped(profile, runs, place_of).values():
+        if runs[line].sum() <= 1:  # each core needs this one tile, so it has no other to start at
+            shares[line] = 0
     lost = shares * profile.tallies["critical_cycles"]
     share = percent(lost.sum(), profile.tallies["critical_cycles"][lost > 0].sum())
     yield Advice(
@@ -222,13 +243,15 @@ def _cores(profile: Profile) -> Iterator[Advice]:
             "and cut the work so that each has a share.",
             profile.microseconds(even - spread) - dearer,
         )
+    remedy = "Give each the same work, in smaller tiles if need be"
+    if profile.blocks > blocks:
+        remedy = f"Launch {blocks} blocks, since only so many of the {profile.blocks} run at once"
     issued = profile.cores["serial"][working] + profile.cores["moved"][working].sum(axis=(1, 2))
     yield Advice(
         "imbalance",
         f"The {noun}s have uneven shares: they finish between "
         f"{us(profile.microseconds(ends.min()))} and {us(profile.microseconds(ends.max()))}, and "
-        f"the mean is {us(profile.microseconds(ends.mean()))}. Give each the same work, in "
-        "smaller tiles if need be.",
+        f"the mean is {us(profile.microseconds(ends.mean()))}. {remedy}.",
         profile.microseconds(
             min(ends.max() - even, ends.max() * (1 - issued.mean() / issued.max()))
         ),

@@ -13,7 +13,7 @@ from ascdsl_backends.interpreter.timing.banks import bank_cycles
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
 from ascdsl_backends.report.formatting import percent
-from ascdsl_backends.report.operations import worst_places
+from ascdsl_backends.report.operations import high_level_call, worst_places
 from ascdsl_backends.report.summary import Advice, BufferUse
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import RegisterCode, VectorWork
@@ -30,6 +30,9 @@ def bank_conflicts(
 ) -> Iterator[Advice]:
     costs, critical = profile.costs, profile.tallies["critical_cycles"]
     lost = critical * costs["bank_cycles"] / np.maximum(costs["cycles"] + costs["latency"], 1)
+    for index in np.flatnonzero(lost).tolist():
+        if high_level_call(profile.entries[index]):  # the user cannot move its intermediate results
+            lost[index] = 0
     if profile.microseconds(lost.sum()) < least_us:
         return
     work = max(

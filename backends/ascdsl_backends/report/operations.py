@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import linecache
 from collections.abc import Callable, Hashable
+from pathlib import PurePath
 from typing import TypeVar
 
 import numpy as np
@@ -37,6 +39,14 @@ def callers_of(entry: Entry) -> tuple[Place, ...]:
 def _place(frame: Frame) -> Place:
     text = linecache.getline(frame.file, frame.line).strip()
     return Place(frame.file, frame.line, text[:_LONGEST_LINE])
+
+
+def high_level_call(entry: Entry) -> str | None:
+    """The vector call of `asc.adv` that an instruction belongs to, if there is one."""
+    frames = list(itertools.takewhile(lambda frame: frame.library, entry.site.frames))
+    if entry.operation.pipe is Pipe.V and frames and PurePath(frames[-1].file).match("adv/*.py"):
+        return f"asc.adv.{frames[-1].function}"
+    return None
 
 
 def label_of(entry: Entry) -> str:
@@ -103,6 +113,13 @@ def cores_running(profile: Profile, entry: Entry) -> int:
     """How many of the launch's cores are of a kind that runs it."""
     units = entry.operation.instruction.units(profile.target)
     return max(sum(unit in units for unit in profile.cores["unit"].tolist()), 1)
+
+
+def runs_per_block(profile: Profile) -> NDArray:
+    """Per entry, how often one core runs it for one block, on average."""
+    rounds = max(profile.blocks / profile.target.parallel_blocks(profile.kind), 1)
+    cores = np.array([cores_running(profile, entry) for entry in profile.entries])
+    return np.asarray(profile.tallies["count"] / (cores * rounds))
 
 
 def working_cores(profile: Profile, unit: Unit) -> NDArray:

@@ -9,6 +9,9 @@ from ascdsl_backends.report.operations import pipes_of
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import Pipe, Space
 
+_HIDDEN_WHEN_HURRIED = 1 / 3
+"""Of a copy's latency. Copies with time to spare overlap more once they are the limit."""
+
 
 def hbm_us(profile: Profile) -> float:
     hbm, cores = profile.target.rates.hbm, profile.cores
@@ -49,6 +52,13 @@ def saving_us(profile: Profile, shares: NDArray) -> float:
 
     The critical path shrinks only until another pipe, or the memory, becomes the limit.
     """
-    limit = max(_busy_without(profile, shares)[Pipe.S + 1 :].max(), memory_floor(profile))
-    gain = min(shares @ profile.tallies["critical_cycles"], profile.cycles - limit)
+    tallies, pipes = profile.tallies, pipes_of(profile)
+    on_path = np.bincount(pipes, tallies["critical_cycles"], len(Pipe))
+    before = profile.busy.max(axis=0)
+    has_slack = (on_path < before / 4) & (before < 0.9 * profile.cycles)
+    unhurried = (tallies["bursts"] > 0) & has_slack[pipes]
+    hidden = exposed_latency(profile) * unhurried * _HIDDEN_WHEN_HURRIED
+    busy = _busy_without(profile, np.maximum(shares, hidden))
+    limit = max(busy[Pipe.S + 1 :].max(), memory_floor(profile))
+    gain = min(shares @ tallies["critical_cycles"], profile.cycles - limit)
     return profile.microseconds(gain)

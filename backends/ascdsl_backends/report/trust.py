@@ -11,7 +11,7 @@ import numpy as np
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.vector_rates import port_cycles, rate_of
-from ascdsl_backends.report.operations import pipes_of, worst_places
+from ascdsl_backends.report.operations import high_level_call, pipes_of, worst_places
 from ascdsl_backends.report.summary import Trust, Unmeasured
 from ascdsl_isa.instructions.definition import sync
 from ascdsl_isa.instructions.definition.steps import Multiply, NDArray, VectorWork
@@ -85,6 +85,8 @@ def _unmeasured(profile: Profile, index: int) -> Iterator[tuple[str, float]]:
     mnemonic = operation.instruction.mnemonic.partition(".")[0]
     if isinstance(operation.sync, sync.CrossCore):
         yield "cross-core flags", 1
+    elif call := high_level_call(profile.entries[index]):
+        yield call, 1  # a chip runs the vendor's instructions for it, not ours
     elif cost.atomic:
         yield "atomic stores", 1
     elif cost.kind == records.GM_ACCESS:

@@ -11,8 +11,8 @@ from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.interpreter.timing.vector_rates import port_cycles
 from ascdsl_backends.interpreter.timing.vector_unit import vector_cost
 from ascdsl_backends.report.formatting import percent
-from ascdsl_backends.report.operations import worst_places
-from ascdsl_backends.report.savings import saving_us
+from ascdsl_backends.report.operations import high_level_call, runs_per_block, worst_places
+from ascdsl_backends.report.savings import exposed_latency, saving_us
 from ascdsl_backends.report.summary import Advice
 from ascdsl_isa.instructions.definition.steps import NDArray, VectorWork
 from ascdsl_isa.instructions.vector.elementwise import Elementwise
@@ -24,10 +24,12 @@ _FOLD_CYCLES = 2
 _FUSED_CYCLES = 0.85
 """Of one operation on one register, in the measured gelu loops."""
 _SHORTEST_CHAIN = 3
+_GROWTH = 8
+"""How much larger the pieces of a high-level call are taken to become."""
 
 
 def vector_advice(profile: Profile) -> Iterator[Advice]:
-    for rule in (_reductions, _lane_use, _chains):
+    for rule in (_reductions, _lane_use, _chains, _small_pieces):
         yield from rule(profile)
 
 
@@ -124,3 +126,18 @@ def _chains(profile: Profile) -> Iterator[Advice]:
             "from UB and stores to it. Put each chain of them in one vector function "
             "(asc.reg.vf_call), which keeps the values in registers.",
         )
+
+
+def _small_pieces(profile: Profile) -> Iterator[Advice]:
+    latency = exposed_latency(profile)
+    shares = latency * (1 - 1 / _GROWTH) * (latency > 1 / 3) * (runs_per_block(profile) >= _GROWTH)
+    for index in np.flatnonzero(shares).tolist():
+        shares[index] *= high_level_call(profile.entries[index]) is not None
+    yield _advice(
+        profile,
+        "small pieces",
+        shares,
+        "High-level calls that work in small pieces take {part} of the critical path, and each "
+        "piece has a fixed cost. Give each call more elements, and a larger temp_buffer. Without a "
+        "temp_buffer or a TPipe, a call takes only a few KiB at the top of UB.",
+    )

@@ -93,6 +93,7 @@ class Clock:
         return Profile(
             target=launch.target,
             kind=launch.kind,
+            blocks=launch.blocks,
             entries=tuple(launch.catalog.entries),
             costs=_mean_costs(pipes.costs[:operations], pipes.tallies[:operations]),
             tallies=pipes.tallies[:operations],

@@ -60,6 +60,7 @@ class Timeline:
 class Profile:
     target: Target
     kind: KernelKind
+    blocks: int
     entries: tuple[Entry, ...]
     """The distinct operations, each with its site. Some may belong to other launches."""
     costs: Array[Cost]
