@@ -8,6 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from ascdsl.bridge import cells
@@ -34,6 +35,8 @@ _ITSELF = name_of(-1)
 
 
 class DslLibraries:
+    package = Path(__file__).parents[1]
+
     def headers(self, declared: Collection[str]) -> dict[str, str]:
         return headers(declared)
 

@@ -20,6 +20,7 @@ from ascdsl_backends.ascendc.project import (
     UnusableSetup,
     quoted_includes,
     text_of,
+    with_includes,
     without_comments,
 )
 from ascdsl_backends.ascendc.source import Edit, Source
@@ -83,9 +84,11 @@ class Builder:
     @property
     def has_debug_branches(self) -> bool:
         """Whether it is a unit test with a kernel file that tests for the CPU debug library."""
-        kernels = [text for text in self._texts.values() if "ICPU_RUN_KF" not in text]
-        tested = any(name in text for name in macros.OF_DEBUG_LIBRARY for text in kernels)
-        return tested and len(kernels) < len(self._texts)
+        kernels = [file for file in self._sources if not macros.is_unit_test(self._texts[file])]
+        if len(kernels) == len(self._sources):
+            return False
+        texts = (t for file in kernels for t in with_includes(file, self.project.includes).values())
+        return any(name in text for text in texts for name in macros.OF_DEBUG_LIBRARY)
 
     def read(self, defines: Mapping[str, str] | None = None) -> list[TranslationUnit]:
         given = dict(self.project.defines) | dict(defines or {})

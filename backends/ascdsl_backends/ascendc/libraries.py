@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Hashable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 import attrs
@@ -54,6 +55,9 @@ class Session(Protocol):
 
 
 class Libraries(Hashable, Protocol):
+    package: Path
+    """The folder of the code that defines them."""
+
     def headers(self, declared: Collection[str]) -> dict[str, str]:
         """Declare them all, but for the enums and structs with these names."""
 

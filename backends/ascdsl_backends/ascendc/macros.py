@@ -30,8 +30,7 @@ def predefined(target: Target, unit: Unit, file: Path, text: str, given: Mapping
     generation, core = _GENERATIONS[target.arch], "CUBE" if unit is Unit.AIC else "VEC"
     flags = [f"__DAV_C{generation}__", f"__DAV_C{generation}_{core}__", f"__DAV_{core}__"]
     # Only a test's own file takes these. Kernels in other files keep the branches of the chip.
-    is_test = "ICPU_RUN_KF" in text and "<<<" not in text
-    flags += OF_DEBUG_LIBRARY if is_test else ()
+    flags += OF_DEBUG_LIBRARY if is_unit_test(text) else ()
     macros: dict[str, object] = {"__CCE_AICORE__": generation, **dict.fromkeys(flags, 1)}
     dtypes = _dtypes_both_ways(given)
     # In a .asc file the vendor's DT_FLOAT is an enumerator, and in an operator's file a macro.
@@ -39,6 +38,11 @@ def predefined(target: Target, unit: Unit, file: Path, text: str, given: Mapping
     if of_operator or any(name.startswith("ORIG_DTYPE_") for name in given):
         macros |= DATA_TYPES | FORMATS | dtypes
     return "".join(f"#define {name} {value}\n" for name, value in (macros | dict(given)).items())
+
+
+def is_unit_test(text: str) -> bool:
+    """Whether it can launch kernels only through the vendor's CPU debug library."""
+    return ("ICPU_RUN_KF" in text or "tikicpulib.h" in text) and "<<<" not in text
 
 
 def _dtypes_both_ways(given: Mapping[str, str]) -> dict[str, str]:

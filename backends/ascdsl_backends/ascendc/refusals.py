@@ -47,6 +47,9 @@ def error_limit(toolchain: Toolchain) -> str:
 def functions_as_values(failure: ToolFailed, toolchain: Toolchain) -> list[str]:
     """Our calls that the code gives as function pointers."""
     found = re.findall(r"(?:converting|address of overloaded) function '(\w+)'", failure.output)
+    # For an argument, GCC names the function only in the line that it quotes.
+    quoted = re.findall(r"cannot convert '<unresolved overloaded.*\n(.*)", failure.output)
+    found += re.findall(r"\w+", " ".join(quoted))
     return sorted(toolchain.functions.intersection(found))
 
 

@@ -16,11 +16,12 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+import ascdsl_isa
 from ascdsl_backends.ascendc.header import generated_headers, library_headers
 from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.project import UnusableSetup
 from ascdsl_backends.ascendc.vocabulary import VENDOR
-from ascdsl_backends.cache import cache_folder
+from ascdsl_backends.cache import cache_folder, keep
 from ascdsl_isa.diagnostics import Diagnostic, KernelError, Kind
 
 _HERE = Path(__file__).parent
@@ -81,12 +82,10 @@ class Toolchain:
         wanted = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++"]
         self.compiler = find_tool(*wanted, remedy="install one, or name it in the variable CXX")
         self.libraries = libraries
-        self._files = _library_files(libraries)
         try:
             version = run_tool(self.compiler, "--version").stdout
             self.is_clang = b"clang" in version
-            identity = (version, Path(self.compiler).stat().st_mtime, FLAGS, CHECKS, self._files)
-            self._open(cache_folder().absolute() / "ascendc" / digest(identity))
+            self._open(self._library_for((version, Path(self.compiler).stat().st_mtime)))
         except ToolFailed as failure:
             raise UnusableSetup(f"{self.compiler} cannot build our headers. {failure}") from None
 
@@ -111,7 +110,7 @@ class Toolchain:
     @functools.cached_property
     def declarations(self) -> str:
         """The text of all our headers."""
-        return b"".join(text for name, text in self._files.items() if "include/" in name).decode()
+        return "".join(path.read_text("utf-8") for path in sorted(self.headers.rglob("*.h")))
 
     @functools.cached_property
     def functions(self) -> frozenset[str]:
@@ -142,6 +141,17 @@ class Toolchain:
     def header(self, text: str) -> Path:
         return self.product(".h", text, lambda path: path.write_bytes(os.fsencode(text)))
 
+    def _library_for(self, compiler: object) -> Path:
+        """It is named by its text. That takes most of a second to write, so a file remembers it."""
+        cache = cache_folder().absolute() / "ascendc"
+        known = cache / "names" / digest((compiler, _installation(self.libraries)))
+        with contextlib.suppress(OSError, ValueError):
+            if (cache / (name := known.read_text()) / "ready").exists():
+                return cache / name
+        name = digest((compiler, FLAGS, CHECKS, _library_files(self.libraries)))
+        keep(known, lambda file: file.write(name.encode()))
+        return cache / name
+
     def _open(self, folder: Path) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -163,12 +173,13 @@ class Toolchain:
 
     def _build_library(self) -> None:
         print("ascdsl: compiling the AscendC headers. This happens once.", file=sys.stderr)
-        for name, content in self._files.items():
+        files = _library_files(self.libraries)
+        for name, content in files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(content)
         flags: tuple[str | Path, ...] = (*FLAGS, "-w", "-isystem", self.headers)
         runtime = self.folder / "runtime.cpp"
-        runtime.write_text("".join(f'#include "{n}"\n' for n in self._files if n.endswith(".cpp")))
+        runtime.write_text("".join(f'#include "{n}"\n' for n in files if n.endswith(".cpp")))
         self.compile(*flags, "-O1", "-c", runtime, "-o", runtime.with_suffix(".o"))
         # Only GCC can carry a precompiled header through a separate preprocessing step.
         if not self.is_clang:
@@ -179,6 +190,17 @@ class Toolchain:
 
 def digest(identity: object) -> str:
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def _installation(libraries: Libraries) -> list[tuple[str, int, int]]:
+    """Changes if any file changes that our headers follow from."""
+    packages = libraries.package, _HERE.parent, Path(ascdsl_isa.__path__[0])
+    paths = (
+        Path(at, name) for each in packages for at, _, names in os.walk(each) for name in names
+    )
+    own = ((str(path), path.stat()) for path in paths if "__pycache__" not in path.parts)
+    return sorted((name, found.st_size, found.st_ctime_ns) for name, found in own)
 
 
 @functools.cache

@@ -15,6 +15,11 @@ void NotifyEvent(uint16_t id) { CrossCoreSetFlag<2, pipe>(id); }
 template <pipe_t pipe = PIPE_S>
 void WaitEvent(uint16_t id) { CrossCoreWaitFlag<2, pipe>(id); }
 
+template <class A, class B>
+constexpr bool IsSameTypeV = std::is_same_v<A, B>;
+template <class T, class... Others>
+constexpr bool IsTypeOneOfV = (IsSameTypeV<T, Others> || ...);
+
 // The empty pack makes a function of the user's with the same name the better match.
 template <class A, class B, class... None>
 constexpr auto CeilDiv(A value, B divisor, None...) -> std::enable_if_t<!sizeof...(None), A>
