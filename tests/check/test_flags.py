@@ -43,6 +43,23 @@ def test_libraries_may_use_every_id():
     assert not kernel[1]().warnings
 
 
+def test_an_id_that_a_crowded_pipe_hands_out_is_not_reserved():
+    @asc.jit
+    def kernel():
+        pipe, queue = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 6)
+        pipe.init_buffer(queue, 6, 256)
+        for tile in [queue.alloc_tensor(asc.half) for _ in asc.static_range(6)]:
+            queue.enque(tile)
+        seventh = pipe.fetch_event_id(asc.HardEvent.MTE2_V)
+        assert seventh == 6
+        asc.set_flag(asc.HardEvent.MTE2_V, seventh)
+        asc.wait_flag(asc.HardEvent.MTE2_V, seventh)
+        for _ in asc.static_range(6):
+            queue.free_tensor(queue.deque(asc.half))
+
+    assert kernel[1]().blocks == 1
+
+
 @pytest.mark.parametrize(
     ("steps", "words"),
     [

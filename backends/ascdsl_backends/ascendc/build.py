@@ -18,7 +18,6 @@ from ascdsl_backends.ascendc.project import (
     HEADER_SUFFIXES,
     Project,
     UnusableSetup,
-    quoted_includes,
     text_of,
     with_includes,
     without_comments,
@@ -80,6 +79,7 @@ class Builder:
         if not self._sources:
             raise UnusableSetup("only headers are given; also give the file that has the kernel")
         self._headers = headers
+        self._folders = (*project.includes, *dict.fromkeys(each.parent for each in headers))
 
     @property
     def has_debug_branches(self) -> bool:
@@ -125,7 +125,7 @@ class Builder:
     def _for_source(self, header: Path, source: Path) -> Path:
         """What a source reads first in place of a header that was given with it."""
         text = self._texts[header]
-        if header.name in (Path(name).name for name in quoted_includes(self._texts[source])):
+        if header.resolve() in with_includes(source, self._folders):
             return self.toolchain.header(tiling.global_names(text))
         if tiling.has_definitions(text):
             definitions = tiling.definitions_in(header, self.project.includes, source)

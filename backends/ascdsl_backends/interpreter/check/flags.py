@@ -62,9 +62,14 @@ def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
 def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
     """One finding per flag, at each of the user's lines that names it."""
     sites: dict[str, dict[Site, Location]] = collections.defaultdict(dict)
-    for entry, _ in used:
-        rule = entry.operation.sync
-        reserved = isinstance(rule, Flag) and rule.id >= FREE_EVENT_IDS
+    flags = [(e, rule) for e, _ in used if isinstance(rule := e.operation.sync, Flag)]
+    # A TPipe whose queues have reached the last free id goes on to hand out the reserved ones.
+    own = ((rule, entry.site.frames[0].library) for entry, rule in flags)
+    crowded = {
+        (r.source, r.destination) for r, library in own if library and r.id == FREE_EVENT_IDS - 1
+    }
+    for entry, rule in flags:
+        reserved = rule.id >= FREE_EVENT_IDS and (rule.source, rule.destination) not in crowded
         if reserved and not entry.site.frames[0].library:
             sites[str(rule)][entry.site] = entry.site.locate()
     for flag, locations in sites.items():

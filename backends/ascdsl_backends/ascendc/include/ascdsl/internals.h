@@ -46,6 +46,19 @@ void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
     DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
 }
 
+template <class T>
+void TransDataTo5HDImpl(T* const dst[16], T* const src[16], const TransDataTo5HDParams& params)
+{
+    ascdsl::Tensor to[16], from[16];
+    for (int row = 0; row < 16; ++row) {
+        to[row] = ascdsl::TensorAt(ascdsl::Space::UB, dst[row]);
+        from[row] = ascdsl::TensorAt(ascdsl::Space::UB, src[row]);
+    }
+    TransDataTo5HD(to, from, params);
+}
+
+inline void PRELOAD(int64_t lines) { ICachePreLoad(lines); }
+
 }  // namespace AscendC
 
 #endif
