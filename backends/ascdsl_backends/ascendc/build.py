@@ -176,6 +176,7 @@ class Builder:
         edits = [
             *editor(source),
             *rewriting.plain_launches(source),
+            *rewriting.execution_spaces(source),
             *rewriting.vector_scopes(source),
             *rewriting.template_names(source, toolchain.functions),
             *(rewriting.core_dispatch(source, unit) if unit is not None else ()),

@@ -58,6 +58,12 @@ def vector_scopes(source: Source) -> Iterator[Edit]:
             yield Edit(found.end(), found.end(), " const ::ascdsl::reg::Scope ascdslScope;")
 
 
+def execution_spaces(source: Source) -> Iterator[Edit]:
+    """Leaves out `[aicore]`, as which some projects define `__aicore__` for themselves."""
+    for each in re.finditer(r"\[(?:host, ?)?aicore\](?=\s*[A-Za-z_])", source.own_code()):
+        yield Edit(*each.span(), " ")
+
+
 def template_names(source: Source, functions: frozenset[str]) -> Iterator[Edit]:
     """Lets `Duplicate<float>(t, ...)` find the function through its arguments, as clang does.
 

@@ -46,6 +46,13 @@ void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params)
     DataCopyPad(ascdsl::TensorAt(ascdsl::Space::GM, dst), ascdsl::TensorAt(ascdsl::Space::UB, src), params);
 }
 
+// Lists of addresses that have decayed to pointers, which would otherwise be taken for bit masks.
+template <class T>
+void TransDataTo5HD(const uint64_t* dst, const uint64_t* src, const TransDataTo5HDParams& params)
+{
+    TransDataTo5HD<T>(ascdsl::List(dst, 16), ascdsl::List(src, 16), params);
+}
+
 template <class T>
 void TransDataTo5HDImpl(T* const dst[16], T* const src[16], const TransDataTo5HDParams& params)
 {
