@@ -117,6 +117,7 @@ def _class(name: str, base: str, methods: _Numbered) -> Iterator[str]:
             body += [f"{name}(const {name}&) = delete;", f"~{name}()", _body(index, method)]
         elif method.constructs:
             given = ", ".join(_argument(each) for each in method.parameters)
+            given = given.replace("auto ", "Unused ")  # C++17 has `auto` only in templates
             body += [f"{name}({given}) : {base}(Unmade())", _body(index, method)]
             public.append(method)
         else:

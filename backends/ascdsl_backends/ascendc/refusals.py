@@ -47,8 +47,10 @@ def error_limit(toolchain: Toolchain) -> str:
 def functions_as_values(failure: ToolFailed, toolchain: Toolchain) -> list[str]:
     """Our calls that the code gives as function pointers."""
     found = re.findall(r"(?:converting|address of overloaded) function '(\w+)'", failure.output)
-    # For an argument, GCC names the function only in the line that it quotes.
+    # For an argument, the compilers name the function only in the line that they quote.
     quoted = re.findall(r"cannot convert '<unresolved overloaded.*\n(.*)", failure.output)
+    if "invalid explicitly-specified argument" in failure.output:
+        quoted += re.findall(r"error: no matching .*\n(.*)", failure.output)
     found += re.findall(r"\w+", " ".join(quoted))
     return sorted(toolchain.functions.intersection(found))
 

@@ -8,6 +8,12 @@
 
 namespace ascdsl {
 
+// A constructor's argument of any type, which changes nothing.
+struct Unused {
+    template <class T>
+    Unused(const T&) {}
+};
+
 // An instance of a library's class. Only the simulator knows what its words mean.
 struct Object {
     struct Unmade {};
