@@ -72,15 +72,19 @@ class Replay:
         the first core that runs the line. Hits count from 1 through all launches, or from -1 at
         the end. `launch` counts from 1.
         """
+        self._require_launch()
         return self._lines.snapshot(operator.index(line), core, operator.index(hit), file, launch)
 
     def subject(self, array: Any) -> Subject:
         """For our own tools: where an array lies in the launches."""
-        if not self._launches:
-            raise ValueError(f"no kernel ran, because of this fault:\n{self.error}")
+        self._require_launch()
         return subject_of(self._launches, array)
 
+    def _require_launch(self) -> None:
+        if not self._launches:
+            raise ValueError(f"no kernel ran, because of this fault:\n{self.error}")
+
     def __repr__(self) -> str:
-        names = shortened([launch.name for launch in self._launches])
+        names = shortened([launch.name for launch in self._launches]) or "none"
         ending = f", ended by error[{self.error.diagnostics[0].kind}]" if self.error else ""
         return f"<Replay of {counted(len(self._launches), 'launch', 'launches')}: {names}{ending}>"

@@ -65,7 +65,8 @@ class Story:
     def _lines(self) -> Iterator[str]:
         yield described(self._element) + self._note
         if not any(step.results for step in self.steps):
-            yield "  Nothing wrote this element." + " These reads decided that:" * bool(self.steps)
+            yield "  Nothing wrote this element in a kernel, so it holds what the host left there."
+            yield from ["  These reads decided that:"] * bool(self.steps)
         if not self.steps:
             return
         groups: dict[object, list[StoryStep]] = {}
@@ -79,7 +80,7 @@ class Story:
         if len(groups) > _GROUPS_SHOWN:
             yield f"  ... and {counted(len(groups) - _GROUPS_SHOWN, 'more line')}; see story.steps"
         for each in self._trail.unwritten:
-            yield f"Nothing wrote {subscript(each.name, each.indices)} in {each.space}."
+            yield f"Nothing wrote {subscript(each.name, each.indices, each.shape)} in {each.space}."
         yield "Inputs:" if self._inputs else "It depends on no input element."
         yield from (f"  {described(each)}" for each in self._inputs.values())
         for doubt in sorted(self._trail.doubts):
@@ -130,11 +131,12 @@ class Nonfinite:
         head, step = described(self._element), self.step
         if step is None:
             return f"{head}, and nothing wrote this element."
-        if self._trail.inputs:
-            cause = f"came in as {described(self._trail.inputs[0].elements)}, read"
-        elif self._trail.unwritten:
+        if self._trail.unwritten:
             blank = self._trail.unwritten[0]
-            cause = f"came from {subscript(blank.name, blank.indices)}, which nothing wrote, read"
+            place = subscript(blank.name, blank.indices, blank.shape)
+            cause = f"came from {place}, which nothing wrote, read"
+        elif self._trail.inputs:
+            cause = f"came in as {described(self._trail.inputs[0].elements)}, read"
         else:
             cause = "was made"
         lines = [f"{head}. It {cause} by {step.instruction}:", str(step.location)]

@@ -41,6 +41,13 @@ def test_an_element_that_nothing_wrote_says_so():
     assert "Nothing wrote" in str(story)
 
 
+def test_a_workspace_that_was_read_first_is_called_unwritten():
+    x, y = np.full((2, 256), np.nan, np.float32)
+    replay = asc.debug(lambda: scale[1](asc.workspace(x), y, 2.0, 1))
+    assert "Nothing wrote x[3] in GM" in str(replay.why(y, 3))
+    assert "x[0], which nothing wrote" in str(replay.first_nonfinite(y))
+
+
 def test_wrong_questions_get_clear_errors():
     replay, _, y = scaled()
     with pytest.raises(IndexError, match=r"y has no element 4096: it has shape \(4096,\)"):

@@ -60,6 +60,12 @@ class RecordedLaunch:
         return arguments_of(self.timeline)
 
     @functools.cached_property
+    def undefined_arguments(self) -> set[str]:
+        """The names of its outputs and workspaces."""
+        given = (each for buffer in self.tape.launch.memory.gm for each in buffer.arguments)
+        return {each.name for each in given if not each.use.starts_defined}
+
+    @functools.cached_property
     def calls_breakpoint(self) -> bool:
         return any(each.message == BREAKPOINT for each in self._assertions)
 

@@ -67,6 +67,8 @@ def follow(
             values = reader.contents(layout.bytes_of(indices), after=False).view(layout.dtype)
             elements = Elements(layout.name, "GM", indices, values.ravel(), layout.shape)
             trail.inputs.append(Input(reader, elements, reader.host_of(layout)))
+            if layout.name in reader.undefined_arguments:
+                trail.unwritten.append(elements)
     return trail
 
 
