@@ -86,6 +86,20 @@ def test_the_keyboard_follows_a_wait_to_its_cause_and_to_the_source_and_back(tab
     assert tab.locator("img").count() == 0
 
 
+def test_the_selection_comes_into_view_and_the_keyboard_returns_to_a_chosen_launch(tab):
+    tab.locator("select").select_option("launch-2")
+    lanes = shown(tab, ".lanes")
+    lanes.focus()
+    lanes.evaluate("lanes => lanes.scrollIntoView({block: 'end'})")
+    press(tab, "ArrowRight")
+    expect(shown(tab, ".selection")).to_be_in_viewport()
+    tab.keyboard.press("Enter")
+    tab.keyboard.press("Escape")
+    expect(tab.locator(".back")).to_be_hidden()
+    tab.wait_for_timeout(100)
+    expect(lanes).to_be_focused()
+
+
 def test_the_tooltip_follows_a_pan_and_stays_in_the_window(tab):
     canvas, tip = shown(tab, "canvas"), shown(tab, ".tip")
     tab.evaluate("top => scrollTo(0, top)", canvas.bounding_box()["y"] - HEIGHT + 40)

@@ -78,6 +78,7 @@ class Inspector {
     if (!action) return;
     event.preventDefault();
     action();
+    if (selecting[key] && key !== "enter") this.panel.scrollIntoView({ block: "nearest" });
   }
 
   moveAlong(step) {

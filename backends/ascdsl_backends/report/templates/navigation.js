@@ -38,8 +38,10 @@ function showAddress() {
   }
   if (origins.at(-1)?.from === location.hash) {
     const { top, focus } = origins.pop();
-    focus.focus({ preventScroll: true });
-    scrollTo({ top });
+    const restore = () => (focus.focus({ preventScroll: true }), scrollTo({ top }));
+    restore();
+    // After this event the browser moves the focus to the launch that the address names.
+    setTimeout(restore);
   }
   back.hidden = origins.at(-1)?.to !== location.hash;
 }
