@@ -1,7 +1,9 @@
 """Warnings, and the patterns of the vendor's samples that a stricter checker would refuse."""
 
+import numpy as np
 import pytest
 
+import ascdsl as asc
 from checked_kernels import OPERANDS, assert_one, errors, findings
 
 LOAD = "data_copy(ub, x, count=128)"
@@ -128,3 +130,20 @@ def test_a_barrier_among_the_cores_of_a_vector_kernel():
     load = f"data_copy(ub, y, count=128); {ALL}"
     body = f"for i in range(20) {{; {load}; {barrier}; {store}; {barrier}; }}"
     assert not errors(body, blocks=8)
+
+
+def test_a_barrier_after_a_high_level_call_is_not_needless():
+    @asc.jit(auto_sync=False)
+    def kernel(y: asc.GlobalAddress):
+        asc.init_soc_state()
+        a, b = (asc.LocalTensor(y.dtype, asc.TPosition.VECIN, at, 64) for at in (0, 256))
+        asc.duplicate(a, 0, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+        asc.adv.sigmoid(b, a, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_V)
+        asc.muls(b, b, 2, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(asc.GlobalTensor(y), b, 64)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+
+    assert not kernel[1](np.zeros(64, np.float32)).warnings

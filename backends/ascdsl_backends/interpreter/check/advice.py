@@ -12,7 +12,7 @@ from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.tensors import UsedTensors
 from ascdsl_isa.diagnostics import Diagnostic, Kind
 from ascdsl_isa.instructions.definition.operands import Role
-from ascdsl_isa.instructions.definition.sync import Drain, Flag
+from ascdsl_isa.instructions.definition.sync import Drain, Fence, Flag
 from ascdsl_isa.machine.core import Pipe, Space
 
 
@@ -32,6 +32,11 @@ def needless_sync(
     working = [site for site in launch.catalog.sites if _touches_memory(site)]
     if not working or not all(uses[site] for site in working):
         return []
+    ordered_by_libraries = {
+        entry.operation.pipe
+        for entry, _ in used
+        if isinstance(entry.operation.sync, Fence) and entry.site.locate().inside
+    }
     found = []
     for site, entry in idle.items():
         if not _has_come_round(launch, used, uses, entry):
@@ -46,6 +51,8 @@ def needless_sync(
             if tables.sites[site] > tables.sites[working[-1]]:
                 continue  # the vendor asks for one at the end
             what = "the barrier on all pipes"
+        elif entry.operation.pipe in ordered_by_libraries:
+            continue  # the manual does not promise the barriers inside a call
         else:
             what = f"the barrier on {entry.operation.pipe.name}"
         message = (
