@@ -161,8 +161,12 @@ def _compiled(
     with options(target=target), imported(path) as module:
         kernel = _kernel(module, name, {each.partition(".")[0] for each in wanted[0]})
         given = [kernel_arguments(kernel, each, module) for each in wanted]
+        # A constant that only some variants name has its default in the others.
+        parameters = kernel.signature.parameters
+        named = (key for each in given for key in each if key in kernel.constants)
+        defaults = {key: parameters[key].default for key in named}
         try:
-            return [Variant(kernel.compile(**each), each) for each in given]
+            return [Variant(kernel.compile(**each), defaults | each) for each in given]
         except (TypeError, ValueError) as error:
             raise WrongCall(f"{error} (see -D in ascdsl compile --help)") from None
 

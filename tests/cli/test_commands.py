@@ -97,6 +97,16 @@ def test_compile_finds_the_kernel_among_its_helpers():
     assert "call 同步 {" in text
 
 
+def test_a_variant_may_leave_a_constant_at_its_default(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "import ascdsl as asc\n@asc.jit\ndef k(y, N: asc.ConstExpr[int] = 7):\n"
+        "    asc.GlobalTensor(y).set_value(0, N)\n"
+    )
+    variants = "--variant", "y=int32", "--variant", "y=int32 N=8"
+    text = ascdsl("compile", str(tmp_path / "k.py"), "--emit", "ascendc", *variants).stdout
+    assert "void k_7(" in text and "void k_8(" in text
+
+
 @pytest.mark.parametrize(
     ("definition", "expected"),
     [
