@@ -90,7 +90,7 @@ class Simulation:
     outputs: Collection[str] = ()
     workspaces: Collection[str] = ()
 
-    def __call__(self, *args: Any, **kwargs: Any) -> None:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         arguments = self.schema.arguments
         given = dict(zip((each.keyword for each in arguments), args, strict=False)) | kwargs
         values = dict(self.schema.fixed)

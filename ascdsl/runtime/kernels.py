@@ -122,7 +122,7 @@ class Kernel(Function, Generic[_Params, _Result]):
         """The launch on `blocks` blocks, or on `(blocks, stream)`."""
         return launch_of(self, grid)
 
-    def compile(self, *args: Any, **kwargs: Any) -> Program:
+    def compile(self, /, *args: Any, **kwargs: Any) -> Program:
         """The Program for the current target, without a launch.
 
         Give a pointer its dtype or an array. A number or struct that is given a value becomes a

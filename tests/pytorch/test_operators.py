@@ -26,6 +26,15 @@ def test_the_schema_follows_the_signature_and_the_stores():
     )
 
 
+def test_a_kernel_for_the_other_chip_may_call_its_tensor_self():
+    @asc.jit
+    def kernel(self: asc.GlobalAddress):
+        assert asc.get_target().arch == 3510
+        asc.GlobalTensor(self).set_value(0, 1)
+
+    assert Schema.of(kernel, "a::b", {}).text.startswith("(Tensor(a0!) self, *")
+
+
 def test_a_pointer_that_passes_through_memory_counts_as_written():
     from ascdsl_isa.program.traversal import written_parameters
     from matmul_leakyrelu import matmul_leakyrelu as kernel
