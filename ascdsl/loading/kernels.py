@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ascdsl.loading.structs import CppStruct, CppType, size_of, store
+from ascdsl.loading.structs import CppStruct, CppType, library_tiling, size_of, store
 from ascdsl.runtime.arguments import Arguments, as_array
 from ascdsl.runtime.kernels import launch_of
 from ascdsl.runtime.marks import use_of
@@ -40,7 +40,7 @@ class CppKernel:
         """The launch on `blocks` blocks, or on `(blocks, stream)`."""
         return launch_of(self, grid)
 
-    def __call__(self, *args: object, **kwargs: object) -> None:
+    def __call__(self, /, *args: object, **kwargs: object) -> None:
         raise TypeError(f"{self.name} is a C++ kernel; launch it as {self.name}[blocks](...)")
 
     def __repr__(self) -> str:
@@ -180,6 +180,8 @@ class _Passing:
             return _NULL
         if isinstance(value, CppStruct | bytes):
             self.arguments.arrays[name] = np.frombuffer(bytearray(bytes(value)), np.uint8)
+        elif (tiling := library_tiling(value)) is not None:
+            self.arguments.arrays[name] = tiling
         elif isinstance(value, list | tuple) and value:
             self._list(name, value)
         else:

@@ -44,6 +44,8 @@ def load(
 
     if not files:
         raise TypeError("asc.load needs at least one C++ file")
+    if any(isinstance(each, list | tuple) for each in files):
+        raise TypeError("asc.load takes each file as an argument; write asc.load(*files)")
     for file in map(Path, files):
         if not file.is_file():
             raise FileNotFoundError(f"there is no file {file} (the folder is {Path.cwd()})")

@@ -117,19 +117,24 @@ def store(type_: CppType, data: NDArray, value: Any, what: str) -> None:
             raise TypeError(f"{what} has a C++ type that Python cannot fill, such as a pointer")
 
 
+def library_tiling(value: Any) -> NDArray | None:
+    """The bytes of a tiling such as TCubeTiling. Our header declares its struct from this class."""
+    if not (hasattr(value, "struct_fields") and type(value).__module__.startswith("ascdsl.adv")):
+        return None
+    layout = [(name, field.dtype.numpy) for name, field in value.struct_fields.items()]
+    held = np.zeros(1, np.dtype(layout, align=True))
+    held[0] = tuple(getattr(value, name) for name in value.struct_fields)
+    return held.view(np.uint8)
+
+
 def _store_struct(type_: CppType, data: NDArray, value: Any, wanted: str) -> None:
     if isinstance(value, CppStruct) and value.cpp_type["class"] == type_["class"]:
         data[:] = value.cpp_data
         return
     own = type(value)
-    if (
-        hasattr(own, "struct_fields")
-        and type_["class"] == f"AscendC::tiling::{getattr(own, 'cpp_name', own.__name__)}"
-    ):
-        # Our header declares that struct from this one.
-        layout = [(name, field.dtype.numpy) for name, field in value.struct_fields.items()]
-        held = tuple(getattr(value, name) for name in value.struct_fields)
-        data.view(np.dtype(layout, align=True))[0] = held
+    is_same = type_["class"] == f"AscendC::tiling::{getattr(own, 'cpp_name', own.__name__)}"
+    if is_same and (held := library_tiling(value)) is not None:
+        data[:] = held
         return
     # The host's tiling calls return structs of the DSL, whose fields are in snake_case.
     fields = {_spelling(name): name for name in _fields(type_)}

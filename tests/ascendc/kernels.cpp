@@ -103,6 +103,11 @@ __global__ __vector__ void faulty(__gm__ float* x, int32_t fault, int32_t rows)
         DataCopy(tile, data[rows * rows], 64);  // overflow
     } else if (fault == 3) {
         data.GetSize();  // unsized
+    } else if (fault == 4) {
+        int32_t counts[4] = {};
+        rows = counts[rows];  // index
+    } else if (fault == 5) {
+        data.SetValue(fault / rows, 0);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

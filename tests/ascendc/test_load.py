@@ -56,6 +56,25 @@ def test_the_tiling_key_chooses_the_branch(ops):
     assert finding_of(lambda: scaled(ops, key=9)) == ("uninitialized", "store")
 
 
+def test_a_key_that_no_branch_takes_is_named(ops):
+    def idle(**key):
+        return ops.scale[1](X, X.copy(), None, ops.ScaleTilingData(tiles={"length": 16}), **key)
+
+    (warning,) = idle().warnings
+    assert "tiling key 0; its code tests for the keys 3, 1, 2" in warning.message
+    assert not idle(tiling_key=2).warnings
+
+
+def test_an_array_must_have_the_dtype_of_its_macro(ops):
+    tiling, y = ops.ScaleTilingData(count=64, tiles={"length": 64}), X.copy()
+    (warning,) = ops.scale[1](X.astype(np.float32), y, None, tiling, tiling_key=1).warnings
+    assert "x holds float32, but the kernel was built with DTYPE_X=half" in warning.message
+    for bits in (np.uint8, np.uint16):
+        assert not ops.scale[1](X.view(bits), y, None, tiling, tiling_key=1).warnings
+    with pytest.raises(asc.KernelError, match="DTYPE_X=half"):
+        ops.scale[1](np.zeros(16, np.float32), y, None, tiling, tiling_key=1)
+
+
 def test_python_survives_a_crash(ops):
     assert finding_of(lambda: scaled(ops, key=3)) == ("bounds", "crash")
     assert scaled(ops)[0][4] == 2
@@ -134,6 +153,11 @@ def test_tiling_data_is_read_as_the_struct_that_is_passed(small):
         result_of(small.first, b"\1")
 
 
+def test_a_librarys_tiling_goes_to_a_pointer(small):
+    tiling = asc.adv.TCubeTiling(used_core_num=6)  # the first field of the vendor's struct
+    assert result_of(small.first, tiling) == [6]
+
+
 def test_template_arguments_come_from_arrays_keywords_and_the_key(small):
     assert result_of(small.width, X, kTimes=3) == [6]
     with pytest.raises(TypeError, match=r"T=asc.half"):
@@ -160,6 +184,10 @@ def test_findings_that_only_cpp_has(small):
     for _ in range(2):
         assert finding_of(lambda: small.faulty[1](x, 2, 65536)) == ("range", "overflow")
     assert finding_of(lambda: small.faulty[1](x, 3, 0)) == ("uninitialized", "unsized")
+    with pytest.raises(asc.KernelError, match="divides an integer by zero"):
+        small.faulty[1](x, 5, 0)
+    assert not small.faulty[1](x, 4, 3).warnings
+    assert finding_of(lambda: small.faulty[1](x, 4, 4)) == ("bounds", "index")
     with pytest.raises(asc.KernelError, match="race"):
         asc.load(KERNELS, auto_sync=False).faulty[1](x, 1, 0)
     with pytest.raises(TypeError, match="must hold float32"):

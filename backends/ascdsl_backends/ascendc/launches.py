@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from ascdsl_backends.ascendc import protocol, tiling
+from ascdsl_backends.ascendc import mismatches, protocol, tiling
 from ascdsl_backends.ascendc.build import Builder, Executable
 from ascdsl_backends.ascendc.child import Child, started
 from ascdsl_backends.ascendc.forms import CallSites
@@ -88,14 +88,29 @@ class Process:
             for finding in self.executable.warnings:
                 launch.note(finding)
             stream = InstructionStream(launch, computes=computes, scalar_accesses=True)
-            report = drive(stream, CppCores(self.child, forms, stream, request["reads_clock"] > 0))
+            cores = CppCores(self.child, forms, stream, request["reads_clock"] > 0)
+            try:
+                report = drive(stream, cores)
+            except KernelError as error:
+                for cause in self._mismatches(kernel, request, arrays):
+                    error.add_note(str(cause))
+                raise
             if settings.check:
-                report.warnings += warnings_among(forms.warnings.values(), settings)
+                found = *forms.warnings.values(), *self._mismatches(kernel, request, arrays)
+                report.warnings += warnings_among(found, settings)
             return report
 
         with contextlib.suppress(NumericsNeeded):
             return attempt(settings.numerics)
         return attempt(computes=True)
+
+    def _mismatches(
+        self, kernel: KernelDeclaration, request: Request, arrays: Mapping[str, NDArray]
+    ) -> Iterator[Diagnostic]:
+        yield from mismatches.other_dtypes(kernel, dict(self._builder.project.defines), arrays)
+        launch, key = self._latest, request["key"] % (1 << 64)
+        if launch and self.has_ended_launch and not launch.memory.buffers["reach"].any():
+            yield from mismatches.unknown_key(kernel, self.executable.source, key)
 
     def _forms(self, request: Request, kind: KernelKind | None) -> CallSites:
         places, asked = self.child.places, (request["launch"], request["mode"], request["key"])

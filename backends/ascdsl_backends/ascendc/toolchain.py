@@ -30,8 +30,8 @@ FLAGS = (
     *("-std=gnu++17", "-g1", "-O0", "-fno-omit-frame-pointer", "-fno-builtin-printf"),
     *("-U_FORTIFY_SOURCE", "-pthread", "-Wno-narrowing"),
 )
-# The runtime supplies the functions that this check calls.
-CHECKS = ("-fsanitize=signed-integer-overflow",)
+# The runtime supplies the functions that these checks call.
+CHECKS = ("-fsanitize=signed-integer-overflow,bounds",)
 _LIBRARIES_KEPT = 8
 _PRODUCTS_KEPT = 400
 _COMPILE_SECONDS = 600

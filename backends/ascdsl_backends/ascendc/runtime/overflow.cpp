@@ -1,4 +1,4 @@
-// What the compiler's check of signed overflow calls. The operation then goes on, and wraps.
+// What the compiler's checks of signed overflow and of array indices call. The operation then goes on.
 #include "ascdsl/calls.h"
 #include "runtime.h"
 
@@ -8,7 +8,9 @@ namespace {
 // The records that GCC and clang pass.
 struct CheckedType {
     uint16_t kind, traits;
+    char name[1];
     int Bits() const { return 1 << (traits >> 1); }
+    int64_t Signed(uint64_t word) const { return static_cast<int64_t>(word << (64 - Bits())) >> (64 - Bits()); }
 };
 
 struct CheckedPlace {
@@ -17,13 +19,17 @@ struct CheckedPlace {
     const CheckedType* type;
 };
 
+struct CheckedIndex {
+    CheckedPlace array;
+    const CheckedType* type;
+};
+
 void NoteOverflow(const CheckedPlace& place, uint64_t left, const char* operation, uint64_t right)
 {
     const int bits = place.type->Bits();
     if (running && bits <= 64) {
-        const auto value = [&](uint64_t word) { return static_cast<int64_t>(word << (64 - bits)) >> (64 - bits); };
-        Note("range", "%ld %s %ld overflows a signed %d-bit integer; %s", value(left), operation, value(right), bits,
-             bits < 64 ? "convert an operand to int64_t first" : "check the operands");
+        Note("range", "%ld %s %ld overflows a signed %d-bit integer; %s", place.type->Signed(left), operation,
+             place.type->Signed(right), bits, bits < 64 ? "convert an operand to int64_t first" : "check the operands");
     }
 }
 
@@ -44,4 +50,14 @@ ASCDSL_ON_OVERFLOW(divrem, "/")
 extern "C" __attribute__((weak)) void __ubsan_handle_negate_overflow(void* place, void* value)
 {
     ascdsl::NoteOverflow(*static_cast<ascdsl::CheckedPlace*>(place), 0, "-", (uint64_t)value);
+}
+
+extern "C" __attribute__((weak)) void __ubsan_handle_out_of_bounds(void* place, void* index)
+{
+    const auto& [array, type] = *static_cast<ascdsl::CheckedIndex*>(place);
+    const bool isSigned = type->traits & 1;
+    if (ascdsl::running && type->Bits() <= 64) {
+        ascdsl::Note("bounds", "the index %ld is outside an array of the type %s; check the index, or enlarge the array",
+                     isSigned ? type->Signed((uint64_t)index) : (int64_t)index, array.type->name);
+    }
 }
