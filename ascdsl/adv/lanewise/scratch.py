@@ -117,8 +117,8 @@ class Scratch:
 
     def _overlap(self, given: LocalTensor, operand: LocalTensor) -> str:
         return (
-            f"{self.call}: the temp_buffer {given.name} overlaps {operand.name}, which the call "
-            "would overwrite; give it a buffer of its own, or leave it out"
+            f"{self.call}: the temp_buffer ({given.name}) overlaps an operand ({operand.name}), "
+            "which the call would overwrite; pass a separate temp_buffer, or leave it out"
         )
 
     def keep(
