@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
+import math
 import re
 import typing
 from collections.abc import Collection, Iterator, Mapping
@@ -45,6 +46,11 @@ class Argument:
     @property
     def is_tensor(self) -> bool:
         return self.kind is GlobalAddress
+
+    @property
+    def is_required(self) -> bool:
+        """A schema cannot spell an infinity or a NaN as a default."""
+        return self.default is NOT_GIVEN or (self.kind is float and not math.isfinite(self.default))
 
     @property
     def keyword(self) -> str:
@@ -120,10 +126,12 @@ class Schema:
     def text(self) -> str:
         """The schema without the operator's name."""
         parts = []
+        # In a schema, no argument with a default comes before one without.
+        required = [index for index, each in enumerate(self.arguments) if each.is_required]
         for index, each in enumerate(self.arguments):
             alias = f"(a{index}!)" if each.mutated else ""
             optional = "?" if each.default is None else ""
-            default = "" if each.default is NOT_GIVEN else f"={each.default!r}"
+            default = f"={each.default!r}" if index > max(required, default=-1) else ""
             parts.append(f"{each.type}{alias}{optional} {each.keyword}{default}")
         return f"({', '.join([*parts, '*', f'SymInt {self.blocks}'])}) -> ()"
 
@@ -180,6 +188,12 @@ def struct_values(struct: object) -> list[int | float]:
     given.given("struct", struct)
     fields = _fields("struct", type(struct))
     kind = float if Type.FLOAT in fields.values() else int
+    for name in fields:
+        if isinstance(value := given.numbers[name], int) and kind(value) != value:
+            raise ValueError(
+                f"{name} is {value}, which a float cannot hold exactly; a struct with a float "
+                "field is passed as floats, so make this field a parameter of its own"
+            )
     return [kind(given.numbers[name]) for name in fields]
 
 

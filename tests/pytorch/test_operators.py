@@ -35,6 +35,26 @@ def test_a_kernel_for_the_other_chip_may_call_its_tensor_self():
     assert Schema.of(kernel, "a::b", {}).text.startswith("(Tensor(a0!) self, *")
 
 
+def test_a_default_that_a_schema_cannot_have_is_left_out():
+    @asc.jit
+    def kernel(y: asc.GlobalAddress, low: float = float("-inf"), n: int = 1, *, m: int, k: int = 2):
+        asc.GlobalTensor(y).set_value(n + m + k, low)
+
+    assert Schema.of(kernel, "a::b", {}).text == (
+        "(Tensor(a0!) y, float low, SymInt n, SymInt m, SymInt k=2, *, SymInt blocks) -> ()"
+    )
+
+
+def test_an_integer_is_not_rounded_to_go_with_floats():
+    class Random(asc.Struct):
+        seed = asc.Field(dtype=asc.int64)
+        rate = asc.Field(dtype=asc.float32)
+
+    assert asc.struct_values(Random(seed=2**53, rate=0.5)) == [2**53, 0.5]
+    with pytest.raises(ValueError, match="seed is 9007199254740993"):
+        asc.struct_values(Random(seed=2**53 + 1, rate=0.5))
+
+
 def test_a_pointer_that_passes_through_memory_counts_as_written():
     from ascdsl_isa.program.traversal import written_parameters
     from matmul_leakyrelu import matmul_leakyrelu as kernel
