@@ -108,6 +108,8 @@ __global__ __vector__ void faulty(__gm__ float* x, int32_t fault, int32_t rows)
         rows = counts[rows];  // index
     } else if (fault == 5) {
         data.SetValue(fault / rows, 0);
+    } else if (fault == 6) {
+        rows = 1 << rows;  // shift
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

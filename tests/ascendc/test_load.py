@@ -186,7 +186,8 @@ def test_findings_that_only_cpp_has(small):
     assert finding_of(lambda: small.faulty[1](x, 3, 0)) == ("uninitialized", "unsized")
     with pytest.raises(asc.KernelError, match="divides an integer by zero"):
         small.faulty[1](x, 5, 0)
-    assert not small.faulty[1](x, 4, 3).warnings
+    assert not small.faulty[1](x, 4, 3).warnings + small.faulty[1](x, 6, 31).warnings
+    assert finding_of(lambda: small.faulty[1](x, 6, 32)) == ("range", "shift")
     assert finding_of(lambda: small.faulty[1](x, 4, 4)) == ("bounds", "index")
     with pytest.raises(asc.KernelError, match="race"):
         asc.load(KERNELS, auto_sync=False).faulty[1](x, 1, 0)

@@ -130,11 +130,6 @@ def _crash(cause: signal.Signals, in_kernel: int, device: int) -> tuple[Kind, st
         )
     if device:
         return Kind.BOUNDS, "the host touches device memory, which crashes; use aclrtMemcpy"
-    if cause is signal.SIGFPE and in_kernel:
-        return Kind.RANGE, (
-            "the kernel divides an integer by zero; check the divisor, and the tiling data that it "
-            "comes from"
-        )
     kind = Kind.BOUNDS if cause in (signal.SIGSEGV, signal.SIGBUS) else Kind.RANGE
     part = "a kernel" if in_kernel else "its host code"
     return kind, f"the program crashed in {part}: {signal.strsignal(cause)} ({cause.name})"

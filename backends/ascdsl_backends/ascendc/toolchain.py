@@ -31,7 +31,7 @@ FLAGS = (
     *("-U_FORTIFY_SOURCE", "-pthread", "-Wno-narrowing"),
 )
 # The runtime supplies the functions that these checks call.
-CHECKS = ("-fsanitize=signed-integer-overflow,bounds",)
+CHECKS = ("-fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent,bounds",)
 _LIBRARIES_KEPT = 8
 _PRODUCTS_KEPT = 400
 _COMPILE_SECONDS = 600

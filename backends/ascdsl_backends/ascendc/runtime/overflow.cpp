@@ -1,4 +1,4 @@
-// What the compiler's checks of signed overflow and of array indices call. The operation then goes on.
+// What the compiler's checks of integer arithmetic and of array indices call. The operation then goes on.
 #include "ascdsl/calls.h"
 #include "runtime.h"
 
@@ -10,7 +10,11 @@ struct CheckedType {
     uint16_t kind, traits;
     char name[1];
     int Bits() const { return 1 << (traits >> 1); }
-    int64_t Signed(uint64_t word) const { return static_cast<int64_t>(word << (64 - Bits())) >> (64 - Bits()); }
+    int64_t Value(uint64_t word) const
+    {
+        const int unused = traits & 1 ? 64 - Bits() : 0;
+        return static_cast<int64_t>(word << unused) >> unused;
+    }
 };
 
 struct CheckedPlace {
@@ -19,17 +23,21 @@ struct CheckedPlace {
     const CheckedType* type;
 };
 
-struct CheckedIndex {
-    CheckedPlace array;
-    const CheckedType* type;
+// An array and its index, or a number and the count of its shift.
+struct CheckedPair {
+    CheckedPlace first;
+    const CheckedType* second;
 };
 
 void NoteOverflow(const CheckedPlace& place, uint64_t left, const char* operation, uint64_t right)
 {
     const int bits = place.type->Bits();
+    if (running && *operation == '/' && right == 0) {
+        Fail("range", "the kernel divides an integer by zero; check the divisor, and the tiling data that it comes from");
+    }
     if (running && bits <= 64) {
-        Note("range", "%ld %s %ld overflows a signed %d-bit integer; %s", place.type->Signed(left), operation,
-             place.type->Signed(right), bits, bits < 64 ? "convert an operand to int64_t first" : "check the operands");
+        Note("range", "%ld %s %ld overflows a signed %d-bit integer; %s", place.type->Value(left), operation,
+             place.type->Value(right), bits, bits < 64 ? "convert an operand to int64_t first" : "check the operands");
     }
 }
 
@@ -54,10 +62,19 @@ extern "C" __attribute__((weak)) void __ubsan_handle_negate_overflow(void* place
 
 extern "C" __attribute__((weak)) void __ubsan_handle_out_of_bounds(void* place, void* index)
 {
-    const auto& [array, type] = *static_cast<ascdsl::CheckedIndex*>(place);
-    const bool isSigned = type->traits & 1;
+    const auto& [array, type] = *static_cast<ascdsl::CheckedPair*>(place);
     if (ascdsl::running && type->Bits() <= 64) {
         ascdsl::Note("bounds", "the index %ld is outside an array of the type %s; check the index, or enlarge the array",
-                     isSigned ? type->Signed((uint64_t)index) : (int64_t)index, array.type->name);
+                     type->Value((uint64_t)index), array.type->name);
+    }
+}
+
+extern "C" __attribute__((weak)) void __ubsan_handle_shift_out_of_bounds(void* place, void*, void* count)
+{
+    const auto& [number, type] = *static_cast<ascdsl::CheckedPair*>(place);
+    const int bits = number.type->Bits();
+    if (ascdsl::running && type->Bits() <= 64) {
+        ascdsl::Note("range", "a %d-bit integer is shifted by %ld, which has no defined result; shift by 0 to %d%s", bits,
+                     type->Value((uint64_t)count), bits - 1, bits < 64 ? ", or convert it to uint64_t first" : "");
     }
 }
