@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import typing
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import attrs
 import numpy as np
 
-from ascdsl.frontend import identity, objects
+from ascdsl.frontend import identity, objects, packages
 from ascdsl.frontend.joins import Picker
 from ascdsl.frontend.merging import field_name
 from ascdsl.frontend.monitor import MAX_UNROLL, check_unrolled
@@ -20,7 +21,16 @@ from ascdsl.language.builder import fail, require, suggested_name
 from ascdsl.language.context import Purpose, current
 from ascdsl.language.core import compile_time, debugging
 from ascdsl.language.core.arrays import Array
-from ascdsl.language.scalars import Scalar, describe, integer, is_number, saved, select, truth
+from ascdsl.language.scalars import (
+    Scalar,
+    describe,
+    integer,
+    is_number,
+    refusal,
+    saved,
+    select,
+    truth,
+)
 from ascdsl.language.views import pick
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.ranges import Ranges
@@ -240,6 +250,12 @@ def _isinstance(value: Any, classes: Any) -> bool:
     """A run-time number is the Python number that it stands for."""
     if isinstance(value, classes) or not isinstance(value, Scalar):
         return isinstance(value, classes)
+    for each in classes if isinstance(classes, tuple) else typing.get_args(classes) or [classes]:
+        if isinstance(each, type) and issubclass(each, int) and not packages.is_known_class(each):
+            raise refusal(
+                f"a run-time number does not remember whether it is a {each.__name__}; "
+                "compare its value with =="
+            )
     return bool(identity.answer(lambda number: isinstance(number, classes), value))
 
 

@@ -158,13 +158,14 @@ class Expressions:
 
     def _text(self, node: Node, part: ast.expr | None) -> Any:
         if isinstance(part, ast.JoinedStr):
-            return "".join([self._text(node, each) for each in part.values])
+            pieces = [self._text(node, each) for each in part.values]
+            return self.split(node, lambda *chosen: "".join(chosen), *pieces)
         if not isinstance(part, ast.FormattedValue):
             return ast.literal_eval(part) if part else ""
         field = parse_field(ast.unparse(part.value), self.activation.file, node.line)
         convert = {ord("r"): repr, ord("s"): str, ord("a"): ascii}.get(part.conversion)
         value, spec = self.value(field), self._text(node, part.format_spec)
-        return self.apply(node, lambda v: format(convert(v) if convert else v, spec), value)
+        return self.apply(node, lambda v, s: format(convert(v) if convert else v, s), value, spec)
 
     # Displays
 
@@ -402,7 +403,8 @@ class Expressions:
             return plain(*values[: len(args)], **dict(named))
 
         def watched(*values: Any) -> Any:
-            if (function is any or function is all) and [*map(type, values)] == [generator]:
+            searches = (function is any or function is all) and len(values) == 1
+            if searches and hasattr(type(values[0]), "__next__"):
                 return self._search(values[0], stops_on=function is any)
             return self.flow.monitor.call(function, with_options, *values)
 
@@ -427,7 +429,7 @@ class Expressions:
     def _search(self, items: Any, stops_on: bool) -> Any:
         """`any` and `all`, which evaluate no element after the one that decides."""
         result: Any = not stops_on
-        for element in self.flow.monitor.items(items, generator.advance):
+        for element in self._unevaluated(items):
 
             def rest(element: Callable[[], Any] = element) -> Any:
                 return self.flow.split(self.flow.monitor.run, truth, element())
@@ -437,7 +439,25 @@ class Expressions:
             result = self.flow.branch(result, then, otherwise, pure=True)
             if result is stops_on:
                 break
+        if isinstance(result, Scalar):
+            self.flow.monitor.lose(items)  # how far it has got depends on the path
         return result
+
+    def _unevaluated(self, items: Any) -> Iterator[Callable[[], Any]]:
+        """For each item of an iterator, a function that gives it."""
+        monitor = self.flow.monitor
+        if type(items) is generator:
+            yield from monitor.items(items, generator.advance)
+        elif type(items) is map:
+            function, *sources = items.__reduce__()[1]
+            for arguments in monitor.items(zip(*sources, strict=False)):
+                yield functools.partial(self.flow.split, self._call_with, function, *arguments)
+        else:
+            for item in monitor.items(items):
+                yield functools.partial(usable, item)
+
+    def _call_with(self, function: Any, *args: Any) -> Any:
+        return self.call_value(function, args, {})
 
     def lambda_expression(self, node: Node) -> Any:
         return self.closure("lambda", *node.children)

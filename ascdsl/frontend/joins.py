@@ -6,11 +6,12 @@ import copy
 import math
 import types
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any, NoReturn
 
 import attrs
 
-from ascdsl.frontend import objects
+from ascdsl.frontend import objects, packages
 from ascdsl.language.context import ACTIVE, current
 from ascdsl.language.scalars import expression, is_number, refusal, value_of
 from ascdsl.language.tensors import BaseTensor
@@ -146,7 +147,7 @@ class Joiner:
         if one is other or isinstance(one, Choice | Unset) or isinstance(other, Choice | Unset):
             return True
         if is_number(one) or type(one) is not type(other):
-            return is_number(one) and is_number(other)
+            return _fits_a_register(one) and _fits_a_register(other)
         if isinstance(one, View):
             pairs = ((one.dtype, other.dtype), (one.space, other.space))
             return all(None in pair or pair[0] is pair[1] for pair in pairs)
@@ -256,6 +257,11 @@ def needs_no_choice(values: Sequence[Any]) -> bool:
     """Whether one number serves every path. An expression might fault on a path not its own."""
     given = _present(values)
     return all_same(given) and (len(given) == len(values) or is_atom(given[0]))
+
+
+def _fits_a_register(value: Any) -> bool:
+    """A user's own class of numbers may have its own arithmetic."""
+    return is_number(value) and (packages.is_known_class(type(value)) or isinstance(value, Enum))
 
 
 def is_atom(number: Any) -> bool:

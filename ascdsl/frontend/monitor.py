@@ -138,6 +138,11 @@ class Monitor:
             check_unrolled(count)
             yield item
 
+    def lose(self, iterator: Any) -> None:
+        """Any later use of it is refused."""
+        self.heap.reachable(iterator)  # the heap keeps it alive, and so keeps its id
+        self.heap.lost[id(iterator)] = _place(self.context)
+
     def check_native(self, function: Any) -> None:
         if isinstance(function, types.FunctionType | objects.CACHED_FUNCTION):
             return
@@ -309,7 +314,7 @@ class _Run:
                 self._monitor.notebooks[id(container)] = frame.f_code
                 self._heap.adopt(result, copied=False)
                 if self._context.conditional:
-                    self._heap.lost[id(container)] = self._place()
+                    self._heap.lost[id(container)] = _place(self._context)
         if frame.f_code in self._monitor.cached:
             self._heap.adopt(result, copied=False)
         if isinstance(result, types.ModuleType):
@@ -333,11 +338,12 @@ class _Run:
     def note_changes(self) -> None:
         for obj, earlier in self._witnesses.values():
             if objects.witness(obj) != earlier:
-                self._heap.note_change(obj, self._place())
+                self._heap.note_change(obj, _place(self._context))
 
-    def _place(self) -> str:
-        where = self._context.site().locate()
-        return f"{where.file.rpartition(os.sep)[2]}:{where.line}"
+
+def _place(context: Context) -> str:
+    where = context.site().locate()
+    return f"{where.file.rpartition(os.sep)[2]}:{where.line}"
 
 
 def _package(frame: types.FrameType) -> str:

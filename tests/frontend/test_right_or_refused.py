@@ -6,7 +6,7 @@ from frontend_support import finding, on_chip, on_host, run_cell
 
 PRELUDE = """
 import collections, contextlib, dataclasses, functools, heapq, io, itertools, random, time
-import weakref
+import enum, weakref
 import numpy as np
 
 class Plain:
@@ -30,6 +30,12 @@ class Lazy:
     @functools.cached_property
     def twice(self):
         return 2 * self.n
+
+class Saturating(int):
+    def __add__(self, other):
+        return min(int(self) + other, 5)
+
+Mode = enum.IntEnum("Mode", "A B")
 
 class Countdown:
     def __init__(self, n):
@@ -122,6 +128,16 @@ def careful(n):
 """
 
 RIGHT = {
+    "any stops a map and an iterator": """
+        calls, rest = [0], iter([0, 1, 2, 3])
+        def exceeds(v):
+            calls[0] += 1
+            return v > n
+        return any(map(exceeds, (1, 3, 5, 7))), calls[0], any(rest), sum(rest)""",
+    "chosen number with its own arithmetic": "return (Saturating(4) if n else Saturating(1)) + 3",
+    "chosen text in an f-string": """
+        word = "ab" if n > 2 else "abc"
+        return len(f"{word}!")""",
     "cached property that stays true, and an object's truth": """
         lazy, x = Lazy(n), 0
         for i in range(n):
@@ -248,6 +264,11 @@ RIGHT = {
 }
 
 REFUSED = {
+    "generator left by any": """
+        tests = (v > n for v in (1, 5, 7))
+        found = any(tests)
+        return found + sum(tests)  # cannot follow""",
+    "class of a chosen member": "return isinstance(Mode.A if n else 1, Mode)  # does not remember",
     "cached property that a loop outdates": """
         lazy = Lazy(1)
         for i in range(n):
