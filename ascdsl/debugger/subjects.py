@@ -118,7 +118,8 @@ def _name_of(launches: Sequence[RecordedLaunch], array: NDArray) -> str | None:
     """After the argument that is most like it: the same array, then one that was written, then the
     last one. None if it overlaps no argument.
     """
-    (low, high), found = byte_bounds(array), []
+    low, high = byte_bounds(array)
+    found: list[tuple[bool, bool, int, str]] = []
     for launch in launches:
         for each in launch.arguments:
             host = launch.host_of(each)

@@ -449,7 +449,8 @@ class Expressions:
         if type(items) is generator:
             yield from monitor.items(items, generator.advance)
         elif type(items) is map:
-            function, *sources = items.__reduce__()[1]
+            state: Any = items.__reduce__()  # the only way to its function and its iterators
+            function, *sources = state[1]
             for arguments in monitor.items(zip(*sources, strict=False)):
                 yield functools.partial(self.flow.split, self._call_with, function, *arguments)
         else:
