@@ -18,6 +18,7 @@ from ascdsl_backends.ascendc.project import (
     HEADER_SUFFIXES,
     Project,
     UnusableSetup,
+    remember_lines,
     text_of,
     with_includes,
     without_comments,
@@ -92,7 +93,10 @@ class Builder:
 
     def read(self, defines: Mapping[str, str] | None = None) -> list[TranslationUnit]:
         given = dict(self.project.defines) | dict(defines or {})
-        return _each(lambda file: self._read(file, given), self._sources)
+        units = _each(lambda file: self._read(file, given), self._sources)
+        for file in {file for unit in units for file in unit.source.own_files()}:
+            remember_lines(file)
+        return units
 
     def link(
         self, units: Sequence[TranslationUnit], editor: Editor, flags: Sequence[str] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -52,6 +53,13 @@ def text_of(file: Path) -> str:
     if b"\0" in content:
         raise UnusableSetup(f"{file} is binary or UTF-16; save it as UTF-8 text")
     return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+
+
+def remember_lines(file: Path) -> None:
+    """Findings take their lines from linecache, which by itself reads nothing of a GBK file."""
+    found = file.stat()
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        linecache.cache[str(file)] = found.st_size, found.st_mtime, list(lines), str(file)
 
 
 def without_comments(text: str) -> str:
