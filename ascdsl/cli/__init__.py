@@ -27,7 +27,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KernelError as error:
-            click.echo(error, err=True)
+            click.echo("\n\n".join([str(error), *getattr(error, "__notes__", ())]), err=True)
             ctx.exit(FAULT)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)

@@ -75,6 +75,11 @@ def test_an_array_must_have_the_dtype_of_its_macro(ops):
         ops.scale[1](np.zeros(16, np.float32), y, None, tiling, tiling_key=1)
 
 
+def test_a_build_for_the_wrong_struct_says_so(ops):
+    with pytest.raises(asc.KernelError, match="GET_TILING_DATA was built for Tiles"):
+        ops.scale[1](X, X, None, ops.Tiles())
+
+
 def test_python_survives_a_crash(ops):
     assert finding_of(lambda: scaled(ops, key=3)) == ("bounds", "crash")
     assert scaled(ops)[0][4] == 2
@@ -225,6 +230,17 @@ def test_each_core_and_each_key_gets_its_own_build(tmp_path):
     file.write_text("")
     with pytest.raises(Exception, match="has changed since it was loaded"):
         result_of(kernel, tiling_key=8, count=2)
+
+
+def test_a_file_with_comments_in_gbk_keeps_its_lines(tmp_path):
+    code = """__global__ __vector__ void k(__gm__ int64_t* y) {  // 注释
+        AscendC::GlobalTensor<int64_t> result;
+        result.SetGlobalBuffer(y);
+        result.SetValue(9, 1);
+    }"""
+    (tmp_path / "k.cpp").write_bytes(code.encode("gbk"))
+    with pytest.raises(asc.KernelError, match=r"\| result.SetValue\(9, 1\);"):
+        result_of(asc.load(tmp_path / "k.cpp").k)
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,11 @@ def test_compile_finds_the_kernel_among_its_helpers():
     assert "call 同步 {" in text
 
 
+def test_the_notes_of_a_fault_are_printed():
+    code = "error = asc.KernelError([]); error.add_note('Try this.'); raise error"
+    assert "Try this." in ascdsl("run", "k.py", "--", code, status=1).stderr
+
+
 def test_a_variant_may_leave_a_constant_at_its_default(tmp_path):
     (tmp_path / "k.py").write_text(
         "import ascdsl as asc\n@asc.jit\ndef k(y, N: asc.ConstExpr[int] = 7):\n"

@@ -134,7 +134,15 @@ class CppModule:
             yield from tiling.with_tiling_type(source, variant.tiling_type)
             yield from self._description(source, {variant.kernel: listed}, with_structs=False)
 
-        return self._link(units, editor)
+        try:
+            return self._link(units, editor)
+        except KernelError as error:
+            if struct := variant.tiling_type:
+                error.add_note(
+                    f"GET_TILING_DATA was built for {struct.removeprefix('::')}, because the "
+                    "launch passes one. Check that this is the struct that the kernel reads."
+                )
+            raise
 
     def _description(
         self, source: Source, kernels: Mapping[str, str], with_structs: bool
