@@ -55,6 +55,10 @@ def _constant(text: str) -> Any:
     return ast.literal_eval(_literal(text))
 
 
+def _item_name(naming: str, index: int, targets: Sequence[str] = ()) -> str:
+    return targets[index] if index < len(targets) else naming and f"{naming}_{index}"
+
+
 class Expressions:
     """One method for each rule of the grammar, on the scope of one call."""
 
@@ -177,11 +181,8 @@ class Expressions:
                     node, lambda v: tuple(builtins.listed(v)), self.value(node.children[0])
                 )
             else:
-                items.append(self.value(node, self._item_name(len(items))))
+                items.append(self.value(node, _item_name(self.activation.naming, len(items))))
         return items
-
-    def _item_name(self, index: int) -> str:
-        return self.activation.naming and f"{self.activation.naming}_{index}"
 
     def tuple_display(self, node: Node) -> Any:
         return tuple(self._items(node.children))
@@ -200,14 +201,17 @@ class Expressions:
             entries.update(self.apply(entry, builtins.entries, added))
         return entries
 
-    def comprehension(self, node: Node) -> Any:
+    def comprehension(self, node: Node, targets: Sequence[str] = ()) -> Any:
+        """`targets` are the variables that its items will be unpacked into."""
+
         def collect(source: Any) -> list[Any]:
             inner = self._inner()
             items: list[Any] = []
             self.flow.held.append(items)
             try:
                 for _ in inner._bindings(clauses, source):
-                    items.append(inner._part(element, self._item_name(len(items))))
+                    name = _item_name(self.activation.naming, len(items), targets)
+                    items.append(inner._part(element, name))
                     check_unrolled(len(items))
             finally:
                 self.flow.held.pop()
@@ -219,11 +223,11 @@ class Expressions:
     def dict_comprehension(self, node: Node) -> Any:
         return self.apply(node, builtins.entries, self.comprehension(node))
 
-    def generator(self, node: Node) -> Any:
+    def generator(self, node: Node, targets: Sequence[str] = ()) -> Any:
         def make(source: Any) -> generator:
             inner = self._inner()
             steps = enumerate(inner._bindings(clauses, source))
-            names = (naming and f"{naming}_{index}" for index, _ in steps)
+            names = (_item_name(naming, index, targets) for index, _ in steps)
             elements = (functools.partial(inner._part, element, name) for name in names)
             return generator(inner.scope, source, elements)
 

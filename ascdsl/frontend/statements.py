@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -156,10 +157,10 @@ class Statements(Expressions):
             parts = (*target.children, *source.children)
             if len(parts) == 2 * len(source.children) and all(p.data != "starred" for p in parts):
                 return tuple(map(self._value_for, target.children, source.children))
-        while target.data == "subscript":
-            target = target.children[0]
-        named = target.data in ("name", "attribute")
-        return self.value(source, identifier(target.children[-1]).lstrip("_") if named else "")
+        if target.data == "tuple_display" and source.data in ("generator", "comprehension"):
+            before_star = itertools.takewhile(lambda each: each.data != "starred", target.children)
+            return getattr(self, source.data)(source, [_name_of(each) for each in before_star])
+        return self.value(source, _name_of(target))
 
     def augmented(self, node: Node) -> None:
         target, symbol, source = node.children
@@ -366,3 +367,12 @@ class Statements(Expressions):
             return self.call_value(self.get_attribute(each, name), args, {})
 
         return usable(self.flow.split(call, owner))
+
+
+def _name_of(target: Node) -> str:
+    """What a tensor or a register that is assigned to this target is called."""
+    while target.data == "subscript":
+        target = target.children[0]
+    return (
+        identifier(target.children[-1]).lstrip("_") if target.data in ("name", "attribute") else ""
+    )

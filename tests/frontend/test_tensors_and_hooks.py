@@ -184,9 +184,10 @@ def test_tensors_are_named_after_their_variables():
         Holder()
         ping, pong = filled(1, 0), asc.LocalMemAllocator().alloc(asc.TPosition.VECIN, asc.half, 16)
         slots = [asc.LocalTensor(asc.half, asc.TPosition.VECIN, 0, 16) for _ in range(2)]
-        print(ping, pong, slots)
+        x, y, *z = (asc.LocalTensor(asc.half, asc.TPosition.VECIN, 0, 16) for _ in range(3))
+        print(ping, pong, slots, x, y, z)
 
     program = asc.jit(kernel_type=asc.KernelType.MIX_AIC_1_2)(kernel).compile()
     declared = [i["tensor"] for i in issues(program.body) if i.instruction.mnemonic == "declare"]
     names = [ref.candidates[0].name for ref in declared]
-    assert names == ["a_l1", "t1", "pong", "slots_0", "slots_1"]
+    assert names == ["a_l1", "t1", "pong", "slots_0", "slots_1", "x", "y", "tensor"]
