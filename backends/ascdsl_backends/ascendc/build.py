@@ -188,6 +188,8 @@ class Builder:
         text = os.fsencode(source.edited(edits))
         given = [each for each in self.project.compiler_flags if not re.match("-[Og]", each)]
         flags = [*FLAGS, *CHECKS, *given, *extra, "-w", refusals.error_limit(toolchain)]
+        # That part of clang's check of bounds would trap without a message.
+        flags += ["-fno-sanitize=local-bounds"] if toolchain.is_clang else []
         flags += ["-fno-gnu-unique"] if unit is not None and not toolchain.is_clang else []
 
         def compile_to(path: Path) -> None:
