@@ -160,15 +160,15 @@ asin = unary("Asin", "the arc sine of src", approximations.asin)
 asinh = unary("Asinh", "the inverse hyperbolic sine of src", approximations.asinh)
 atan = unary("Atan", "the arc tangent of src", approximations.atan)
 atanh = unary("Atanh", "the inverse hyperbolic tangent of src", approximations.atanh)
-cos = unary("Cos", "the cosine of src, which is within 65504", approximations.cos)
+cos = unary("Cos", "the cosine of src (with |src| up to 65504)", approximations.cos)
 cosh = unary("Cosh", "the hyperbolic cosine of src", approximations.cosh)
 digamma = unary("Digamma", "the derivative of lgamma at src", approximations.digamma)
 erf = unary("Erf", "the error function of src", approximations.erf)
 erfc = unary("Erfc", "1 - erf(src)", approximations.erfc)
 lgamma = unary("Lgamma", "ln |gamma(src)|", approximations.lgamma)
-sin = unary("Sin", "the sine of src, which is within 65504", approximations.sin)
+sin = unary("Sin", "the sine of src (with |src| up to 65504)", approximations.sin)
 sinh = unary("Sinh", "the hyperbolic sine of src", approximations.sinh)
-tan = unary("Tan", "the tangent of src, which is within 65504", approximations.tan)
+tan = unary("Tan", "the tangent of src (with |src| up to 65504)", approximations.tan)
 tanh = unary("Tanh", "the hyperbolic tangent of src", approximations.tanh)
 log = unary("Log", "ln(src)", values.ln)
 log2 = unary("Log2", "the base-2 logarithm of src", lambda x: values.ln(x) * (1 / math.log(2)))
@@ -181,7 +181,7 @@ rint = unary("Rint", "src rounded, with ties to even", Value.rounded, template="
 frac = unary(
     "Frac", "src - trunc(src)", lambda x: x - x.rounded(RoundMode.CAST_TRUNC), through_dst=True
 )
-sign = unary("Sign", "-1, 0 or 1, as src is", lambda x: (x * 2.0**75 * 2.0**75).within(1))
+sign = unary("Sign", "the sign of src, as -1, 0 or 1", lambda x: (x * 2.0**75 * 2.0**75).within(1))
 
 
 @ascendc("Exp<T=dst, taylor_expand_level, is_reuse_source>(dst, src, temp_buffer?, count)")
@@ -193,7 +193,11 @@ def exp(
     temp_buffer: LocalTensor | None = None,
     is_reuse_source: bool = False,
 ) -> None:
-    """dst = e ** src. A level above 0 takes so many terms of a series for the fraction of src."""
+    """dst = e ** src.
+
+    If `taylor_expand_level` is above 0, the call uses that many terms of a Taylor series for the
+    fractional part of src.
+    """
     expect("exp", FLOATS, dst=dst, src=src)
     if not isinstance(taylor_expand_level, int) or not 0 <= taylor_expand_level <= 255:
         raise Fault(
@@ -270,7 +274,7 @@ def hypot(
     temp_buffer: LocalTensor | None = None,
     is_reuse_source: bool = False,
 ) -> None:
-    """dst = sqrt(src0 ** 2 + src1 ** 2), with no overflow on the way."""
+    """dst = sqrt(src0 ** 2 + src1 ** 2), with no overflow of intermediate results."""
     expect("hypot", ALL_FLOATS, dst=dst, src0=src0, src1=src1)
     each_element("hypot", "Hypot", approximations.hypot, dst, [src0, src1], count, temp_buffer)
 

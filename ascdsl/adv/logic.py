@@ -241,7 +241,7 @@ def _logical(word: str, combine: Callable[[Value, Value], Value]) -> Binary:
         scratch = begin(name, temp_buffer, beside=(dst, src0, src1))
         apply(lambda a, b: _truth(combine(_mask(a), _mask(b))), dst, sources, total, scratch)
 
-    doc = f"dst = src0 {word.rstrip('s').upper()} src1, as bools. All but 0 count as true."
+    doc = f"dst = src0 {word.rstrip('s').upper()} src1, as bools. Any value other than 0 is true."
     doc += " One source is a number, or the first element of a tensor." * with_scalar
     template = f"config: structs.Logical{word}Config, T=dst"
     function: Binary = named(call, name, doc, f"Logical{word}<{template}>(dst, src0, src1, count)")

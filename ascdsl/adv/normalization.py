@@ -347,7 +347,7 @@ def welford_finalize(
     is_reuse_source: bool = False,
     config: WelfordFinalizeConfig = WFFINALIZE_DEFAULT_CFG,
 ) -> None:
-    """Joins the lanes of `welford_update` into mean[0] and variance[0].
+    """Combines the lanes of `welford_update` into mean[0] and variance[0].
 
     `counts` may say, as int32, how many values each lane has taken.
     """

@@ -1,6 +1,6 @@
 """Broadcasts, padding, transposes and progressions.
 
-Where rows do not start on 32 bytes, each lane works out its own source and gathers it.
+Where rows do not start at multiples of 32 bytes, each lane works out its own source and gathers it.
 """
 
 from __future__ import annotations

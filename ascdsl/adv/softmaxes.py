@@ -112,8 +112,8 @@ def _rows(
     require(
         pitch % src.dtype.c0 == 0,
         Kind.ALIGNMENT,
-        f"rows of {pitch} elements do not start on 32 bytes; pad them to a multiple of "
-        f"{src.dtype.c0}, and give the true width as the original shape",
+        f"rows of {pitch} elements do not start at multiples of 32 bytes; pad them to a multiple "
+        f"of {src.dtype.c0}, and give the true width as the original shape",
     )
     require(width <= pitch, Kind.RANGE, f"{call}: rows of {pitch} elements cannot hold {width}")
     return _Rows(count, pitch, width, config.mode is SoftmaxMode.SOFTMAX_OUTPUT_WITHOUT_BRC)
@@ -419,7 +419,9 @@ def adjust_softmax_res(
     data_format_nz: bool = False,
     step_size_mode: int = 0,
 ) -> Bool:
-    """Fills each row whose maximum has the bits `from_bits` with `to`. Returns whether any had.
+    """Fills each row whose maximum has the bits `from_bits` with `to`.
+
+    Returns whether there was such a row.
 
     `max` has one block for each row, or one element if `step_size_mode` is not 0.
     """

@@ -104,7 +104,7 @@ def _unpack(
 
 @ascendc("Concat<T=src>(&dst, src, tmp, repeat_time)")
 def concat(dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: Int) -> None:
-    """Prepares scores for `sort`. On these chips that moves nothing: dst becomes a view of src."""
+    """Prepares scores for `sort`. On these chips, no data is moved: dst becomes a view of src."""
     expect("concat", FLOATS, src=src)
     dst.set_addr_with_offset(src, 0)
 
@@ -120,7 +120,8 @@ def sort(
 ) -> None:
     """Sorts `32 * repeat_time` scores, greatest first, into 8-byte records with their indices.
 
-    Without `is_full_sort`, each 32 are sorted apart. With it, `tmp` is as large as dst.
+    Without `is_full_sort`, each group of 32 is sorted separately. With it, `tmp` is as large as
+    dst.
     """
     expect("sort", FLOATS, dst=dst, concat=concat)
     expect("sort", (uint32,), index=index)
@@ -172,10 +173,10 @@ def topk(
 ) -> None:
     """The k largest or smallest elements of each row of src, in order, with their int32 indices.
 
-    All `info.inner` elements of a row take part, so pad it with values that cannot win. The rows
-    of the results are padded to 32 bytes, except in TOPK_NSMALL. With `is_init_index`, the indices
-    come from `src_index`. With `is_has_finish`, a row whose bool in `finish` is true gets the
-    index `info.n` throughout.
+    All `info.inner` elements of a row take part, so pad it with values that cannot be among the k.
+    The rows of the results are padded to 32 bytes, except in TOPK_NSMALL. With `is_init_index`, the
+    indices come from `src_index`. With `is_has_finish`, a row whose bool in `finish` is true gets
+    the index `info.n` throughout.
     """
     small = topk_mode == TopKMode.TOPK_NSMALL
     expect("topk", FLOATS, dst_value=dst_value, src=src)

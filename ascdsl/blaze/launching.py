@@ -89,7 +89,8 @@ class Product:
         parts = ceildiv(k, part_k) if k else 1
         if count * parts > 1 and policy != SWAT:
             raise ValueError(
-                "a policy serves one whole product; leave it out, or the batch and split_k"
+                "a policy works only for one whole product; leave out either the policy, or the "
+                "batch and split_k"
             )
         c = np.zeros((*batch, m, n), self.out_dtype.numpy)
         form, arrays = self._prepare(c, splits_k=parts > 1)

@@ -238,18 +238,18 @@ def _cores(profile: Profile) -> Iterator[Advice]:
         spread = max(ends.sum() / available, floor)
         yield Advice(
             "idle cores",
-            f"{available - len(working)} of {counted(available, noun)} are idle, while "
-            f"the rest work for {us(profile.microseconds(ends.mean()))}. Launch {blocks} blocks, "
-            "and cut the work so that each has a share.",
+            f"{available - len(working)} of {counted(available, noun)} are idle, while the rest "
+            f"work for {us(profile.microseconds(ends.mean()))}. Launch {blocks} blocks, and "
+            "divide the work so that each has a part.",
             profile.microseconds(even - spread) - dearer,
         )
-    remedy = "Give each the same work, in smaller tiles if need be"
+    remedy = "Give each the same work, with smaller tiles if necessary"
     if profile.blocks > blocks:
         remedy = f"Launch {blocks} blocks, since only so many of the {profile.blocks} run at once"
     issued = profile.cores["serial"][working] + profile.cores["moved"][working].sum(axis=(1, 2))
     yield Advice(
         "imbalance",
-        f"The {noun}s have uneven shares: they finish between "
+        f"The {noun}s have different amounts of work: they finish between "
         f"{us(profile.microseconds(ends.min()))} and {us(profile.microseconds(ends.max()))}, and "
         f"the mean is {us(profile.microseconds(ends.mean()))}. {remedy}.",
         profile.microseconds(
@@ -316,7 +316,7 @@ def _start_up(profile: Profile) -> Iterator[Advice]:
         yield Advice(
             "start-up",
             f"Fetching the scalar code for the first time takes {percent(lost, profile.cycles)} "
-            "of the critical path. Make sizes and tilings ConstExpr, or work them out on the "
+            "of the critical path. Make sizes and tilings ConstExpr, or compute them on the "
             "host, so that less code runs.",
             profile.microseconds(lost / 2),  # the arithmetic on indices stays
             worst_places(profile, profile.tallies["critical_issue"]),

@@ -28,8 +28,8 @@ def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
         match finding.kind, later.entry.operation.sync:
             case records.SET_TWICE, Flag() as flag:
                 message = (
-                    f"flag {flag} is set twice with no wait between, and one bit cannot count to "
-                    f"two; wait for it before {later.line}, or use another id"
+                    f"flag {flag} is set twice with no wait between, but a flag can hold only one "
+                    f"set; wait for it before {later.line}, or use another id"
                 )
                 locations = [later.locate("set again"), earlier.locate("still set from here")]
             case records.LOCKED_TWICE, Mutex() as mutex:
@@ -48,10 +48,11 @@ def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
                     locations.append(earlier.locate("last locked here"))
             case records.OVERFLOW, CrossCore() as counter:
                 message = (
-                    f"cross-core flag {counter.id} can overflow: nothing keeps {earlier.core_name} "
-                    f"from getting more than {CROSS_CORE_COUNTER_LIMIT} signals ahead of "
-                    f"{later.core_name}, which is all that its counter holds; signal back on "
-                    f"another id after {later.line}, and wait for that before {earlier.line}"
+                    f"cross-core flag {counter.id} can overflow: nothing keeps "
+                    f"{earlier.core_name} from getting more than {CROSS_CORE_COUNTER_LIMIT} "
+                    f"signals ahead of {later.core_name}, and its counter cannot hold more; "
+                    f"signal back on another id after {later.line}, and wait for that before "
+                    f"{earlier.line}"
                 )
                 locations = [earlier.entry.site.locate("set here"), later.locate("consumed here")]
             case _:
@@ -74,8 +75,8 @@ def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
             sites[str(rule)][entry.site] = entry.site.locate()
     for flag, locations in sites.items():
         message = (
-            f"flag {flag} is reserved: the vendor's compiler keeps ids {FREE_EVENT_IDS} and "
-            f"{FREE_EVENT_IDS + 1} for itself; use one from 0 to {FREE_EVENT_IDS - 1}"
+            f"flag {flag} is reserved: the vendor's compiler uses ids {FREE_EVENT_IDS} and "
+            f"{FREE_EVENT_IDS + 1} itself; use one from 0 to {FREE_EVENT_IDS - 1}"
         )
         yield Diagnostic(Kind.FLAG, message, tuple(locations.values()))
 
