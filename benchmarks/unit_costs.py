@@ -28,9 +28,10 @@ def least(job, clock):
 def new_against_repeated(kernel, clock):
     """The kernel's argument says how far each of its calls differs from the one before.
 
-    There is one trial, since an equal kernel would find all its operations ready.
+    There is one trial, since an equal kernel would find all its operations ready. With
+    insert_sync, an argument that places tensors would compile the kernel again.
     """
-    launch = asc.jit(insert_sync=True)(kernel)[1]
+    launch = asc.jit(kernel)[1]
     repeated = least(functools.partial(launch, 0), clock)
     start = clock()
     launch(1)

@@ -292,7 +292,7 @@ def _proxy_links(proxy: Any) -> list[Any]:
         return []
 
 
-_SPECIAL = {
+_SPECIAL: dict[type, Access] = {
     weakref.ref: Access(links=lambda reference: [reference()]),
     **dict.fromkeys(weakref.ProxyTypes, Access(links=_proxy_links)),
     Variable: Access(_variable),
