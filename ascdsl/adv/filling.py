@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ascdsl.adv.lanewise.control import on_vector_core, order, pieces
+from ascdsl.adv.lanewise.operands import MAX_REPEATS
 from ascdsl.adv.lanewise.scratch import begin
 from ascdsl.language import vector
 from ascdsl.language.ascendc import ascendc
@@ -13,19 +14,17 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, uint8, uint16
 from ascdsl_isa.machine.granules import REPEAT_BYTES
 
-_MOST_REPEATS = 255
-
 
 @ascendc("InitOutput<T=dst>(dst, size, value?)")
 def init_output(dst: GlobalTensor, size: Int, value: Number = 0) -> None:
     """Sets `size` elements of GM, on pipe MTE3. A cube core skips it."""
-    _fill("init_output", dst, size, value, _MOST_REPEATS * BLOCK_BYTES)
+    _fill("init_output", dst, size, value, MAX_REPEATS * BLOCK_BYTES)
 
 
 @ascendc("Fill<T=dst>(dst, size, value)", "InitGlobalMemory<T=dst>(dst, size, value)")
 def fill(dst: GlobalTensor, size: Int, value: Number) -> None:
     """Sets elements of GM, as `init_output` does. Later stores of this core wait for it."""
-    _fill("fill", dst, size, value, _MOST_REPEATS * REPEAT_BYTES)
+    _fill("fill", dst, size, value, MAX_REPEATS * REPEAT_BYTES)
     for _ in on_vector_core():
         pipe_barrier(PipeID.PIPE_MTE3)
 

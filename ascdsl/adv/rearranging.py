@@ -59,8 +59,8 @@ from ascdsl_isa.machine.dtypes import (
     int64,
     uint16,
 )
+from ascdsl_isa.machine.granules import FRACTAL
 
-_FRACTAL = 16
 _WORDS = tuple(dtype for dtype in DTYPES.values() if dtype.bits in (16, 32))
 _BLOCKED_AXES = {
     DataFormat.NDC1HWC0: ["n", "d", "c1", "hw", "c0"],
@@ -273,17 +273,17 @@ def _transpose_matrix(dst: LocalTensor, src: LocalTensor, rows: Int, width: Int)
     """Each repeat takes one block from each of 16 rows."""
     expect("transpose", _WORDS, src=src)
     require(
-        (rows % _FRACTAL == 0) & (width % _FRACTAL == 0),
+        (rows % FRACTAL == 0) & (width % FRACTAL == 0),
         Kind.RANGE,
-        f"transpose: the shape is {rows} by {width}, but both must be multiples of {_FRACTAL}",
+        f"transpose: the shape is {rows} by {width}, but both must be multiples of {FRACTAL}",
     )
     c0 = src.dtype.c0
-    parts = _FRACTAL // c0
-    for row, _ in pieces(rows, _FRACTAL, "row"):
+    parts = FRACTAL // c0
+    for row, _ in pieces(rows, FRACTAL, "row"):
         for block, repeats in pieces(width // c0, MAX_REPEATS, "block"):
-            sources = [src[(row + k) * width + block * c0] for k in range(_FRACTAL)]
+            sources = [src[(row + k) * width + block * c0] for k in range(FRACTAL)]
             first = block * c0 * rows + row
-            results = [dst[first + k // parts * rows + k % parts * c0] for k in range(_FRACTAL)]
+            results = [dst[first + k // parts * rows + k % parts * c0] for k in range(FRACTAL)]
             several = repeats > 1  # the chip would apply the strides even to a single repeat
             strides = select(several, rows, 0), select(several, 1, 0)
             params = vector.TransDataTo5HDParams(False, False, repeats, *strides)
@@ -295,7 +295,7 @@ def _axes(
     kind: str, tiling: ConfusionTransposeTiling
 ) -> tuple[Sequence[Int], Sequence[Int], Callable[..., Sequence[Value]]]:
     """The shapes of dst and src, and the coordinates in src of an element of dst."""
-    t, f = tiling, _FRACTAL
+    t, f = tiling, FRACTAL
     if kind in ("ND2ND_021", "ND2ND_102", "ND2ND_210"):
         shape, axes = (t.param0, t.param1, t.param2), [int(digit) for digit in kind[-3:]]
         return [shape[axis] for axis in axes], shape, lambda *at: [at[axis] for axis in axes]
@@ -394,9 +394,9 @@ def trans_data(
     if (len(plain), len(blocked)) != (5, rank := 6 if "n" in axes else 7):
         raise Fault(Kind.TYPE, f"{call}: give 5 sizes for NCDHW, and {rank} for the other")
     n, c, d, h, w = (saved(each, "size") for each in plain)
-    size = {"n": n, "c1": ceildiv(c, _FRACTAL), "d": d, "hw": h * w, "c0": _FRACTAL}
-    size["n16"] = round_up(n, _FRACTAL)
-    shapes = [n, c, d, round_up(h * w, _FRACTAL)], [size[axis] for axis in axes]
+    size = {"n": n, "c1": ceildiv(c, FRACTAL), "d": d, "hw": h * w, "c0": FRACTAL}
+    size["n16"] = round_up(n, FRACTAL)
+    shapes = [n, c, d, round_up(h * w, FRACTAL)], [size[axis] for axis in axes]
     counts = [saved(math.prod(shape), "count") for shape in shapes]
     given = math.prod(blocked)
     message = f"{call}: the blocked shape has {given} elements, but NCDHW needs {counts[1]}"
@@ -406,13 +406,13 @@ def trans_data(
     def element() -> Value:
         if packs:
             at = dict(zip(axes, _coordinates(position(), shapes[1]), strict=True))
-            batch, channel = at["n" if "n" in at else "n16"], at["c1"] * _FRACTAL + at["c0"]
+            batch, channel = at["n" if "n" in at else "n16"], at["c1"] * FRACTAL + at["c0"]
             index = _index([batch, channel, at["d"], at["hw"]], shapes[0])
             real = negative(batch - n) & negative(channel - c)
         else:
             batch, channel, depth, pixel = _coordinates(position(), shapes[0])
             at = {"n": batch, "n16": batch, "d": depth, "hw": pixel}
-            at["c1"], at["c0"] = _coordinates(channel, [size["c1"], _FRACTAL])
+            at["c1"], at["c0"] = _coordinates(channel, [size["c1"], FRACTAL])
             index, real = _index([at[axis] for axis in axes], shapes[1]), negative(pixel - h * w)
         return gathered(table, where(real, index, 0.0)) & real.to(int16)
 

@@ -15,7 +15,7 @@ from ascdsl.lib.host.vector.arguments import (
     per_block,
     rows_and_width,
 )
-from ascdsl_isa.machine.granules import ceil_div, round_up
+from ascdsl_isa.machine.granules import FRACTAL, ceil_div, round_up
 
 __all__ = [
     "get_arange_max_min_tmp_size",
@@ -30,8 +30,6 @@ __all__ = [
     "pad_tiling_func",
     "unpad_tiling_func",
 ]
-
-_FRACTAL = 16
 
 
 def get_arange_max_min_tmp_size() -> TmpSize:
@@ -57,7 +55,7 @@ def get_broadcast_max_min_tmp_size(
 
 
 def get_pad_max_min_tmp_size(src_shape: TensorShape, type_size: int) -> TmpSize:
-    return TmpSize(sizes.PAD * ceil_div(elements(src_shape), _FRACTAL), sizes.PAD)
+    return TmpSize(sizes.PAD * ceil_div(elements(src_shape), FRACTAL), sizes.PAD)
 
 
 def pad_tiling_func(
@@ -87,9 +85,9 @@ def unpad_tiling_func(
 def get_transpose_max_min_tmp_size(
     src_shape: TensorShape, type_size: int, transpose_type: TransposeType | int
 ) -> TmpSize:
-    kind, fractal = TransposeType(transpose_type).name, _FRACTAL**2 * type_size
+    kind, fractal = TransposeType(transpose_type).name, FRACTAL**2 * type_size
     if kind.endswith("0213"):
-        return TmpSize(fractal * ceil_div(dims(src_shape, 4)[2], _FRACTAL), fractal)
+        return TmpSize(fractal * ceil_div(dims(src_shape, 4)[2], FRACTAL), fractal)
     return exactly(2 * fractal if "_012_" in kind else 0)
 
 
@@ -112,11 +110,11 @@ def get_transpose_tiling_info(
         params = dict(enumerate([1, *shape][-3:]))
     elif kind.startswith("NZ2"):
         batch, heads, tokens, depth = dims(src_shape, 4)
-        params, tokens = {0: block, 1: batch, 2: heads, 3: depth}, round_up(tokens, _FRACTAL)
+        params, tokens = {0: block, 1: batch, 2: heads, 3: depth}, round_up(tokens, FRACTAL)
         if kind.endswith("0213"):
-            params |= {3: round_up(depth, _FRACTAL), 4: tokens}
+            params |= {3: round_up(depth, FRACTAL), 4: tokens}
         else:
-            params |= {9: tokens} if kind == "NZ2NZ_012_WITH_N" else {6: tokens // _FRACTAL}
+            params |= {9: tokens} if kind == "NZ2NZ_012_WITH_N" else {6: tokens // FRACTAL}
     else:
         raise ValueError(f"asc.adv.transpose with TRANSPOSE_{kind} is not modelled")
     fields = {f"param{number}": value for number, value in params.items()}
