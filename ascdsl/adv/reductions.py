@@ -343,18 +343,10 @@ def cum_sum(
     rows, width = info.outter, info.inner
     require((rows > 0) & (width > 0), Kind.RANGE, f"cum_sum: the shape is {rows} by {width}")
     y, x = matrix(dst, width), matrix(src, width)
-    if config.is_last_axis:
-        _scan_rows(
-            y,
-            x,
-            rows,
-            width,
-            begin(
-                "cum_sum", temp_buffer, width * 32 * src.dtype.sizeof(), beside=(dst, last_row, src)
-            ),
-        )
-    else:
-        _scan_columns(y, x, rows, width, begin("cum_sum", temp_buffer, beside=(dst, last_row, src)))
+    least = width * 32 * src.dtype.sizeof() if config.is_last_axis else 0
+    scratch = begin("cum_sum", temp_buffer, least, beside=(dst, last_row, src))
+    scan = _scan_rows if config.is_last_axis else _scan_columns
+    scan(y, x, rows, width, scratch)
     if config.output_last_row and last_row is not None:
         expect("cum_sum", None, dst=dst, last_row=last_row)
         copy(last_row, y.at(rows - 1, 0), width)
