@@ -236,8 +236,7 @@ class GroupBarrier:
                 f"a group has {size} cores; give 1 to {_MOST_MEMBERS}",
             )
         resources().kept_at_top = _MOST_MEMBERS * BLOCK_BYTES
-        counters = GlobalTensor()
-        counters.set_global_buffer(group_workspace.reinterpret_cast(core.int32))
+        counters = GlobalTensor(group_workspace.reinterpret_cast(core.int32))
         self._counters = counters
         self._arrive_size, self._wait_size = arrive_size, wait_size
         self._round: Any = 1

@@ -21,9 +21,7 @@ _MAX_PITCH = 65535
 
 
 def tensor_at(address: Int, dtype: DType, name: str) -> GlobalTensor:
-    tensor = GlobalTensor(name=name)
-    tensor.set_global_buffer(GlobalAddress(address, dtype))
-    return tensor
+    return GlobalTensor(GlobalAddress(address, dtype), name=name)
 
 
 class Matrix(NamedTuple):
