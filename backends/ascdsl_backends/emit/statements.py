@@ -141,7 +141,7 @@ class FunctionWriter:
     def _destination(self, destination: Reg | Element, path: Path) -> str:
         if isinstance(destination, Element) or path not in self._layout.declaring:
             return self._scalars.place(destination)
-        is_number = destination not in self._facts.pointers | self._facts.tensors
+        is_number = not (destination in self._facts.pointers or destination in self._facts.tensors)
         fixed = is_number and len(self._layout.writes[destination]) == 1
         return "const " * fixed + self.declared(destination)
 
