@@ -11,11 +11,11 @@ import functools
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from importlib import resources
 from typing import Any
 
 import attrs
 
+from ascdsl_backends.emit.helpers import template
 from ascdsl_backends.emit.library import (
     PIPE,
     PIPE_TYPE,
@@ -51,7 +51,7 @@ from ascdsl_isa.program.rewriting import replaced, with_bodies
 from ascdsl_isa.program.scalar import Array, Binary, BinaryOp, Const, Element, Expr, Reg, Type
 from ascdsl_isa.program.traversal import may_fault, refs, storage_in, written_by
 
-_STATIC_CALLS = tomllib.loads((resources.files(__package__) / "static_calls.toml").read_text())
+_STATIC_CALLS = tomllib.loads(template("static_calls.toml"))
 _DEEPEST_ADDRESS = 24
 _TAKEN_BY_THE_PIPE = {HardEvent.M_MTE1: 3}
 
