@@ -213,11 +213,9 @@ class Scalars:
         return f"{self.name(home.array)}[{self.index(home.index, home.array.length)}]"
 
     def _all_doubles(self, expr: Expr) -> bool:
-        derived = (each for each in children(expr) if each.type is Type.FLOAT)
-        homes = (each for each in derived if isinstance(each, Reg | Element))
-        return all(_storage(each) in self.facts.doubles for each in homes) and all(
-            self._all_doubles(each) for each in children(expr) if each.type is Type.FLOAT
-        )
+        floats = [each for each in children(expr) if each.type is Type.FLOAT]
+        homes = (_storage(each) for each in floats if isinstance(each, Reg | Element))
+        return self.facts.doubles.issuperset(homes) and all(map(self._all_doubles, floats))
 
     def _exactly(self, expr: Expr) -> Form:
         """An integer or a truth value that follows from floats with Python's precision."""
