@@ -90,7 +90,8 @@ def sketch(
             return next(iter(operand.type)) if _is_enum(operand) else operand.low
         return given if operand.role is Role.CONSTANT else None
 
-    return _build(issue, stand_in, state or {})
+    fields = _converted(issue.instruction.operands, dict(issue.operands), stand_in, state or {})
+    return issue.instruction(**fields)
 
 
 def checked_number(definition: type[Instruction], operand: Operand, number: int | float) -> Any:
@@ -115,13 +116,6 @@ def checked_number(definition: type[Instruction], operand: Operand, number: int 
 
 def _is_enum(operand: Operand) -> bool:
     return isinstance(operand.type, enum.EnumType)
-
-
-def _build(
-    issue: Issue, convert: Callable[[Operand, Any], Any], state: Mapping[State, int]
-) -> Instruction:
-    operands = issue.instruction.operands
-    return issue.instruction(**_converted(operands, dict(issue.operands), convert, state))
 
 
 def _converted(
