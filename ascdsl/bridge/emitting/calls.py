@@ -185,11 +185,9 @@ class CallBuilder:
         name = quirks.RENAMED.get(overload.name, overload.name)
         template, arguments = (list(map(self._term, each)) for each in self._needed(overload))
         angled = joined(template, "<", ">") if template else ""
-        if overload.constructs and arguments:
-            raise NeedsExpansion(f"a {name} is made from run-time values")
         if overload.constructs:
             if arguments:  # objects are declared at the top, before their arguments exist
-                raise NeedsExpansion(f"a {name} takes arguments")
+                raise NeedsExpansion(f"a {name} is made from run-time values")
             kind = Text(f"AscendC::{name}{{}}", (angled,)) if template else PIPE_TYPE
             own_name = variable_name(self.context, name[1:].lower()) if template else "pipe"
             return Spelling("", makes=self.objects.make(self.owner, own_name, kind))
