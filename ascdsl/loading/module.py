@@ -15,14 +15,13 @@ from ascdsl.loading.structs import StructType
 from ascdsl.runtime.settings import current_options
 from ascdsl_backends.locks import Lock
 from ascdsl_isa.diagnostics import KernelError, suggestion
-from ascdsl_isa.machine.target import Target, load_target
+from ascdsl_isa.machine.target import TARGET_NAMES, Target, load_target
 
 if TYPE_CHECKING:
     from ascdsl_backends.ascendc.modules import CppModule
     from ascdsl_backends.ascendc.project import Project
 
 _Path: TypeAlias = str | os.PathLike[str]
-_TARGETS = ("dav-2201", "dav-3510")
 
 
 def load(
@@ -112,7 +111,8 @@ class _Builds:
             self.first = self(target)
         except KernelError:
             # The code may be for the other chip, which only its launches will name.
-            for other in (each for each in map(load_target, _TARGETS) if each.arch != target.arch):
+            targets = map(load_target, TARGET_NAMES)
+            for other in (each for each in targets if each.arch != target.arch):
                 with contextlib.suppress(KernelError):
                     self.first = self(other)
             if not self._by_target:
