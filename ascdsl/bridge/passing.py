@@ -16,7 +16,8 @@ from ascdsl.language.places import TPosition
 from ascdsl.language.scalars import expression, value_of
 from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl.language.views import View
-from ascdsl_backends.ascendc.vocabulary import VENDOR, members
+from ascdsl_backends.ascendc.macros import DATA_TYPES
+from ascdsl_backends.ascendc.vocabulary import members
 from ascdsl_backends.interpreter.stream.catalog import as_number
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
@@ -153,8 +154,7 @@ class DataTypePassing(EnumPassing):
 
     @property
     def numbers(self) -> dict[str, int]:
-        numbers = {name: number for name, (number, *_) in VENDOR["data_types"].items()}
-        return numbers | {name: numbers[each.name] for name, each in self._members.items()}
+        return DATA_TYPES | {name: DATA_TYPES[each.name] for name, each in self._members.items()}
 
 
 @attrs.frozen
