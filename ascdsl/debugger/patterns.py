@@ -42,14 +42,14 @@ def _by_index(wrong: NDArray, layout: Layout) -> Iterator[str]:
     firsts, lengths = edges[::2], edges[1::2] - edges[::2]
     if len(indices) == len(wrong):
         yield "Every element is wrong."
-    elif len(firsts) > 1 and np.ptp(lengths) == 0 and np.ptp(np.diff(firsts)) == 0:
-        yield (
-            f"They are {counted(lengths[0], 'element')} in every {firsts[1] - firsts[0]}: "
-            f"{subscript(layout.name, indices, layout.shape)}."
-        )
+        return
+    named = subscript(layout.name, indices, layout.shape)
+    if len(firsts) > 1 and np.ptp(lengths) == 0 and np.ptp(np.diff(firsts)) == 0:
+        period = firsts[1] - firsts[0]
+        yield f"They are {counted(lengths[0], 'element')} in every {period}: {named}."
     else:
-        yield f"They are {subscript(layout.name, indices, layout.shape)}."
-    if len(layout.shape) == 2 and ".flat" in subscript(layout.name, indices, layout.shape):
+        yield f"They are {named}."
+    if len(layout.shape) == 2 and ".flat" in named:
         table = wrong.reshape(layout.shape)
         for word, used in (("rows", table.any(axis=1)), ("columns", table.any(axis=0))):
             if not used.all():
