@@ -111,8 +111,9 @@ def _uses(profile: Profile, group: list[int]) -> Iterator[LineUse]:
     for index in group:
         by_callers[callers_of(profile.entries[index])].append(index)
     for callers, entries in by_callers.items():
+        by_core = _by_core(profile, entries)
         for unit in Unit:
-            tallies = _by_core(profile, entries)[:, profile.cores["unit"] == unit]
+            tallies = by_core[:, profile.cores["unit"] == unit]
             if count := int(tallies["count"].sum()):
                 times = _mean_times(profile, tallies)
                 yield LineUse(callers, unit.name.lower(), _cores_in(tallies), count, *times)
