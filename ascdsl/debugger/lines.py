@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 
 from ascdsl.debugger.snapshot import Snapshot
-from ascdsl.debugger.wording import counted, shortened
+from ascdsl.debugger.wording import shortened
 from ascdsl_backends.debugger.inner_lines import InnerRun, inner_runs
 from ascdsl_backends.debugger.launches import RecordedLaunch
 from ascdsl_backends.debugger.stops import Path
 from ascdsl_backends.debugger.timeline import Thread
+from ascdsl_backends.report.formatting import counted
 
 _PATHS_KEPT = 256
 FileTest = Callable[[str], bool]

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ascdsl.debugger.wording import counted, shortened, slices, subscript
+from ascdsl.debugger.wording import shortened, slices, subscript
 from ascdsl_backends.debugger.elements import Layout
 from ascdsl_backends.debugger.writers import Writers
+from ascdsl_backends.report.formatting import counted
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.granules import REPEAT_BYTES
 

@@ -12,8 +12,9 @@ from ascdsl.debugger.recording import recording
 from ascdsl.debugger.snapshot import Snapshot
 from ascdsl.debugger.story import Nonfinite, Story
 from ascdsl.debugger.subjects import Subject, subject_of
-from ascdsl.debugger.wording import counted, shortened
+from ascdsl.debugger.wording import shortened
 from ascdsl_backends.debugger.launches import RecordedLaunch
+from ascdsl_backends.report.formatting import counted
 from ascdsl_isa.diagnostics import KernelError
 
 

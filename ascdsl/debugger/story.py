@@ -9,9 +9,10 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from ascdsl.debugger.wording import counted, described, number, shortened, slices, subscript
+from ascdsl.debugger.wording import described, number, shortened, slices, subscript
 from ascdsl_backends.debugger.elements import Elements, StoryStep
 from ascdsl_backends.debugger.stories import Trail
+from ascdsl_backends.report.formatting import counted
 from ascdsl_isa.diagnostics import Location
 
 _GROUPS_SHOWN = 60

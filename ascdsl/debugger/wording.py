@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from ascdsl_backends.debugger.elements import Elements
+from ascdsl_backends.report.formatting import counted
 from ascdsl_isa.instructions.definition.steps import NDArray
 
 _PIECES_SHOWN, _VALUES_SHOWN = 4, 4
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def slices(indices: NDArray) -> list[str]:
