@@ -42,7 +42,7 @@ __all__ = [
 
 
 class TanhAlgo(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `tanh`."""
 
     INTRINSIC = 0
     SUBSECTION_COMPENSATION = 1
@@ -70,14 +70,14 @@ class AtanAlgo(enum.IntEnum):
 
 
 class ErfAlgo(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `erf`."""
 
     PADE_APPROXIMATION = 0
     SUBSECTION_POLYNOMIAL_APPROXIMATION = 1
 
 
 class PowerAlgo(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `power`."""
 
     INTRINSIC = 0
     DOUBLE_FLOAT_TECH = 1

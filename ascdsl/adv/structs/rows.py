@@ -230,7 +230,7 @@ class TopKInfo:
 
 
 class CumSumAlgorithm(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `cumsum`."""
 
     CUMSUM_ALGORITHM_LINEBYLINE = 0
     CUMSUM_ALGORITHM_SKLANSKY = 1
@@ -297,7 +297,7 @@ class TopKMode(enum.IntEnum):
 
 
 class TopKAlgo(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `topk`."""
 
     RADIX_SELECT = 0
     MERGE_SORT = 1
@@ -321,7 +321,7 @@ class TopKConfig:
 
 
 class SortType(enum.IntEnum):
-    """An algorithm for `atan`. Both give the same results here."""
+    """An algorithm for `sort_values`."""
 
     RADIX_SORT = 0
     MERGE_SORT = 1
