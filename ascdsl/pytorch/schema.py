@@ -20,13 +20,13 @@ from ascdsl.runtime.settings import options
 from ascdsl_isa.diagnostics import KernelError, suggestion
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
+from ascdsl_isa.machine.target import TARGET_NAMES
 from ascdsl_isa.program.ir import Program
 from ascdsl_isa.program.scalar import Type
 from ascdsl_isa.program.traversal import written_parameters
 
 _NAME = re.compile(r"[A-Za-z_]\w*::[A-Za-z_]\w*", re.ASCII)
 _TRIAL_DTYPES = (dtypes.float32, dtypes.half, dtypes.bfloat16, dtypes.int32, dtypes.int8)
-_TRIAL_TARGETS = ("dav-2201", "dav-3510")
 _TRIAL_NUMBERS = (256, 32, 1)
 """What a kernel is compiled with, where nothing is given, only to see what it writes."""
 
@@ -159,7 +159,7 @@ class Schema:
             return self.compile(first)
         except KernelError as error:
             # The kernel may be for the other chip, which only its launches will name.
-            for target, trial in itertools.product((None, *_TRIAL_TARGETS), (*others, first)):
+            for target, trial in itertools.product((None, *TARGET_NAMES), (*others, first)):
                 with contextlib.suppress(KernelError), options(target=target):
                     return self.compile(trial)
             if others:
