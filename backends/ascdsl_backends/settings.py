@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -77,3 +78,8 @@ def rules_of(settings: Settings) -> dict[str, Any]:
     """The settings that decide whether a checked launch passes, and its time."""
     limits = {field.name: getattr(settings, field.name) for field in LIMITS}
     return {**limits, "strict": settings.strict, "allow": sorted(settings.allow), "l2": settings.l2}
+
+
+def processors() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

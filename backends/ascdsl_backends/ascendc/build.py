@@ -33,6 +33,7 @@ from ascdsl_backends.ascendc.toolchain import (
     find_tool,
     run_tool,
 )
+from ascdsl_backends.settings import processors
 from ascdsl_isa.diagnostics import Diagnostic, KernelError
 from ascdsl_isa.machine.core import Unit
 from ascdsl_isa.machine.target import Target
@@ -228,5 +229,5 @@ class Builder:
 def _each(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
     if len(items) == 1:
         return [work(items[0])]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(processors()) as pool:
         return list(pool.map(work, items))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,6 +13,7 @@ from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.stream.batch import Batch
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_backends.interpreter.timing import Clock
+from ascdsl_backends.settings import processors
 
 _ROWS_WORTH_A_THREAD = 2000
 
@@ -33,7 +33,7 @@ class Consumers:
         self.failed = False
         """The executor has stopped inside a batch."""
         self._stream, self._checker, self._clock = stream, checker, clock
-        self._threads = stream.launch.settings.threads or _processors()
+        self._threads = stream.launch.settings.threads or processors()
         self._pool = ThreadPoolExecutor(self._threads, "ascdsl")
         self._phases: list[list[Job]] = []
         """What is left of a batch that the producer may overtake."""
@@ -102,7 +102,3 @@ class Consumers:
 def _finish(jobs: list[Job]) -> None:
     for job in jobs:
         job()
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
