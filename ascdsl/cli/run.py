@@ -145,8 +145,9 @@ def _with_other_files(file: Path, arguments: tuple[str, ...]) -> dict[str, Any]:
     """The C++ files that follow the first one belong to the program, unless they follow `--`."""
     before = arguments[: len(arguments) - click.get_current_context().meta[_AFTER_DASHES]]
     others = tuple(itertools.takewhile(_is_cpp, map(Path, before))) if _is_cpp(file) else ()
-    for other in (each for each in others if not each.is_file()):
-        raise WrongCall(f"there is no file {other}")
+    for other in others:
+        if not other.is_file():
+            raise WrongCall(f"there is no file {other}")
     return {"others": others, "arguments": arguments[len(others) :]}
 
 
