@@ -9,7 +9,7 @@ from typing import Any
 from ascdsl.bridge.signatures import signatures
 from ascdsl.language.scalars import expression
 from ascdsl.runtime.settings import options
-from ascdsl_backends.interpreter.stream.catalog import as_number, as_word
+from ascdsl_backends.interpreter.bytecode.operations import as_number, as_word
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.scalar import Type

@@ -18,7 +18,7 @@ from ascdsl.language.tensors import GlobalAddress, GlobalTensor, LocalTensor
 from ascdsl.language.views import View
 from ascdsl_backends.ascendc.macros import DATA_TYPES
 from ascdsl_backends.ascendc.vocabulary import members
-from ascdsl_backends.interpreter.stream.catalog import as_number
+from ascdsl_backends.interpreter.bytecode.operations import as_number
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DTYPES, DType, uint8

@@ -15,7 +15,7 @@ from ascdsl_backends.ascendc.libraries import Libraries
 from ascdsl_backends.ascendc.overloads import DIRECT, TYPENAME, CppParameter, Overload, Slot, api
 from ascdsl_backends.ascendc.register_header import register_calls, register_enums
 from ascdsl_backends.ascendc.vocabulary import LIST, TENSOR, VENDOR, StructLayout, Vocabulary
-from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
+from ascdsl_backends.interpreter.bytecode.operations import Op, Stop
 from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.tables import dtype_of
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT

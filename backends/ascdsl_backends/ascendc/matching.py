@@ -11,7 +11,7 @@ import attrs
 
 from ascdsl_backends.ascendc.overloads import DIRECT, Candidate, Overload
 from ascdsl_backends.ascendc.vocabulary import members
-from ascdsl_backends.interpreter.stream.catalog import as_number
+from ascdsl_backends.interpreter.bytecode.operations import as_number
 from ascdsl_isa.diagnostics import Fault, Kind, Site
 from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.spelling import ElementType, StaticCast, spelling_of

@@ -11,8 +11,8 @@ import numpy as np
 from ascdsl_backends.ascendc import protocol
 from ascdsl_backends.ascendc.libraries import NAMED, Request, Routine, Session
 from ascdsl_backends.ascendc.places import Places
+from ascdsl_backends.interpreter.bytecode.operations import Op, Stop
 from ascdsl_backends.interpreter.issue.assembler import Code, assemble
-from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
 from ascdsl_backends.interpreter.issue.stops import describe
 from ascdsl_backends.interpreter.native.tables import typed
 from ascdsl_backends.interpreter.stream.sites import IssueSite

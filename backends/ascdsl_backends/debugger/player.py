@@ -18,7 +18,8 @@ from ascdsl_backends.interpreter.execute.executor import Executor
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.tables import typed
 from ascdsl_backends.interpreter.stream.batch import Batch
-from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.memory import MOST_OVERRUN, Memory
 from ascdsl_backends.interpreter.stream.records import POISON
 from ascdsl_isa.diagnostics import KernelError
@@ -50,7 +51,8 @@ class Player:
         self._memory = Memory(launch.target, launch.kind, groups, arrays, {})
         self._memory.local[:] = POISON
         catalog = Catalog(launch.target, launch.kind, runnable)
-        catalog.entries += [_alone(*each) for each in timeline.steps]
+        for each in timeline.steps:
+            catalog.add(_alone(*each))
         self._executor = Executor(attrs.evolve(launch, catalog=catalog, memory=self._memory), True)
         self._position = 0
         self._undos: list[_Undo] = []

@@ -188,7 +188,7 @@ class Slice:
         operands: Sequence[Elements],
         scalars: Sequence[int | float],
     ) -> StoryStep:
-        timeline, mnemonic = self._timeline, event.entry.operation.instruction.mnemonic
+        timeline, mnemonic = self._timeline, event.entry.mnemonic
         place = timeline.locate(event), self._launch.number, timeline.core_name(event.thread)
         return StoryStep(mnemonic, *place, event.loops, results, operands, scalars)
 

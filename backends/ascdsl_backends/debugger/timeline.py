@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import LoggedAccess, Row
 from ascdsl_backends.interpreter.stream.tape import Tape
 from ascdsl_isa.diagnostics import Location

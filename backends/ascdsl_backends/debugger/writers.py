@@ -57,7 +57,7 @@ def _paint(launch: RecordedLaunch, bits: Bits, indices: NDArray, size: int, foun
         event = timeline.event(position)
         if event.index != row:
             row, written, key = event.index, 0, (event.entry.site, event.thread)
-            what = event.entry.site.locate(), event.entry.operation.instruction.mnemonic
+            what = event.entry.site.locate(), event.entry.mnemonic
             found.stores.append(
                 Store(launch.number, *what, timeline.core_name(event.thread), turns[key])
             )

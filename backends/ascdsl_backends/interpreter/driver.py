@@ -145,10 +145,11 @@ def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> 
 def _no_full_collections() -> Iterator[None]:
     """New operations all stay alive, yet they make Python search its whole heap for garbage.
 
-    With numba loaded, one such search takes as long as a thousand of them.
+    With numba loaded, one such search takes as long as a thousand of them. Young garbage is still
+    collected. The middle generation waits too, or its collections would add up to a full one.
     """
     young, middle, old = gc.get_threshold()
-    gc.set_threshold(young, middle, _NEVER)
+    gc.set_threshold(young, _NEVER, _NEVER)
     try:
         yield
     finally:
@@ -218,7 +219,7 @@ def _warnings(launch: Launch) -> list[Diagnostic]:
         for position, fault in enumerate(entry.operation.warnings * launch.settings.check):
             found.setdefault((entry.site, fault.kind, position), (fault, entry.site))
     for entry, states in launch.catalog.inherited() if launch.settings.check else ():
-        found[entry] = inherited(entry.operation.instruction.mnemonic, states), entry.site
+        found[entry] = inherited(entry.mnemonic, states), entry.site
     warnings = [fault.at(site, warning=True) for fault, site in found.values()]
     errors = {(e.site, f.kind): f.at(e.site) for e, _ in launch.catalog.used() for f in e.errors}
     return [*errors.values(), *warnings, *launch.findings.values()]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.conflicts import bank_conflicts
@@ -75,7 +75,7 @@ def _overlap(profile: Profile) -> Iterator[Advice]:
         blamed, remedy = stalls, _more_buffers(profile, stalls)
         hidden = (busy - occupied) / 2  # two instructions in flight share one latency
         needed = busy - hidden
-        if profile.entries[stalls.argmax()].operation.pipe is Pipe.MTE2:  # L1 is read meanwhile
+        if profile.entries[stalls.argmax()].pipe is Pipe.MTE2:  # L1 is read meanwhile
             needed[Pipe.MTE2] += busy[Pipe.MTE1] * profile.target.rates.on_chip.l1_write_delay
         limit = needed[Pipe.S + 1 :].max() + _fetching(profile) + _least_core_time(profile)
         saving = min(profile.cycles - limit, stalls.sum() + hidden[ranked[0]])
@@ -106,15 +106,15 @@ def _buffer_stalls(profile: Profile) -> NDArray:
         entry = profile.entries[index]
         if runs[index] <= 1 or not _looks_downstream(entry):  # a single wait ends the kernel
             stalls[index] = 0
-        elif isinstance(entry.operation.sync, sync.Flag) and entry.operation.pipe is Pipe.V:
+        elif isinstance(entry.sync, sync.Flag) and entry.pipe is Pipe.V:
             each = idle[Pipe.V] / tallies["count"][index]
             stalls[index] = max(stalls[index], passes[index] * each)
     return stalls
 
 
 def _looks_downstream(entry: Entry) -> bool:
-    pipe = entry.operation.pipe
-    match entry.operation.sync:
+    pipe = entry.pipe
+    match entry.sync:
         case sync.Flag(source=source):
             return source is not Pipe.S and DATA_ORDER.index(source) > DATA_ORDER.index(pipe)
         case sync.Drain(ends_block=ends_block):
@@ -127,7 +127,7 @@ def _looks_downstream(entry: Entry) -> bool:
 
 def _more_buffers(profile: Profile, stalls: NDArray) -> str:
     worst = profile.entries[int(stalls.argmax())]
-    flag, pipe = awaited_by(worst), worst.operation.pipe
+    flag, pipe = awaited_by(worst), worst.pipe
     idle = stalls[grouped(profile, stalls, awaited_by)[flag]].sum()
     wait = f"{pipe.name} waits {us(profile.microseconds(idle))} for {flag}"
     if pipe is Pipe.S:

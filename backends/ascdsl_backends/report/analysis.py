@@ -97,7 +97,7 @@ def _balance(profile: Profile, unit: Unit) -> Balance:
 
 def _lines(profile: Profile) -> Iterator[LineTime]:
     critical = critical_cycles(profile)
-    groups = grouped(profile, profile.tallies["count"], lambda e: (place_of(e), e.operation.pipe))
+    groups = grouped(profile, profile.tallies["count"], lambda e: (place_of(e), e.pipe))
     for (place, pipe), group in groups.items():
         tallies = _by_core(profile, group)
         times = *_mean_times(profile, tallies), profile.microseconds(critical[group].sum())
@@ -142,6 +142,6 @@ def _fixpipe_waiting_us(profile: Profile) -> float:
 
 def _stalls(profile: Profile) -> Iterator[Stall]:
     stalled = profile.tallies["critical_stalled"]
-    groups = grouped(profile, stalled, lambda e: (awaited_by(e), e.operation.pipe, place_of(e)))
+    groups = grouped(profile, stalled, lambda e: (awaited_by(e), e.pipe, place_of(e)))
     for (flag, pipe, place), group in groups.items():
         yield Stall(flag, pipe.name, place, profile.microseconds(stalled[group].sum()))

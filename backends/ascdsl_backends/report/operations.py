@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.timing.profile import Profile
 from ascdsl_backends.report.summary import Place
 from ascdsl_isa.diagnostics import Frame
@@ -44,15 +44,15 @@ def _place(frame: Frame) -> Place:
 def high_level_call(entry: Entry) -> str | None:
     """The vector call of `asc.adv` that an instruction belongs to, if there is one."""
     frames = list(itertools.takewhile(lambda frame: frame.library, entry.site.frames))
-    if entry.operation.pipe is Pipe.V and frames and PurePath(frames[-1].file).match("adv/*.py"):
+    if entry.pipe is Pipe.V and frames and PurePath(frames[-1].file).match("adv/*.py"):
         return f"asc.adv.{frames[-1].function}"
     return None
 
 
 def label_of(entry: Entry) -> str:
     """The mnemonic, and for a set or a wait, its flag."""
-    mnemonic = entry.operation.instruction.mnemonic
-    match entry.operation.sync:
+    mnemonic = entry.mnemonic
+    match entry.sync:
         case sync.Flag() as flag:
             return f"{mnemonic} {flag}"
         case sync.CrossCore(id=number) | sync.Mutex(id=number):
@@ -63,7 +63,7 @@ def label_of(entry: Entry) -> str:
 
 def awaited_by(entry: Entry) -> str:
     """What holds its pipe up. A flag's ids count as one, since they take turns."""
-    match entry.operation.sync:
+    match entry.sync:
         case sync.Flag() as flag:
             return f"{flag.source.name}_{flag.destination.name}"
         case sync.CrossCore():
@@ -92,7 +92,7 @@ def grouped(
 
 def pipes_of(profile: Profile) -> NDArray:
     """Per entry."""
-    return np.array([entry.operation.pipe for entry in profile.entries])
+    return np.array([entry.pipe for entry in profile.entries])
 
 
 def critical_cycles(profile: Profile) -> NDArray:
@@ -111,7 +111,7 @@ def worst_places(profile: Profile, weights: NDArray) -> tuple[Place, ...]:
 
 def cores_running(profile: Profile, entry: Entry) -> int:
     """How many of the launch's cores are of a kind that runs it."""
-    units = entry.operation.instruction.units(profile.target)
+    units = entry.model.instruction.units(profile.target)
     return max(sum(unit in units for unit in profile.cores["unit"].tolist()), 1)
 
 

@@ -18,3 +18,18 @@ def ceil_div(number: int, divisor: int) -> int:
 
 def round_up(number: int, multiple: int) -> int:
     return ceil_div(number, multiple) * multiple
+
+
+def gcd(*numbers: int) -> int:
+    """Unlike `math.gcd`, it uses only operators, so it can be traced."""
+    common = 0
+    for number in numbers:
+        while common:
+            number, common = common, number % common
+        common = abs(number)
+    return common
+
+
+def signed_word(number: int) -> int:
+    """Its lowest 64 bits, in two's complement."""
+    return number if -1 << 63 <= number < 1 << 63 else (number + (1 << 63)) % (1 << 64) - (1 << 63)

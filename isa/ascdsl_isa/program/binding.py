@@ -42,11 +42,11 @@ class Binder:
     def __init__(self, issue: Issue, relocated: Sequence[Ref] = ()) -> None:
         self._issue, self._given = issue, dict(issue.operands)
         self._relocations = {ref: number for number, ref in enumerate(relocated, 1)}
-        self._fields: dict[str, Any] = {}
-        self._varying: Sequence[Operand] = issue.instruction.operands
+        self._varying = list(filter(self._may_vary, issue.instruction.operands))
+        self._first: dict[str, Any] | None = None
 
     def bind(self, evaluate: Evaluate, state: Mapping[State, int]) -> Instruction:
-        issue, first = self._issue, not self._fields
+        issue = self._issue
 
         def concrete(operand: Operand, given: Any) -> Any:
             if operand.role is Role.TENSOR:
@@ -57,10 +57,11 @@ class Binder:
                 return checked_number(issue.instruction, operand, evaluate(given))
             return given if operand.role is Role.CONSTANT else None
 
-        self._fields |= _converted(self._varying, self._given, concrete, state)
-        if first:
-            self._varying = list(filter(self._may_vary, self._varying))
-        return issue.instruction(**self._fields)
+        if self._first is None:
+            self._first = _converted(issue.instruction.operands, self._given, concrete, state)
+            return issue.instruction(**self._first)
+        varying = _converted(self._varying, self._given, concrete, state)
+        return issue.instruction(**self._first | varying)
 
     def _may_vary(self, operand: Operand) -> bool:
         if operand.state is not None or operand.many:
@@ -99,19 +100,27 @@ def checked_number(definition: type[Instruction], operand: Operand, number: int 
         return number
     if operand.type is bool:
         return bool(number)
-    what = f"{definition.mnemonic}: {operand.name} is {number}"
+
+    def refusal(kind: Kind, rule: str) -> Fault:
+        return Fault(kind, f"{definition.mnemonic}: {operand.name} is {number}, but must be {rule}")
+
     if isinstance(number, float):
-        raise Fault(Kind.TYPE, f"{what}, but must be an integer; use // or int()")
+        raise refusal(Kind.TYPE, "an integer; use // or int()")
     if _is_enum(operand):
         if number not in list(operand.type):
-            raise Fault(Kind.RANGE, f"{what}, but must be a {operand.type.__name__}")
+            raise refusal(Kind.RANGE, f"a {operand.type.__name__}")
         return operand.type(number)
     if operand.unit == "bits":
         return number & operand.high
     if not operand.low <= number <= operand.high:
         unit = f" ({operand.unit})" if operand.unit else ""
-        raise Fault(Kind.RANGE, f"{what}, but must be from {operand.low} to {operand.high}{unit}")
-    return int(number)
+        raise refusal(Kind.RANGE, f"from {operand.low} to {operand.high}{unit}")
+    return _integer(number)
+
+
+def _integer(number: int | float) -> int:
+    """`int` would pin a number that is being traced."""
+    return +number if isinstance(number, int) else int(number)
 
 
 def _is_enum(operand: Operand) -> bool:
@@ -152,8 +161,8 @@ def _tensor(
             dynamic=True,
             bypass_l2=chosen.bypass_l2,
         )
-    base, size = int(evaluate(chosen.base)), int(evaluate(chosen.size))
-    address = base + int(evaluate(ref.offset))
+    base, size = _integer(evaluate(chosen.base)), _integer(evaluate(chosen.size))
+    address = base + _integer(evaluate(ref.offset))
     extent = None if size == -1 else size
     return Tensor(
         operand.name,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.stream.batch import Launch
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_backends.interpreter.stream.tensors import UsedTensors
 from ascdsl_isa.diagnostics import Diagnostic, Kind
@@ -33,15 +33,15 @@ def needless_sync(
     if not working or not all(uses[site] for site in working):
         return []
     ordered_by_libraries = {
-        entry.operation.pipe
+        entry.pipe
         for entry, _ in used
-        if isinstance(entry.operation.sync, Fence) and entry.site.locate().inside
+        if isinstance(entry.sync, Fence) and entry.site.locate().inside
     }
     found = []
     for site, entry in idle.items():
         if not _has_come_round(launch, used, uses, entry):
             continue
-        rule, locations = entry.operation.sync, [entry.site.locate()]
+        rule, locations = entry.sync, [entry.site.locate()]
         if isinstance(rule, Flag):
             if (partner := _plain_partner(tables, used, entry, rule)) is None:
                 continue
@@ -51,10 +51,10 @@ def needless_sync(
             if tables.sites[site] > tables.sites[working[-1]]:
                 continue  # the vendor asks for one at the end
             what = "the barrier on all pipes"
-        elif entry.operation.pipe in ordered_by_libraries:
+        elif entry.pipe in ordered_by_libraries:
             continue  # the manual does not promise the barriers inside a call
         else:
-            what = f"the barrier on {entry.operation.pipe.name}"
+            what = f"the barrier on {entry.pipe.name}"
         message = (
             f"{what} is unnecessary in this launch: the accesses that it orders share no bytes, "
             "or are already ordered; remove it, or check which pipes it should name"
@@ -65,7 +65,7 @@ def needless_sync(
 
 def _orders_vector_work(entry: Entry, launch: Launch) -> bool:
     """The manual does not promise what a header does inside a call, so keep the sync around it."""
-    implied = entry.operation.instruction.implied(launch.target)
+    implied = entry.model.instruction.implied(launch.target)
     return any(source is Pipe.V for source, _ in (*implied.before, *implied.after))
 
 
@@ -74,10 +74,10 @@ def _has_come_round(
 ) -> bool:
     """Whether the loops that hold this barrier or pair of pipes ran until they reused a buffer."""
     sites, slots = [entry.origin], 1
-    if isinstance(entry.operation.sync, Flag):
+    if isinstance(entry.sync, Flag):
         event = entry.origin.issue["event"]
         sites = [s for s in launch.catalog.sites if dict(s.issue.operands).get("event") is event]
-        slots = len({each.operation.sync for each, _ in used if each.origin in sites}) // 2
+        slots = len({each.sync for each, _ in used if each.origin in sites}) // 2
     trips = 2 * (slots + 1) * launch.blocks * max(launch.kind.value)
     return all(uses[site] >= (trips if site.loops else 1) for site in sites)
 
@@ -92,7 +92,7 @@ def _plain_partner(
 ) -> Entry | None:
     """The set that a wait pairs with, unless the flag is carried round a loop or shared out."""
     wanted = Flag(flag.source, flag.destination, flag.id, wait=False)
-    sets = {entry.origin: entry for entry, _ in used if entry.operation.sync == wanted}
+    sets = {entry.origin: entry for entry, _ in used if entry.sync == wanted}
     for site, entry in sets.items():
         distance = tables.sites[wait.origin] - tables.sites[site]
         if site.loops == wait.origin.loops and (distance == 1 or (distance > 0 and len(sets) == 1)):
@@ -105,7 +105,7 @@ def reserved_areas(launch: Launch) -> list[Diagnostic]:
     target = launch.target
     limits = {space: target.usable(space, launch.kind) for space in (Space.UB, Space.L1)}
     found: dict[tuple[str, Space], Diagnostic] = {}
-    for tensor in UsedTensors(launch):
+    for tensor in UsedTensors(launch).without_reach():
         if tensor.size is None and tensor.entry.site.frames[0].library:
             continue  # a library's use of that very area
         space, end = tensor.space, tensor.base + (tensor.size or 0)

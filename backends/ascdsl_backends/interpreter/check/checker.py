@@ -25,14 +25,14 @@ class Checker:
 
     def __init__(self, launch: Launch, computes: bool) -> None:
         self._launch, self._computes = launch, computes
+        self._tables = launch.catalog.derived(Tables)
         self._ordering = Ordering(launch)
         self._definedness = Definedness(launch)
 
     def feed(self, batch: Batch) -> None:
         if len(batch.rows):
-            tables = self._launch.catalog.derived(Tables)
-            self._ordering.feed(batch, tables)
-            self._definedness.feed(batch, tables)
+            self._ordering.feed(batch, self._tables)
+            self._definedness.feed(batch, self._tables)
 
     @property
     def has_stores_to_compare(self) -> bool:
@@ -62,7 +62,7 @@ class Checker:
         `executed` is false if the executor stopped inside a batch that the checker has seen.
         """
         launch, log = self._launch, self._ordering.log
-        tables, used = launch.catalog.derived(Tables), launch.catalog.used()
+        tables, used = self._tables, launch.catalog.used()
         findings = self._ordering.findings()
         same_values = {each for each in findings if executed and self._stores_same_values(each)}
         found = [

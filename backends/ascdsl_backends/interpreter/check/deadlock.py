@@ -111,7 +111,7 @@ class _Stalls:
                 return _Stall(event, f"{pipe.name} to be idle", (event.core, pipe))
         if event.entry.origin.polling is Polling.POLLS:
             return self._on_poll(event, row.address)
-        match event.entry.operation.sync:
+        match event.entry.sync:
             case Flag() as flag:
                 return self._on_flag(event, flag, row.ticket)
             case CrossCore() as counter:
@@ -127,7 +127,7 @@ class _Stalls:
         """The oldest held row of a core that synchronises as wanted."""
         entries = self._launch.catalog.entries
         rows = [row for pipe in Pipe for row in self._held.get((core, pipe), ())]
-        rows = [row for row in rows if wanted(entries[row.op].operation.sync)]
+        rows = [row for row in rows if wanted(entries[row.op].sync)]
         return Event.of(self._launch, min(rows, key=lambda row: row.serial)) if rows else None
 
     def _blocker(self, core: int, held: Event | None) -> _Lane | None:
@@ -144,7 +144,7 @@ class _Stalls:
         rows = self._held.get((core, Pipe.S))
         if rows is None:
             return self._blocker(core, None) is None
-        return Event.of(self._launch, rows[0]).entry.operation.sync == Drain(ends_block=True)
+        return Event.of(self._launch, rows[0]).entry.sync == Drain(ends_block=True)
 
     def _on_poll(self, event: Event, address: int) -> _Stall:
         """Any core may write the word, so a stall of another kind is the likelier root."""
@@ -183,7 +183,7 @@ class _Stalls:
         return _Stall(event, awaited, blocker, held, cause)
 
     def _other_ids(self, flag: Flag) -> str:
-        rules = {entry.operation.sync for entry in self._used}
+        rules = {entry.sync for entry in self._used}
         sets = (attrs.evolve(flag, id=number, wait=False) for number in range(EVENT_IDS))
         ids = [str(rule.id) for rule in sets if rule in rules]
         return f" (this pair is set only with id {listed(ids)})" if ids else ""
@@ -218,15 +218,13 @@ class _Stalls:
             + f"{' again' if arrived else ''}; make the sets and the waits equal in number on "
             "every path"
         )
-        setters = {
-            e.site: e.site.locate("set here") for e in self._used if e.operation.sync == rule
-        }
+        setters = {e.site: e.site.locate("set here") for e in self._used if e.sync == rule}
         return _Stall(event, awaited, cause=cause, see=tuple(setters.values()))
 
     def _senders(self, core: int, wait: CrossCore) -> tuple[list[int], CrossCore]:
         """Who would signal this wait, and with which set. The sets that ran know the mode best."""
         launch, count = self._launch, len(self._launch.kind.cores)
-        ran = [rule for e in self._used if isinstance(rule := e.operation.sync, CrossCore)]
+        ran = [rule for e in self._used if isinstance(rule := e.sync, CrossCore)]
         mode = wait.mode or (2 if launch.kind.mixed else 0)  # a wait often leaves its mode out
         rules = [rule for rule in ran if not rule.wait]
         rules += [CrossCore(mode, wait.id % 16 + side, wait=False) for side in (0, 16)]

@@ -6,7 +6,7 @@ import attrs
 
 from ascdsl_backends.interpreter.check.loops.records import FlagTally, Visit
 from ascdsl_backends.interpreter.stream.batch import Launch
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import PIPES, Row
 from ascdsl_isa.diagnostics import Location
 from ascdsl_isa.instructions.definition.regions import Region
@@ -39,11 +39,11 @@ class Event:
 
     @property
     def pipe(self) -> Pipe:
-        return self.entry.operation.pipe
+        return self.entry.pipe
 
     @property
     def mnemonic(self) -> str:
-        return self.entry.operation.instruction.mnemonic
+        return self.entry.mnemonic
 
     @property
     def core_name(self) -> str:

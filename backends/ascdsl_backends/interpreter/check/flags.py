@@ -14,8 +14,8 @@ from ascdsl_backends.interpreter.check.loops.records import FlagTally
 from ascdsl_backends.interpreter.check.ordering import Finding
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.batch import Launch
-from ascdsl_backends.interpreter.stream.catalog import Entry
 from ascdsl_backends.interpreter.stream.digest import channel_of
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import COUNTER_CHANNELS, GATHER_CHANNELS
 from ascdsl_isa.diagnostics import Diagnostic, Kind, Location, Site
 from ascdsl_isa.instructions.definition.sync import CROSS_CORE_COUNTER_LIMIT, CrossCore, Flag, Mutex
@@ -25,7 +25,7 @@ from ascdsl_isa.instructions.synchronisation import FREE_EVENT_IDS
 def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
     for finding in findings:
         earlier, later = finding.earlier, finding.later
-        match finding.kind, later.entry.operation.sync:
+        match finding.kind, later.entry.sync:
             case records.SET_TWICE, Flag() as flag:
                 message = (
                     f"flag {flag} is set twice with no wait between, but a flag can hold only one "
@@ -63,7 +63,7 @@ def explain_misuse(findings: list[Finding]) -> Iterator[Diagnostic]:
 def reserved_ids(used: list[tuple[Entry, int]]) -> Iterator[Diagnostic]:
     """One finding per flag, at each of the user's lines that names it."""
     sites: dict[str, dict[Site, Location]] = collections.defaultdict(dict)
-    flags = [(e, rule) for e, _ in used if isinstance(rule := e.operation.sync, Flag)]
+    flags = [(e, rule) for e, _ in used if isinstance(rule := e.sync, Flag)]
     # A TPipe whose queues have reached the last free id goes on to hand out the reserved ones.
     own = ((rule, entry.site.frames[0].library) for entry, rule in flags)
     crowded = {
@@ -97,7 +97,7 @@ def _left_on_core(launch: Launch, tallies: Array[Array[FlagTally]]) -> Iterator[
     for core, channel in zip(*np.nonzero(local["sets"] > local["waits"]), strict=True):
         tally = local[core, channel]
         event = Event.on_core(launch, tally, int(core))
-        match event.entry.operation.sync:
+        match event.entry.sync:
             case Mutex(id=number):
                 message = f"mutex {number} is still locked when the kernel ends; unlock it"
             case flag:
@@ -118,7 +118,7 @@ def _left_across_cores(
     for core, offset in np.argwhere(sets[:, GATHER_CHANNELS:]).tolist():
         channel = GATHER_CHANNELS + offset
         event = Event.on_core(launch, tallies[core, channel], core)
-        rule = event.entry.operation.sync
+        rule = event.entry.sync
         assert isinstance(rule, CrossCore)
         peers = participants.senders(launch, core, rule)
         complete = int(sets[peers, channel].min())
@@ -137,7 +137,7 @@ def _left_across_cores(
         sent, awaited = sum(count for _, count in sources), int(tallies[core, channel].waits)
         if sent > awaited:
             event = sources[0][0]
-            rule = event.entry.operation.sync
+            rule = event.entry.sync
             assert isinstance(rule, CrossCore)
             if event.entry.site.frames[0].library and rule.mode == 2 and not awaited:
                 continue  # as the vendor's does, a Matmul answers one vector core and both hear it

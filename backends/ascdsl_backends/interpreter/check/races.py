@@ -9,7 +9,7 @@ import attrs
 from ascdsl_backends.interpreter.check.events import Event, line_of, name_of, span, times
 from ascdsl_backends.interpreter.check.loops import records
 from ascdsl_backends.interpreter.check.ordering import Finding
-from ascdsl_backends.interpreter.check.tables import Tables, result_blocks
+from ascdsl_backends.interpreter.check.tables import Tables, racing_parts, result_blocks
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.digest import is_cached
 from ascdsl_isa.allowances import is_silenced
@@ -116,7 +116,7 @@ def _conflict(tables: Tables, finding: Finding) -> _Conflict:
     earlier, later = (
         _Side(
             event,
-            tables.accesses[visit.part],
+            racing_parts(event.entry.operation)[visit.part - tables.ops.array[visit.op].first_part],
             visit.low,
             visit.high,
             abs(visit.stamp),
@@ -189,7 +189,7 @@ def _follows_from(launch: Launch, tables: Tables, cause: _Conflict, race: _Confl
         rule.wait
         for entry, _ in launch.catalog.used()
         if start < after < tables.sites[entry.origin] < before
-        and isinstance(rule := entry.operation.sync, sync.Flag)
+        and isinstance(rule := entry.sync, sync.Flag)
         and (rule.source, rule.destination) == (middle.pipe, last.pipe)
     }
     return halves == {False, True}
@@ -292,7 +292,7 @@ def _false_friends(launch: Launch, tables: Tables, race: _Conflict) -> Iterator[
     between = range(tables.sites[a.entry.origin], tables.sites[b.entry.origin])
     for entry, _ in launch.catalog.used():
         if tables.sites[entry.origin] in between:
-            rule, pipe, line = entry.operation.sync, entry.operation.pipe, line_of(launch, entry)
+            rule, pipe, line = entry.sync, entry.pipe, line_of(launch, entry)
             if isinstance(rule, sync.Fence) and pipe is a.pipe:
                 yield f"the barrier on {line} orders {pipe.name} only against itself"
                 return

@@ -12,10 +12,13 @@ from ascdsl_backends.interpreter.check.loops import records, shapes
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part
 from ascdsl_backends.interpreter.check.loops.shadow import Effect
 from ascdsl_backends.interpreter.native.tables import Table
-from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.digest import dynamic_fields, is_cached, sync_fields
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.sites import IssueSite
 from ascdsl_isa.instructions.definition import sync
+from ascdsl_isa.instructions.definition.numbering import Numbering
 from ascdsl_isa.instructions.definition.operation import Access, Operation
 from ascdsl_isa.instructions.definition.regions import Axis, Region
 from ascdsl_isa.instructions.definition.steps import Compute, Fill, Multiply, Touch
@@ -30,13 +33,11 @@ class Tables:
     """One CheckedOp record per entry of a Catalog, and the parts and effects that they refer to."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self.ops = Table(CheckedOp)
-        self.parts = Table(Part)
-        self.offsets = Table(np.int64)
-        self.effects = Table(Effect)
-        self.accesses: list[Access] = []
-        """By part."""
+        self._target, self._sites = catalog.target, catalog.sites
+        self.ops: Table[CheckedOp] = catalog.table(CheckedOp)
+        self.parts: Table[Part] = catalog.table(Part)
+        self.offsets: Table[int] = catalog.table(np.int64)
+        self.effects: Table[Effect] = catalog.table(Effect)
         self.sites: dict[IssueSite, int] = {}
         """Each site's place in the catalog, which for a Program is source order."""
         self.bits: dict[IssueSite, int] = {}
@@ -46,44 +47,45 @@ class Tables:
         """For some axes: their first offset, the number of offsets, and their period."""
 
     def add(self, entry: Entry) -> None:
-        operation, issued = entry.operation, self._catalog.ops.array[self.ops.count]
-        for site in self._catalog.sites[len(self.sites) :]:
+        operation, polling = entry.operation, entry.origin.polling
+        for site in self._sites[len(self.sites) :]:
             self.sites[site] = len(self.sites)
         scalar = isinstance(operation.instruction, ScalarAccess)
-        self.scalar_stores |= scalar and issued.dynamic_writes
-        # The chip itself orders the registers in which vector instructions leave results.
-        racing = [each for each in operation.footprint if each.region.space is not Space.SPR]
-        parts = {access: self._add_part(access) for access in racing}
+        issued = dynamic_fields(operation, self._target) | sync_fields(operation.sync)
+        stores, gm_low = issued.get("dynamic_writes", False), issued.get("dynamic_low", 0)
+        self.scalar_stores |= scalar and stores
+        racing, first_part, role = racing_parts(operation), self.parts.count, _role(operation.sync)
+        parts = Numbering(racing)
         effects = [
-            (step, parts[access] if access in parts else self._add_part(access), how)
+            (step, first_part + parts.number(access), how)
             for step, access, how in _effects(operation)
         ]
-        gm, gm_low = issued.gm, issued.dynamic_low
-        role = _role(operation.sync)
+        for access in parts.items:
+            self._add_part(access)
         self.ops.append(
             role=role,
             site=self.sites[entry.origin],
-            channel=issued.channel,
-            first_part=min(parts.values(), default=0),
-            parts=len(parts),
+            channel=issued.get("channel", 0),
+            first_part=first_part,
+            parts=len(racing),
             first_effect=self.effects.extend(effects),
             effects=len(effects),
             erases=any(how == shapes.ERASE for _, _, how in effects),
-            in_gm=issued.dynamic_in_gm,
-            writes_gm=issued.dynamic_writes or role == records.FLUSH_LINE,
+            in_gm=issued.get("dynamic_in_gm", False),
+            writes_gm=stores or role == records.FLUSH_LINE,
             gm_low=gm_low,
-            gm_high=max(issued.dynamic_high, gm_low + 1),
+            gm_high=max(issued.get("dynamic_high", 0), gm_low + 1),
             scalar=scalar,
-            cached=gm.cached,
-            polls=gm.polling == Polling.POLLS,
-            observes=gm.polling >= Polling.USED_ATOMIC,
+            cached=is_cached(operation),
+            polls=polling == Polling.POLLS,
+            observes=polling >= Polling.USED_ATOMIC,
             small_mmad=any(map(_is_small_mmad, operation.steps)),
             room=1 + sum(_most_visits(access.region) for access in racing),
             bit=self._bit(entry),
-            **(_unit_flags(issued.blocks) if isinstance(operation.sync, sync.UnitFlag) else {}),
+            **(_unit_flags(issued["blocks"]) if "blocks" in issued else {}),
         )
 
-    def _add_part(self, access: Access) -> int:
+    def _add_part(self, access: Access) -> None:
         """The longest axis is kept as a count and a pitch, and the others are listed."""
         region = access.region
         *others, (count, pitch) = sorted(region.axes) or [(1, 0)]
@@ -94,9 +96,8 @@ class Tables:
             period = math.gcd(*(apart for _, apart in others))
             self._listed[key] = self.offsets.extend(starts), len(starts), period
         first_offset, offsets, period = self._listed[key]
-        self.accesses.append(access)
         low, high = region.hull
-        return self.parts.append(
+        self.parts.append(
             space=region.space,
             sub_block=region.sub_block,
             writes=access.writes,
@@ -113,16 +114,21 @@ class Tables:
         )
 
     def _bit(self, entry: Entry) -> int:
-        match entry.operation.sync:
+        match entry.sync:
             case sync.Flag(wait=True) | sync.Drain(ends_block=False):
                 judged = not entry.operation.steps
             case sync.Fence():
-                judged = entry.operation.pipe is not Pipe.M  # whether it is needed hangs on sizes
+                judged = entry.pipe is not Pipe.M  # whether it is needed hangs on sizes
             case _:
                 judged = False
         if judged and not entry.site.frames[0].library and len(self.bits) < _MOST_BITS:
             self.bits.setdefault(entry.origin, 1 << len(self.bits))
         return self.bits.get(entry.origin, 0)
+
+
+def racing_parts(operation: Operation) -> list[Access]:
+    """The chip itself orders the registers in which vector instructions leave results."""
+    return [each for each in operation.footprint if each.region.space is not Space.SPR]
 
 
 def _role(rule: sync.Sync | None) -> int:

@@ -20,15 +20,16 @@ from ascdsl_backends.interpreter.execute.runner import (
     Work,
     bind_steps,
 )
+from ascdsl_backends.interpreter.formulas.calls import carry_out
 from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import Row
 from ascdsl_backends.interpreter.stream.stream import NumericsNeeded
 from ascdsl_isa.diagnostics import Fault, KernelError
 from ascdsl_isa.instructions.definition.regions import Region
-from ascdsl_isa.instructions.definition.steps import CONTINUED, Compute, NDArray
+from ascdsl_isa.instructions.definition.steps import CONTINUED, Compute, NDArray, Show
 from ascdsl_isa.machine.core import Space
 
 Job = Callable[[], None]
@@ -51,11 +52,12 @@ class _Runner:
         self.progress.step, self.progress.computes, self.progress.follows = -1, computes, follows
         self.scratch: NDArray = np.empty(0, np.uint8)
 
-    def reserve(self, floats: int) -> None:
-        if len(self.scratch) <= 4 * floats:
-            room = np.empty(4 * floats + 128, np.uint8)
+    def reserve(self, size: int) -> None:
+        if len(self.scratch) <= size:
+            room = np.empty(2 * size + 128, np.uint8)
             self.scratch = room[-room.ctypes.data % 64 :]
             self.progress.scratch = self.scratch.ctypes.data
+            self.progress.scratch_bytes = len(self.scratch)
 
 
 class Executor:
@@ -63,6 +65,9 @@ class Executor:
         self.launch = launch
         self.memory = launch.memory
         self.computes = computes
+        self._plan = launch.catalog.derived(StepTables)
+        self._scratch_bytes = 0
+        """The most that a row has needed."""
         self.shows = os.environ.get("ASCENDC_DUMP") != "0"
         self.stopped = False
         self.bases = typed(self.memory.offsets + self.memory.local.ctypes.data)
@@ -75,18 +80,19 @@ class Executor:
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
         """The jobs of one phase may run at once. Phases run in order."""
-        plan = self.launch.catalog.derived(StepTables)
-        routines = plan.routines.array
-        wanted = routines["end"] > routines["first"] if self.computes else routines["shows"]
-        if not wanted.any():
-            return [[]]
+        routines = self._plan.routines.array.take(batch.rows["op"])
+        self._scratch_bytes = int(routines["scratch_bytes"].max(initial=self._scratch_bytes))
+        chosen = np.flatnonzero(
+            routines["end"] > routines["first"] if self.computes else routines["shows"]
+        )
         buffers = self.memory.buffers
         for index in np.flatnonzero(buffers["borrowed"] & (buffers["written_high"] > 0)):
             if self.computes:
                 self.memory.make_private(int(index))
-        chosen = np.flatnonzero(wanted[batch.rows["op"]])
-        job = functools.partial(functools.partial, self._run, plan, batch.rows)
-        if not self._suits_threads(routines[batch.rows["op"][chosen]], threads):
+        if not len(chosen):
+            return [[]]
+        job = functools.partial(functools.partial, self._run, batch.rows)
+        if not self._suits_threads(typed(routines), threads):
             return [[job(chosen)]]
         return [
             [job(share) for share in self._by_group(batch.rows, part, threads)]
@@ -95,7 +101,7 @@ class Executor:
 
     def follower(self, rows: Array[Row], position: int) -> BoundLoop[Work]:
         """A loop that executes these rows as they are issued, from this position on."""
-        self._bind(self._follower, self.launch.catalog.derived(StepTables), rows, _NONE_CHOSEN)
+        self._bind(self._follower, rows, _NONE_CHOSEN)
         self._follower.progress.position = position
         return self._follower.loop
 
@@ -106,10 +112,9 @@ class Executor:
         follower.progress.position, follower.progress.step = 0, -1
         if step < 0:
             return position
-        plan = self.launch.catalog.derived(StepTables)
         with np.errstate(all="ignore"):
-            self._in_python(plan, step, batch.rows[position], follower.scratch)
-        self._run(plan, batch.rows, np.array([position]), step)
+            self._in_python(step, batch.rows[position], follower.scratch)
+        self._run(batch.rows, np.array([position]), step)
         return position + 1
 
     def print_output(self) -> None:
@@ -135,36 +140,35 @@ class Executor:
         bounds = [0, *np.searchsorted(groups, marks), len(groups)]
         return [chosen[low:high] for low, high in itertools.pairwise(bounds) if low < high]
 
-    def _run(self, plan: StepTables, rows: Array[Row], chosen: NDArray, after: int = -1) -> None:
+    def _run(self, rows: Array[Row], chosen: NDArray, after: int = -1) -> None:
         """The first row starts with the step after this one."""
         runner = self._runners[threading.get_ident()]
-        self._bind(runner, plan, rows, chosen)
+        self._bind(runner, rows, chosen)
         progress = runner.progress
         progress.position, progress.step = 0, after
         with np.errstate(all="ignore"):
             while (position := progress.position) < len(chosen) and not self.stopped:
                 if not runner.loop(min(position + _ROWS_PER_CALL, len(chosen))):
                     row = rows[chosen[progress.position]]
-                    self._in_python(plan, progress.step, row, runner.scratch)
+                    self._in_python(progress.step, row, runner.scratch)
 
-    def _bind(self, runner: _Runner, plan: StepTables, rows: Array[Row], chosen: NDArray) -> None:
-        runner.reserve(plan.scratch_floats)
-        tables = plan.routines.array, plan.steps.array, plan.anchors.array, plan.code_values.array
-        memory = self.bases, self.memory.buffers
+    def _bind(self, runner: _Runner, rows: Array[Row], chosen: NDArray) -> None:
+        runner.reserve(self._scratch_bytes)
+        plan = self._plan
+        tables = plan.routines.array, plan.steps.array, plan.words.array, plan.anchors.array
+        memory = plan.code_values.array, self.bases, self.memory.buffers
         runner.loop.bind(Work(runner.records, rows, typed(chosen), *tables, *memory))
 
-    def _in_python(self, plan: StepTables, index: int, row: Row, scratch: NDArray) -> None:
-        (step, entry), core = plan.in_python[index], row.core
+    def _in_python(self, index: int, row: Row, scratch: NDArray) -> None:
+        entry, core = self.launch.catalog.entries[row.op], row.core
+        step = entry.operation.steps[index - self._plan.routines.array[row.op].first]
         try:
             if isinstance(step, Compute):
                 views = self._views(step, entry, index, core, row)
                 values = entry.values(row.values.tolist()) if entry.origin.values else ()
-                if index in plan.calls:
-                    plan.calls[index].refused(scratch, *views, *values)
-                else:
-                    assert callable(step.function)
-                    step.function(*views, *values)
+                carry_out(step, scratch, *views, *values)
             elif self.shows:
+                assert isinstance(step, Show)
                 if step.views and not self.computes:
                     raise NumericsNeeded
                 views = [self._view(view, core, row) for view in step.views]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
 
-from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, Calls, calls_of
+from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, Calls, Constants, calls_of
 from ascdsl_backends.interpreter.native.elements import element_code
-from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f32, i8, i32, i64
-from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f64, i8, i32, i64
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_isa.instructions.definition.regions import MAX_AXES, Region
 from ascdsl_isa.instructions.definition.steps import Accumulate, Compute, Fill, Move, Multiply, Show
 from ascdsl_isa.machine import dtypes
@@ -65,7 +65,7 @@ class StepRecord(Record):
     ties_away: bool
     dropped_bits: i64
     scale_table: i64
-    calls: i64  # the host address of their words, which take `run` bytes
+    first_word: i64  # of its calls, which take `run` words
     first_anchor: i32
     anchors: i32
 
@@ -75,7 +75,8 @@ class Routine(Record):
 
     first: i32
     end: i32
-    nanoseconds: f32
+    nanoseconds: f64
+    scratch_bytes: i64
     in_python: bool
     ordered: bool
     shows: bool
@@ -87,17 +88,17 @@ _Axes = list[tuple[int, int, int]]
 
 class StepTables:
     def __init__(self, catalog: Catalog) -> None:
-        self.routines = Table(Routine)
-        self.steps = Table(StepRecord)
-        self.in_python: dict[int, tuple[Compute | Show, Entry]] = {}
-        self.calls: dict[int, Calls] = {}
-        self.anchors = Table(Place)
+        self.routines: Table[Routine] = catalog.table(Routine)
+        self.steps: Table[StepRecord] = catalog.table(StepRecord)
+        """Those of an operation, in their order. The scalar unit carries out a Touch itself."""
+        self.words: Table[int] = catalog.table(np.int64)
+        self.anchors: Table[Place] = catalog.table(Place)
         self.code_values = Table(np.float32, 256)
-        self.scratch_floats = 0
         self._tables: dict[DType, int] = {}
+        self._constants: Constants = {}
 
     def add(self, entry: Entry) -> None:
-        first, steps, nanoseconds = self.steps.count, entry.operation.steps, 0.0
+        first, steps, nanoseconds, scratch = self.steps.count, entry.operation.steps, 0.0, 0
         in_python = False
         for step in steps:
             match step:
@@ -109,39 +110,39 @@ class StepTables:
                 case Multiply():
                     self.steps.append(**self._multiply(step))
                     nanoseconds += step.m * step.n * step.k / 32
+                    scratch = max(scratch, _scratch_bytes(step))
                 case Compute(function=Accumulate(dtype=dtype)):
                     self.steps.append(**_add(step.writes[0], step.reads[0], dtype))
                     nanoseconds += step.writes[0].size / 4
-                case Compute() if calls := calls_of(step, entry.origin.values):
-                    index = self.steps.append(**self._calls(calls))
-                    self.calls[index], self.in_python[index] = calls, (step, entry)
+                case Compute() if calls := calls_of(step, entry.origin.values, self._constants):
+                    self.steps.append(**self._calls(calls))
                     nanoseconds += calls.nanoseconds
+                    scratch = max(scratch, BASES_BYTES + calls.scratch_bytes)
                 case Compute() | Show():
                     in_python = True
-                    self.in_python[self.steps.append(kind=IN_PYTHON)] = step, entry
+                    self.steps.append(kind=IN_PYTHON)
         self.routines.append(
             first=first,
             end=self.steps.count,
             nanoseconds=nanoseconds,
+            scratch_bytes=scratch,
             in_python=in_python,
             ordered=any(access.atomic for access in entry.operation.footprint),
             shows=any(isinstance(step, Show) for step in steps),
         )
 
     def _calls(self, calls: Calls) -> dict[str, Any]:
-        self.scratch_floats = max(self.scratch_floats, (BASES_BYTES + calls.scratch_bytes) // 4)
+        first = self.words.extend(calls.words)
         return {
             "kind": CALLS,
-            "calls": calls.words.ctypes.data,
-            "run": calls.words.nbytes,
+            "first_word": first,
+            "run": self.words.count - first,
             "first_anchor": self.anchors.extend([(*each, 0) for each in calls.anchors]),
             "anchors": len(calls.anchors),
         }
 
     def _multiply(self, step: Multiply) -> dict[str, Any]:
         a_scales, b_scales = step.scales or (None, None)
-        padded = [round_up(size, FRACTAL) for size in (step.m, step.n, step.k)]
-        self.scratch_floats = max(self.scratch_floats, (padded[0] + padded[1]) * padded[2] + 1024)
         return {
             "kind": MULTIPLY,
             "dst": _place(step.c),
@@ -174,6 +175,11 @@ class StepTables:
         if dtype not in self._tables:
             self._tables[dtype] = self.code_values.extend(dtypes.code_values(dtype))
         return self._tables[dtype]
+
+
+def _scratch_bytes(step: Multiply) -> int:
+    m, n, k = (round_up(size, FRACTAL) for size in (step.m, step.n, step.k))
+    return 4 * ((m + n) * k + 1024)
 
 
 def _place(region: Region | None) -> tuple[int, int, int, int]:
@@ -247,10 +253,15 @@ def _for_the_cache(axes: _Axes, run: int) -> _Axes:
     """Reads in address order, but writes a few neighbouring runs together, to fill cache lines."""
     axes = sorted(axes, key=lambda axis: -abs(axis[2]))
     for index, (count, to, pitch) in enumerate(axes[:-1]):
-        if to == run < 256 and (together := math.gcd(count, 8)) > 1:
+        if to == run < 256 and (together := _together(count)) > 1:
             axes[index] = count // together, to * together, pitch * together
             return [*axes, (together, to, pitch)]
     return axes
+
+
+def _together(count: int) -> int:
+    """The greatest of 1, 2, 4 and 8 that divides it."""
+    return (count | 8) & -(count | 8)
 
 
 def _loops(axes: _Axes) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ascdsl_backends.interpreter.execute.moves import move
 from ascdsl_backends.interpreter.execute.multiply import multiply
 from ascdsl_backends.interpreter.execute.plan import (
@@ -31,6 +33,7 @@ class Progress(Record):
     position: i64  # of the next row
     step: i64  # at which that row has stopped for Python, or -1
     scratch: i64  # its host address
+    scratch_bytes: i64
     computes: bool
     follows: bool  # it takes every row as it is issued, and not the chosen ones
 
@@ -41,6 +44,7 @@ class Work(NamedTuple):
     chosen: Array[int]
     routines: Array[Routine]
     steps: Array[StepRecord]
+    words: Array[int]
     anchors: Array[Place]
     code_values: Array[float]
     bases: Array[Array[Array[int]]]
@@ -59,10 +63,13 @@ def _host(bases: Array[Array[Array[int]]], buffers: Array[Buffer], row: Row, pla
 
 @inlined
 def _is_for_python(work: Work, end: int) -> bool:
-    """Whether the rows to follow are worth threads, or write to an array that must be copied."""
+    """Whether the rows to follow are worth threads, or need more scratch memory or a copy."""
     progress, nanoseconds, borrowed = work.progress[0], 0.0, False
     for now in range(progress.position, end):
-        nanoseconds += work.routines[work.rows[now].op].nanoseconds
+        routine = work.routines[work.rows[now].op]
+        nanoseconds += routine.nanoseconds
+        if routine.scratch_bytes > progress.scratch_bytes:
+            return True
     for index in range(len(work.buffers)):
         borrowed |= work.buffers[index].borrowed and work.buffers[index].written_high > 0
     return progress.computes and (borrowed or nanoseconds > NANOSECONDS_WORTH_THREADS)
@@ -87,7 +94,8 @@ def _run_steps(work: Work, end: int) -> bool:
                 for each in range(step.anchors):
                     anchor = _host(bases, buffers, row, work.anchors[step.first_anchor + each])
                     store64(scratch + 8 * (FIRST_ANCHOR + each), anchor)
-                if not make_calls(step.calls, step.calls + step.run, scratch, row.values):
+                first = np.int64(work.words.ctypes.data) + 8 * step.first_word
+                if not make_calls(first, first + 8 * step.run, scratch, row.values):
                     return False
             elif step.kind == MULTIPLY:
                 multiply(step, bases[row.core], row.shifts, work.code_values, scratch)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.compiler import inlined
 from ascdsl_backends.interpreter.native.intrinsics import call_with_two, load64, store64
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.symbolic.tables import Prefix
 from ascdsl_isa.instructions.definition.operands import MAX_VALUES
 from ascdsl_isa.instructions.definition.passes import Compiled, Formula, Number, Table, Value
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
@@ -28,7 +30,7 @@ from ascdsl_isa.program.scalar import Expr, Type
 SCRATCH, VALUES, ABSOLUTE, MOVING, DATA, FIRST_ANCHOR = range(6)
 """The bases that layouts refer to. MOVING is the first anchor plus the call's offset."""
 REFUSED = 63
-"""The word after the bases, which holds the address of the call that refused."""
+"""The word after the bases. It holds the place, among the words, of the call that refused."""
 _VALUES_WORD = REFUSED - MAX_VALUES
 BASES_BYTES = 512
 CALL_WORDS = 4
@@ -39,46 +41,59 @@ _BYTES_PER_NANOSECOND = 8
 
 
 @inlined
-def make_calls(at: int, end: int, scratch: int, values: Array[int]) -> bool:
+def make_calls(first: int, end: int, scratch: int, values: Array[int]) -> bool:
     """The scratch memory starts with the bases, whose anchors are set. False if a call refuses."""
     store64(scratch + 8 * SCRATCH, scratch + BASES_BYTES)
     store64(scratch + 8 * VALUES, scratch + 8 * _VALUES_WORD)
     for position in range(MAX_VALUES):
         store64(scratch + 8 * (_VALUES_WORD + position), values[position])
     store64(scratch + 8 * ABSOLUTE, 0)
-    anchor = load64(scratch + 8 * FIRST_ANCHOR)
+    anchor, at = load64(scratch + 8 * FIRST_ANCHOR), first
     while at < end:
         data = at + 8 * CALL_WORDS
         store64(scratch + 8 * MOVING, anchor + load64(at + 16))
         store64(scratch + 8 * DATA, data)
         if call_with_two(load64(at), load64(at + 8) or data, scratch):
-            store64(scratch + 8 * REFUSED, at)
+            store64(scratch + 8 * REFUSED, (at - first) // 8)
             return False
         at = data + 8 * load64(at + 24)
     return True
 
 
 class Calls:
-    """What the executor needs of a compiled step. It must be kept while `words` are in use."""
+    """What the executor needs of a compiled step."""
 
-    words: NDArray
+    words: Sequence[int] | Prefix
     anchors: Sequence[tuple[Space, int, int]]
     """The buffer, sub-block and relocation of each of the bases from FIRST_ANCHOR on."""
     scratch_bytes: int
     nanoseconds: float
 
     def refused(self, scratch: NDArray, *arguments: object) -> None:
-        """Deals with a refusal, given the scratch memory and what a plain function would take."""
         raise NotImplementedError
 
 
-def calls_of(step: Compute, values: Sequence[Expr]) -> Calls | None:
+Constants: TypeAlias = dict[bytes, NDArray]
+"""The data that calls refer to by address. It must be kept while they are in use."""
+
+
+def calls_of(step: Compute, values: Sequence[Expr], constants: Constants) -> Calls | None:
     """None for a plain function. `values` are what the statement gives for its values."""
     if isinstance(step.function, Calls):
         return step.function
     if isinstance(step.function, Compiled):
-        return _PassCalls(step.function, [word_type(each.type) for each in values])
+        return _PassCalls(step.function, [word_type(each.type) for each in values], constants)
     return None
+
+
+def carry_out(step: Compute, scratch: NDArray, *arguments: object) -> None:
+    """Runs a plain function, or deals with the refusal of a call, which has left `scratch`."""
+    if isinstance(step.function, Calls):
+        step.function.refused(scratch, *arguments)
+    else:
+        function = step.function.explain if isinstance(step.function, Compiled) else step.function
+        assert callable(function)
+        function(*arguments)
 
 
 def word_type(kind: Type) -> DType:
@@ -88,20 +103,15 @@ def word_type(kind: Type) -> DType:
 class _PassCalls(Calls):
     """The calls for the passes of an instruction's definition."""
 
-    def __init__(self, function: Compiled, value_types: Sequence[DType]) -> None:
+    def __init__(
+        self, function: Compiled, value_types: Sequence[DType], constants: Constants
+    ) -> None:
         self.scratch_bytes, self.nanoseconds = OVERREAD, 0.0
-        self._function, self._value_types = function, value_types
+        self._value_types, self._constants = value_types, constants
         self._anchors: dict[tuple[Space, int, int], int] = {}
-        self._words: list[int] = []
-        self._listed: list[NDArray] = []
+        self.words: list[int] = []
         function.build(self)
-        self.words = np.array(self._words, np.int64)
         self.anchors = list(self._anchors)
-        del self._words, self._anchors
-
-    def refused(self, scratch: NDArray, *arguments: object) -> None:
-        assert self._function.explain
-        self._function.explain(*arguments)
 
     def temporary(self, dtype: DType, count: int) -> Tensor:
         start = self.scratch_bytes - OVERREAD
@@ -110,8 +120,8 @@ class _PassCalls(Calls):
 
     def listed(self, elements: NDArray, dtype: DType) -> Tensor:
         held = np.ascontiguousarray(elements, None if dtype.bits < 8 else dtype.numpy).tobytes()
-        self._listed.append(np.frombuffer(held + bytes(OVERREAD), np.uint8))
-        return Tensor(_LISTED, _LISTED, Space.UB, dtype, self._listed[-1].ctypes.data)
+        kept = self._constants.setdefault(held, np.frombuffer(held + bytes(OVERREAD), np.uint8))
+        return Tensor(_LISTED, _LISTED, Space.UB, dtype, kept.ctypes.data)
 
     def lanewise(self, formula: Formula, outputs: Sequence[Region], *inputs: object) -> None:
         self._add(formula, outputs, inputs, lanewise=True)
@@ -134,9 +144,10 @@ class _PassCalls(Calls):
         for given in (*outputs, *inputs):
             match given:
                 case Region():
-                    streams = lanewise and (_lanes(given) > 1 or lanes == 1)
-                    fixed = Operand(Use.RUN, given.dtype, _lanes(given))
-                    operands.append(Operand(Use.STREAM, given.dtype) if streams else fixed)
+                    if lanewise and (_lanes(given) > 1 or lanes == 1):
+                        operands.append(Operand(Use.STREAM, given.dtype))
+                    else:
+                        operands.append(Operand(Use.RUN, given.dtype, int(_lanes(given))))
                     layout += self._place(given)
                 case Table():
                     operands.append(Operand(Use.TABLE, given.region.dtype))
@@ -154,7 +165,7 @@ class _PassCalls(Calls):
             layout[offset] = 8 * len(layout)
             layout.append(number)
         if function := compiled(Signature(formula, len(outputs), tuple(operands))):
-            self._words += [function, 0, 0, len(layout), *layout]
+            self.words += [function, 0, 0, len(layout), *layout]
 
     def _place(self, region: Region) -> list[int]:
         *_, (_, outer), (_, inner) = *_NO_AXES, *region.axes

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op
+from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, as_word
 from ascdsl_backends.interpreter.issue.spin_loops import polling_roles
 from ascdsl_backends.interpreter.native.elements import element_code
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
-from ascdsl_backends.interpreter.stream.catalog import as_word
 from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import LOOP_DEPTH
 from ascdsl_backends.interpreter.stream.sites import IssueSite

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascdsl_backends.interpreter.issue import arithmetic, bytecode
-from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
+from ascdsl_backends.interpreter.bytecode import arithmetic, operations
+from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
@@ -122,11 +122,11 @@ def _start_block(machine: Machine, order: Order, index: int) -> None:
         machine.taints[index, register] = 0
     on_cube = core.unit == _AIC
     siblings = 1 if on_cube else max(head.cores_per_group - 1, 1)
-    registers[bytecode.BLOCK_IDX] = core.block * siblings + core.sub_block
-    registers[bytecode.BLOCK_NUM] = head.blocks
-    registers[bytecode.SUB_BLOCK_IDX] = core.sub_block
-    registers[bytecode.SUB_BLOCK_NUM] = siblings
-    registers[bytecode.IS_AIC], registers[bytecode.IS_AIV] = on_cube, not on_cube
+    registers[operations.BLOCK_IDX] = core.block * siblings + core.sub_block
+    registers[operations.BLOCK_NUM] = head.blocks
+    registers[operations.SUB_BLOCK_IDX] = core.sub_block
+    registers[operations.SUB_BLOCK_NUM] = siblings
+    registers[operations.IS_AIC], registers[operations.IS_AIV] = on_cube, not on_cube
     machine.threads[index].started = True
 
 

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from ascdsl_backends.interpreter.bytecode.operations import Stop, as_word
 from ascdsl_backends.interpreter.issue import machine
 from ascdsl_backends.interpreter.issue.assembler import Code, assemble
-from ascdsl_backends.interpreter.issue.bytecode import Stop
 from ascdsl_backends.interpreter.issue.machine import Control, Thread
 from ascdsl_backends.interpreter.issue.stops import describe
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.native.tables import empty, zeros
 from ascdsl_backends.interpreter.stream import records
-from ascdsl_backends.interpreter.stream.catalog import Catalog, as_word
+from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.stream import InstructionStream
 from ascdsl_isa.allowances import is_allowed
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop, as_number
 from ascdsl_backends.interpreter.issue.assembler import Code
-from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.catalog import as_number
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.scalar import BinaryOp, Type

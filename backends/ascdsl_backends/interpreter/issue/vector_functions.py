@@ -12,9 +12,9 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.issue import arithmetic
+from ascdsl_backends.interpreter.bytecode import arithmetic
+from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop, as_word
 from ascdsl_backends.interpreter.issue.assembler import Assembler, Loop
-from ascdsl_backends.interpreter.issue.bytecode import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.issue.stops import describe
 from ascdsl_backends.interpreter.native.compiler import entry
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
@@ -23,7 +23,6 @@ from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.calls import RegisterCalls
 from ascdsl_backends.interpreter.registers.forms import Forms, Settings as Captured
 from ascdsl_backends.interpreter.registers.records import Issued
-from ascdsl_backends.interpreter.stream.catalog import as_word
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction

@@ -122,6 +122,13 @@ def product_overflows(builder: Any, left: Any, right: Any) -> Any:
     return builder.extract_value(builder.smul_with_overflow(left, right), 1)
 
 
+@primitive(INT, INT, INT)
+def mixed(builder: Any, hashed: Any, word: Any) -> Any:
+    """A hash of one more word."""
+    product = builder.mul(builder.xor(hashed, word), I64(0x2545F4914F6CDD1D))
+    return builder.xor(product, builder.ashr(product, I64(31)))
+
+
 # numba's own + and - let LLVM assume that they never overflow.
 wrapping_add = primitive(INT, INT, INT)(lambda builder, left, right: builder.add(left, right))
 wrapping_sub = primitive(INT, INT, INT)(lambda builder, left, right: builder.sub(left, right))

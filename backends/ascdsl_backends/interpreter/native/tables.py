@@ -9,7 +9,7 @@ import functools
 import operator
 import struct
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Generic, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
@@ -139,28 +139,57 @@ def grown(array: Array[_Item], length: int) -> Array[_Item]:
     return typed(longer)
 
 
-_Packer: TypeAlias = Callable[[Any, int, dict[str, Any]], None]
+class Packer:
+    """Writes some fields of a record, or some whole items, many times quicker than numpy does."""
+
+    def __init__(self, kind: type, what: tuple[str, ...] | int) -> None:
+        record, names = dtype_of(kind), what
+        if isinstance(names, int):
+            record, names = np.dtype([("items", record, (names,))]), ("items",)
+        fields: Any = record.fields
+        in_order = sorted(names, key=lambda name: fields[name][1])
+        self.scalars = [each for name in in_order for each in _scalars(*fields[name])]
+        """The dtype and the offset of each number."""
+        layout, end = "=", 0
+        for dtype, offset in self.scalars:
+            layout += f"{offset - end}x{dtype.char.translate(_EIGHT_BYTES)}"
+            end = offset + dtype.itemsize
+        self.struct = struct.Struct(f"{layout}{record.itemsize - end}x")
+        self._pick = operator.itemgetter(*in_order) if names[1:] else dict.values
+        self._compound = [at for at, name in enumerate(in_order) if fields[name][0].kind == "V"]
+        self._compound.reverse()
+
+    def numbers(self, values: dict[str, Any]) -> list[Any]:
+        """Those of `scalars`, from a value for each field."""
+        numbers = list(self._pick(values))
+        for at in self._compound:
+            numbers[at : at + 1] = flattened(numbers[at])
+        return numbers
 
 
-@functools.cache
-def _packer(kind: type, names: tuple[str, ...]) -> _Packer:
-    """Writes these fields of a record at a byte offset, many times quicker than numpy does."""
-    fields: Any = dtype_of(kind).fields
-    in_order = sorted(names, key=lambda name: fields[name][1])
-    layout, end = "=", 0
-    for dtype, offset in map(fields.get, in_order):
-        code = f"{dtype.itemsize}s" if dtype.kind == "V" else dtype.char.translate(_EIGHT_BYTES)
-        layout, end = f"{layout}{offset - end}x{code}", offset + dtype.itemsize
-    pack = struct.Struct(layout).pack_into
-    pick = operator.itemgetter(*in_order) if names[1:] else dict.values
-    compound = [(name, fields[name][0].base) for name in names if fields[name][0].kind == "V"]
+packer = functools.lru_cache(maxsize=1024)(Packer)
 
-    def write(memory: Any, offset: int, values: dict[str, Any]) -> None:
-        for name, dtype in compound:
-            values[name] = np.array(values[name], dtype).tobytes()
-        pack(memory, offset, *pick(values))
 
-    return write
+def _scalars(dtype: np.dtype[Any], offset: int) -> Iterator[tuple[np.dtype[Any], int]]:
+    if dtype.shape:
+        for index in range(0, dtype.itemsize, dtype.base.itemsize):
+            yield from _scalars(dtype.base, offset + index)
+    elif dtype.fields:
+        for kind, start, *_ in dtype.fields.values():
+            yield from _scalars(kind, offset + start)
+    else:
+        yield dtype, offset
+
+
+def flattened(items: Iterable[Any]) -> list[Any]:
+    """The numbers in nested tuples."""
+    numbers = []
+    for item in items:
+        if type(item) is tuple:
+            numbers += flattened(item)
+        else:
+            numbers.append(item)
+    return numbers
 
 
 class Table(Generic[_Item]):
@@ -186,8 +215,8 @@ class Table(Generic[_Item]):
         return first
 
     def append(self, **fields: Any) -> int:
-        index = self.reserve(1)
-        _packer(self._kind, tuple(fields))(self.array, index * self.array.itemsize, fields)
+        index, layout = self.reserve(1), packer(self._kind, tuple(fields))
+        layout.struct.pack_into(self.array, index * layout.struct.size, *layout.numbers(fields))
         return index
 
     def extend(self, items: Any) -> int:

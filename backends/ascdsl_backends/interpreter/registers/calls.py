@@ -72,7 +72,7 @@ class RegisterCalls(Calls):
         return Compute(cast(Any, self), self._writes, self._reads, self._defined)
 
     def refused(self, scratch: NDArray, *arguments: object) -> None:
-        at = (int(scratch.view(np.int64)[REFUSED]) - self.words.ctypes.data) // 8
+        at = int(scratch.view(np.int64)[REFUSED])
         if at < self._ends_at:
             refusal = faults.refusal(
                 self.forms, self._analysed(), self.words[at:], scratch, arguments

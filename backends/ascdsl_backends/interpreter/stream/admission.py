@@ -6,7 +6,7 @@ from ascdsl_backends.interpreter.native import elements
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream import atomics, implied, pipes, polls, relocation
+from ascdsl_backends.interpreter.stream import atomics, implied, keys, pipes, polls, relocation
 from ascdsl_backends.interpreter.stream.catching_up import is_early
 from ascdsl_backends.interpreter.stream.records import (
     BUFFER_SHIFT,
@@ -188,9 +188,11 @@ def issue(
     head, core, layout = order.head[0], order.cores[index], lookup.sites[site]
     if head.placements + RELOCATIONS >= len(lookup.placements):
         return NEEDS_ROOM
-    number = relocation.find(order, lookup, core, site, words)
-    if number < 0:
-        return NEW_OPERATION
+    number = -1
+    while number < 0:
+        number = relocation.find(order, lookup, core, site, words)
+        if number < 0 and not keys.provide(order, lookup, layout):
+            return NEW_OPERATION
     op, first = order.ops[number], layout.keys + layout.places
     head.op, head.address = number, 0
     if layout.dynamic:

@@ -1,80 +1,60 @@
 """The distinct operations that a kernel has issued.
 
 A large kernel issues millions of instructions, but once addresses and data values are set aside
-it has only hundreds of distinct ones. Each is elaborated once, in plain Python, and a row
-refers to it by index. A Catalog outlives a launch, but serves one at a time.
+it has far fewer distinct ones. A row refers to one of them by its number. Python elaborates the
+first few of each site. It traces some of those, and compiled code then adds the rest from the
+templates. A Catalog outlives a launch, but serves one at a time.
 """
 
 from __future__ import annotations
 
+import collections
+import functools
 import math
-import struct
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
-import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Table, grown, zeros
 from ascdsl_backends.interpreter.stream import records
 from ascdsl_backends.interpreter.stream.digest import digest, gm_use, on_chip_operands
+from ascdsl_backends.interpreter.stream.elaborator import Elaborator, Runnable
+from ascdsl_backends.interpreter.stream.entries import Entries, Entry
 from ascdsl_backends.interpreter.stream.implied import sites_within
-from ascdsl_backends.interpreter.stream.records import Extent, IssuedOp, Relocation, SiteLayout
+from ascdsl_backends.interpreter.stream.records import (
+    KEY_SITE,
+    CatalogHead,
+    Extent,
+    IssuedOp,
+    Relocation,
+    SiteLayout,
+)
 from ascdsl_backends.interpreter.stream.sites import IssueSite
+from ascdsl_backends.interpreter.symbolic.running import NO_ROOM
+from ascdsl_backends.interpreter.symbolic.symbols import pinned
+from ascdsl_backends.interpreter.symbolic.tables import SharedTable
+from ascdsl_backends.interpreter.symbolic.templates import Templates
 from ascdsl_isa.allowances import is_allowed
-from ascdsl_isa.diagnostics import Fault, Kind, Site
+from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.implied import Implied
-from ascdsl_isa.instructions.definition.instruction import Instruction
-from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.operation import Operation, elaborate
 from ascdsl_isa.instructions.synchronisation import spelled_out
 from ascdsl_isa.machine.core import KernelKind, Space, State
 from ascdsl_isa.machine.target import Target
-from ascdsl_isa.program.binding import Binder, Evaluate, sketch
-from ascdsl_isa.program.scalar import Const, Expr, Type
+from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.traversal import refs
 
-
-@attrs.frozen(eq=False)
-class Entry:
-    """One distinct operation of one site."""
-
-    operation: Operation
-    origin: IssueSite
-    errors: tuple[Fault, ...] = ()
-    """Its faults after which the launch went on."""
-
-    @property
-    def site(self) -> Site:
-        return self.origin.issue.site
-
-    @property
-    def loops(self) -> tuple[str, ...]:
-        """The names of the counters in a row's `loops`."""
-        return self.origin.loops[-records.LOOPS_KEPT :]
-
-    def iteration(self, counters: Iterable[int]) -> str:
-        """Such as "i = 2, k = 0"."""
-        return ", ".join(f"{name} = {n}" for name, n in zip(self.loops, counters, strict=False))
-
-    def values(self, words: Sequence[int]) -> list[int | float]:
-        return [as_number(w, e.type) for e, w in zip(self.origin.values, words, strict=False)]
-
-
-def as_number(word: int, kind: Type) -> int | float:
-    if kind is Type.FLOAT:
-        return float(struct.unpack("d", struct.pack("q", word))[0])
-    return int(word)
-
-
-def as_word(number: int | float, kind: Type) -> int:
-    if kind is Type.FLOAT:
-        return int(struct.unpack("q", struct.pack("d", number))[0])
-    return (int(number) + (1 << 63)) % (1 << 64) - (1 << 63)
+_INSTANCES_PER_TRACE = 4
+"""A trace takes about as long as Python takes for this many operations."""
 
 
 class Derived(Protocol):
-    """A table that a consumer derives from the entries, in their order."""
+    """What a consumer derives from the entries, in their order.
+
+    Templates stand in for `add`. So it keeps all that depends on an operation's numbers in tables
+    from `Catalog.table`, and a second call for the same entry changes nothing else.
+    """
 
     def add(self, entry: Entry) -> None: ...
 
@@ -82,46 +62,61 @@ class Derived(Protocol):
 _Derived = TypeVar("_Derived", bound=Derived)
 
 
-Runnable = Callable[[Instruction, Sequence[Expr]], Instruction]
-"""Gives the call of a vector function its steps. It also takes what the site gives as values."""
-
-
 class Catalog:
     def __init__(self, target: Target, kind: KernelKind, runnable: Runnable) -> None:
-        self._runnable = runnable
         self.target = target
         self.kind = kind
+        self.templates = Templates()
         self.sites: list[IssueSite] = []
-        self.entries: list[Entry] = []
         self.site_records = Table(SiteLayout)
-        self.ops = Table(IssuedOp)
-        self.extents = Table(Extent)
-        self.relocations = Table(Relocation)
+        self.ops: SharedTable[IssuedOp] = self.table(IssuedOp)
+        self.extents: Table[Extent] = self.table(Extent)
+        self.relocations: Table[Relocation] = self.table(Relocation)
+        self.keys: Table[int] = self.table(np.int64)
+        """Each operation's key, followed by the places of its first row."""
+        self._elaborator = Elaborator(target, kind, runnable, self.sites, self.keys)
+        self.entries = Entries(self.ops, self._elaborator.instance)
         self.names: dict[tuple[int, str, Space], int] = {}
         """A number for each site, name and space of a tensor that a row places."""
-        self.keys = Table(np.int64, 1024)
-        """Each operation's key: its site, then the site's key words and captured state."""
+        self.heads = zeros(CatalogHead, 1)
+        self.heads[0].count_at = self.ops.count_address
         self.slots = zeros(np.int64, 256, 2)
         """An open-addressed hash table of (hash, operation + 1)."""
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
-        self.words = zeros(np.int64, 1)
-        self._binders: dict[IssueSite, Binder] = {}
-        self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
         self.persists = False
         """Whether launches go on after an error wherever they can, as if it were allowed."""
         self.trusts_gm_sizes = True
         """If not, an access that leaves a GlobalTensor but not its argument is only a warning."""
         self.reusable = True
         """False once it holds an operation that a launch with other options would refuse."""
-        self._derived: dict[object, tuple[Any, int]] = {}
+        self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
+        self._derived: dict[object, Any] = {}
+        self._elaborated: collections.Counter[int] = collections.Counter()
+        self._traced: collections.Counter[int] = collections.Counter()
+
+    def table(self, kind: type) -> SharedTable[Any]:
+        """A new table that templates append to."""
+        self.templates.tables.append(SharedTable(kind))
+        return self.templates.tables[-1]
+
+    def derived(self, make: Callable[[Catalog], _Derived]) -> _Derived:
+        """What `make` creates, which is then kept up to date. First ask for it between launches."""
+        if make not in self._derived:
+            derived = make(self)
+            for entry in self.entries:
+                derived.add(entry)
+            self._derived[make] = derived
+            self.site_records.array["template"] = 0  # those would leave its tables out
+            self._traced.clear()
+        kept: _Derived = self._derived[make]
+        return kept
 
     def add_site(self, site: IssueSite) -> int:
         self.sites.append(site)
         distances = len(site.relocated) * len(list(refs(site.issue)))
-        length = 2 + len(site.keys) + records.STATES + max(len(site.places), distances)
-        self.key = grown(self.key, length)
-        self.words = grown(self.words, len(site.keys) + len(site.places))
+        length = records.KEY_WORDS + len(site.keys) + records.STATES + 1
+        self.key = grown(self.key, length + max(len(site.places), distances) + len(site.places))
         return self.site_records.append(
             units=sum(1 << unit for unit in sketch(site.issue, checked=False).units(self.target)),
             dynamic=site.dynamic is not None,
@@ -133,44 +128,90 @@ class Catalog:
             captures=sum(1 << state for state in site.states),
         )
 
-    def define(self, hashed: int, length: int, allow: Collection[str] = ()) -> None:
-        """Adds the operation whose `key` and `words` were left here. Raises a Fault if illegal."""
-        key, words = self.key[:length].tolist(), self.words.tolist()
-        site = self.sites[key[0]]
-        state = dict(zip(site.states, key[1 + len(site.keys) :], strict=False))
-        if site not in self._binders:
-            self._binders[site] = Binder(site.issue, site.relocated)
+    def define(self, allow: Collection[str] = ()) -> None:
+        """Adds the operation whose `key` was left here. Raises a Fault if it is illegal."""
+        key = self._elaborator.with_places(self.key)  # type: ignore[arg-type]
+        index, site = key[KEY_SITE], self.sites[key[KEY_SITE]]
 
-        def evaluate(expr: Expr) -> int | float:
-            if isinstance(expr, Const):
-                return expr.value
-            return as_number(words[site.positions[expr]], expr.type)
+        def goes_on(fault: Fault) -> bool:
+            return self.persists or is_allowed(fault.at(site.issue.site), allow)
 
-        instruction = self._binders[site].bind(evaluate, state)
-        entry = self._elaborate(instruction, site, allow)
+        entry = self._elaborator.entry(key, goes_on)
+        self.reusable &= not entry.errors
+        self._add_implied(site, entry.operation)
+        self._elaborated[index] += 1
+        outcome, number = self.heads[0].outcome, self.ops.count
+        traces = outcome != NO_ROOM and self._is_worth_tracing(index, entry)
+        models = self.templates.counts() if traces else []
+        self.entries[number] = entry
+        self._add(entry, key, number)
+        if traces:
+            self._traced[index] += 1
+            run = functools.partial(self._add_again, number)
+            first = self.templates.add(run, key, models, outcome)
+            layout = self.site_records.array[index]
+            layout.template = layout.template or first
+        if traces or outcome == NO_ROOM:
+            for table in self.templates.tables:
+                table.make_room(self.ops.count)
+        if len(self.slots) < 2 * len(self.ops.array):
+            self.slots = zeros(np.int64, 2 << len(self.ops.array).bit_length(), 2)
+            self.heads[0].indexed = 0
+
+    def add(self, entry: Entry) -> None:
+        """Adds an operation that has no key."""
+        self.entries[self.ops.count] = entry
+        self.ops.append(**digest(entry.operation, self.target)[0], model=self.ops.count)
+        self._derive(entry)
+
+    def _is_worth_tracing(self, index: int, entry: Entry) -> bool:
+        """A site gets a trace whenever its operations double, and more if its templates fit.
+
+        An instance has no findings and no synchronisation, so its model can speak for it.
+        """
+        earned = self.site_records.array[index].instances // _INSTANCES_PER_TRACE
+        if self._traced[index] >= self._elaborated[index].bit_length() - 2 + earned:
+            return False
         operation = entry.operation
+        findings = any(operation.instruction.findings(self.target))
+        return not (entry.errors or operation.warnings or findings or operation.sync)
+
+    def _add_again(self, model: int, key: Sequence[int]) -> None:
+        entry = self._elaborator.entry(key)
+        for tensor in entry.operation.instruction.tensors():
+            if not tensor.relocation:  # the memory map takes these from the model
+                pinned(tensor.base), pinned(tensor.size)
+        self._add(entry, key, model)
+
+    def _add(self, entry: Entry, key: Sequence[int], model: int) -> None:
+        operation, site = entry.operation, entry.origin
         fields, extents = digest(operation, self.target)
         fields["relocatable"] &= not entry.errors and all(
             each.kind != Kind.BOUNDS for each in operation.warnings
         )
         first_relocation = self.relocations.count
         if site.relocated:
-            self._add_relocations(key[0], operation, evaluate)
-        fields |= self._add_implied(site, operation.instruction.implied(self.target))
-        self.entries.append(entry)
+            self._add_relocations(key, operation)
         self.ops.append(
             **fields,
+            **self._add_implied(site, operation),
             gm=gm_use(operation, site.polling),
+            model=model,
+            keyed=True,
             first_key=self.keys.extend(key),
-            key_length=length,
             first_extent=self.extents.extend(extents),
             extents=len(extents),
             first_relocation=first_relocation,
             relocations=self.relocations.count - first_relocation,
         )
-        self._insert(hashed, len(self.entries))
+        self._derive(entry)
 
-    def _add_relocations(self, index: int, operation: Operation, evaluate: Evaluate) -> None:
+    def _derive(self, entry: Entry) -> None:
+        for derived in self._derived.values():
+            derived.add(entry)
+
+    def _add_relocations(self, key: Sequence[int], operation: Operation) -> None:
+        index, evaluate = pinned(key[KEY_SITE]), self._elaborator.evaluator(key)
         site, instruction = self.sites[index], operation.instruction
         alignments: dict[int, int] = {}
         for tensor in instruction.tensors():
@@ -203,22 +244,21 @@ class Catalog:
                 high=high,
             )
 
-    def _add_implied(self, call: IssueSite, implied: Implied) -> dict[str, int]:
-        """Adds the flags and barriers inside a call. They have no key: only the call finds them."""
+    def _add_implied(self, call: IssueSite, operation: Operation) -> dict[str, int]:
+        """Adds the flags and barriers inside a call, once. Only the call finds them."""
+        implied = operation.instruction.implied(self.target)
         if not (implied.before or implied.after):
             return {}
         if (call, implied) not in self._implied:
             before, after = (list(spelled_out(side)) for side in (implied.before, implied.after))
             self._implied[call, implied] = {
-                "first_implied": len(self.entries),
+                "first_implied": self.ops.count,
                 "implied_before": len(before),
                 "implied_after": len(after),
             }
             for each, site in zip(before + after, sites_within(call, before + after), strict=True):
                 self.add_site(site)
-                operation = elaborate(each, self.target, self.kind)
-                self.entries.append(Entry(operation, site))
-                self.ops.append(**digest(operation, self.target)[0])
+                self.add(Entry(elaborate(each, self.target, self.kind), site))
         return self._implied[call, implied]
 
     def inherited(self) -> Iterator[tuple[Entry, list[State]]]:
@@ -229,57 +269,11 @@ class Catalog:
                 reported |= new
                 yield self.entries[number], [state for state in State if new >> state & 1]
 
-    def _elaborate(
-        self, instruction: Instruction, site: IssueSite, allow: Collection[str]
-    ) -> Entry:
-        """A launch can go on after an overlap, and after an overrun that stays in the buffer."""
-        errors: dict[Kind, Fault] = {}
-        while True:
-            try:
-                runnable = self._runnable(instruction, site.values)
-                operation = elaborate(runnable, self.target, self.kind, Kind.RACE not in errors)
-                return Entry(operation, site, tuple(errors.values()))
-            except Fault as fault:
-                wanted = self.persists or is_allowed(fault.at(site.issue.site), allow)
-                if fault.kind not in {Kind.BOUNDS, Kind.RACE} - errors.keys() or not wanted:
-                    raise
-                errors[fault.kind], self.reusable = fault, False
-                if fault.kind == Kind.BOUNDS:
-                    instruction = _without_sizes(instruction)
-
     def used(self) -> list[tuple[Entry, int]]:
-        """The operations that the present launch has issued, and how often."""
-        uses = self.ops.array["uses"][: len(self.entries)].tolist()
-        return [(entry, count) for entry, count in zip(self.entries, uses, strict=True) if count]
+        """The operations that the present launch has issued, and how often.
 
-    def derived(self, make: Callable[[Catalog], _Derived]) -> _Derived:
-        """The table that `make` creates, brought up to date and kept for later launches."""
-        table, done = self._derived.pop(make, None) or (make(self), 0)
-        for entry in self.entries[done:]:
-            table.add(entry)
-        self._derived[make] = table, len(self.entries)
-        return table
-
-    def _insert(self, hashed: int, number: int) -> None:
-        if 2 * number > len(self.slots):
-            old, self.slots = self.slots, zeros(np.int64, 4 * len(self.slots), 2)
-            for each in old[old[:, 1] > 0].tolist():
-                self._insert(*each)
-        slot = hashed % len(self.slots)
-        while self.slots.item(slot, 1):
-            slot = (slot + 1) % len(self.slots)
-        self.slots[slot] = hashed, number
-
-
-def _without_sizes(instruction: Instruction) -> Instruction:
-    def unsized(held: Any) -> Any:
-        return (
-            tuple(map(unsized, held))
-            if isinstance(held, tuple)
-            else held and attrs.evolve(held, size=None)
-        )
-
-    names = [operand.name for operand in instruction.operands if operand.role is Role.TENSOR]
-    return attrs.evolve(
-        instruction, **{name: unsized(getattr(instruction, name)) for name in names}
-    )  # type: ignore[misc]
+        Instances count for their model.
+        """
+        ops = self.ops.array[: self.ops.count]
+        uses = np.bincount(ops["model"], ops["uses"])
+        return [(self.entries[each], int(uses[each])) for each in np.flatnonzero(uses).tolist()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,7 +19,7 @@ from ascdsl_isa.instructions.definition.steps import Show
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.instructions.uncached import ScalarAtomic, Uncached
 from ascdsl_isa.machine.core import Pipe, Space, State
-from ascdsl_isa.machine.granules import ceil_div
+from ascdsl_isa.machine.granules import ceil_div, gcd, signed_word
 from ascdsl_isa.machine.target import Target
 
 _EVERY_PIPE = sum(1 << pipe for pipe in Pipe if pipe is not Pipe.S)
@@ -33,16 +32,20 @@ def has_dynamic_address(region: Region) -> bool:
     return region.space is Space.GM or (region.tensor is not None and region.tensor.dynamic)
 
 
+def _seen(operation: Operation) -> list[Access]:
+    """Its footprint, and what it shows."""
+    watched = [view for step in operation.steps if isinstance(step, Show) for view in step.views]
+    return [*operation.footprint, *(Access(view, writes=False) for view in watched)]
+
+
 def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
     """The fields of its IssuedOp record, and its Extent records."""
-    watched = [view for step in operation.steps if isinstance(step, Show) for view in step.views]
-    accesses = [*operation.footprint, *(Access(view, writes=False) for view in watched)]
+    accesses = _seen(operation)
     extents: list[tuple[int, ...]] = [
         (region.space, region.sub_block, access.writes, region.relocation, *region.hull)
         for access in accesses
         if not has_dynamic_address(region := access.region)
     ]
-    dynamic = [access for access in accesses if has_dynamic_address(access.region)]
     fields = {
         "pipe": operation.pipe,
         "works": operation.sync == _END_OF_BLOCK
@@ -52,8 +55,8 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         and not isinstance(operation.sync, sync.UnitFlag),
         "relied_on": sum({1 << state for state in operation.instruction.relies_on(target)}),
         **_changes(operation.instruction.changes(target)),
-        **_dynamic(operation, dynamic, target),
-        **_sync(operation.sync),
+        **dynamic_fields(operation, target),
+        **sync_fields(operation.sync),
     }
     return fields, extents
 
@@ -61,13 +64,14 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
 def _changes(changes: Mapping[State, int]) -> dict[str, Any]:
     if not changes:
         return {}
-    words = np.zeros(records.STATES, np.uint64)
+    words = [0] * records.STATES
     for state, word in changes.items():
-        words[state] = word % (1 << 64)
+        words[state] = signed_word(word)
     return {"changed": sum(1 << state for state in changes), "state": words}
 
 
-def _dynamic(operation: Operation, accesses: list[Access], target: Target) -> dict[str, Any]:
+def dynamic_fields(operation: Operation, target: Target) -> dict[str, Any]:
+    accesses = [each for each in _seen(operation) if has_dynamic_address(each.region)]
     if not accesses:
         return {}
     instruction = operation.instruction
@@ -130,7 +134,7 @@ def gm_use(operation: Operation, polling: Polling) -> tuple[int, ...]:
     regions = [each.region for each in stores]
     run = max((region.run for region in regions), default=1)
     pitches = [pitch for region in regions for _, pitch in region.axes]
-    pitch = math.gcd(*pitches, *(region.start - regions[0].start for region in regions))
+    pitch = gcd(*pitches, *(region.start - regions[0].start for region in regions))
     update = instruction.update if isinstance(instruction, ScalarAtomic) else 0
     atomic = any(each.atomic for each in stores)
     return polling, flushes, update, is_cached(operation), atomic, run, max(pitch, run)
@@ -151,7 +155,7 @@ def channel_of(waited: sync.Flag | sync.Mutex | sync.CrossCore) -> int:
             return first + waited.id
 
 
-def _sync(rule: sync.Sync | None) -> dict[str, Any]:
+def sync_fields(rule: sync.Sync | None) -> dict[str, Any]:
     match rule:
         case sync.Flag():
             action = records.AWAIT if rule.wait else records.SIGNAL

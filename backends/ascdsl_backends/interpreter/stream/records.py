@@ -135,6 +135,18 @@ class SiteLayout(Record):
     values: i32
     depth: i32
     captures: i64  # a bit for each State
+    template: i64  # where the code of its templates starts, or 0
+    instances: i64  # the operations that they have added
+
+
+KEY_LENGTH, KEY_SITE, KEY_WORDS = range(3)
+"""The first words of a key. Then come the site's keys, its captured state, and perhaps more."""
+
+
+class CatalogHead(Record):
+    count_at: i64  # the host address of the number of operations
+    indexed: i64  # how many of them the hash table has seen
+    outcome: i64  # of the templates for the latest new key, or 0 if none were tried
 
 
 NO_SYNC, SIGNAL, AWAIT, LOCK, GATHER, UNIT_FLAG = range(6)
@@ -168,7 +180,8 @@ class IssuedOp(Record):
     first_relocation: i32
     relocations: i32
     relocatable: bool
-    key_length: i32
+    keyed: bool
+    model: i32  # the operation that its template was traced from, or else itself
     first_key: i64
     changed: i64  # a bit for each State that it sets
     relied_on: i64  # a bit for each State that should be set before it
@@ -310,8 +323,7 @@ class Head(Record):
     random: np.uint64  # 0 unless the order is arbitrary
     eagerness: Annotated[Array[np.uint64], PIPES]
     worked_in: i64  # the latest stretch with work for any memory
-    hashed: i64  # the hash of the key that was not found
-    key_length: i64
+    max_operations: i64
     shifts: Shifts  # of the latest issue
     placements: i64
     op: i64  # the operation, and its dynamic tensor, of the latest issue

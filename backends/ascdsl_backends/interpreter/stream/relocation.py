@@ -3,14 +3,19 @@
 An operation is elaborated at the addresses of its first row. It serves a later row, shifted, if
 each operand is still aligned and within bounds, and each two operands are still apart, or still
 overlap at the same distance. Any other row gets a longer key, and so an operation of its own.
-Python elaborates that one, and puts any fault into words.
+That one is checked afresh, and Python puts any fault into words.
 """
 
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import mixed
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.keys import probe
 from ascdsl_backends.interpreter.stream.records import (
+    KEY_LENGTH,
+    KEY_SITE,
+    KEY_WORDS,
     RELOCATIONS,
     STATES,
     Core,
@@ -27,56 +32,28 @@ _BY_DISTANCES, _BY_ADDRESSES = range(2)
 
 
 @inlined
-def mixed(hashed: int, word: int) -> int:
-    """A hash of one more word."""
-    hashed = (hashed ^ word) * 0x2545F4914F6CDD1D
-    return hashed ^ hashed >> 31
-
-
-@inlined
 def find(order: Order, lookup: Lookup, core: Core, site: int, words: Array[int]) -> int:
-    """The operation, with its shifts in the head, or -1 after leaving its key for Python."""
+    """The operation, with its shifts in the head, or -1 after leaving its key and places."""
     head, layout, key = order.head[0], lookup.sites[site], lookup.key
-    key[0], head.key_length = site, 1 + layout.keys
+    length = KEY_WORDS + layout.keys
     for word in range(layout.keys):
-        key[1 + word] = words[word]
+        key[KEY_WORDS + word] = words[word]
     for state in range(STATES if layout.captures else 0):
         if layout.captures >> state & 1:
-            key[head.key_length] = core.state[state]
-            head.key_length += 1
+            key[length] = core.state[state]
+            length += 1
+    key[KEY_LENGTH], key[KEY_SITE] = length, site
     for each in range(RELOCATIONS):
         head.shifts.address[each] = head.shifts.base[each] = 0
-    number = _probe(order, lookup)
+    number = probe(order, lookup)
     if number >= 0 and layout.places and not _serves(order, lookup, layout, number, words):
-        number = _probe(order, lookup)
+        number = probe(order, lookup)
         if number >= 0:
             _shift(lookup, order.ops[number], words, head.shifts)
     if number < 0:
-        for word in range(layout.keys + layout.places):
-            lookup.words[word] = words[word]
+        for word in range(layout.places):
+            key[key[KEY_LENGTH] + word] = words[layout.keys + word]
     return number
-
-
-@inner
-def _probe(order: Order, lookup: Lookup) -> int:
-    head, key, hashed = order.head[0], lookup.key, 0
-    length, mask = head.key_length, len(lookup.slots) - 1
-    for word in range(length):
-        hashed = mixed(hashed, key[word])
-    slot = hashed & mask
-    while lookup.slots[slot, 1]:
-        if lookup.slots[slot, 0] == hashed:
-            number = lookup.slots[slot, 1] - 1
-            op, same = order.ops[number], 0
-            while (
-                same < min(length, op.key_length) and lookup.keys[op.first_key + same] == key[same]
-            ):
-                same += 1
-            if same == length == op.key_length:
-                return number
-        slot = (slot + 1) & mask
-    head.hashed = hashed
-    return -1
 
 
 @inner
@@ -99,7 +76,7 @@ def _serves(
             legal &= _is_legal(each, lookup.sizes[each.space], base, size, offset)
     if same:
         return True
-    length = head.key_length + 1
+    length = key[KEY_LENGTH] + 1
     if legal:
         _shift(lookup, op, words, head.shifts)
         same = True
@@ -116,7 +93,8 @@ def _serves(
         for word in range(layout.places):
             key[length + word] = words[layout.keys + word]
         length += layout.places
-    key[head.key_length], head.key_length = _BY_DISTANCES if legal else _BY_ADDRESSES, length
+    key[key[KEY_LENGTH]] = _BY_DISTANCES if legal else _BY_ADDRESSES
+    key[KEY_LENGTH] = length
     return same
 
 

@@ -10,7 +10,7 @@ from ascdsl_backends.interpreter.stream.poll_records import Polling
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.machine.core import State
-from ascdsl_isa.program.binding import is_dynamic
+from ascdsl_isa.program.binding import Binder, is_dynamic
 from ascdsl_isa.program.ir import Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
 from ascdsl_isa.program.traversal import given_operands, refs
@@ -61,6 +61,10 @@ class IssueSite:
         if ref := self.dynamic:
             dynamic = [ref.chosen(lambda at: at.base), ref.chosen(lambda at: at.size), ref.offset]
         return [*self.keys, *self.places, *dynamic, *self.values]
+
+    @functools.cached_property
+    def binder(self) -> Binder:
+        return Binder(self.issue, self.relocated)
 
     @functools.cached_property
     def states(self) -> list[State]:

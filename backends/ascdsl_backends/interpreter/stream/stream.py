@@ -32,6 +32,7 @@ from ascdsl_isa.instructions.definition.operation import overrun
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.instructions.definition.sync import UNIT_FLAG_BYTES
 from ascdsl_isa.machine.core import Space
+from ascdsl_isa.program.scalar import INT_MAX
 
 BATCH_ROWS = 1 << 16
 _SIGNALS = 1 << 19
@@ -88,7 +89,7 @@ class InstructionStream:
         self.launch = launch
         self.computes = computes
         for field in ("uses", "inherited", "slack"):
-            launch.catalog.ops.array[field] = 0
+            launch.catalog.ops.array[field][: launch.catalog.ops.count] = 0
         self.order = _new_order(launch, computes, scalar_accesses)
         self.lookup = _new_lookup(launch)
         self.head = self.order.head[0]
@@ -177,7 +178,7 @@ class InstructionStream:
                     f"the kernel has issued {launch.settings.max_operations} instructions that "
                     "differ in their sizes or strides; raise the option max_operations",
                 )
-            launch.catalog.define(self.head.hashed, self.head.key_length, launch.settings.allow)
+            launch.catalog.define(launch.settings.allow)
             self._rewire()
         elif status == records.NEEDS_ROOM:
             launch.memory.placements = grown(
@@ -203,16 +204,7 @@ class InstructionStream:
         catalog = self.launch.catalog
         if self.order.ops is not catalog.ops.array:
             self.order = self.order._replace(ops=catalog.ops.array)
-        self.lookup = self.lookup._replace(
-            sites=catalog.site_records.array,
-            keys=catalog.keys.array,
-            slots=catalog.slots,
-            key=catalog.key,
-            words=catalog.words,
-            extents=catalog.extents.array,
-            relocations=catalog.relocations.array,
-            placements=self.launch.memory.placements,
-        )
+        self.lookup = self.lookup._replace(**_growing(self.launch))
 
     def _dynamic_fault(self, status: int) -> Fault:
         operation = self.launch.catalog.entries[self.head.op].operation
@@ -262,6 +254,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     head.blocks, head.groups = launch.blocks, groups
     head.cores_per_group, head.depth = len(launch.kind.cores), target.queue_depth
     head.local, head.defined = launch.memory.local.ctypes.data, launch.memory.defined.ctypes.data
+    head.max_operations = min(settings.max_operations, INT_MAX)
     head.computes, head.checks = computes, settings.check
     head.auto_sync = launch.auto_sync and scalar_accesses
     if settings.schedule is not None:
@@ -294,19 +287,29 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     )
 
 
+def _growing(launch: Launch) -> dict[str, Array[Any]]:
+    """The arrays of a Lookup that Python replaces with longer ones."""
+    catalog = launch.catalog
+    return {
+        "sites": catalog.site_records.array,
+        "keys": catalog.keys.array,
+        "slots": catalog.slots,
+        "key": catalog.key,
+        "templates": catalog.templates.code.array,
+        "registers": catalog.templates.registers.array,
+        "extents": catalog.extents.array,
+        "relocations": catalog.relocations.array,
+        "placements": launch.memory.placements,
+    }
+
+
 def _new_lookup(launch: Launch) -> Lookup:
-    catalog, memory, cores = launch.catalog, launch.memory, len(launch.cores)
+    memory, cores = launch.memory, len(launch.cores)
     sizes = np.array([launch.target.sizes.get(space, 0) for space in Space], np.int64)
     activity_words = (sizes[Space.UB] + sizes[Space.SPR]) // (32 * 64) + 1
     return Lookup(
-        sites=catalog.site_records.array,
-        keys=catalog.keys.array,
-        slots=catalog.slots,
-        key=catalog.key,
-        words=catalog.words,
-        extents=catalog.extents.array,
-        relocations=catalog.relocations.array,
-        placements=memory.placements,
+        **_growing(launch),
+        catalog=launch.catalog.heads,
         buckets=zeros(np.int32, _PLACEMENT_BUCKETS),
         buffers=memory.buffers,
         offsets=memory.offsets,

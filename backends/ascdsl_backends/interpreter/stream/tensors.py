@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ascdsl_backends.interpreter.stream.batch import Launch
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import Placement
+from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import Space
 
 
@@ -30,18 +31,29 @@ class UsedTensors:
     def __init__(self, launch: Launch) -> None:
         catalog, placements = launch.catalog, launch.memory.placements
         self._entries, self._names = catalog.entries, catalog.names
-        self._used = np.flatnonzero(catalog.ops.array["uses"]).tolist()
+        ops = catalog.ops.array[: catalog.ops.count]
+        self._used = np.flatnonzero(ops["uses"])
+        self._models = ops["model"][self._used]
         self._placements = placements[placements["used"]]
 
     def __iter__(self) -> Iterator[UsedTensor]:
         """In the order of the operations. A tensor may come more than once."""
-        names = list(self._names)
+        models = np.unique(self._models).tolist()
+        unsized = [n for n in models if any(t.size is None for t in _fixed(self._entries[n]))]
+        return self._of(np.where(np.isin(self._models, unsized), self._used, self._models))
+
+    def without_reach(self) -> Iterator[UsedTensor]:
+        """The same, but `reach` may be too low. No instance of a template is elaborated for it."""
+        return self._of(self._models)
+
+    def _of(self, operations: NDArray) -> Iterator[UsedTensor]:
+        names, listed = list(self._names), set(operations.tolist())
         placed: dict[int, list[Placement]] = {}
         for each in self._placements:
             placed.setdefault(each.op, []).append(each)
-        for index in self._used:
+        for index in sorted(listed | placed.keys()):
             entry = self._entries[index]
-            yield from _fixed(entry)
+            yield from _fixed(entry) if index in listed else ()
             for each in placed.get(index, ()):
                 size = None if each.size == -1 else each.size
                 yield UsedTensor(entry, *names[each.name][1:], each.base, size, each.reach)

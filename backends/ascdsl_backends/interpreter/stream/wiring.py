@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascdsl_backends.interpreter.bytecode.operations import Bytecode
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.poll_records import Change, LoggedWrite, Poller, PollHead
 from ascdsl_backends.interpreter.stream.records import (
     Buffer,
+    CatalogHead,
     Channel,
     Core,
     Edge,
@@ -61,9 +63,11 @@ class Lookup(NamedTuple):
     keys: Array[int]
     slots: Array[Array[int]]
     key: Array[int]
-    """The key being looked up."""
-    words: Array[int]
-    """The keys and places of the operation that was not found."""
+    """The key being looked up. If it is new, the site's places follow it."""
+    catalog: Array[CatalogHead]
+    templates: Array[Bytecode]
+    registers: Array[int]
+    """Those of the templates."""
     extents: Array[Extent]
     relocations: Array[Relocation]
     placements: Array[Placement]

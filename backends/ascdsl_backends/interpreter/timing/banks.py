@@ -8,18 +8,17 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import bits_of_double
+from ascdsl_backends.interpreter.native.intrinsics import bits_of_double, mixed
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array, Record, Table, f64, i8, i32, i64, zeros
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS
-from ascdsl_backends.interpreter.stream.relocation import mixed
 from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BLOCKS
@@ -74,8 +73,9 @@ class Banks(NamedTuple):
 
 
 class BankTables:
-    def __init__(self, rates: BankRates) -> None:
-        self.works, self.operands = Table(BankWork, 4), Table(BankOperand, 8)
+    def __init__(self, rates: BankRates, new_table: Callable[[Any], Table[Any]] = Table) -> None:
+        self.works: Table[BankWork] = new_table(BankWork)
+        self.operands: Table[BankOperand] = new_table(BankOperand)
         self._fixed = _fixed_tables(rates)
         self._patterns = zeros(Pattern, _PATTERNS_KEPT)
         self._uses = zeros(np.int64, 2, rates.groups * rates.banks_per_group)

@@ -94,7 +94,7 @@ class Clock:
             target=launch.target,
             kind=launch.kind,
             blocks=launch.blocks,
-            entries=tuple(launch.catalog.entries),
+            entries=launch.catalog.entries.so_far(),
             costs=_mean_costs(pipes.costs[:operations], pipes.tallies[:operations]),
             tallies=pipes.tallies[:operations],
             line_tallies=pipes.line_tallies,
@@ -112,7 +112,7 @@ class Clock:
     def _make_room(self, batch: Batch) -> None:
         """Compiled code does not allocate, so this provides for the worst that it can need."""
         catalog, pipes, head = self._launch.catalog, self._pipes, self._head
-        costs = catalog.derived(Costs)
+        costs = self._costs
         jobs = head.live_jobs + len(batch.rows) + len(batch.edges) + 1
         sites = len(costs.sites) * len(pipes.cores)
         self._tokens = grown(self._tokens, batch.tokens)

@@ -10,7 +10,8 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, Table
-from ascdsl_backends.interpreter.stream.catalog import Catalog, Entry
+from ascdsl_backends.interpreter.stream.catalog import Catalog
+from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.banks import BankTables
 from ascdsl_backends.interpreter.timing.records import Chip, Cost, Walk
@@ -42,9 +43,9 @@ class Costs:
     def __init__(self, catalog: Catalog) -> None:
         self.target = catalog.target
         self.chip = _chip(catalog.target)
-        self.costs = Table(Cost)
-        self.walks = Table(Walk)
-        self.banks = BankTables(catalog.target.rates.banks)
+        self.costs: Table[Cost] = catalog.table(Cost)
+        self.walks: Table[Walk] = catalog.table(Walk)
+        self.banks = BankTables(catalog.target.rates.banks, catalog.table)
         self.sites: dict[tuple[Site, str], int] = {}
         self.lines: dict[tuple[Site, Pipe], int] = {}
 

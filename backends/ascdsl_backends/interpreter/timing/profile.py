@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.tables import Array, Record, f64, i8, i16, i32, zeros
-from ascdsl_backends.interpreter.stream.catalog import Entry
+from ascdsl_backends.interpreter.stream.entries import Entries
 from ascdsl_backends.interpreter.timing import records
 from ascdsl_backends.interpreter.timing.records import Cost, LineTally, Span, Tally, TimedCore
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -61,7 +61,7 @@ class Profile:
     target: Target
     kind: KernelKind
     blocks: int
-    entries: tuple[Entry, ...]
+    entries: Entries
     """The distinct operations, each with its site. Some may belong to other launches."""
     costs: Array[Cost]
     """Per entry, for one execution on average."""
@@ -144,7 +144,7 @@ class Profile:
         for name in ("op", "waited", "start", "end"):
             rows[name] = spans[name]
         rows["core"], rows["kind"] = core, self.costs["kind"][spans["op"]]
-        rows["pipe"] = np.array([entry.operation.pipe for entry in self.entries])[spans["op"]]
+        rows["pipe"] = np.array([entry.pipe for entry in self.entries])[spans["op"]]
         source, place = spans["source_core"], spans["source_serial"]
         known = (source >= 0) & (place < kept[source])
         rows["source"] = np.where(known, (kept.cumsum() - kept)[source] + place, -1)

@@ -13,6 +13,7 @@ from ascdsl_backends.interpreter.timing.vector_rates import (
     port_cycles,
     rate_of,
 )
+from ascdsl_isa.instructions.definition.numbering import Numbering
 from ascdsl_isa.instructions.definition.steps import RegisterCode, VectorWork
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BYTES, ceil_div
@@ -53,7 +54,7 @@ def _on_ub(work: VectorWork, rates: Rates) -> VectorCost:
 def least_cycles(work: VectorWork, rates: Rates) -> float:
     """Those of one repeat, if its banks do not conflict."""
     ports = 1 if work.rate in SINGLE_ISSUE | LOADS else rates.vector.arithmetic_ports
-    streams = len({region.start for region in work.reads}) + len(work.writes)
+    streams = len(Numbering(region.start for region in work.reads).items) + len(work.writes)
     banks = rates.banks
     # With few groups, every repeat uses them all, wherever its operands lie.
     crowding = ceil_div(

@@ -40,7 +40,7 @@ from ascdsl_isa.instructions.definition.steps import Compute, Move, Step
 from ascdsl_isa.instructions.definition.sync import Sync, UnitFlag
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
-from ascdsl_isa.machine.granules import FRACTAL, ceil_div
+from ascdsl_isa.machine.granules import FRACTAL, ceil_div, signed_word
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["CO2Layout"]
@@ -75,11 +75,7 @@ def matrix_stride_unit(target: Target) -> int:
 
 
 def matrices_setting(count: int, src_stride: int, dst_stride: int) -> dict[State, int]:
-    return {State.FIX_MATRICES: signed(count | src_stride << 16 | dst_stride << 32)}
-
-
-def signed(word: int) -> int:
-    return word - (word >> 63 << 64)
+    return {State.FIX_MATRICES: signed_word(count | src_stride << 16 | dst_stride << 32)}
 
 
 @attrs.frozen
@@ -99,9 +95,11 @@ class FixpipePlan:
 class Part(NamedTuple):
     """A rectangle of the result, and the vector core that gets it if it goes to UB."""
 
-    rows: range
-    columns: range
+    rows: int
+    columns: int
     core: int = 0
+    top: int = 0
+    left: int = 0
 
 
 @shared_operands
@@ -130,7 +128,7 @@ class L0cOutput(GmStore):
         raise NotImplementedError
 
     def parts(self) -> Sequence[Part]:
-        return [Part(range(self.m_size), range(self.n_size))]
+        return [Part(self.m_size, self.n_size)]
 
     def only_nz(self, target: Target) -> bool:
         """dav-2201 writes L1 only as Nz, and only with a conversion."""
@@ -207,9 +205,9 @@ class L0cOutput(GmStore):
 
     def steps(self, target: Target) -> Iterable[Step]:
         plan, size = self.plan(target), self.dst.dtype.sizeof()
-        for rows, columns, core in self.parts():
-            first = (columns.start // FRACTAL * self.src_stride + rows.start) * LINE_BYTES
-            for skipped, walks in self._walks(plan, len(rows), len(columns)):
+        for rows, columns, core, top, left in self.parts():
+            first = (left // FRACTAL * self.src_stride + top) * LINE_BYTES
+            for skipped, walks in self._walks(plan, rows, columns):
                 dst = attrs.evolve(
                     at(self.dst, skipped.pieces * skipped.dst * size), sub_block=core
                 )

@@ -22,7 +22,6 @@ from ascdsl_isa.instructions.cube.draining import (
     Part,
     matrices_setting,
     matrix_stride_unit,
-    signed,
 )
 from ascdsl_isa.instructions.cube.fixpipe_params import (
     FixpipeParamsArch3510,
@@ -43,7 +42,7 @@ from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
-from ascdsl_isa.machine.granules import FRACTAL
+from ascdsl_isa.machine.granules import FRACTAL, signed_word
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["FixpipeConfig"]
@@ -142,7 +141,7 @@ class _Fixpipe(L0cOutput):
         if is_per_column(self.quant_pre):
             left[State.FIX_SCALES] = 0
         elif is_scaled(self.quant_pre):
-            left[State.FIX_QUANT] = signed(self.deq_scalar)
+            left[State.FIX_QUANT] = signed_word(self.deq_scalar)
         return left
 
 
@@ -199,13 +198,13 @@ class FixpipeNz(FixpipeParamsArch3510, _Fixpipe):
             require_multiple(self, "n_size", 2 * FRACTAL, "to split the columns between two cores")
 
     def parts(self) -> Sequence[Part]:
-        rows, columns = range(self.m_size), range(self.n_size)
+        rows, columns = self.m_size, self.n_size
         if self.dual_dst_ctl == _BY_ROWS:
             half = self.m_size // 2
-            return [Part(rows[:half], columns, 0), Part(rows[half:], columns, 1)]
+            return [Part(half, columns, 0), Part(rows - half, columns, 1, top=half)]
         if self.dual_dst_ctl == _BY_COLUMNS:
             half = self.n_size // 2
-            return [Part(rows, columns[:half], 0), Part(rows, columns[half:], 1)]
+            return [Part(rows, half, 0), Part(rows, columns - half, 1, left=half)]
         return [Part(rows, columns, self.sub_block_id if self.dst.space is Space.UB else 0)]
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from struct import Struct
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascdsl_isa.diagnostics import Fault, Kind
@@ -22,12 +22,25 @@ from ascdsl_isa.instructions.definition.params import (
 from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine.core import State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.granules import signed_word
 from ascdsl_isa.machine.target import Target
 
 __all__ = ["LoadDataRepeatParam", "LoadDataRepeatParamWithStride"]
 
-_MAP_BITS, _REPEAT_BITS, _SETTING = (Struct(form) for form in ("<2H4B", "<H2BI", "<q"))
+_MAP_BITS, _REPEAT_BITS = (16, 16, 8, 8, 8, 8), (16, 8, 8, 32)
 _SMALLEST_BOUNDARY = 1024
+
+
+def _packed(fields: Sequence[int], widths: Sequence[int]) -> int:
+    """The first field has the lowest bits."""
+    places = itertools.accumulate(widths, initial=0)
+    return signed_word(sum(field << place for field, place in zip(fields, places, strict=False)))
+
+
+def _unpacked(setting: int, widths: Sequence[int]) -> Iterator[int]:
+    for width in widths:
+        yield setting & (1 << width) - 1
+        setting >>= width
 
 
 class FeatureMap(NamedTuple):
@@ -41,11 +54,11 @@ class FeatureMap(NamedTuple):
     bottom: int
 
     def pack(self) -> int:
-        return int(_SETTING.unpack(_MAP_BITS.pack(*self))[0])
+        return _packed(self, _MAP_BITS)
 
     @classmethod
     def unpack(cls, setting: int) -> FeatureMap:
-        return cls(*_MAP_BITS.unpack(_SETTING.pack(setting)))
+        return cls(*_unpacked(setting, _MAP_BITS))
 
     @staticmethod
     def check_pad_list(owner: Instruction, pad_list: tuple[int, ...]) -> None:
@@ -66,11 +79,11 @@ class Repeat(NamedTuple):
     dst_stride: int
 
     def pack(self) -> int:
-        return int(_SETTING.unpack(_REPEAT_BITS.pack(*self._replace(times=self.times ^ 1)))[0])
+        return _packed(self._replace(times=self.times ^ 1), _REPEAT_BITS)
 
     @classmethod
     def unpack(cls, setting: int) -> Repeat:
-        stride, times, along_k, dst_stride = _REPEAT_BITS.unpack(_SETTING.pack(setting))
+        stride, times, along_k, dst_stride = _unpacked(setting, _REPEAT_BITS)
         return cls(stride, times ^ 1, along_k, dst_stride)
 
 

@@ -13,7 +13,6 @@ from ascdsl_isa.instructions.cube.draining import (
     OutputStrides,
     matrices_setting,
     matrix_stride_unit,
-    signed,
 )
 from ascdsl_isa.instructions.cube.fixpipe_params import (
     DataCopyCO12DstParams,
@@ -33,6 +32,7 @@ from ascdsl_isa.instructions.scalar_unit import OnScalarUnit
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
+from ascdsl_isa.machine.granules import signed_word
 from ascdsl_isa.machine.target import Target
 
 _U64 = (1 << 64) - 1
@@ -62,7 +62,7 @@ class SetFixpipePreQuantFlag(OnScalarUnit):
     config: int = bits()
 
     def changes(self, target: Target) -> Mapping[State, int]:
-        return {State.FIX_QUANT: signed(self.config)}
+        return {State.FIX_QUANT: signed_word(self.config)}
 
 
 @instruction("set_fix_pipe_config", "SetFixPipeConfig(pre_data, is_unit_flag)")

@@ -6,6 +6,7 @@ import attrs
 
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
+from ascdsl_isa.instructions.definition.numbering import Numbering
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, Multiply, Show, Step, Touch
 from ascdsl_isa.instructions.definition.sync import Sync
@@ -50,7 +51,7 @@ def elaborate(
         _check_alignment(instruction, tensor, target)
     instruction.check(target)
     steps = tuple(step for step in instruction.steps(target) if not _is_empty(step))
-    footprint = tuple(dict.fromkeys(access for step in steps for access in _accesses(step)))
+    footprint = tuple(Numbering(access for step in steps for access in _accesses(step)).items)
     watched = [view for step in steps if isinstance(step, Show) for view in step.views]
     for region in [access.region for access in footprint] + watched:
         _check_bounds(instruction, region, target)

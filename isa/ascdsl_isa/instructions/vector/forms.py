@@ -30,7 +30,7 @@ from ascdsl_isa.instructions.vector.lanes import Grid, Lanes, Walk, first_bits
 from ascdsl_isa.instructions.vector.types import Types
 from ascdsl_isa.machine.core import Space, State
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
-from ascdsl_isa.machine.granules import REPEAT_BYTES
+from ascdsl_isa.machine.granules import REPEAT_BYTES, signed_word
 from ascdsl_isa.machine.target import Target
 
 _WORD = first_bits(64)
@@ -38,7 +38,7 @@ _WORD = first_bits(64)
 
 def mask_state(mask: int) -> dict[State, int]:
     """The two signed halves in which a core holds a mask of 128 bits."""
-    low, high = (((mask >> shift & _WORD) ^ 1 << 63) - (1 << 63) for shift in (0, 64))
+    low, high = signed_word(mask), signed_word(mask >> 64)
     return {State.MASK_LOW: low, State.MASK_HIGH: high, State.MASK_SET: 1}
 
 

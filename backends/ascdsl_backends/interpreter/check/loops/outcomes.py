@@ -27,12 +27,12 @@ from ascdsl_backends.interpreter.native.intrinsics import (
     load8,
     load32,
     load64,
+    mixed,
     store32,
     store64,
     trailing_zeros,
 )
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
-from ascdsl_backends.interpreter.stream.relocation import mixed
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)

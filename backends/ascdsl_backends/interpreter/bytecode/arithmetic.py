@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ascdsl_backends.interpreter.issue.bytecode import Op, Stop
+from ascdsl_backends.interpreter.bytecode.operations import Op, Stop
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import decode, encode
 from ascdsl_backends.interpreter.native.intrinsics import (

@@ -1,4 +1,4 @@
-"""The register code that the scalar units run.
+"""The operations of register code, and the words that its registers hold.
 
 An operation reads registers `a` and `b` and writes `d`, unless its comment says otherwise.
 """
@@ -6,8 +6,11 @@ An operation reads registers `a` and `b` and writes `d`, unless its comment says
 from __future__ import annotations
 
 import enum
+import struct
 
 from ascdsl_backends.interpreter.native.tables import Record, i16, i32
+from ascdsl_isa.machine.granules import signed_word
+from ascdsl_isa.program.scalar import Type
 
 
 class Bytecode(Record):
@@ -73,6 +76,14 @@ class Op(enum.IntEnum):
     FAIL = enum.auto()  # assertion c, whose values start at a
     END = enum.auto()
 
+    # Only templates have these. Their GET reads an input, and if an operation fails, c is next.
+    EXPECT = enum.auto()  # fails unless a equals b
+    RESERVE = enum.auto()  # stops if a table's new count a exceeds its capacity b
+    LOAD = enum.auto()  # the word at host address a
+    STORE = enum.auto()  # b at host address a + c, in d bytes; c and d are registers too
+    COPY = enum.auto()  # d bytes from host address b + c to a; the same
+    CALL = enum.auto()  # the bound loop whose function is a and whose argument is b
+
 
 class Stop(enum.IntEnum):
     """Why the scalar units returned to Python, besides what the Stream asked for."""
@@ -91,3 +102,15 @@ class Stop(enum.IntEnum):
 
 # The first registers of every core, in the order of scalar.Special.
 BLOCK_IDX, BLOCK_NUM, SUB_BLOCK_IDX, SUB_BLOCK_NUM, IS_AIC, IS_AIV = range(6)
+
+
+def as_number(word: int, kind: Type) -> int | float:
+    if kind is Type.FLOAT:
+        return float(struct.unpack("d", struct.pack("q", word))[0])
+    return int(word)
+
+
+def as_word(number: int | float, kind: Type) -> int:
+    if kind is Type.FLOAT:
+        return int(struct.unpack("q", struct.pack("d", number))[0])
+    return signed_word(int(number))

@@ -1,0 +1,1 @@
+"""The register code of the scalar units, of vector functions and of templates."""
