@@ -13,8 +13,10 @@ from ascdsl_backends.ascendc.register_statements import parts_of
 from ascdsl_backends.interpreter.issue.vector_functions import RecordedFunction
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
 from ascdsl_backends.interpreter.registers import records
+from ascdsl_backends.interpreter.registers.analyser import Analyser, Tracer
 from ascdsl_backends.interpreter.registers.forms import Forms, Settings
 from ascdsl_backends.interpreter.registers.records import Issued
+from ascdsl_backends.interpreter.symbolic.symbols import TRACE, Untraceable
 from ascdsl_isa.diagnostics import Fault, KernelError, Kind, Site
 from ascdsl_isa.instructions.definition.steps import NDArray
 from ascdsl_isa.machine.core import KernelKind, Space
@@ -69,19 +71,27 @@ class _Traces:
         return len(self.traces) - 1
 
 
-class _Tracer:
+class _Tracer(Tracer):
     def __init__(self, traces: _Traces, settings: Settings) -> None:
         late: dict[Expr, tuple[int, Type]]
         late = {each: (at, each.type) for at, each in enumerate(traces.values)}
-        self.forms = Forms(traces.target, late, settings)
+        super().__init__(Forms(traces.target, late, settings))
         self._traces = traces
         self._parts: dict[tuple[int, int, int], list[tuple[int, ...]]] = {}
         self._enter = self.forms.add_marker(records.ENTER)
         self._iterate = self.forms.add_marker(records.ITERATE, self._enter)
         self._leave = self.forms.add_marker(records.LEAVE)
 
-    def record(self, scalars: Sequence[float]) -> Array[Issued]:
-        entries, tensors = self._traces.traces[int(scalars[0])]
+    def record(self, scalars: Sequence[float], analyser: Analyser) -> None:
+        if TRACE.get():
+            raise Untraceable  # only the program can record another call
+        trace, verdict = self._translated(int(scalars[0])), analyser.call.verdict[0]
+        verdict.fault = records.NO_ROOM if len(trace) > analyser.room else records.FINE
+        if not verdict.fault:
+            analyser.call.trace[: len(trace)], verdict.length = trace, len(trace)
+
+    def _translated(self, call: int) -> Array[Issued]:
+        entries, tensors = self._traces.traces[call]
         keys, which_key = np.unique(
             entries[:, _STATEMENT] * _MOST_TENSORS + entries[:, _WHICH], return_inverse=True
         )

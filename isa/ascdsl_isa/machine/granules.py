@@ -33,3 +33,8 @@ def gcd(*numbers: int) -> int:
 def signed_word(number: int) -> int:
     """Its lowest 64 bits, in two's complement."""
     return number if -1 << 63 <= number < 1 << 63 else (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def integer(number: int | float) -> int:
+    """Unlike `int`, it leaves a number that is being traced as it is."""
+    return +number if isinstance(number, int) else int(number)

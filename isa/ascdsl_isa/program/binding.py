@@ -12,6 +12,7 @@ from ascdsl_isa.instructions.definition.operands import Operand, Role
 from ascdsl_isa.instructions.definition.regions import Tensor
 from ascdsl_isa.instructions.scalar_unit import ScalarAccess
 from ascdsl_isa.machine.core import Space, State
+from ascdsl_isa.machine.granules import integer
 from ascdsl_isa.program.ir import ZERO, Issue, Ref
 from ascdsl_isa.program.scalar import Const, Expr
 
@@ -115,12 +116,7 @@ def checked_number(definition: type[Instruction], operand: Operand, number: int 
     if not operand.low <= number <= operand.high:
         unit = f" ({operand.unit})" if operand.unit else ""
         raise refusal(Kind.RANGE, f"from {operand.low} to {operand.high}{unit}")
-    return _integer(number)
-
-
-def _integer(number: int | float) -> int:
-    """`int` would pin a number that is being traced."""
-    return +number if isinstance(number, int) else int(number)
+    return integer(number)
 
 
 def _is_enum(operand: Operand) -> bool:
@@ -161,8 +157,8 @@ def _tensor(
             dynamic=True,
             bypass_l2=chosen.bypass_l2,
         )
-    base, size = _integer(evaluate(chosen.base)), _integer(evaluate(chosen.size))
-    address = base + _integer(evaluate(ref.offset))
+    base, size = integer(evaluate(chosen.base)), integer(evaluate(chosen.size))
+    address = base + integer(evaluate(ref.offset))
     extent = None if size == -1 else size
     return Tensor(
         operand.name,

@@ -9,7 +9,7 @@ import enum
 import struct
 
 from ascdsl_backends.interpreter.native.tables import Record, i16, i32
-from ascdsl_isa.machine.granules import signed_word
+from ascdsl_isa.machine.granules import integer, signed_word
 from ascdsl_isa.program.scalar import Type
 
 
@@ -113,4 +113,4 @@ def as_number(word: int, kind: Type) -> int | float:
 def as_word(number: int | float, kind: Type) -> int:
     if kind is Type.FLOAT:
         return int(struct.unpack("q", struct.pack("d", number))[0])
-    return signed_word(int(number))
+    return signed_word(integer(number))

@@ -1,7 +1,8 @@
 """A Compute step as a list of calls of compiled passes, and the loop that makes those calls.
 
-A call is four words and then its data: the function, the address of its layout (0 if the data
-start with it), an offset for the base MOVING, and the number of data words.
+A call is five words and then its data: the function, the address of its layout (0 if the data
+start with it), an offset for the base MOVING, what each trip adds to that offset, and the number
+of data words. A call without a function repeats some words before it, for a number of trips.
 """
 
 from __future__ import annotations
@@ -33,7 +34,8 @@ REFUSED = 63
 """The word after the bases. It holds the place, among the words, of the call that refused."""
 _VALUES_WORD = REFUSED - MAX_VALUES
 BASES_BYTES = 512
-CALL_WORDS = 4
+OFFSET, STRIDE, DATA_WORDS, CALL_WORDS = range(2, 6)
+REPEATED_WORDS, TRIPS = 1, 2
 
 _TEMPORARY, _LISTED = "temporary", "listed"
 _NO_AXES = (1, 0), (1, 0)
@@ -48,15 +50,20 @@ def make_calls(first: int, end: int, scratch: int, values: Array[int]) -> bool:
     for position in range(MAX_VALUES):
         store64(scratch + 8 * (_VALUES_WORD + position), values[position])
     store64(scratch + 8 * ABSOLUTE, 0)
-    anchor, at = load64(scratch + 8 * FIRST_ANCHOR), first
+    anchor, at, trip = load64(scratch + 8 * FIRST_ANCHOR), first, 0
     while at < end:
-        data = at + 8 * CALL_WORDS
-        store64(scratch + 8 * MOVING, anchor + load64(at + 16))
+        function, data = load64(at), at + 8 * CALL_WORDS
+        if not function:
+            trip = trip + 1 if trip + 1 < load64(at + 8 * TRIPS) else 0
+            at = at - 8 * load64(at + 8 * REPEATED_WORDS) if trip else data
+            continue
+        offset = load64(at + 8 * OFFSET) + trip * load64(at + 8 * STRIDE)
+        store64(scratch + 8 * MOVING, anchor + offset)
         store64(scratch + 8 * DATA, data)
-        if call_with_two(load64(at), load64(at + 8) or data, scratch):
+        if call_with_two(function, load64(at + 8) or data, scratch):
             store64(scratch + 8 * REFUSED, (at - first) // 8)
             return False
-        at = data + 8 * load64(at + 24)
+        at = data + 8 * load64(at + 8 * DATA_WORDS)
     return True
 
 
@@ -165,7 +172,7 @@ class _PassCalls(Calls):
             layout[offset] = 8 * len(layout)
             layout.append(number)
         if function := compiled(Signature(formula, len(outputs), tuple(operands))):
-            self.words += [function, 0, 0, len(layout), *layout]
+            self.words += [function, 0, 0, 0, len(layout), *layout]
 
     def _place(self, region: Region) -> list[int]:
         *_, (_, outer), (_, inner) = *_NO_AXES, *region.axes

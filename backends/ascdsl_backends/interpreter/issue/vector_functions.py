@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -16,13 +16,16 @@ from ascdsl_backends.interpreter.bytecode import arithmetic
 from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop, as_word
 from ascdsl_backends.interpreter.issue.assembler import Assembler, Loop
 from ascdsl_backends.interpreter.issue.stops import describe
-from ascdsl_backends.interpreter.native.compiler import entry
+from ascdsl_backends.interpreter.native.bound import BoundLoop, bind
+from ascdsl_backends.interpreter.native.compiler import entry, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
-from ascdsl_backends.interpreter.native.tables import Array, dtype_of, empty, typed
+from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed, zeros
 from ascdsl_backends.interpreter.registers import records
+from ascdsl_backends.interpreter.registers.analyser import Analyser, Tracer
 from ascdsl_backends.interpreter.registers.calls import RegisterCalls
 from ascdsl_backends.interpreter.registers.forms import Forms, Settings as Captured
-from ascdsl_backends.interpreter.registers.records import Issued
+from ascdsl_backends.interpreter.registers.records import Issued, Verdict
+from ascdsl_backends.interpreter.symbolic import foreign
 from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Diagnostic, Fault, KernelError, Kind
 from ascdsl_isa.instructions.definition.instruction import Instruction
@@ -36,13 +39,7 @@ from ascdsl_isa.program.vector_function import VectorFunction
 
 MAX_STATEMENTS = 200_000
 """Register instructions and loop iterations in one call."""
-_ENTRY_WORDS = dtype_of(Issued).itemsize // 8
-
-
-class Tracer(Protocol):
-    forms: Forms
-
-    def record(self, scalars: Sequence[float]) -> Array[Issued]: ...
+_OPERAND_WORDS = dtype_of(Issued).itemsize // 8 - 1
 
 
 @attrs.frozen(eq=False)
@@ -80,8 +77,7 @@ class _TracedCall(VectorFunction):
                 tracer = self.function.tracer(captured)
             else:
                 tracer = _tracer(self.function, self.types, target, captured)
-            record = functools.partial(tracer.record, self.scalars)
-            vars(self)["calls"] = RegisterCalls(tracer.forms, record)
+            vars(self)["calls"] = RegisterCalls(tracer, self.scalars)
         calls: RegisterCalls = vars(self)["calls"]
         return calls
 
@@ -96,44 +92,59 @@ class _TracedCall(VectorFunction):
         return [self._calls(target).code]
 
 
-class _Tracer(Assembler):
-    """ISSUE adds form `c` to the trace, with the `b` words from `a` as its other fields."""
-
+class _Tracer(Tracer):
     def __init__(
         self, function: ir.Program, types: tuple[Type, ...], target: Target, captured: Captured
     ) -> None:
-        super().__init__(function, target)
         late = function.parameters[len(function.parameters) - len(types) :]
         places: dict[Expr, tuple[int, Type]]
         places = {each.register: (at, types[at]) for at, each in enumerate(late)}
-        self.forms = Forms(target, places, captured)
-        self._leave = self.forms.add_marker(records.LEAVE)
+        super().__init__(Forms(target, places, captured))
+        assembler = _Assembler(function, self.forms)
+        self._code = assembler.finish()
+        self._operands = typed(np.array(assembler.operands, np.uint32))
+        self._parameters = self._code.parameters[: len(function.parameters) - len(types)]
+
+    def record(self, scalars: Sequence[float], analyser: Analyser) -> None:
+        code, call = self._code, analyser.call
+        if not analyser.recorder:
+            homes = typed(np.array([home for _, home in self._parameters], np.int64))
+            arrays = _Recording(
+                *(code.operations, self._operands, code.registers, code.registers.copy()),
+                *(zeros(np.int64, len(homes)), homes),
+                *(call.trace[: min(analyser.room, MAX_STATEMENTS)], call.verdict),
+            )
+            analyser.recorder = BoundLoop(_bind_recording), arrays
+            analyser.recorder[0].bind(arrays)
+        loop, arrays = analyser.recorder
+        given = zip(self._parameters, scalars, strict=True)
+        words = [as_word(number, parameter.register.type) for (parameter, _), number in given]
+        foreign.call(loop, arrays.inputs, words)
+        verdict = call.verdict[0]
+        if verdict.fault == records.STOPPED:
+            now, stop = code.operations[verdict.node], Stop(verdict.first)
+            fault = describe(stop, code, now, arrays.registers, Settings())
+        elif verdict.fault and analyser.room >= MAX_STATEMENTS:
+            fault = Fault(
+                Kind.LIMIT,
+                f"one call of a vector function runs more than {MAX_STATEMENTS} statements; "
+                "check its loop bounds, or split the work over several calls",
+            )
+        else:
+            return
+        raise KernelError([fault.at(code.places[verdict.node])])
+
+
+class _Assembler(Assembler):
+    """ISSUE adds form `c` to the trace. Row `a` of `operands` has the registers of its fields."""
+
+    def __init__(self, function: ir.Program, forms: Forms) -> None:
+        super().__init__(function, forms.target)
+        self.forms = forms
+        self.operands = [[self.value(ir.ZERO)] * _OPERAND_WORDS]
+        self._leave = forms.add_marker(records.LEAVE)
         self._outside = 0
         """The loops around the helper that is being assembled."""
-        self._room = 256
-        self._code = self.finish()
-
-    def record(self, scalars: Sequence[float]) -> Array[Issued]:
-        code = self._code
-        while True:
-            registers = code.registers.copy()
-            for (parameter, register), number in zip(code.parameters, scalars, strict=False):
-                registers[register] = as_word(number, parameter.register.type)
-            room = min(self._room, MAX_STATEMENTS)
-            trace = empty(np.int64, room, _ENTRY_WORDS)
-            count, pc, stop = _record(code.operations, registers, trace)
-            if not stop:
-                return typed(trace[:count].view(dtype_of(Issued))[:, 0])
-            if stop != Stop.TOO_MANY_STEPS:
-                fault = describe(Stop(stop), code, code.operations[pc], registers, Settings())
-                raise KernelError([fault.at(code.places[pc])])
-            if room == MAX_STATEMENTS:
-                message = (
-                    f"one call of a vector function runs more than {MAX_STATEMENTS} statements; "
-                    "check its loop bounds, or split the work over several calls"
-                )
-                raise KernelError([Fault(Kind.LIMIT, message).at(code.places[pc])])
-            self._room = 4 * room
 
     def issue(self, issue: ir.Issue) -> None:
         if issubclass(issue.instruction, RegisterInstruction):
@@ -143,7 +154,8 @@ class _Tracer(Assembler):
             if ref := statement.operand(Role.TENSOR):
                 base, size = ref.chosen(lambda each: each.base), ref.chosen(lambda each: each.size)
                 words += [ref.which, base, size, ref.offset]
-            self.emit(Op.ISSUE, a=self.words(words), b=len(words), c=form)
+            self.operands.append([*map(self.value, words), *self.operands[0]][:_OPERAND_WORDS])
+            self.emit(Op.ISSUE, a=len(self.operands) - 1, c=form)
 
     def statement(self, statement: ir.Statement) -> None:
         if isinstance(statement, ir.Return) and len(self.loops) > self._outside:
@@ -175,38 +187,59 @@ class _Tracer(Assembler):
 _tracer = functools.lru_cache(maxsize=64)(_Tracer)
 
 
+class _Recording(NamedTuple):
+    code: Array[Bytecode]
+    operands: Array[Array[int]]
+    initial: Array[int]
+    registers: Array[int]
+    inputs: Array[int]
+    homes: Array[int]
+    """The register of each input."""
+    trace: Array[Issued]
+    verdict: Array[Verdict]
+
+
 @entry
-def _record(
-    code: Array[Bytecode], registers: Array[int], trace: Array[Array[int]]
-) -> tuple[int, int, int]:
-    """Returns the length of the trace, and where and why it stopped, if it did not end."""
+def _bind_recording(arrays: _Recording, room: int) -> int:
+    return bind(_record, arrays, room)
+
+
+@inner
+def _record(arrays: _Recording, unused: int) -> int:
+    code, registers, trace, verdict = arrays.code, arrays.registers, arrays.trace, arrays.verdict[0]
+    for register in range(len(registers)):
+        registers[register] = arrays.initial[register]
+    for position in range(len(arrays.inputs)):
+        registers[arrays.homes[position]] = arrays.inputs[position]
     count = pc = stop = 0
-    while not stop and code[pc].op != Op.END:
-        now, following = code[pc], pc + 1
-        op, a = now.op, now.a
+    while not stop and code[np.uint64(pc)].op != Op.END:
+        now, following = code[np.uint64(pc)], pc + 1
+        op, a, b, d = now.op, np.uint32(now.a), np.uint32(now.b), np.uint32(now.d)
         if op < Op.JUMP:
             if op < Op.FLOAT_ADD:
-                result, stop = arithmetic.on_integers(op, registers[a], registers[now.b])
+                result, stop = arithmetic.on_integers(op, registers[a], registers[b])
             else:
-                result, stop = arithmetic.on_floats(op, registers[a], registers[now.b])
+                result, stop = arithmetic.on_floats(op, registers[a], registers[b])
             if not stop:
-                registers[now.d] = result
+                registers[d] = result
         elif op == Op.ISSUE and count < len(trace):
-            trace[count, 0] = now.c
-            for word in range(_ENTRY_WORDS - 1):
-                trace[count, 1 + word] = registers[a + word] if word < now.b else 0
+            issued, homes = trace[np.uint64(count)], arrays.operands
+            issued.form, issued.number = now.c, registers[homes[a, 0]]
+            issued.which, issued.base = registers[homes[a, 1]], registers[homes[a, 2]]
+            issued.size, issued.offset = registers[homes[a, 3]], registers[homes[a, 4]]
             count += 1
         elif op == Op.ISSUE:
             stop = Stop.TOO_MANY_STEPS.value
         elif op == Op.JUMP or op == Op.JUMP_UNLESS:
             following = now.d if op == Op.JUMP or registers[a] == 0 else following
-        elif op == Op.NEXT and registers[a + 1] == 0:
+        elif op == Op.NEXT and registers[now.a + 1] == 0:
             following = now.d
         elif op == Op.NEXT:
-            registers[now.b], registers[a + 1] = registers[a], registers[a + 1] - 1
-            registers[a] = wrapping_add(registers[a], registers[a + 2])
-        elif op == Op.ENTER_FOR and registers[a + 2]:
-            registers[a + 1] = arithmetic.trips(registers[a], registers[a + 1], registers[a + 2])
+            registers[b], registers[now.a + 1] = registers[a], registers[now.a + 1] - 1
+            registers[a] = wrapping_add(registers[a], registers[now.a + 2])
+        elif op == Op.ENTER_FOR and registers[now.a + 2]:
+            limit, step = registers[now.a + 1], registers[now.a + 2]
+            registers[now.a + 1] = arithmetic.trips(registers[a], limit, step)
         elif op == Op.ENTER_FOR or op == Op.FAIL:
             stop = Stop.ZERO_STEP.value if op == Op.ENTER_FOR else Stop.ASSERTION.value
         elif -now.c <= registers[a] < now.c:
@@ -216,4 +249,7 @@ def _record(
         else:
             stop = Stop.INDEX.value
         pc = pc if stop else following
-    return count, pc, stop
+    fault = records.NO_ROOM if stop == Stop.TOO_MANY_STEPS else records.STOPPED
+    verdict.fault, verdict.node, verdict.first = fault if stop else records.FINE, pc, stop
+    verdict.length = count
+    return 0

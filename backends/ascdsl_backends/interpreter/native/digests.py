@@ -82,6 +82,8 @@ class _Contents:
             yield len(value), getattr(value, "_fields", None)
             for item in value:
                 yield from self.of(item, names)
+        elif isinstance(value, set | frozenset):
+            yield sorted(map(repr, value))
         elif isinstance(value, dict):
             yield from self.of(list(value.items()), names)
         elif isinstance(value, np.ndarray):

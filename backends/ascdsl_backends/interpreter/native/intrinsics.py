@@ -87,6 +87,19 @@ def trailing_zeros(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(0))
 
 
+@primitive(INT, INT)
+def lowest_bits(builder: Any, address: Any) -> Any:
+    """The lowest bit of each of the 64 bytes at an address."""
+    held = read(builder, address, ir.VectorType(I8, 64))
+    return builder.bitcast(builder.trunc(held, ir.VectorType(ir.IntType(1), 64)), I64)
+
+
+@primitive(INT, INT)
+def leading_zeros(builder: Any, word: Any) -> Any:
+    """64 for a word of zeros."""
+    return builder.ctlz(word, ir.IntType(1)(0))
+
+
 @primitive(FLOAT, INT)
 def double_from_bits(builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, F64)

@@ -2,84 +2,110 @@
 
 from __future__ import annotations
 
-import functools
-
 import numpy as np
 
+from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import mixed
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms
-from ascdsl_backends.interpreter.registers.records import Call
-from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, NDArray, RegisterCode, RegisterOp
+from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Issued, Results, Verdict
+from ascdsl_backends.interpreter.symbolic.foreign import result
+from ascdsl_backends.interpreter.symbolic.symbols import TRACE
+from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, RegisterCode, RegisterOp
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _MOST_KEPT = 512
 
 
-def code_of(forms: Forms, call: Call) -> RegisterCode:
+@inner
+def list_code(call: Call, results: Results) -> None:
+    """Whatever needs the result of a free instruction waits for that one's first input."""
+    verdict, hashed = call.verdict[0], len(call.forms)
+    verdict.variants = 0
+    for form in call.forms:
+        form.variant = 0
+    for index in range(verdict.length):
+        at = np.uint64(index)
+        issued, node = call.trace[at], call.nodes[at]
+        form = call.forms[np.uint64(issued.form)]
+        results.order[at] = issued.form
+        if form.strided or form.kind == records.UNROLL:
+            results.order[at] = len(call.forms) + _variant(call, results, index)
+            hashed = mixed(mixed(hashed, issued.number), issued.base + issued.offset)
+            hashed = mixed(mixed(mixed(hashed, issued.which), issued.base), issued.size)
+        hashed = mixed(hashed, issued.form)
+        for slot in range(SLOTS):
+            source = node.inputs[slot] >> 1
+            if source >= 0 and call.forms[np.uint64(call.trace[np.uint32(source)].form)].free:
+                source = results.inputs[source, 0]
+            results.inputs[at, slot] = source
+    verdict.code = hashed | 1
+
+
+@inner
+def _variant(call: Call, results: Results, index: int) -> int:
+    """That of an unrolling has the form after it in place of a tensor."""
+    issued, verdict = call.trace[index], call.verdict[0]
+    form = call.forms[issued.form]
+    number = form.variant - 1 if form.variant else verdict.variants
+    if number < verdict.variants and not _is_variant(
+        results.variants[number], issued, form.strided
+    ):
+        number = 0
+        while number < verdict.variants and not _is_variant(results.variants[number], issued, True):
+            number += 1
+    if number == verdict.variants:
+        results.variants[number] = issued
+        if not form.strided:
+            results.variants[number].which = call.trace[min(index + 1, verdict.length - 1)].form
+        verdict.variants += 1
+    form.variant = number + 1
+    return number
+
+
+@inlined
+def _is_variant(variant: Issued, issued: Issued, strided: bool) -> bool:
+    return variant.form == issued.form and (variant.number == issued.number or not strided)
+
+
+def code_of(forms: Forms, results: Results, verdict: Verdict) -> RegisterCode:
     """Calls that differ only in their counts and plain addresses share it, and so its price."""
-    trace = np.asarray(call.trace)
-    issued, table = trace["form"], np.asarray(call.forms)
-    numbered = (table["strided"] | (table["kind"] == records.UNROLL))[issued]
-    key = issued.tobytes(), trace[numbered].tobytes()
-    if (code := forms.codes.get(key)) is None:
+    order, inputs, length = results.order, results.inputs, verdict.length
+    if TRACE.get():
+        return RegisterCode(_ops(forms, results, verdict), order, inputs, length, verdict.code)
+    if (code := forms.codes.get(verdict.code)) is None:
         if len(forms.codes) >= _MOST_KEPT:
             forms.codes.clear()
-        code = forms.codes[key] = _new_code(forms, call)
+        own = order[:length].copy(), inputs[:length].copy()
+        code = forms.codes[verdict.code] = RegisterCode(_ops(forms, results, verdict), *own)
     return code
 
 
-def _new_code(forms: Forms, call: Call) -> RegisterCode:
-    """Issues of one form are one RegisterOp, unless their strides differ."""
-    trace, table = np.asarray(call.trace), np.asarray(call.forms)
-    issued, kinds = trace["form"], table["kind"][trace["form"]]
-    keys = issued + len(table) * trace["number"] * table["strided"][issued]
-    _, firsts, order = np.unique(keys, return_index=True, return_inverse=True)
-    unrolled = {
-        int(issued[at + 1]): int(trace["number"][at])
-        for at in firsts[kinds[firsts] == records.UNROLL]
-        if at + 1 < len(trace)
-    }
-    ops: list[RegisterOp | None] = []
-    for form, *place in trace[firsts].tolist():
-        if table["strided"][form]:
-            ops.append(_strided(forms, form, *place))
-        else:
-            ops.append(_plain(forms, form, unrolled.get(table["loop"][form], 1)))
-    inputs = np.asarray(call.nodes)["inputs"][: len(trace)] >> 1
-    inputs[kinds > records.BARRIER] = -1
-    free = np.array([each is None for each in ops], np.bool_)[order] & (kinds <= records.BARRIER)
-    return RegisterCode(tuple(ops), order.astype(np.int32), _bypassed(inputs, free))
+def _ops(forms: Forms, results: Results, verdict: Verdict) -> tuple[RegisterOp | None, ...]:
+    variants = [result(results.variants, index) for index in range(verdict.variants)]
+    table = forms.table.array[: forms.table.count]
+    unrolled = {each.which: each.number for each in variants if not table[each.form].strided}
+    plain = (
+        _plain(forms, form, kind, unrolled.get(loop, 1))
+        for form, (kind, loop) in enumerate(table[["kind", "loop"]].tolist())
+    )
+    return *plain, *(_strided(forms, e) if table[e.form].strided else None for e in variants)
 
 
-def _bypassed(inputs: NDArray, free: NDArray) -> NDArray:
-    """Whatever needs the result of a free instruction waits for that one's first input."""
-    if not free.any():
-        return inputs
-    source = np.arange(len(inputs) + 2, dtype=inputs.dtype)
-    source[-2:], source[:-2][free] = -1, inputs[free, 0]
-    while (source[source] != source).any():
-        source = source[source]
-    return np.asarray(source[inputs])
-
-
-@functools.lru_cache(maxsize=4096)
-def _plain(forms: Forms, form: int, unroll: int) -> RegisterOp | None:
-    match forms.table.array[form].kind:
+def _plain(forms: Forms, form: int, kind: int, unroll: int) -> RegisterOp | None:
+    match kind:
         case records.ENTER:
             return RegisterOp(LOOP, 0)
         case records.ITERATE:
-            return RegisterOp(TRIP, 0, unroll=unroll)
+            return RegisterOp(TRIP, 0, unroll=int(unroll))
         case records.UNROLL | records.LEAVE:
             return None
     statement = forms.statements[form]
     return RegisterOp(statement.rate, statement.instruction.bits) if statement.rate else None
 
 
-def _strided(
-    forms: Forms, form: int, stride: int, which: int, base: int, size: int, offset: int
-) -> RegisterOp:
-    statement = forms.statements[form]
-    blocks = statement.tensor(which, base, size, base + offset).region(
-        BLOCK_BYTES, (8, stride * BLOCK_BYTES)
-    )
+def _strided(forms: Forms, issued: Issued) -> RegisterOp:
+    statement = forms.statements[issued.form]
+    tensor = statement.tensor_of(issued)
+    blocks = tensor.region(BLOCK_BYTES, (8, issued.number * BLOCK_BYTES))
     return RegisterOp(statement.rate, statement.instruction.bits, blocks)

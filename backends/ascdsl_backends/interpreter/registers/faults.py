@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, CALL_WORDS
+from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, CALL_WORDS, FIRST_ANCHOR, MOVING
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms, Statement
 from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Call, Issued
@@ -28,11 +28,6 @@ from ascdsl_isa.program.scalar import Const, Type
 _VERBS = {MemType.VEC_LOAD: "loads", MemType.VEC_STORE: "stores"}
 
 
-def _tensor(statement: Statement, issued: Issued) -> Tensor:
-    address = issued.base + issued.offset
-    return statement.tensor(issued.which, issued.base, issued.size, address)
-
-
 def describe(forms: Forms, call: Call) -> Diagnostic:
     """The verdict of the analysis."""
     verdict = call.verdict[0]
@@ -47,7 +42,7 @@ def describe(forms: Forms, call: Call) -> Diagnostic:
                 "before anything has written it; load it or fill it with duplicate first",
             )
         case records.MISALIGNED:
-            tensor = _tensor(statement, issued)
+            tensor = statement.tensor_of(issued)
             fault = Fault(
                 Kind.ALIGNMENT,
                 f"{instruction.mnemonic}: {tensor.operand} starts at byte {tensor.address} of UB "
@@ -95,7 +90,7 @@ def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
 
 
 def _overrun(statement: Statement, issued: Issued, low: int, high: int, capacity: int) -> Fault:
-    tensor = _tensor(statement, issued)
+    tensor = statement.tensor_of(issued)
     owner, base, size = tensor.name, tensor.base, tensor.size
     if size is None or not 0 <= base <= capacity - size:
         owner, base, size = "UB", 0, capacity
@@ -113,7 +108,7 @@ def races(forms: Forms, call: Call) -> Iterator[Diagnostic]:
     for number in call.forms["race"].nonzero()[0].tolist():
         form, statement = call.forms[number], forms.statements[number]
         earlier = forms.statements[call.trace[form.races_with].form]
-        yield _race(earlier, statement, _tensor(statement, call.trace[form.race - 1]))
+        yield _race(earlier, statement, statement.tensor_of(call.trace[form.race - 1]))
 
 
 def _race(first: Statement, second: Statement, tensor: Tensor) -> Diagnostic:
@@ -133,8 +128,8 @@ def refusal(
     forms: Forms, call: Call, words: NDArray, scratch: NDArray, values: tuple[object, ...]
 ) -> Diagnostic:
     """Why the call at the start of `words` refused, from the registers as it found them."""
-    _, layout, address, _ = words[:CALL_WORDS].tolist()
-    data = words[CALL_WORDS:]
+    layout, data, bases = words[1], words[CALL_WORDS:], scratch[:BASES_BYTES].view(np.int64)
+    address = bases[MOVING] - bases[FIRST_ANCHOR]
     number = int(np.flatnonzero(call.forms["layout"] == layout)[0])
     statement = forms.statements[number]
     instruction, site = statement.instruction, statement.issue.site
@@ -147,9 +142,9 @@ def refusal(
             held[REGISTER_BYTES * forms.registers[str(n)] :][:REGISTER_BYTES] for n in names
         )
         wanted = np.unpackbits(data[1:5].view(np.uint8), bitorder="little")
-        trace = call.trace
+        trace = call.trace[: call.verdict[0].length]
         issued = trace[(trace["form"] == number) & (trace["base"] + trace["offset"] == address)][0]
-        name = _tensor(statement, issued).name
+        name = statement.tensor_of(issued).name
         return instruction.refusal(index, mask, wanted, int(data[0]), name).at(site)
     late = forms.late.get(statement.operand(Role.VALUE))
     scalar = values[late[0] - len(forms.late)] if late else _as_float(int(data[0]))

@@ -15,7 +15,7 @@ from ascdsl_backends.interpreter.formulas.loops import Operand, Signature, Use
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.tables import Table, typed
 from ascdsl_backends.interpreter.registers import records
-from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Form
+from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Form, Issued
 from ascdsl_isa.diagnostics import Fault, KernelError, Site
 from ascdsl_isa.instructions.definition.operands import Role
 from ascdsl_isa.instructions.definition.regions import Tensor
@@ -80,6 +80,9 @@ class Statement:
         name, sized = ref.candidates[which].name, None if size == -1 else size
         return Tensor(tensor.operand, name, tensor.space, tensor.dtype, address, base, sized)
 
+    def tensor_of(self, issued: Issued) -> Tensor:
+        return self.tensor(issued.which, issued.base, issued.size, issued.base + issued.offset)
+
     @functools.cached_property
     def _tensor(self) -> tuple[Tensor, Ref]:
         return next(self.instruction.tensors()), self.operand(Role.TENSOR)
@@ -115,7 +118,7 @@ class Forms:
         self.groups: list[tuple[Statement, int]] = []
         """A statement that uses each group's tensor, and which of its tensors that is."""
         self.dependences = typed(np.zeros((0, 2 * WORDS), np.int64))
-        self.codes: dict[object, RegisterCode] = {}
+        self.codes: dict[int, RegisterCode] = {}
         """What timing prices, for the sequences of these forms that calls have issued lately."""
         self._first_groups: dict[object, int] = {}
         self._rows: dict[object, dict[str, int]] = {}
@@ -127,7 +130,8 @@ class Forms:
         return REGISTER_BYTES * len(self.registers)
 
     def add_marker(self, kind: int, loop: int = 0) -> int:
-        return self.table.append(kind=kind, loop=loop, low=INT_MIN, high=INT_MAX)
+        no_inputs = (-1,) * records.SLOTS
+        return self.table.append(kind=kind, loop=loop, low=INT_MIN, high=INT_MAX, inputs=no_inputs)
 
     def add(self, issue: Issue, rate: str | None = None) -> int:
         """`rate` replaces the instruction's own."""
@@ -153,6 +157,7 @@ class Forms:
             "zeroes": "dst" in instruction.masks and instruction.zeroes,
             "copies": isinstance(instruction, MOVE_ALL),
             "masks_sources": instruction.masks_sources,
+            "free": not (rate or hasattr(instruction, "data_block_stride")),
             "fences": _fences(instruction) if isinstance(instruction, LocalMemBar) else 0,
             **_range(statement),
             **self._tensors(statement),

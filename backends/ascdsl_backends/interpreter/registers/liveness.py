@@ -5,47 +5,59 @@ A load then needs only the bytes that reach UB again, so a tail may run past its
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, DATA, SCRATCH
 from ascdsl_backends.interpreter.formulas.dependence import WORDS
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import call_with_two, load64, store64
-from ascdsl_backends.interpreter.native.references import by_reference
+from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import call_with_two, lowest_bits, mixed, store64
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
+from ascdsl_backends.interpreter.registers.byte_sets import (
+    MOST_PER_NODE,
+    forget_sets,
+    number_of,
+    union,
+    word_of,
+)
 from ascdsl_backends.interpreter.registers.records import (
+    ALL,
     MASK_SLOT,
     NO_MASK,
+    NONE,
     SLOT_WORDS,
     SLOTS,
     UNWRITTEN,
     Call,
+    Demand,
     Form,
-    Node,
+    KnownDemand,
 )
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES
 
 _MASK_WORDS = MASK_SLOT * SLOT_WORDS
-_BYTES_TO_BITS = 0x0102040810204080
-"""A product with this gathers the lowest bits of eight bytes in its highest byte."""
 
 
-@entry
-def find_what_matters(arrays: Call, latest: Array[int], scratch: int) -> None:
-    """`latest` has room for a value for each register, and `scratch` for the registers."""
-    call = by_reference(arrays)
-    for word in range(2 * SLOT_WORDS):
-        call.nodes[UNWRITTEN].gate[word] = call.nodes[NO_MASK].gate[word] = -1
-    call.nodes[NO_MASK].exact = True
-    for register in range(len(latest)):
-        latest[register] = 2 * UNWRITTEN
-    store64(scratch + 8 * SCRATCH, scratch + BASES_BYTES)
-    store64(scratch + 8 * DATA, scratch + BASES_BYTES - 8)
-    for index in range(len(call.trace)):
-        if not _link(call, index, latest, scratch):
-            return
-    for index in range(len(call.trace) - 1, -1, -1):
-        if not _want_inputs(call, index):
-            return
+@inner
+def find_what_matters(call: Call) -> bool:
+    """False at a fault."""
+    if 2 * max(call.progress[0].sets, call.progress[0].demands) > len(call.sets):
+        forget_sets(call)
+    for register in range(len(call.values)):
+        call.values[register] = 2 * UNWRITTEN
+    call.values[-1] = 2 * NO_MASK
+    for form in call.forms:
+        form.latest = 0
+    length = call.verdict[0].length
+    for index in range(length):
+        if not _link(call, index):
+            return False
+    for form in call.forms:
+        form.latest = 0
+    index = length - 1
+    while index >= 0 and _want_inputs(call, index):
+        index -= 1
+    return index < 0
 
 
 @inlined
@@ -56,111 +68,159 @@ def fail(call: Call, fault: int, node: int, first: int, second: int) -> bool:
 
 
 @inlined
-def _link(call: Call, index: int, latest: Array[int], scratch: int) -> bool:
-    issued, node = call.trace[index], call.nodes[index]
-    form = call.forms[issued.form]
+def _has_room(call: Call) -> bool:
+    return max(call.progress[0].sets, call.progress[0].demands) + MOST_PER_NODE < len(call.sets)
+
+
+@inlined
+def _link(call: Call, index: int) -> bool:
+    issued, node = call.trace[np.uint64(index)], call.nodes[np.uint64(index)]
+    form = call.forms[np.uint64(issued.form)]
+    node.live, node.mark = False, 0
     if not form.low <= issued.number <= form.high:
         return fail(call, records.BAD_OPERAND, index, 0, 0)
     if form.groups and not -form.groups <= issued.which < form.groups:
         return fail(call, records.BAD_OPERAND, index, 0, 0)
     if form.groups and (issued.base + issued.offset) & form.alignment - 1:
         return fail(call, records.MISALIGNED, index, 0, 0)
+    for slot in range(SLOTS):
+        node.inputs[slot] = call.values[form.inputs[slot]]
     if form.kind > records.BARRIER:
         return True
+    mask = node.inputs[MASK_SLOT]
+    node.demand.on, node.demand.surely_on = _gate(call, mask), call.nodes[mask >> 1].exact
+    node.demand.wanted[0] = node.demand.wanted[1] = NONE
+    bound = _gate(call, node.inputs[0 if form.copies else MASK_SLOT]) if form.zeroes else ALL
+    node.gates[0] = node.gates[1] = bound
     node.exact = form.kind == records.MAKE_MASK
-    for slot in range(SLOTS):
-        node.inputs[slot] = latest[form.inputs[slot]] if form.inputs[slot] >= 0 else 2 * NO_MASK
+    for slot in range(SLOTS if node.exact else 0):
         node.exact &= call.nodes[node.inputs[slot] >> 1].exact
-    node.surely_on = call.nodes[node.inputs[MASK_SLOT] >> 1].exact
-    bound = node.inputs[0 if form.copies else MASK_SLOT] if form.zeroes else 2 * NO_MASK
-    for word in range(SLOT_WORDS):
-        node.on[word] = _gate(call, node.inputs[MASK_SLOT], word)
-        node.gate[word] = node.gate[SLOT_WORDS + word] = _gate(call, bound, word)
     if node.exact:
-        store64(scratch + BASES_BYTES - 8, issued.number)
-        call_with_two(form.function, form.layout, scratch)
-    for output in range(1 + (form.outputs[1] >= 0) if form.outputs[0] >= 0 else 0):
-        latest[form.outputs[output]] = 2 * index + output
-        made = scratch + BASES_BYTES + REGISTER_BYTES * form.outputs[output]
-        for word in range(SLOT_WORDS if node.exact else 0):
-            bits = 0
-            for part in range(8):
-                bits |= (
-                    load64(made + 64 * word + 8 * part) * _BYTES_TO_BITS >> 56 & 255
-                ) << 8 * part
-            node.gate[SLOT_WORDS * output + word] = bits
+        if not _has_room(call):
+            return fail(call, records.NO_ROOM, index, 0, 0)
+        _make_mask(call, form, index)
+    for output in range(2):
+        if form.outputs[output] >= 0:
+            call.values[np.uint32(form.outputs[output])] = 2 * index + output
     return True
 
 
 @inlined
-def _gate(call: Call, value: int, word: int) -> int:
-    return call.nodes[value >> 1].gate[(value & 1) * SLOT_WORDS + word]
+def _gate(call: Call, value: int) -> int:
+    return call.nodes[value >> 1].gates[value & 1]
+
+
+@inlined
+def _make_mask(call: Call, form: Form, index: int) -> None:
+    """A mask that needs no data is known now."""
+    issued, node, scratch = call.trace[index], call.nodes[index], np.int64(call.scratch.ctypes.data)
+    store64(scratch + 8 * SCRATCH, scratch + BASES_BYTES)
+    store64(scratch + 8 * DATA, scratch + BASES_BYTES - 8)
+    store64(scratch + BASES_BYTES - 8, issued.number)
+    call_with_two(form.function, form.layout, scratch)
+    for output in range(1 + (form.outputs[1] >= 0)):
+        made = scratch + BASES_BYTES + REGISTER_BYTES * form.outputs[output]
+        for word in range(SLOT_WORDS):
+            call.bits[word] = lowest_bits(made + 64 * word)
+        node.gates[output] = number_of(call, output * 0)
+    # With equal numbers, the iterations of a loop share their calls.
+    alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0
+    if alone and form.latest and call.nodes[form.latest - 1].gates[0] == node.gates[0]:
+        issued.number = call.trace[form.latest - 1].number
+    form.latest = index + 1
 
 
 @inlined
 def _want_inputs(call: Call, index: int) -> bool:
-    node, form = call.nodes[index], call.forms[call.trace[index].form]
+    node, issued = call.nodes[np.uint64(index)], call.trace[np.uint64(index)]
+    form, demand = call.forms[np.uint64(issued.form)], node.demand
     stores = records.STORE <= form.kind <= records.SCATTER
     if not (node.live or stores):
         return True
-    if form.latest and _alike(call, form, index, form.latest - 1):
-        before = call.nodes[form.latest - 1]
-        for word in range(WORDS):
-            node.needs[word], node.wanted[word >> 1] = before.needs[word], before.wanted[word >> 1]
-    else:
-        _find_needs(call, form, node, call.trace[index].number)
-    form.latest = index + 1
-    for word in range(2 * SLOT_WORDS):
-        node.live |= node.wanted[word] != 0 or form.kind == records.SCATTER
+    if not _has_room(call):
+        return fail(call, records.NO_ROOM, index, 0, 0)
+    number = issued.number if form.counted else 0
+    known = call.demands[np.uint32(form.latest)]
+    if not _answers(known, issued.form, number, demand):
+        form.latest = _find_demand(call, issued.form, number, demand)
+        known = call.demands[np.uint32(form.latest)]
+    node.demand = known.demand
+    node.live |= (demand.wanted[0] | demand.wanted[1]) != NONE or form.kind == records.SCATTER
     for slot in range(SLOTS):
         if node.live and form.inputs[slot] >= 0:
-            source, needed = call.nodes[node.inputs[slot] >> 1], 0
-            for word in range(SLOT_WORDS):
-                needed |= node.needs[slot * SLOT_WORDS + word]
-                place = (node.inputs[slot] & 1) * SLOT_WORDS + word
-                source.wanted[place] |= node.needs[slot * SLOT_WORDS + word]
-            if needed and node.inputs[slot] == 2 * UNWRITTEN:
-                return fail(call, records.NOT_WRITTEN, index, slot, 0)
+            value, needed = node.inputs[slot], demand.needs[slot]
+            if value < 0:
+                if needed:
+                    return fail(call, records.NOT_WRITTEN, index, slot, 0)
+                continue
+            source = call.nodes[np.uint32(value >> 1)]
+            source.demand.wanted[value & 1] = union(call, source.demand.wanted[value & 1], needed)
             # What is known of a mask has to be true when the function runs, too.
-            source.live |= needed != 0 or slot == MASK_SLOT or source.exact
+            source.live |= needed != NONE or slot == MASK_SLOT or source.exact
     return True
 
 
 @inlined
-def _alike(call: Call, form: Form, index: int, other: int) -> bool:
-    """Whether two issues of a form have the same needs, as most iterations of a loop do."""
-    node, before = call.nodes[index], call.nodes[other]
-    differences = call.trace[index].number ^ call.trace[other].number if form.counted else 0
-    for word in range(2 * SLOT_WORDS):
-        differences |= node.on[word >> 1] ^ before.on[word >> 1]
-        if not records.STORE <= form.kind <= records.SCATTER:
-            differences |= node.wanted[word] ^ before.wanted[word]
-    return differences == 0 and node.surely_on == before.surely_on
+def _answers(known: KnownDemand, form: int, number: int, demand: Demand) -> bool:
+    """Most iterations of a loop, and most calls, ask the same of a form."""
+    differences = (known.form ^ form + 1) | (known.number ^ number) | (known.demand.on ^ demand.on)
+    differences |= (known.asked[0] ^ demand.wanted[0]) | (known.asked[1] ^ demand.wanted[1])
+    return differences == 0 and known.demand.surely_on == demand.surely_on
+
+
+@inner
+def _find_demand(call: Call, form: int, number: int, asked: Demand) -> int:
+    """Returns its place among the known ones."""
+    hashed = mixed(mixed(form << 32 | asked.on, number), asked.wanted[0] << 32 | asked.wanted[1])
+    slots, mask = call.demand_slots, len(call.demand_slots) - 1
+    slot = hashed >> 20 & mask
+    while slots[slot] and not _answers(call.demands[slots[slot]], form, number, asked):
+        slot = slot + 1 & mask
+    if not slots[slot]:
+        slots[slot] = call.progress[0].demands
+        call.progress[0].demands += 1
+        known = call.demands[slots[slot]]
+        known.form, known.number, known.demand = form + 1, number, asked
+        known.asked[0], known.asked[1] = asked.wanted[0], asked.wanted[1]
+        _find_needs(call, call.forms[form], known.demand, number)
+    return slots[slot]
 
 
 @inlined
-def may_be_on(sources: Array[int], node: Node) -> bool:
+def may_be_on(sources: Array[int], on: Array[int]) -> bool:
     """For the byte with these sources, whether its lane may be enabled, or has no mask."""
     governing = enabling = 0
     for word in range(SLOT_WORDS):
         governing |= sources[_MASK_WORDS + word]
-        enabling |= sources[_MASK_WORDS + word] & node.on[word]
+        enabling |= sources[_MASK_WORDS + word] & on[word]
     return enabling != 0 or governing == 0
 
 
-@inner
-def _find_needs(call: Call, form: Form, node: Node, number: int) -> None:
+@inlined
+def _find_needs(call: Call, form: Form, demand: Demand, number: int) -> None:
+    """`call.bits` holds the words of the needs, and then those of the wanted bytes."""
+    bits, enabled = call.bits, call.sets[demand.on].words
+    for word in range(WORDS):
+        bits[word] = 0
+    for word in range(2 * SLOT_WORDS):
+        bits[WORDS + word] = word_of(call, demand.wanted, word)
     for byte in range(number * form.element if form.counted else form.rows):
         sources = call.dependences[form.first_row + byte]
-        on = may_be_on(sources, node)
+        on = may_be_on(sources, enabled)
         if on and records.STORE <= form.kind <= records.SCATTER:
-            node.wanted[byte >> 6] |= 1 << (byte & 63)
-        if node.wanted[byte >> 6] >> (byte & 63) & 1:
-            if_on, if_off = -1 if on else 0, 0 if on and node.surely_on else -1
+            bits[WORDS + (byte >> 6)] |= 1 << (byte & 63)
+        if bits[WORDS + (byte >> 6)] >> (byte & 63) & 1:
+            if_on, if_off = -1 if on else 0, 0 if on and demand.surely_on else -1
             for word in range(WORDS):
-                node.needs[word] |= sources[word] & if_on | sources[WORDS + word] & if_off
+                bits[word] |= sources[word] & if_on | sources[WORDS + word] & if_off
     for word in range(SLOT_WORDS):
-        lanes = node.needs[_MASK_WORDS + word] & node.on[word]
-        node.needs[_MASK_WORDS + word] = 0 if node.surely_on else lanes
+        lanes = bits[_MASK_WORDS + word] & enabled[word]
+        bits[_MASK_WORDS + word] = 0 if demand.surely_on else lanes
         if form.masks_sources:
-            node.needs[word] &= lanes * ((1 << form.element) - 1)
+            bits[word] &= lanes * ((1 << form.element) - 1)
+    for slot in range(SLOTS + 2):
+        found = number_of(call, slot * SLOT_WORDS)
+        if slot < SLOTS:
+            demand.needs[slot] = found
+        else:
+            demand.wanted[slot - SLOTS] = found

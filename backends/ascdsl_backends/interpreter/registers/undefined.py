@@ -15,6 +15,7 @@ from ascdsl_backends.interpreter.native.tables import (
 )
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import block_address, table_bytes
+from ascdsl_backends.interpreter.registers.byte_sets import word_of
 from ascdsl_backends.interpreter.registers.liveness import may_be_on
 from ascdsl_backends.interpreter.registers.records import (
     SLOT_WORDS,
@@ -35,7 +36,9 @@ def defined_after(
 
     for region, defined in reads:
         view(region)[...] = ~defined
-    _spread_undefined(call, taints, zeros(np.int64, len(call.nodes), WORDS + 2 * SLOT_WORDS))
+    _spread_undefined(
+        call, taints, zeros(np.int64, call.verdict[0].length + 2, WORDS + 2 * SLOT_WORDS)
+    )
     return [view(region) == 0 for region in writes]
 
 
@@ -46,7 +49,7 @@ def _spread_undefined(arrays: Call, taints: Array[int], held: Array[Array[int]])
     `held` has a zeroed row for each node: the undefined bytes of its inputs, then of its outputs.
     """
     call = by_reference(arrays)
-    for index in range(len(call.trace)):
+    for index in range(call.verdict[0].length):
         node, form, row = call.nodes[index], call.forms[call.trace[index].form], held[index]
         if not node.live:
             continue
@@ -55,10 +58,10 @@ def _spread_undefined(arrays: Call, taints: Array[int], held: Array[Array[int]])
         for word in range(WORDS):
             value = node.inputs[word // SLOT_WORDS]
             row[word] = held[value >> 1, WORDS + (value & 1) * SLOT_WORDS + word % SLOT_WORDS]
-            row[word] &= node.needs[word]
+            row[word] &= word_of(call, node.demand.needs, word)
         if form.kind == records.LOAD:
             for byte in range(64 * 2 * SLOT_WORDS):
-                if node.needs[byte >> 6] >> (byte & 63) & 1:
+                if word_of(call, node.demand.needs, byte >> 6) >> (byte & 63) & 1:
                     at = block_address(call, index, byte >> 5) + (byte & 31)
                     row[byte >> 6] |= taints[at] << (byte & 63)
         elif form.kind == records.GATHER:
@@ -68,7 +71,7 @@ def _spread_undefined(arrays: Call, taints: Array[int], held: Array[Array[int]])
         anything = _spread(call, index, row, everything)
         if form.kind == records.STORE:
             for byte in range(form.rows):
-                if node.wanted[byte >> 6] >> (byte & 63) & 1:
+                if word_of(call, node.demand.wanted, byte >> 6) >> (byte & 63) & 1:
                     at = block_address(call, index, byte >> 5) + (byte & 31)
                     taints[at] = row[WORDS + (byte >> 6)] >> (byte & 63) & 1
         elif form.kind == records.SCATTER:
@@ -79,13 +82,13 @@ def _spread_undefined(arrays: Call, taints: Array[int], held: Array[Array[int]])
 @inlined
 def _spread(call: Call, index: int, row: Array[int], everything: bool) -> bool:
     form = call.forms[call.trace[index].form]
-    node, any_input, any_output = call.nodes[index], 0, False
+    demand, any_input, any_output = call.nodes[index].demand, 0, False
     for word in range(WORDS):
         any_input |= row[word]
     for byte in range(form.rows if any_input or everything else 0):
         sources, met = call.dependences[form.first_row + byte], 0
-        on = may_be_on(sources, node)
-        if_on, if_off = -1 if on else 0, 0 if on and node.surely_on else -1
+        on = may_be_on(sources, call.sets[demand.on].words)
+        if_on, if_off = -1 if on else 0, 0 if on and demand.surely_on else -1
         for word in range(WORDS):
             met |= (sources[word] & if_on | sources[WORDS + word] & if_off) & row[word]
         if met or everything:

@@ -44,6 +44,7 @@ from ascdsl_isa.machine.core import KernelKind, Space, State
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.traversal import refs
+from ascdsl_isa.program.vector_function import VectorFunction
 
 _INSTANCES_PER_TRACE = 4
 """A trace takes about as long as Python takes for this many operations."""
@@ -167,10 +168,14 @@ class Catalog:
     def _is_worth_tracing(self, index: int, entry: Entry) -> bool:
         """A site gets a trace whenever its operations double, and more if its templates fit.
 
-        An instance has no findings and no synchronisation, so its model can speak for it.
+        A vector function gets one at once, which takes far less time than its formulas did. An
+        instance has no findings and no synchronisation, so its model can speak for it.
         """
-        earned = self.site_records.array[index].instances // _INSTANCES_PER_TRACE
-        if self._traced[index] >= self._elaborated[index].bit_length() - 2 + earned:
+        layout, site = self.site_records.array[index], entry.origin
+        earned = self._elaborated[index].bit_length() - 2 + layout.instances // _INSTANCES_PER_TRACE
+        if site.issue.instruction is VectorFunction and (site.keys or site.places):
+            earned += 2
+        if self._traced[index] >= earned:
             return False
         operation = entry.operation
         findings = any(operation.instruction.findings(self.target))

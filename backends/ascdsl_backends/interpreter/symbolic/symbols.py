@@ -52,6 +52,7 @@ class Trace:
         """What its templates refer to by address. It lives as long as they do."""
         self.guards: dict[int, int] = {}
         """The word that each of these expressions must give, in the order of the run."""
+        self.latest_call: tuple[int, ...] = ()
         self._symbols: dict[int, Symbol] = {}
 
     def __enter__(self) -> Trace:

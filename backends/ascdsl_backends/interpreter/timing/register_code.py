@@ -12,16 +12,20 @@ from typing import Annotated, NamedTuple
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.bound import BoundLoop, bind
+from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.tables import (
     Array,
     Record,
     Table,
+    empty,
     f64,
     i64,
     typed,
     zeros,
 )
+from ascdsl_backends.interpreter.symbolic import foreign
+from ascdsl_backends.interpreter.symbolic.symbols import TRACE
 from ascdsl_backends.interpreter.timing.banks import bank_cycles
 from ascdsl_backends.interpreter.timing.vector_rates import (
     LOADS,
@@ -40,6 +44,7 @@ _ARITHMETIC, _SLOW, _SINGLE, _LOAD, _STORE, _UB = range(_PORTS)
 """A slow unit, such as that of exp, works beside its arithmetic port."""
 _PLAIN, _TRANSFER, _BARRIER = range(3)
 _CALENDAR_CYCLES = 1024
+_TOTALS_KEPT = 1024
 
 
 class Priced(Record):
@@ -62,10 +67,28 @@ class Booking(Record):
     taken: f64
 
 
+class Totals(Record):
+    key: i64  # that of the code
+    cycles: f64
+    peak_cycles: f64
+    elements: i64
+    read_bytes: i64
+    write_bytes: i64
+
+
 class Machine(NamedTuple):
+    given: Array[int]
+    """The length and the key of the code."""
+    priced: Array[Priced]
+    order: Array[int]
+    inputs: Array[Array[int]]
+    totals: Array[Totals]
+    """The result, and then a direct-mapped cache of earlier ones."""
     calendars: Array[Array[Booking]]
     full_until: Array[int]
     """Per port: no instruction that is still to come can have an earlier cycle."""
+    used: Array[float]
+    """Per port, the sum of its cycles."""
     window: Array[float]
     """When each place comes free. They do so in order."""
     ready: Array[float]
@@ -74,26 +97,34 @@ class Machine(NamedTuple):
 
 @functools.lru_cache(maxsize=512)
 def register_cost(code: RegisterCode, target: Target) -> VectorCost:
-    priced = _prices(code.ops, target)
-    cycles = plain = _cycles(code, priced, target)
+    actual = plain = _totals(code, code.ops, target)
     if any(op and op.blocks for op in code.ops):
-        apart = tuple(op and attrs.evolve(op, blocks=None) for op in code.ops)
-        priced = _prices(apart, target)
-        plain = _cycles(code, priced, target)
-    counts = np.bincount(code.order, minlength=len(code.ops))
-    peak = float((counts @ priced["ports"]).max())
-    volumes = (int(counts @ priced[name]) for name in ("elements", "read_bytes", "write_bytes"))
-    return VectorCost(cycles, max(cycles - plain, 0), peak, *volumes)
+        plain = _totals(
+            code, tuple(op and attrs.evolve(op, blocks=None) for op in code.ops), target
+        )
+    volumes = plain.elements, plain.read_bytes, plain.write_bytes
+    conflicts = max(actual.cycles - plain.cycles, 0)
+    return VectorCost(actual.cycles, conflicts, plain.peak_cycles, *volumes)
 
 
-def _cycles(code: RegisterCode, priced: Array[Priced], target: Target) -> float:
-    machine = Machine(
-        zeros(Booking, _PORTS, _CALENDAR_CYCLES),
-        zeros(np.int64, _PORTS),
-        zeros(np.float64, max(round(target.rates.vector.window), 1)),
-        zeros(np.float64, len(code.order)),
-    )
-    return _run(machine, priced, typed(code.order), typed(code.inputs))
+def _totals(code: RegisterCode, ops: tuple[RegisterOp | None, ...], target: Target) -> Totals:
+    trace = TRACE.get()
+    kept, key = trace.kept if trace else {}, (code.order.ctypes.data, ops)
+    if key not in kept:
+        machine = Machine(
+            *(zeros(np.int64, 2), _prices(ops, target), typed(code.order), typed(code.inputs)),
+            zeros(Totals, 1 + (_TOTALS_KEPT if trace else 1)),
+            empty(Booking, _PORTS, _CALENDAR_CYCLES),
+            empty(np.int64, _PORTS),
+            empty(np.float64, _PORTS),
+            empty(np.float64, max(round(target.rates.vector.window), 1)),
+            empty(np.float64, len(code.order)),
+        )
+        kept[key] = BoundLoop(_bind_machine), machine
+        kept[key][0].bind(machine)
+    loop, machine = kept[key]
+    foreign.call(loop, machine.given, (code.length, code.key))
+    return foreign.result(machine.totals)
 
 
 @functools.lru_cache(maxsize=256)
@@ -161,13 +192,41 @@ def _book(machine: Machine, port: int, cycles: float, now: float, ready: float) 
 
 
 @entry
-def _run(
-    machine: Machine, priced: Array[Priced], order: Array[int], inputs: Array[Array[int]]
-) -> float:
-    window, place = machine.window, 0
+def _bind_machine(machine: Machine, room: int) -> int:
+    return bind(_price_code, machine, room)
+
+
+@inner
+def _price_code(machine: Machine, unused: int) -> int:
+    length, key = machine.given[0], machine.given[1]
+    totals = machine.totals[1 + (key >> 1 & len(machine.totals) - 2)]
+    if totals.key != key or not key:
+        for port in range(_PORTS):
+            machine.full_until[port], machine.used[port] = 0, 0.0
+            for cycle in range(_CALENDAR_CYCLES):
+                machine.calendars[port, cycle].cycle = -1
+        for place in range(len(machine.window)):
+            machine.window[place] = 0.0
+        totals.key, totals.cycles = key, _run(machine, length)
+        totals.peak_cycles = totals.elements = totals.read_bytes = totals.write_bytes = 0
+        for index in range(length):
+            op = machine.priced[machine.order[index]]
+            totals.elements += op.elements
+            totals.read_bytes += op.read_bytes
+            totals.write_bytes += op.write_bytes
+            for port in range(_PORTS):
+                machine.used[port] += op.ports[port]
+                totals.peak_cycles = max(totals.peak_cycles, machine.used[port])
+    machine.totals[0] = totals
+    return 0
+
+
+@inlined
+def _run(machine: Machine, length: int) -> float:
+    window, inputs, place = machine.window, machine.inputs, 0
     now = finished = fence = 0.0
-    for index in range(len(order)):
-        op = priced[order[index]]
+    for index in range(length):
+        op = machine.priced[machine.order[index]]
         if op.places:
             now = max(now, window[place])
         start = max(now, fence) if op.kind == _TRANSFER else now

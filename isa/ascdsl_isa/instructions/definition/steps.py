@@ -195,3 +195,7 @@ class RegisterCode:
     """For each issue, its index in `ops`."""
     inputs: NDArray
     """For each issue, a row of the earlier ones whose results it needs. Negative means none."""
+    length: int = attrs.Factory(lambda self: len(self.order), takes_self=True)
+    """How many issues there are. The arrays may be longer."""
+    key: int = 0
+    """Unless it is 0, it is the same for equal issues."""
