@@ -25,11 +25,18 @@ import matmul
 class TimedChecker(Checker):
     seconds, rows = 0.0, 0
 
-    def feed(self, batch):
-        start = time.thread_time()
-        super().feed(batch)
-        TimedChecker.seconds += time.thread_time() - start
+    def find_races(self, batch):
+        self.timed(super().find_races, batch)
         TimedChecker.rows += len(batch.rows)
+
+    def follow_data(self, batch):
+        self.timed(super().follow_data, batch)
+
+    def timed(self, check, batch):
+        start = time.thread_time()
+        check(batch)
+        spent = time.thread_time() - start
+        TimedChecker.seconds += spent
 
 
 @asc.jit

@@ -1,11 +1,12 @@
 """Every figure of docs/reference/speed.md, each from a process of its own.
 
-It takes about four minutes.
+It takes about eight minutes.
 
-python benchmarks/speed.py [NAME]... [--scale 0.1] [--clock cpu]
+python benchmarks/speed.py [NAME]... [--scale 0.1] [--clock cpu] [--trials 5]
 
 A job's kernel is compiled by a small launch. Its first launch on new data is then timed, as a
-multiple of the same job in numpy, on data that is already float32.
+multiple of the same job in numpy, on data that is already float32. A short measurement is made in
+several processes, and their median counts.
 """
 
 import multiprocessing
@@ -31,6 +32,8 @@ from unit_costs import COSTS
 import common
 
 CLOCKS = {"wall": time.perf_counter, "cpu": time.process_time}
+PATIENCE = 20
+"""Seconds. No further trial of a figure starts after them."""
 LONG_ENOUGH = 2
 """Seconds. If numpy takes less, it gets the best of three runs."""
 
@@ -91,12 +94,18 @@ def measure(name, scale, clock):
 @click.argument("names", nargs=-1, type=click.Choice([*JOBS, *COSTS]))
 @click.option("--scale", default=1.0, help="Multiplies the work of each job.")
 @click.option("--clock", type=click.Choice(list(CLOCKS)), default="wall", help="cpu sums threads.")
-def main(names, scale, clock):
+@click.option("--trials", type=click.IntRange(1), default=5, help="For a short measurement.")
+def main(names, scale, clock, trials):
     for name in names or (*JOBS, *COSTS):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            figure, unit, limit = process.submit(measure, name, scale, clock).result()
+        found, start = [], time.perf_counter()
+        while len(found) < trials and time.perf_counter() - start < PATIENCE:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                found.append(process.submit(measure, name, scale, clock).result())
+        found.sort()
+        figure, unit, limit = found[len(found) // 2]
+        spread = f"{found[0][0]:.2f} to {found[-1][0]:.2f}" if found[1:] else ""
         verdict = f"(target {limit})" + "  MISSED" * (figure > limit) if limit else ""
-        print(f"{name:<26}{figure:8.2f} {unit:<36}{verdict}", flush=True)
+        print(f"{name:<26}{figure:8.2f} {unit:<36}{spread:<18}{verdict}", flush=True)
 
 
 if __name__ == "__main__":

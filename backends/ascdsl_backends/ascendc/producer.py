@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ _STEPS_PER_MICROSECOND = 400
 
 
 class CppCores:
-    overtakes_execution = False  # C++ can also reach GM through plain pointers
+    overtakes = runs_ahead = False  # C++ can also reach GM through plain pointers
 
     def __init__(
         self, child: Child, forms: CallSites, stream: InstructionStream, reads_clock: bool
@@ -67,10 +66,6 @@ class CppCores:
                 stream.launch.note(finding)
                 self._answer(core, stream.head.word)
         return self._state.moved
-
-    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
-        """The program's own process already runs ahead."""
-        return []
 
     def clock_readers(self) -> list[int]:
         readers: list[int] = np.flatnonzero(self._readers["reading_clock"]).tolist()

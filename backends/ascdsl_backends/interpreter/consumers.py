@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from ascdsl_backends.interpreter.check import Checker
@@ -35,9 +36,9 @@ class Consumers:
         self._stream, self._checker, self._clock = stream, checker, clock
         self._threads = stream.launch.settings.threads or processors()
         self._pool = ThreadPoolExecutor(self._threads, "ascdsl")
-        self._phases: list[list[Job]] = []
-        """What is left of a batch that the producer may overtake."""
-        self._running: list[Job] = []
+        self._conductor = ThreadPoolExecutor(1, "ascdsl-batch")
+        """It hands out the jobs of a batch that the producer overtakes."""
+        self._lagging: Future[None] | None = None
 
     def __enter__(self) -> Consumers:
         self._stream.consumers = self
@@ -46,59 +47,65 @@ class Consumers:
     def __exit__(self, *error: object) -> None:
         self.executor.stopped = True
         self._stream.consumers = None  # no cycle may keep the launch's memory
+        self._conductor.shutdown()
         self._pool.shutdown()
 
-    def consume(self, batch: Batch, jobs: list[Job], overtaken: bool = False) -> None:
-        """`jobs` run beside the checker. If `overtaken`, execution goes on after the return."""
+    def consume(self, batch: Batch, overtaken: bool = False, needs_clock: bool = True) -> None:
+        """If `overtaken`, the work goes on after the return, except the clock's if it is needed."""
         self.await_execution()
         if self.failed:
             return
-        checker = self._checker
-        observers = checker, None if batch.partial else self._clock
-        jobs = [*jobs, *(functools.partial(each.feed, batch) for each in observers if each)]
-        _finish(self._started(jobs) if len(batch.rows) > _ROWS_WORTH_A_THREAD else jobs)
-        self.failed = True
-        done = self.executor.take_over(batch)
-        if checker and checker.has_stores_to_compare:
-            checker.execute_and_compare(batch, done, self._execute)
-        elif overtaken:
-            self._start_lagging(batch.part(done, len(batch.rows)))
-        else:
-            self._execute(batch.part(done, len(batch.rows)))
-        self.failed = False
+        timing = [functools.partial(self._clock.feed, batch)] if self._clock else []
+        if not (overtaken and self._threads > 1):
+            self._process(batch, [] if batch.partial else timing)
+            return
+        self._stream.spare_the_batch()
+        self._stream.head.executing = True
+        self._lagging = self._conductor.submit(self._process, batch, [] if needs_clock else timing)
+        _finish(timing if needs_clock else [])
 
     def catch_up(self, batch: Batch) -> list[BoundLoop[Any]]:
         await_compilers(self._stream.launch)
-        self.consume(batch, [])
+        self.consume(batch)
         rows, edges = self._stream.order.rows, self._stream.order.edges
         checking = self._checker.followers(rows, edges) if self._checker else []
         return [*checking, self.executor.follower(rows, len(batch.rows))]
 
     def await_execution(self) -> None:
-        if self._stream.head.executing:
-            self._stream.head.executing, self.failed = False, True
-            _finish(self._running)
-            for phase in self._phases:
-                _finish(self._started(phase))
-            self.failed = False
+        if lagging := self._lagging:
+            self._lagging, self._stream.head.executing = None, False
+            lagging.result()
 
-    def _start_lagging(self, batch: Batch) -> None:
-        first, *self._phases = self.executor.phases(batch, self._threads)
-        self._running = self._started(first, least=1)
-        self._stream.spare_the_batch()
-        self._stream.head.executing = True
+    def _process(self, batch: Batch, timing: Sequence[Job]) -> None:
+        """Only the search for races comes before execution, since it may ask for comparisons."""
+        checker = self._checker
+        checks = (checker.find_races, checker.follow_data) if checker else ()
+        jobs = [*(functools.partial(each, batch) for each in checks), *timing]
+        jobs = self._started(jobs) if len(batch.rows) > _ROWS_WORTH_A_THREAD else jobs
+        if checker:
+            jobs.pop(0)()
+        try:
+            self.failed = True
+            done = self.executor.take_over(batch)
+            if checker and checker.has_stores_to_compare:
+                checker.execute_and_compare(batch, done, self._execute)
+            else:
+                self._execute(batch.part(done, len(batch.rows)))
+            self.failed = False
+        finally:
+            _finish(jobs)
 
     def _execute(self, batch: Batch) -> None:
         for phase in self.executor.phases(batch, self._threads):
             _finish(self._started(phase))
 
-    def _started(self, jobs: list[Job], least: int = 2) -> list[Job]:
-        """For each job, what finishes it. Fewer than `least` are left to the calling thread."""
-        if self._threads == 1 or len(jobs) < least:
+    def _started(self, jobs: list[Job]) -> list[Job]:
+        """For each job, what finishes it. A single one is left to the calling thread."""
+        if self._threads == 1 or len(jobs) < 2:
             return jobs
         return [self._pool.submit(job).result for job in jobs]
 
 
-def _finish(jobs: list[Job]) -> None:
+def _finish(jobs: Sequence[Job]) -> None:
     for job in jobs:
         job()

@@ -12,7 +12,6 @@ import numpy as np
 from ascdsl_backends.interpreter.check import Checker, explain_deadlock
 from ascdsl_backends.interpreter.check.verdict import warnings_among
 from ascdsl_backends.interpreter.consumers import Consumers, is_long_to_go
-from ascdsl_backends.interpreter.execute.executor import Job
 from ascdsl_backends.interpreter.first_start import compiling_aside
 from ascdsl_backends.interpreter.issue.scalar_units import ScalarUnits, loaded
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
@@ -45,14 +44,13 @@ class Producer(Protocol):
     reads_clock: bool
     counts_operations: bool
     """Whether its rows have their `scalar_work`."""
-    overtakes_execution: bool
-    """It may issue while the latest batch is being executed. Its scalar accesses then wait."""
+    overtakes: bool
+    """It may issue while the latest batch is still in use. Its scalar accesses then wait."""
+    runs_ahead: bool
+    """Nothing that it issues depends on that batch, so it need not wait for the clock either."""
 
     def issue(self, quotas: NDArray) -> bool:
         """Lets each core issue up to its quota of rows. Returns whether any core got further."""
-
-    def head_start(self, quotas: NDArray) -> list[Job]:
-        """May begin the next `issue`, as jobs that run while the present batch is in use."""
 
     def clock_readers(self) -> list[int]:
         """The cores that are suspended in `get_system_cycle`."""
@@ -124,11 +122,7 @@ def _drive(stream: InstructionStream, producer: Producer, tape: Tape | None) -> 
     with _no_full_collections(), Consumers(stream, checker, clock) as consumers:
         try:
             try:
-                for batch, jobs in _batches(stream, producer, clock, tape):
-                    if tape:
-                        tape.feed(batch)
-                    overtaken = producer.overtakes_execution and is_long_to_go(batch)
-                    consumers.consume(batch, jobs, overtaken)
+                _run_batches(stream, producer, consumers, clock, tape)
             except KernelError:
                 consumers.await_execution()  # its fault would be the earlier one
                 raise
@@ -157,26 +151,39 @@ def _no_full_collections() -> Iterator[None]:
             gc.set_threshold(young, middle, old)
 
 
-def _batches(
-    stream: InstructionStream, producer: Producer, clock: Clock | None, tape: Tape | None
-) -> Iterator[tuple[Batch, list[Job]]]:
+def _run_batches(
+    stream: InstructionStream,
+    producer: Producer,
+    consumers: Consumers,
+    clock: Clock | None,
+    tape: Tape | None,
+) -> None:
     """Issues in modelled-time order: the cores whose rows the clock has used up go first."""
     launch = stream.launch
     share = np.full(len(launch.cores), max(BATCH_ROWS // len(launch.cores), 64))
-    issued, idle = 0, 0
+    issued, idle, early_quotas = 0, 0, None
 
     def quotas() -> NDArray:
         return share - clock.backlog if clock and not idle else share
 
+    def taken() -> Batch:
+        batch = stream.take()
+        if tape:
+            tape.feed(batch)
+        return batch
+
     while True:
         try:
             with compiling_aside(launch):
-                moved = producer.issue(quotas())
+                moved = producer.issue(quotas() if early_quotas is None else early_quotas)
         except KernelError:
-            yield stream.take(), []  # an earlier race may be the cause
+            consumers.consume(taken())  # an earlier race may be the cause
             raise
-        batch = stream.take()
-        yield batch, producer.head_start(quotas()) if is_long_to_go(batch) else []
+        batch = taken()
+        overtaken, ahead = producer.overtakes and is_long_to_go(batch), producer.runs_ahead
+        consumers.await_execution()
+        early_quotas = quotas() if overtaken and ahead else None
+        consumers.consume(batch, overtaken, needs_clock=not ahead)
         if batch.finished.all():
             return
         for core in producer.clock_readers() if clock else ():

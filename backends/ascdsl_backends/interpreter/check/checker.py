@@ -29,9 +29,13 @@ class Checker:
         self._ordering = Ordering(launch)
         self._definedness = Definedness(launch)
 
-    def feed(self, batch: Batch) -> None:
+    def find_races(self, batch: Batch) -> None:
+        """Each batch goes here and to `follow_data`. The two may run at the same time."""
         if len(batch.rows):
             self._ordering.feed(batch, self._tables)
+
+    def follow_data(self, batch: Batch) -> None:
+        if len(batch.rows):
             self._definedness.feed(batch, self._tables)
 
     @property

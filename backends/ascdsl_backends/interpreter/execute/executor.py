@@ -80,19 +80,22 @@ class Executor:
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
         """The jobs of one phase may run at once. Phases run in order."""
-        routines = self._plan.routines.array.take(batch.rows["op"])
+        ops = batch.rows["op"].astype(np.intp)
+        uses = np.bincount(ops)
+        routines = self._plan.routines.array[: len(uses)]
+        wanted = routines["end"] > routines["first"] if self.computes else routines["shows"]
+        used = np.flatnonzero(uses * wanted)
+        routines, uses = routines[used], uses[used]
         self._scratch_bytes = int(routines["scratch_bytes"].max(initial=self._scratch_bytes))
-        chosen = np.flatnonzero(
-            routines["end"] > routines["first"] if self.computes else routines["shows"]
-        )
         buffers = self.memory.buffers
         for index in np.flatnonzero(buffers["borrowed"] & (buffers["written_high"] > 0)):
             if self.computes:
                 self.memory.make_private(int(index))
-        if not len(chosen):
-            return [[]]
+        if not len(used):
+            return []
+        chosen = np.flatnonzero(wanted[ops])
         job = functools.partial(functools.partial, self._run, batch.rows)
-        if not self._suits_threads(typed(routines), threads):
+        if not self._suits_threads(routines, uses, threads):
             return [[job(chosen)]]
         return [
             [job(share) for share in self._by_group(batch.rows, part, threads)]
@@ -124,12 +127,13 @@ class Executor:
                 text = line.removesuffix("\n").replace(CONTINUED, "\n")
                 print(f"[{self.launch.core_name(core, block)}] {text}")
 
-    def _suits_threads(self, routines: Array[Routine], threads: int) -> bool:
+    def _suits_threads(self, routines: Array[Routine], uses: NDArray, threads: int) -> bool:
         """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
         if threads == 1 or self.launch.settings.schedule is not None or routines["ordered"].any():
             return False
-        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * routines["in_python"].sum()
-        return bool(routines["nanoseconds"].sum() > NANOSECONDS_WORTH_THREADS + under_the_gil)
+        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * uses[routines["in_python"]].sum()
+        nanoseconds = (uses * routines["nanoseconds"]).sum()
+        return bool(nanoseconds > NANOSECONDS_WORTH_THREADS + under_the_gil)
 
     def _by_group(self, rows: Array[Row], chosen: NDArray, threads: int) -> list[NDArray]:
         groups = rows["core"][chosen] // len(self.launch.kind.cores)

@@ -38,7 +38,7 @@ def _plane(step: StepRecord, dst: int, src: int) -> None:
         to, at = dst + row * dst_row, src + row * src_row
         if kind == COPY and run == 32:
             for index in range(count):
-                simd.prefetch(at + index * src_pitch + next_plane)  # the host cannot foresee it
+                raw.prefetch(at + index * src_pitch + next_plane)  # the host cannot foresee it
                 simd.copy_block(to + index * dst_pitch, at + index * src_pitch)
         elif kind == COPY and run <= 8 and run & (run - 1) == 0:
             for index in range(count):

@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.native.intrinsics import (
     I64,
     INT,
     VOID,
+    fetch_early,
     primitive,
     read,
     write,
@@ -35,12 +36,6 @@ WIDE_ROWS, WIDE_BLOCKS, NARROW_ROWS = (4, 4, 8) if _HAS_512_BITS else (6, 1, 4)
 def copy_block(builder: Any, destination: Any, source: Any) -> None:
     """32 bytes."""
     write(builder, destination, read(builder, source, _SHORTS))
-
-
-@primitive(VOID, INT)
-def prefetch(builder: Any, address: Any) -> None:
-    """The address need not be valid."""
-    _prefetch(builder, address, 0)
 
 
 @primitive(VOID, INT, INT)
@@ -127,7 +122,7 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
             for block in range(blocks)
         }
         for row, block in sums:
-            _prefetch(builder, builder.add(c, builder.mul(c_pitch, I64(block))), row * ROW_BYTES)
+            fetch_early(builder, builder.add(c, builder.mul(c_pitch, I64(block))), row * ROW_BYTES)
         with cgutils.for_range(builder, builder.lshr(depth, I64(2))) as quad:
             a_at = builder.add(a, builder.shl(quad.index, I64(4)))
             b_at = builder.add(b, builder.shl(quad.index, I64(8)))
@@ -155,13 +150,6 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
 def _broadcast(builder: Any, value: Any) -> Any:
     one = builder.insert_element(_FLOATS(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(one, one, _INTS([0] * LANES))
-
-
-def _prefetch(builder: Any, address: Any, offset: int) -> None:
-    pointer = builder.inttoptr(builder.add(address, I64(offset)), I8.as_pointer())
-    signature = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
-    prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(prefetch, [pointer, I32(0), I32(3), I32(1)])  # data to read, into every level
 
 
 def _add_to(builder: Any, address: Any, offset: int, floats: Any, integers: bool) -> None:

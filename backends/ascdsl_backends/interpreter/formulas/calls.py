@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.formulas.loops import OVERREAD, Operand, Signat
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.compiler import inlined
 from ascdsl_backends.interpreter.native.intrinsics import call_with_two, load64, store64
+from ascdsl_backends.interpreter.native.processor import VECTOR_BYTES
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.symbolic.tables import Prefix
 from ascdsl_isa.instructions.definition.operands import MAX_VALUES
@@ -24,7 +25,7 @@ from ascdsl_isa.instructions.definition.passes import Compiled, Formula, Number,
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import Compute, NDArray
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import DType, float64, int64
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float64, int64
 from ascdsl_isa.machine.granules import round_up
 from ascdsl_isa.program.scalar import Expr, Type
 
@@ -171,7 +172,9 @@ class _PassCalls(Calls):
         for offset, number in numbers:
             layout[offset] = 8 * len(layout)
             layout.append(number)
-        if function := compiled(Signature(formula, len(outputs), tuple(operands))):
+        short = bool(axes) and max(region.run for region in regions) < VECTOR_BYTES
+        blocks = 1 if short or not lanewise else VECTOR_BYTES // BLOCK_BYTES
+        if function := compiled(Signature(formula, len(outputs), tuple(operands), True, blocks)):
             self.words += [function, 0, 0, 0, len(layout), *layout]
 
     def _place(self, region: Region) -> list[int]:

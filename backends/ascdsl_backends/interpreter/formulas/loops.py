@@ -19,6 +19,7 @@ from ascdsl_backends.interpreter.formulas.expressions import (
     element_type,
     vector_type,
 )
+from ascdsl_backends.interpreter.native.processor import MASKS_STORES
 from ascdsl_isa.instructions.definition.passes import Formula
 from ascdsl_isa.instructions.definition.vectors import Vector, constant
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, int32, uint8
@@ -52,6 +53,8 @@ class Signature(NamedTuple):
     operands: tuple[Any, ...]
     """The Operands of the outputs, then the formula's arguments: Operands and constants."""
     has_axes: bool = True
+    blocks: int = 1
+    """How many of them the widest stream takes at a time."""
 
 
 def write_pass(signature: Signature, *, converts_halves: bool) -> tuple[str, Writer] | None:
@@ -59,7 +62,7 @@ def write_pass(signature: Signature, *, converts_halves: bool) -> tuple[str, Wri
     operands = [each for each in signature.operands if type(each) is Operand]
     streams = [each.dtype.bits for each in operands if each.use is Use.STREAM]
     chunk = max(8, 8 * BLOCK_BYTES // max(streams)) if streams else 0
-    written = _Pass(signature, chunk, converts_halves)
+    written = _Pass(signature, chunk * signature.blocks, converts_halves)
     if any(dtype.bits == 32 for _, dtype in written.writer.symbols.values()):
         written = _Pass(signature, chunk * _BLOCKS_PER_NUMPY_CALL, converts_halves)
     return (written.text(), written.writer) if written.results else None
@@ -211,10 +214,19 @@ class _Pass:
             self._add(
                 f"call void @llvm.memcpy.p0.p0.i64(ptr {place}, ptr {spilled}, i64 {size}, i1 0)"
             )
+        elif MASKS_STORES:
+            self._store_under_mask(values.raw(), on, place)
         else:
             offsets = constant(range(0, values.dtype.bytes(on.lanes), values.dtype.sizeof()), int32)
             self._add(*self._one_by_one(on, values, offsets, place))
         self._add(f"br label %{label}", f"{label}:")
+
+    def _store_under_mask(self, values: Vector, on: Vector, place: str) -> None:
+        name = f"void @llvm.masked.store.v{values.lanes}{element_type(values.dtype)}.p0"
+        kinds = f"{vector_type(values)}, ptr, i32, {vector_type(on)}"
+        self.writer.declarations[f"declare {name}({kinds})"] = None
+        given = f"{self.writer.typed(values)}, ptr {place}, i32 1, {self.writer.typed(on)}"
+        self._add(f"call {name}({given})")
 
 
 def _loop(counter: str, count: str, body: list[str], step: int = 1) -> list[str]:

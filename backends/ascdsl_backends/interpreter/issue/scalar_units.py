@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -62,9 +62,7 @@ class ScalarUnits:
             stream.log_writes()
         self.reads_clock, self.counts_operations = code.reads_clock, True
         self.runs_ahead = not (self.reads_clock or code.accesses_memory)
-        self.overtakes_execution = not self.runs_ahead
-        self.begun_at: int | None = None
-        """The step count at which a round with a head start began."""
+        self.overtakes = True
         initial = code.registers.copy()
         for parameter, register in code.parameters:
             initial[register] = _word(parameter, values)
@@ -86,8 +84,9 @@ class ScalarUnits:
 
     def issue(self, quotas: NDArray) -> bool:
         stream, control = self.stream, self.control
-        before = self._begin_round(quotas) if self.begun_at is None else self.begun_at
-        self.begun_at = None
+        before = control.steps
+        self.machine.threads["last_serial"] = stream.launch.cores["serial"] + quotas
+        control.idle_turns, control.round_ends = 0, before + machine.STEPS_PER_ROUND
         while status := self._run_round():
             try:
                 if status >= min(Stop):
@@ -104,27 +103,9 @@ class ScalarUnits:
                 taints[taints == control.origin] = 0
         return bool(control.steps != before)
 
-    def head_start(self, quotas: NDArray) -> list[Callable[[], None]]:
-        """Only the compiled loop runs ahead. Whatever stops it stops it again in `issue`."""
-        if not self.runs_ahead:
-            return []
-        self.stream.spare_the_batch()
-        self.begun_at = self._begin_round(quotas)
-
-        def run_ahead() -> None:
-            self._run_round()
-
-        return [run_ahead]
-
     def _run_round(self) -> int:
         self._round.bind(machine.Round(self.machine, self.stream.order, self.stream.lookup))
         return self._round()
-
-    def _begin_round(self, quotas: NDArray) -> int:
-        steps = self.control.steps
-        self.machine.threads["last_serial"] = self.stream.launch.cores["serial"] + quotas
-        self.control.idle_turns, self.control.round_ends = 0, steps + machine.STEPS_PER_ROUND
-        return steps
 
     def clock_readers(self) -> list[int]:
         readers: list[int] = np.flatnonzero(self.machine.threads["reading_clock"]).tolist()

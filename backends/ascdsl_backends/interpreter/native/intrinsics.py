@@ -48,6 +48,19 @@ def write(builder: Any, address: Any, value: Any, offset: int = 0) -> None:
     builder.store(value, pointer, align=1)
 
 
+def fetch_early(builder: Any, address: Any, offset: int) -> None:
+    pointer = builder.inttoptr(builder.add(address, I64(offset)), I8.as_pointer())
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [pointer, I32(0), I32(3), I32(1)])  # data to read, into every level
+
+
+@primitive(VOID, INT)
+def prefetch(builder: Any, address: Any) -> None:
+    """The address need not be valid."""
+    fetch_early(builder, address, 0)
+
+
 def _loader(kind: Any) -> Any:
     return primitive(INT, INT)(lambda builder, at: builder.zext(read(builder, at, kind), I64))
 
@@ -92,6 +105,16 @@ def lowest_bits(builder: Any, address: Any) -> Any:
     """The lowest bit of each of the 64 bytes at an address."""
     held = read(builder, address, ir.VectorType(I8, 64))
     return builder.bitcast(builder.trunc(held, ir.VectorType(ir.IntType(1), 64)), I64)
+
+
+@primitive(types.boolean, INT, INT)
+def line_differs(builder: Any, address: Any, word: Any) -> Any:
+    """Whether any of the eight words at an address differs from this one."""
+    words = ir.VectorType(I64, 8)
+    one = builder.insert_element(words(ir.Undefined), word, I32(0))
+    every = builder.shuffle_vector(one, one, ir.VectorType(I32, 8)([0] * 8))
+    differ = builder.icmp_unsigned("!=", read(builder, address, words), every)
+    return builder.icmp_unsigned("!=", builder.bitcast(differ, I8), I8(0))
 
 
 @primitive(INT, INT)

@@ -25,3 +25,6 @@ NAME: str = numba.config.CPU_NAME or binding.get_host_cpu_name()
 FEATURES = _features()
 CONVERTS_HALVES = {"avx", "f16c"} <= FEATURES or platform.machine() in ("aarch64", "arm64")
 """Elsewhere LLVM would call a support library for it, which numba does not link."""
+MASKS_STORES = "avx512bw" in FEATURES
+"""It has a store of chosen lanes, for every width."""
+VECTOR_BYTES = 64 if MASKS_STORES else 32

@@ -130,12 +130,13 @@ def typed(array: np.ndarray[Any, Any]) -> Array[Any]:
     return typing.cast("Array[Any]", array)
 
 
-def grown(array: Array[_Item], length: int) -> Array[_Item]:
-    """The array if it has this length, or else a longer copy that ends in zeros."""
+def grown(array: Array[_Item], length: int, used: int | None = None) -> Array[_Item]:
+    """The array if it has this length, or else a longer copy of what is used, and then zeros."""
     if length <= len(array):
         return array
     longer = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
-    longer.view(np.uint8)[: len(array.view(np.uint8))] = array.view(np.uint8)
+    held = array[:used].view(np.uint8)
+    longer.view(np.uint8)[: len(held)] = held
     return typed(longer)
 
 

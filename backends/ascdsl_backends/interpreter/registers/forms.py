@@ -13,6 +13,7 @@ from ascdsl_backends.interpreter.formulas.calls import DATA, MOVING, SCRATCH, VA
 from ascdsl_backends.interpreter.formulas.dependence import WORDS, Dependence, assumed
 from ascdsl_backends.interpreter.formulas.loops import Operand, Signature, Use
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
+from ascdsl_backends.interpreter.native.processor import VECTOR_BYTES
 from ascdsl_backends.interpreter.native.tables import Table, typed
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Form, Issued
@@ -44,6 +45,7 @@ from ascdsl_isa.program.scalar import INT_MAX, INT_MIN, Expr, Type
 LOG_BYTES = 1024
 """The offsets of one gather or scatter. The log follows the registers in scratch memory."""
 
+_VECTORS_AT_ONCE = 4
 _KINDS = {
     Load: records.LOAD,
     Store: records.STORE,
@@ -249,7 +251,8 @@ class Forms:
             for _, base, offset in (*outputs, *inputs):
                 layouts[-1] += [base, offset + (first if base == SCRATCH else 0), 0, 0]
         self._layouts.append(np.array(layouts, np.int64))
-        function = compiled(Signature(formula, len(outputs), operands, has_axes=False))
+        blocks = 1 if parts > 1 else _VECTORS_AT_ONCE * VECTOR_BYTES // BLOCK_BYTES
+        function = compiled(Signature(formula, len(outputs), operands, False, blocks))
         return function, self._layouts[-1].ctypes.data
 
 

@@ -260,6 +260,8 @@ def access(order: Order, lookup: Lookup, index: int, word: int, taint: bool) -> 
         if op.dynamic_writes and buffer.borrowed:
             return NEEDS_COPY
         touched = buffer.touched_low < address + op.dynamic_high and address < buffer.touched_high
+        if head.executing and op.dynamic_writes and buffer.defined:
+            return NEEDS_EXECUTION  # the checker may be changing the bits beside ours
         if touched if op.dynamic_writes else computed:
             if head.executing:
                 return NEEDS_EXECUTION

@@ -46,7 +46,7 @@ from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.traversal import refs
 from ascdsl_isa.program.vector_function import VectorFunction
 
-_INSTANCES_PER_TRACE = 4
+_COST_OF_A_TRACE = 4
 """A trace takes about as long as Python takes for this many operations."""
 
 
@@ -93,7 +93,7 @@ class Catalog:
         """False once it holds an operation that a launch with other options would refuse."""
         self._implied: dict[tuple[IssueSite, Implied], dict[str, int]] = {}
         self._derived: dict[object, Any] = {}
-        self._elaborated: collections.Counter[int] = collections.Counter()
+        self._misses: collections.Counter[tuple[int, int]] = collections.Counter()
         self._traced: collections.Counter[int] = collections.Counter()
 
     def table(self, kind: type) -> SharedTable[Any]:
@@ -140,9 +140,8 @@ class Catalog:
         entry = self._elaborator.entry(key, goes_on)
         self.reusable &= not entry.errors
         self._add_implied(site, entry.operation)
-        self._elaborated[index] += 1
         outcome, number = self.heads[0].outcome, self.ops.count
-        traces = outcome != NO_ROOM and self._is_worth_tracing(index, entry)
+        traces = self._is_worth_tracing(index, outcome, entry)
         models = self.templates.counts() if traces else []
         self.entries[number] = entry
         self._add(entry, key, number)
@@ -165,17 +164,19 @@ class Catalog:
         self.ops.append(**digest(entry.operation, self.target)[0], model=self.ops.count)
         self._derive(entry)
 
-    def _is_worth_tracing(self, index: int, entry: Entry) -> bool:
-        """A site gets a trace whenever its operations double, and more if its templates fit.
+    def _is_worth_tracing(self, index: int, outcome: int, entry: Entry) -> bool:
+        """Whether the site's templates have given up often enough at this very guard.
 
-        A vector function gets one at once, which takes far less time than its formulas did. An
-        instance has no findings and no synchronisation, so its model can speak for it.
+        Each trace that has not paid off doubles that number. A vector function is traced
+        at once, which takes far less time than its formulas did. An instance has no findings and
+        no synchronisation, so its model can speak for it.
         """
-        layout, site = self.site_records.array[index], entry.origin
-        earned = self._elaborated[index].bit_length() - 2 + layout.instances // _INSTANCES_PER_TRACE
+        site, paid = entry.origin, self.site_records.array[index].instances // _COST_OF_A_TRACE
+        self._misses[index, outcome] += 1
+        patience = _COST_OF_A_TRACE << max(self._traced[index] - paid, 0)
         if site.issue.instruction is VectorFunction and (site.keys or site.places):
-            earned += 2
-        if self._traced[index] >= earned:
+            patience //= _COST_OF_A_TRACE
+        if outcome == NO_ROOM or self._misses[index, outcome] < patience:
             return False
         operation = entry.operation
         findings = any(operation.instruction.findings(self.target))

@@ -21,20 +21,22 @@ def _hash_of(words: Array[int], first: int) -> int:
     return hashed
 
 
+@inlined
+def has_key(order: Order, lookup: Lookup, number: int) -> bool:
+    key, first, same = lookup.key, order.ops[number].first_key, 0
+    while same < key[KEY_LENGTH] and lookup.keys[first + same] == key[same]:
+        same += 1
+    return same == key[KEY_LENGTH]
+
+
 @inner
 def probe(order: Order, lookup: Lookup) -> int:
     """The operation that has `lookup.key`, or -1."""
-    key, mask = lookup.key, len(lookup.slots) - 1
-    hashed = _hash_of(key, 0)
+    hashed, mask = _hash_of(lookup.key, 0), len(lookup.slots) - 1
     slot = hashed & mask
     while lookup.slots[slot, 1]:
-        if lookup.slots[slot, 0] == hashed:
-            number = lookup.slots[slot, 1] - 1
-            first, same = order.ops[number].first_key, 0
-            while same < key[KEY_LENGTH] and lookup.keys[first + same] == key[same]:
-                same += 1
-            if same == key[KEY_LENGTH]:
-                return number
+        if lookup.slots[slot, 0] == hashed and has_key(order, lookup, lookup.slots[slot, 1] - 1):
+            return lookup.slots[slot, 1] - 1
         slot = (slot + 1) & mask
     return -1
 

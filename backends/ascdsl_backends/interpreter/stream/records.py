@@ -135,6 +135,7 @@ class SiteLayout(Record):
     values: i32
     depth: i32
     captures: i64  # a bit for each State
+    latest: i64  # the operation that its first probe found last time, plus 1
     template: i64  # where the code of its templates starts, or 0
     instances: i64  # the operations that they have added
 
@@ -299,7 +300,7 @@ class Head(Record):
     stretch: i64  # counts from 1 the runs of rows that are executed together
     caught_up: i64  # the rows of this batch that belong to earlier stretches
     awaited: bool  # a scalar access waits for the present stretch to be executed
-    executing: bool  # the previous batch may not have been executed to its end
+    executing: bool  # the previous batch may not have been checked and executed to its end
     following: i64  # how many of the followers are bound to the present arrays
     followers: Annotated[Array[Follower], 3]
     rows: i64

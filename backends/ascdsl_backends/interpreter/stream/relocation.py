@@ -11,7 +11,7 @@ from __future__ import annotations
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import mixed
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.keys import probe
+from ascdsl_backends.interpreter.stream.keys import has_key, probe
 from ascdsl_backends.interpreter.stream.records import (
     KEY_LENGTH,
     KEY_SITE,
@@ -45,7 +45,10 @@ def find(order: Order, lookup: Lookup, core: Core, site: int, words: Array[int])
     key[KEY_LENGTH], key[KEY_SITE] = length, site
     for each in range(RELOCATIONS):
         head.shifts.address[each] = head.shifts.base[each] = 0
-    number = probe(order, lookup)
+    number = layout.latest - 1
+    if number < 0 or not (length == KEY_WORDS or has_key(order, lookup, number)):
+        number = probe(order, lookup)
+        layout.latest = number + 1
     if number >= 0 and layout.places and not _serves(order, lookup, layout, number, words):
         number = probe(order, lookup)
         if number >= 0:

@@ -53,7 +53,7 @@ class Consuming(Protocol):
         """Checks and executes a partial batch. Returns the loops that can do so next time."""
 
     def await_execution(self) -> None:
-        """Waits until every whole batch has been executed."""
+        """Waits until every whole batch has been checked and executed."""
 
 
 def plan_launch(

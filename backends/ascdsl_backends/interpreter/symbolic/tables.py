@@ -96,7 +96,7 @@ class SharedTable(Table[_Item]):
         return appends
 
     def _grow(self, length: int) -> None:
-        self.array = grown(self.array, length)
+        self.array = grown(self.array, length, self._header[_COUNT])
         self._publish()
 
     def _publish(self) -> None:

@@ -29,6 +29,7 @@ class Templates:
         self._expressions = Expressions()
         self._homes: dict[int, int] = {}
         """The register of each expression."""
+        self._assembled: dict[int, tuple[int, ...]] = {}
         self._paths: dict[int, tuple[list[int], int]] = {}
         """For each operation, a list that starts with this many expressions that ran before it."""
         self._kept: dict[object, Any] = {}
@@ -69,8 +70,7 @@ class Templates:
     def _attach(self, expressions: Iterable[int], failed: int) -> int:
         earlier, shared = self._paths.get(failed, ([], 0))
         found = dict.fromkeys(earlier[:shared])
-        for expression in expressions:
-            self._visit(expression, found)
+        self._visit(expressions, found)
         path, first = list(found), self.code.count
         self._check_calls(path)
         self.code.extend([*map(self._bytecode, path[shared:]), (Op.END, 0, 0, 0, 0, 0)])
@@ -79,11 +79,12 @@ class Templates:
             self.code.array[failed].c = first
         return first
 
-    def _visit(self, number: int, path: dict[int, None]) -> None:
-        if number not in path and type(expression := self._expressions.listed[number]) is tuple:
-            for needed in expression[1] + expression[2:]:
-                self._visit(needed, path)
-            path[number] = None
+    def _visit(self, numbers: Iterable[int], path: dict[int, None]) -> None:
+        """Adds expressions to a path, each after those that it needs."""
+        for number in numbers:
+            if number not in path and type(expression := self._expressions.listed[number]) is tuple:
+                self._visit(expression[1] + expression[2:], path)
+                path[number] = None
 
     def _check_calls(self, path: Sequence[int]) -> None:
         """A second call of a loop would overwrite what the first one has left."""
@@ -93,10 +94,12 @@ class Templates:
             raise Untraceable
 
     def _bytecode(self, number: int) -> tuple[int, ...]:
-        op, _, *operands = self._expressions.listed[number]
-        a, b, *rest = map(self._register, operands if operands[1:] else operands * 2)
-        d, c = rest or (self._register(number), 0)
-        return op, 0, d, a, b, c
+        if number not in self._assembled:
+            op, _, *operands = self._expressions.listed[number]
+            a, b, *rest = map(self._register, operands if operands[1:] else operands * 2)
+            d, c = rest or (self._register(number), 0)
+            self._assembled[number] = op.value, 0, d, a, b, c
+        return self._assembled[number]
 
     def _register(self, number: int) -> int:
         if number not in self._homes:

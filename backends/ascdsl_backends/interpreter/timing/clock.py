@@ -41,6 +41,7 @@ _MOST_SHARES = 4
 """How many times its even share of those a core may get, since each needs that much memory."""
 
 _NODES_PER_JOB = 2
+_FEW_NODES = 1 << 14
 _FIRST_BIN_SHIFT = 4
 
 
@@ -56,6 +57,7 @@ class Clock:
         self._shared = _new_shared(launch, costs, self._l2)
         self._head = self._pipes.head[0]
         self._tokens = zeros(np.int32, 0)
+        self._nodes_kept = 0
 
     @property
     def backlog(self) -> NDArray:
@@ -85,11 +87,11 @@ class Clock:
         launch, pipes = self._launch, self._pipes
         scalars = pipes.lanes[:, SCALAR_PIPE]
         operations = len(launch.catalog.entries)
-        critical_path.charge(
-            pipes.nodes, int(scalars[scalars["free"].argmax()]["node"]), pipes.tallies
-        )
+        last = int(scalars[scalars["free"].argmax()]["node"])
+        critical_path.charge(pipes.nodes[: self._head.nodes], last, pipes.tallies)
         self._carried.l2 = self._l2
-        kept = fair_shares(np.minimum(pipes.cores["serial"], len(pipes.spans)), TIMELINE_ROWS)
+        kept = self._spans_kept()
+        spans = pipes.spans[: kept.max()]
         return Profile(
             target=launch.target,
             kind=launch.kind,
@@ -104,10 +106,15 @@ class Clock:
             touched_bytes=self._l2.heads[0].touched_lines * records.LINE_BYTES,
             l2=launch.settings.l2,
             kept=kept,
-            spans=_first_spans(pipes.spans, kept),
+            spans=spans if 2 * len(spans) >= TIMELINE_ROWS // len(kept) else spans.copy(),
             bins=pipes.activity,
             bin_shifts=pipes.lanes["bin_shift"].copy(),
         )
+
+    def _spans_kept(self) -> NDArray:
+        """Per core. Once the room is full, later rows can only lower the most that a core gets."""
+        cores, spans = self._pipes.cores, self._pipes.spans
+        return fair_shares(np.minimum(cores["serial"], len(spans)), TIMELINE_ROWS)
 
     def _make_room(self, batch: Batch) -> None:
         """Compiled code does not allocate, so this provides for the worst that it can need."""
@@ -117,7 +124,10 @@ class Clock:
         sites = len(costs.sites) * len(pipes.cores)
         self._tokens = grown(self._tokens, batch.tokens)
         self._shared = self._shared._replace(walks=costs.walks.array)
+        kept = self._spans_kept()
+        full = (kept < np.minimum(pipes.cores["serial"], len(pipes.spans))).any()
         self._pipes = pipes._replace(
+            spans=pipes.spans[: kept.max()] if full else pipes.spans,
             costs=costs.costs.array,
             ops=catalog.ops.array,
             extents=catalog.extents.array,
@@ -131,23 +141,15 @@ class Clock:
 
     def _nodes_with_room(self, wanted: int) -> Array[Node]:
         pipes, used = self._pipes, self._head.nodes
-        if used + wanted <= len(pipes.nodes):
-            return pipes.nodes
-        if used <= wanted:
-            return grown(pipes.nodes, used + wanted)
+        if used <= max(wanted // 2, 2 * self._nodes_kept, _FEW_NODES):
+            return grown(pipes.nodes, used + wanted, used)
         passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
         pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
         holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
         holders.append(pipes.lanes["done_node"])
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
-        self._head.nodes = used
-        return grown(pipes.nodes, 2 * used + wanted)
-
-
-def _first_spans(spans: Array[Array[Span]], kept: NDArray) -> Array[Span]:
-    """Those of one core after those of another."""
-    by_core = np.asarray(spans[: kept.max()]).T
-    return typed(by_core[np.arange(kept.max()) < kept[:, None]])
+        self._head.nodes = self._nodes_kept = used
+        return grown(pipes.nodes, used + wanted, used)
 
 
 def _mean_costs(costs: Array[Cost], tallies: Array[Tally]) -> Array[Cost]:

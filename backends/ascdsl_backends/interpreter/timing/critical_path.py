@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
-from ascdsl_backends.interpreter.native.tables import Array, zeros
+from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.timing.records import ClockHead, Node, Tally
 
 _KEPT = 2
@@ -32,16 +32,11 @@ def extend(
     return index
 
 
-@entry
 def charge(nodes: Array[Node], last: int, tallies: Array[Tally]) -> None:
-    """Adds the path that ends at a node to the tallies."""
-    while last:
-        node = nodes[last]
-        tally = tallies[node.op]
-        tally.critical_cycles += node.cycles
-        tally.critical_issue += node.issue
-        tally.critical_stalled += node.stalled
-        last = node.parent
+    """Adds the path that ends at a node to the tallies. It drops all other nodes."""
+    path = nodes[1 : compact(nodes, [typed(np.array([last]))], len(tallies))]
+    for part in ("cycles", "issue", "stalled"):
+        tallies[f"critical_{part}"][path["op"]] += path[part]
 
 
 def compact(nodes: Array[Node], holders: Sequence[Array[int]], operations: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
+from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
 from ascdsl_backends.interpreter.stream.records import (
     BY_ATOMIC,
     BY_CROSS_CORE_FLAG,
@@ -57,6 +58,7 @@ def admit(
     head, jobs = pipes.head[0], pipes.jobs
     for position in range(len(rows)):
         row = rows[position]
+        prefetch_row(rows, position + ROWS_AHEAD)
         index = _new_job(head, jobs)
         job = link = jobs[index]
         job.op, job.core, job.serial, job.drains = row.op, row.core, row.serial, row.drains

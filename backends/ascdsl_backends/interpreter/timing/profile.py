@@ -81,7 +81,8 @@ class Profile:
     """The option of that name."""
     kept: NDArray
     """Per core, how many of its rows the timeline has."""
-    _spans: Array[Span]
+    _spans: Array[Array[Span]]
+    """By serial and core."""
     _bins: NDArray
     _bin_shifts: NDArray
 
@@ -138,7 +139,8 @@ class Profile:
         return 1 << shift, merged[..., : (int(self.cycles) >> shift) + 1] / (1 << shift)
 
     def timeline(self) -> Timeline:
-        issued, kept, spans = self.cores["serial"], self.kept, self._spans
+        issued, kept = self.cores["serial"], self.kept
+        spans = np.asarray(self._spans).T[np.arange(kept.max()) < kept[:, None]]
         core = np.repeat(np.arange(len(kept)), kept)
         rows = zeros(TimedRow, len(spans))
         for name in ("op", "waited", "start", "end"):

@@ -152,12 +152,12 @@ class Lanes:
             return
         for piece in _cut(self.mask, walks) if self.full else ():
             yield Piece(piece.first, piece.run, ((self.full, self.width), *piece.axes))
-        for piece in _cut(first_bits(self.tail), walks):
+        for piece in _cut_first(self.tail, walks):
             yield Piece(self.full * self.width + piece.first, piece.run, piece.axes)
 
     def pieces_in_turn(self, walks: Sequence[Walk]) -> Iterator[Piece]:
         """The same lanes, in boxes that each stay within one repeat."""
-        cuts = [_cut(self.mask, walks)] * self.full + [_cut(first_bits(self.tail), walks)]
+        cuts = [_cut(self.mask, walks)] * self.full + [_cut_first(self.tail, walks)]
         for repeat, cut in enumerate(cuts):
             for piece in cut:
                 yield Piece(repeat * self.width + piece.first, piece.run, piece.axes)
@@ -169,6 +169,17 @@ def _cut(mask: int, walks: Sequence[Walk]) -> list[Piece]:
         (each.tensor.dtype, each.width, each.block_pitch, each.repeat_pitch) for each in walks
     )
     return _cut_anywhere(mask, *shapes)
+
+
+def _cut_first(count: int, walks: Sequence[Walk]) -> list[Piece]:
+    """The same for the first lanes. Without a mask, one trace can serve many counts."""
+    blocks = {walk.tensor.dtype.c0 for walk in walks if walk.block_pitch != BLOCK_BYTES}
+    if len(blocks) > 1:
+        return _cut(first_bits(count), walks)
+    block = blocks.pop() if blocks else walks[0].width
+    whole, rest = divmod(count, block)
+    pieces = [Piece(0, block, ((whole, block),) if whole > 1 else ())] if whole else []
+    return [*pieces, Piece(whole * block, rest)] if rest else pieces
 
 
 @functools.lru_cache(maxsize=4096)

@@ -50,6 +50,8 @@ def convert(values: Vector, to: DType, mode: RoundMode, *, saturate: bool = True
         return narrow(values, to, mode, saturate).astype(to)
     if values.dtype is to:
         return canonical(_to_whole(values.astype(float32) + 0.0, mode).astype(to))
+    if mode not in TO_EVEN and values.dtype is float32 and to.bits == 16:
+        return _from_nearest(values, to, mode)
     if mode not in TO_EVEN or to.bits == 4:
         values = _to_precision(_as_double(values), to, mode)
     return canonical(values.astype(to))
@@ -94,6 +96,23 @@ def _from_float(values: Vector, to: DType, mode: RoundMode, saturate: bool) -> V
         above, below = whole.equals(math.inf), whole.equals(-math.inf)
         inside = where(abs(whole) < 2.0**63, whole.astype(int64), 0)
     return where(above, high, where(below, low, inside))
+
+
+def _from_nearest(values: Vector, to: DType, mode: RoundMode) -> Vector:
+    """The result is the nearest number or its neighbour, so no doubles are needed."""
+    if mode is RoundMode.CAST_ROUND:  # the lowest bit moves only a tie, and moves it outwards
+        nudged = where(abs(values) < math.inf, values.raw() | 1, values.raw())
+        return canonical(nudged.view(float32).astype(to))
+    nearest = values.astype(to)
+    size, wanted = abs(nearest.astype(float32)), abs(values)
+    inexact = (size < wanted) | (size > wanted)
+    bits = where(size > wanted, nearest.raw() - 1, nearest.raw())
+    if mode is RoundMode.CAST_ODD:
+        bits = where(inexact, bits | 1, bits)
+    elif mode is not RoundMode.CAST_TRUNC:
+        outwards = values > 0 if mode is RoundMode.CAST_CEIL else values < 0
+        bits = where(inexact & outwards, bits + 1, bits)
+    return canonical(bits.view(to))
 
 
 def _as_double(values: Vector) -> Vector:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.check.loops.records import Part, Visit, word
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64, store64
+from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, line_differs, load64, store64
 from ascdsl_backends.interpreter.native.tables import Array
 
 TEST, MARK, ERASE = map(word, range(3))
@@ -67,14 +67,22 @@ def paint(bits: int, origin: int, offsets: Array[int], visit: Visit, part: Part,
             mask, last_mask = -1 << (low & 63), ~(-2 << ((low + run - 1) & 63))
             if first < last:
                 differs |= _paint_word(first, mask, wanted, how)
-                mask, wrong = -1, 0
-                for between in range(1, (last - first) >> 3):
-                    wrong |= load64(first + 8 * between) ^ wanted
+                mask, wrong = -1, _differs(first + 8, last, wanted)
                 if wrong and how != TEST:
                     fill_bytes(first + 8, wanted, last - first - 8)
                 differs |= wrong
             differs |= _paint_word(last, mask & last_mask, wanted, how)
     return differs != 0
+
+
+@inlined
+def _differs(at: int, end: int, wanted: int) -> int:
+    """Nonzero unless all the words up to `end` are this one."""
+    while at + 64 <= end and not line_differs(at, wanted):
+        at += 64
+    while at < end and load64(at) == wanted:
+        at += 8
+    return end - at
 
 
 @inlined

@@ -18,6 +18,7 @@ from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
+from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row
 from ascdsl_isa.machine.core import Space
 
@@ -87,6 +88,7 @@ def _spread(shadow: Shadow, end: int) -> bool:
         outcomes.remember(shadow, row, shadow.ops[row.op])
     while cursor.row < end:
         row = shadow.rows[cursor.row]
+        prefetch_row(shadow.rows, cursor.row + ROWS_AHEAD)
         op = shadow.ops[row.op]
         group = row.core // cursor.cores_per_group
         if op.effects:
