@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from ascdsl_backends.interpreter.check import Checker
-from ascdsl_backends.interpreter.execute.executor import Executor, Job
+from ascdsl_backends.interpreter.crew import Crew, Job
+from ascdsl_backends.interpreter.execute.executor import Executor
 from ascdsl_backends.interpreter.first_start import await_compilers
 from ascdsl_backends.interpreter.native.bound import BoundLoop
 from ascdsl_backends.interpreter.stream.batch import Batch
@@ -34,11 +34,9 @@ class Consumers:
         self.failed = False
         """The executor has stopped inside a batch."""
         self._stream, self._checker, self._clock = stream, checker, clock
-        self._threads = stream.launch.settings.threads or processors()
-        self._pool = ThreadPoolExecutor(self._threads, "ascdsl")
-        self._conductor = ThreadPoolExecutor(1, "ascdsl-batch")
-        """It hands out the jobs of a batch that the producer overtakes."""
-        self._lagging: Future[None] | None = None
+        self._crew = Crew(stream.launch.settings.threads or processors())
+        self._lagging: Job | None = None
+        """It waits for the batch that the producer has overtaken."""
 
     def __enter__(self) -> Consumers:
         self._stream.consumers = self
@@ -47,8 +45,7 @@ class Consumers:
     def __exit__(self, *error: object) -> None:
         self.executor.stopped = True
         self._stream.consumers = None  # no cycle may keep the launch's memory
-        self._conductor.shutdown()
-        self._pool.shutdown()
+        self._crew.shut_down()
 
     def consume(self, batch: Batch, overtaken: bool = False, needs_clock: bool = True) -> None:
         """If `overtaken`, the work goes on after the return, except the clock's if it is needed."""
@@ -56,12 +53,13 @@ class Consumers:
         if self.failed:
             return
         timing = [functools.partial(self._clock.feed, batch)] if self._clock else []
-        if not (overtaken and self._threads > 1):
+        if not (overtaken and self._crew.size > 1):
             self._process(batch, [] if batch.partial else timing)
             return
         self._stream.spare_the_batch()
         self._stream.head.executing = True
-        self._lagging = self._conductor.submit(self._process, batch, [] if needs_clock else timing)
+        job = functools.partial(self._process, batch, [] if needs_clock else timing)
+        self._lagging = self._crew.start(job)
         _finish(timing if needs_clock else [])
 
     def catch_up(self, batch: Batch) -> list[BoundLoop[Any]]:
@@ -74,16 +72,16 @@ class Consumers:
     def await_execution(self) -> None:
         if lagging := self._lagging:
             self._lagging, self._stream.head.executing = None, False
-            lagging.result()
+            lagging()
 
     def _process(self, batch: Batch, timing: Sequence[Job]) -> None:
         """Only the search for races comes before execution, since it may ask for comparisons."""
         checker = self._checker
-        checks = (checker.find_races, checker.follow_data) if checker else ()
-        jobs = [*(functools.partial(each, batch) for each in checks), *timing]
-        jobs = self._started(jobs) if len(batch.rows) > _ROWS_WORTH_A_THREAD else jobs
+        jobs = [*timing, functools.partial(checker.follow_data, batch)] if checker else [*timing]
+        if len(batch.rows) > _ROWS_WORTH_A_THREAD:
+            jobs = self._started(jobs)
         if checker:
-            jobs.pop(0)()
+            checker.find_races(batch)
         try:
             self.failed = True
             done = self.executor.take_over(batch)
@@ -96,14 +94,12 @@ class Consumers:
             _finish(jobs)
 
     def _execute(self, batch: Batch) -> None:
-        for phase in self.executor.phases(batch, self._threads):
-            _finish(self._started(phase))
+        for phase in self.executor.phases(batch, self._crew.size):
+            _finish(self._started(phase) if phase[1:] else phase)
 
     def _started(self, jobs: list[Job]) -> list[Job]:
-        """For each job, what finishes it. A single one is left to the calling thread."""
-        if self._threads == 1 or len(jobs) < 2:
-            return jobs
-        return [self._pool.submit(job).result for job in jobs]
+        """For each job, what finishes it."""
+        return [*map(self._crew.start, jobs)] if self._crew.size > 1 else jobs
 
 
 def _finish(jobs: Sequence[Job]) -> None:

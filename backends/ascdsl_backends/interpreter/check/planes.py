@@ -7,6 +7,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN
 from ascdsl_backends.interpreter.check.events import Event
+from ascdsl_backends.interpreter.native.tables import zeros
 from ascdsl_backends.interpreter.stream.memory import Argument
 from ascdsl_isa.instructions.definition.steps import NDArray
 
@@ -52,7 +53,7 @@ class GmPlane(Plane):
 
 def new_bits(size: int) -> NDArray:
     """A clear bit for each of `size` bytes, in whole 64-bit words."""
-    return np.zeros(size // 64 + 1, np.uint64).view(np.uint8)
+    return zeros(np.uint64, size // 64 + 1).view(np.uint8)
 
 
 def mark(bits: NDArray, argument: Argument) -> None:

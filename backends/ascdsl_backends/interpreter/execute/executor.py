@@ -8,11 +8,11 @@ import itertools
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
 from ascdsl_backends.dumps import Dump
+from ascdsl_backends.interpreter.crew import Job
 from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
 from ascdsl_backends.interpreter.execute.runner import (
     NANOSECONDS_WORTH_THREADS,
@@ -32,10 +32,8 @@ from ascdsl_isa.instructions.definition.regions import Region
 from ascdsl_isa.instructions.definition.steps import CONTINUED, Compute, NDArray, Show
 from ascdsl_isa.machine.core import Space
 
-Job = Callable[[], None]
-
-_ROWS_PER_CALL = 512
-"""Returning this often lets Ctrl-C through."""
+_NANOSECONDS_PER_CALL, _NANOSECONDS_PER_ROW = 30_000_000, 100
+"""Returning this often lets Ctrl-C through. Each return has to wait for the GIL."""
 _NANOSECONDS_PER_PYTHON_STEP = 10_000
 _JOBS_PER_THREAD = 6
 _VIEWS_KEPT = 20_000
@@ -66,6 +64,7 @@ class Executor:
         self.memory = launch.memory
         self.computes = computes
         self._plan = launch.catalog.derived(StepTables)
+        self._rows_per_call = 1
         self._scratch_bytes = 0
         """The most that a row has needed."""
         self.shows = os.environ.get("ASCENDC_DUMP") != "0"
@@ -93,6 +92,8 @@ class Executor:
                 self.memory.make_private(int(index))
         if not len(used):
             return []
+        longest = routines["nanoseconds"].max() + _NANOSECONDS_PER_ROW
+        self._rows_per_call = 1 + int(_NANOSECONDS_PER_CALL / longest)
         chosen = np.flatnonzero(wanted[ops])
         job = functools.partial(functools.partial, self._run, batch.rows)
         if not self._suits_threads(routines, uses, threads):
@@ -152,7 +153,7 @@ class Executor:
         progress.position, progress.step = 0, after
         with np.errstate(all="ignore"):
             while (position := progress.position) < len(chosen) and not self.stopped:
-                if not runner.loop(min(position + _ROWS_PER_CALL, len(chosen))):
+                if not runner.loop(min(position + self._rows_per_call, len(chosen))):
                     row = rows[chosen[progress.position]]
                     self._in_python(progress.step, row, runner.scratch)
 

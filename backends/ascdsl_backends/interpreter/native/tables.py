@@ -6,6 +6,7 @@ A record is declared once, as a class. mypy checks its fields, and its numpy dty
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import struct
 import typing
@@ -60,6 +61,7 @@ else:
 
 
 _LAYOUTS: dict[type, np.dtype[Any]] = {}
+_HUGE_PAGE, _IN_SMALL_PAGES = 1 << 21, 1 << 18
 _EIGHT_BYTES = str.maketrans("lL", "qQ")
 
 
@@ -118,11 +120,24 @@ def zeros(kind: type[_Record], length: SupportsIndex, /) -> Array[_Record]: ...
 @typing.overload
 def zeros(kind: type, /, *shape: SupportsIndex) -> Array[Any]: ...
 def zeros(kind: type, /, *shape: SupportsIndex) -> Any:
-    return np.zeros(shape, dtype_of(kind))
+    return _new(np.zeros, shape, dtype_of(kind))
 
 
 def empty(kind: type, /, *shape: SupportsIndex) -> Array[Any]:
-    return typed(np.empty(shape, dtype_of(kind)))
+    return _new(np.empty, shape, dtype_of(kind))
+
+
+def _new(make: Any, shape: tuple[SupportsIndex, ...], dtype: np.dtype[Any]) -> Array[Any]:
+    """All but the start of a large array lies in whole huge pages, which are quicker to fault in.
+
+    numpy asks for such pages, but does not align its arrays to them.
+    """
+    size = math.prod(map(int, shape)) * dtype.itemsize
+    if size < _HUGE_PAGE:
+        return typed(make(shape, dtype))
+    room = make(size + 2 * _HUGE_PAGE, np.uint8)
+    start = (-room.ctypes.data - _IN_SMALL_PAGES) % _HUGE_PAGE
+    return typed(room[start : start + size].view(dtype).reshape(shape))
 
 
 def typed(array: np.ndarray[Any, Any]) -> Array[Any]:
@@ -134,10 +149,10 @@ def grown(array: Array[_Item], length: int, used: int | None = None) -> Array[_I
     """The array if it has this length, or else a longer copy of what is used, and then zeros."""
     if length <= len(array):
         return array
-    longer = np.zeros((length + length // 2, *array.shape[1:]), array.dtype)
+    longer = _new(np.zeros, (length + length // 2, *array.shape[1:]), array.dtype)
     held = array[:used].view(np.uint8)
     longer.view(np.uint8)[: len(held)] = held
-    return typed(longer)
+    return longer
 
 
 class Packer:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ascdsl_backends.interpreter.native.tables import typed, zeros
+from ascdsl_backends.interpreter.native.tables import empty, typed, zeros
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, POISON, Buffer, Placement
 from ascdsl_backends.uses import Use
 from ascdsl_isa.instructions.definition.steps import NDArray
@@ -116,7 +116,7 @@ class Memory:
 
 
 def _aligned(size: int) -> NDArray:
-    block = np.empty(size + _ROW_ALIGNMENT, np.uint8)
+    block = empty(np.uint8, size + _ROW_ALIGNMENT)
     start = -block.ctypes.data % _ROW_ALIGNMENT
     return block[start : start + size]
 

@@ -149,7 +149,7 @@ class InstructionStream:
     def spare_the_batch(self) -> None:
         """Issues into other arrays from now on, so the latest batch lasts one more round."""
         used = {name: getattr(self.order, name) for name in ("rows", "edges", "cuts")}
-        spare = self._spare or {name: np.empty_like(array) for name, array in used.items()}
+        spare = self._spare or _batch_arrays()
         self.order, self._spare = self.order._replace(**spare), used
 
     def held(self, core: int) -> list[Array[Row]]:
@@ -245,6 +245,11 @@ class InstructionStream:
         return Fault(Kind.BOUNDS, f"{what} reaches outside {owners[-1][0]}; show fewer elements")
 
 
+def _batch_arrays() -> dict[str, Array[Any]]:
+    kinds: dict[str, type] = {"rows": Row, "edges": Edge, "cuts": np.int64}
+    return {name: empty(kind, BATCH_ROWS) for name, kind in kinds.items()}
+
+
 def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
     cores, target, settings = launch.cores, launch.target, launch.settings
     groups = len(cores) // len(launch.kind.cores)
@@ -276,9 +281,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         tokens=empty(Token, _SIGNALS),
         full_blocks=zeros(np.uint64, groups, records.UNIT_FLAG_WORDS),
         block_tokens=zeros(np.int32, groups, unit_flags),
-        rows=empty(Row, BATCH_ROWS),
-        edges=empty(Edge, BATCH_ROWS),
-        cuts=empty(np.int64, BATCH_ROWS),
+        **_batch_arrays(),
         accesses=zeros(records.LoggedAccess, 0),
         polls=zeros(PollHead, 1),
         pollers=zeros(Poller, 0),

@@ -41,7 +41,6 @@ _MOST_SHARES = 4
 """How many times its even share of those a core may get, since each needs that much memory."""
 
 _NODES_PER_JOB = 2
-_FEW_NODES = 1 << 14
 _FIRST_BIN_SHIFT = 4
 
 
@@ -57,7 +56,6 @@ class Clock:
         self._shared = _new_shared(launch, costs, self._l2)
         self._head = self._pipes.head[0]
         self._tokens = zeros(np.int32, 0)
-        self._nodes_kept = 0
 
     @property
     def backlog(self) -> NDArray:
@@ -141,15 +139,17 @@ class Clock:
 
     def _nodes_with_room(self, wanted: int) -> Array[Node]:
         pipes, used = self._pipes, self._head.nodes
-        if used <= max(wanted // 2, 2 * self._nodes_kept, _FEW_NODES):
-            return grown(pipes.nodes, used + wanted, used)
+        if used + wanted <= len(pipes.nodes):
+            return pipes.nodes
+        if used <= wanted // 2:
+            return grown(pipes.nodes, used + wanted * 3 // 2, used)
         passed = pipes.slots["time"] <= pipes.lanes["free"][:, SCALAR_PIPE, None, None]
         pipes.slots["node"][passed] = 0  # these can no longer hold up the scalar unit
         holders = [each["node"] for each in (pipes.jobs, pipes.lanes, pipes.slots)]
         holders.append(pipes.lanes["done_node"])
         used = critical_path.compact(pipes.nodes[:used], holders, len(pipes.tallies))
-        self._head.nodes = self._nodes_kept = used
-        return grown(pipes.nodes, used + wanted, used)
+        self._head.nodes = used
+        return grown(pipes.nodes, 2 * used + wanted, used)
 
 
 def _mean_costs(costs: Array[Cost], tallies: Array[Tally]) -> Array[Cost]:

@@ -1,0 +1,48 @@
+"""The threads of one launch."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeAlias
+
+Job: TypeAlias = Callable[[], None]
+
+
+class Crew:
+    """At most `size` threads work at once, counting the one that made it.
+
+    With more, the system would often suspend one that holds the GIL, and so stall the others.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._turns = threading.Semaphore(size - 1)
+        self._pool = ThreadPoolExecutor(size + 1, "ascdsl")
+
+    def start(self, job: Job) -> Job:
+        """Returns what waits for its end. Only a working thread may call that."""
+        return functools.partial(self._await, self._pool.submit(self._in_turn, job))
+
+    def shut_down(self) -> None:
+        self._turns.release()
+        self._pool.shutdown()
+
+    def _in_turn(self, job: Job) -> None:
+        with self._turns:
+            job()
+
+    def _await(self, future: Future[None]) -> None:
+        with contextlib.nullcontext() if future.done() else self._idle():
+            future.result()
+
+    @contextlib.contextmanager
+    def _idle(self) -> Iterator[None]:
+        self._turns.release()
+        try:
+            yield
+        finally:
+            self._turns.acquire()
