@@ -16,14 +16,15 @@ from ascdsl_backends.interpreter.check.loops.shadow import (
     Effect,
     Outcome,
     PlaneRecord,
+    Recurrence,
     Settled,
     Shadow,
 )
 from ascdsl_backends.interpreter.check.loops.spread import bind_spread
+from ascdsl_backends.interpreter.check.origins import Origin, Origins
 from ascdsl_backends.interpreter.check.planes import (
     ChipPlane,
     GmPlane,
-    Origin,
     Plane,
     mark,
     new_bits,
@@ -45,6 +46,7 @@ from ascdsl_isa.machine.core import Space, Unit
 
 _SETTLED_OPS = 512
 _OUTCOMES, _OUTCOME_WORDS = 1 << 16, 1 << 21
+_RECURRENCES = 1 << 15
 _ROWS_SEARCHED = 256
 """How far back to look for the row that left padding or a scalar undefined."""
 
@@ -87,8 +89,7 @@ class Definedness:
         """By buffer. One is made when the buffer first has an undefined byte."""
         self._stored = [new_bits(buffer.size + MOST_OVERRUN) for buffer in launch.memory.gm]
         launch.memory.buffers["stored"] = [bits.ctypes.data for bits in self._stored]
-        self._origins: list[Origin] = []
-        self._numbers: dict[tuple[object, ...], int] = {}
+        self._origins = Origins(launch)
         self.unknown_stores: set[IssueSite] = set()
         """The sites that have written undefined data, other than as the tail of a block."""
         for index, buffer in enumerate(launch.memory.gm):
@@ -115,6 +116,7 @@ class Definedness:
                 room = {
                     "outcomes": zeros(Outcome, _OUTCOMES),
                     "words": empty(np.int64, _OUTCOME_WORDS),
+                    "recurrences": empty(Recurrence, _RECURRENCES),
                 }
                 self._shadow = self._shadow._replace(**room)
                 self.follower(batch.rows)
@@ -138,6 +140,7 @@ class Definedness:
 
     def _follow(self, rows: Array[Row], number: int) -> bool:
         """Carries out a step of the last row. Returns whether it changed any bit."""
+        self._origins.take_in(self._shadow.recurrences[: self._cursor.recurrences])
         row = rows[-1]
         event = Event.of(self._launch, row)
         operation = event.entry.operation
@@ -164,6 +167,8 @@ class Definedness:
             cursor.key = 0
         elif cursor.key:
             cursor.source = culprit if cursor.origins[culprit] else -1
+            on_chip = (reads + writes)[culprit].buffer is None
+            cursor.taken_up = origin if on_chip and cursor.source < 0 else 0
             cursor.origins[len(reads) : len(reads) + len(left)] = left
         return any(result.changed for result in results)
 
@@ -238,10 +243,10 @@ class Definedness:
         where = f"bytes {low} to {low + len(gap)} of {name_of(region)} in {region.space.name}"
         what = f"reads {where}, which were never written"
         key = event.op, event.block, what
-        if key not in self._numbers and (maker := self._find_maker(rows, first)):
-            self._numbers[key] = maker
+        if key not in self._origins.numbers and (maker := self._find_maker(rows, first)):
+            self._origins.numbers[key] = maker
         remedy = cause or f"write those bytes before {event.line}, or keep them out of the result"
-        return self._intern(key, Origin(event, what, remedy))
+        return self._origins.intern(key, Origin(event, what, remedy))
 
     def _find_maker(self, rows: Array[Row], byte: int) -> int | None:
         """The origin of an on-chip byte that a recent row left undefined without reading any."""
@@ -263,13 +268,13 @@ class Definedness:
         else:
             what = "leaves arbitrary padding"
             remedy = "give the padding a value, or keep it out of the result"
-        return self._intern((event.op, event.block, what), Origin(event, what, remedy))
+        return self._origins.intern((event.op, event.block, what), Origin(event, what, remedy))
 
     def _unwritten_in_gm(self, event: Event, index: int, first: int, length: int) -> int:
         buffer, start = self._launch.memory.gm[index], ((index + 1) << BUFFER_SHIFT) + first
         key = event.entry.origin, index, first >= buffer.size
-        if key in self._numbers:
-            return self._numbers[key]
+        if key in self._origins.numbers:
+            return self._origins.numbers[key]
         verb = "updates" if _is_atomic(event) else "reads"
         what = f"{verb} {span(self._launch, Space.GM, start, start + length)}, which "
         if overrun := first >= buffer.size:
@@ -284,19 +289,15 @@ class Definedness:
                 "an output or a workspace starts with whatever was there before, so clear those "
                 f"bytes before {event.line}, or pass a plain array that the host has cleared"
             )
-        return self._intern(key, Origin(event, what, remedy, overrun))
+        return self._origins.intern(key, Origin(event, what, remedy, overrun))
 
     def _stored_by(self, number: int, store: Event, passes_on: bool, tail: bool) -> int:
-        source, atomic = self._origins[number - 1], passes_on and _is_atomic(store)
+        source, atomic = self._origins[number], passes_on and _is_atomic(store)
         tail = tail and _stores_whole_blocks(store)
         key = source.event.entry.origin, source.overrun, store.entry.origin, atomic, tail
-        return self._intern(key, attrs.evolve(source, store=store, atomic=atomic, tail=tail))
-
-    def _intern(self, key: tuple[object, ...], origin: Origin) -> int:
-        if key not in self._numbers:
-            self._origins.append(origin)
-            self._numbers[key] = len(self._origins)
-        return self._numbers[key]
+        return self._origins.intern(
+            key, attrs.evolve(source, store=store, atomic=atomic, tail=tail)
+        )
 
 
 def _view_around(buffer: GmBuffer, byte: int) -> Argument | None:
@@ -344,5 +345,6 @@ def _new_shadow(launch: Launch) -> Shadow:
         planes=zeros(PlaneRecord, 1 + len(memory.gm)),
         outcomes=zeros(Outcome, 1),
         words=zeros(np.int64, 0),
+        recurrences=zeros(Recurrence, 0),
         scratch=zeros(Visit, 1),
     )

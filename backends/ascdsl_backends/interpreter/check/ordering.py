@@ -20,6 +20,7 @@ from ascdsl_backends.interpreter.check.loops.records import (
     LogHead,
     Overlap,
     Part,
+    Seen,
     Visit,
 )
 from ascdsl_backends.interpreter.check.loops.tallies import REMEMBERED_WAITS
@@ -138,7 +139,7 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
         epochs=empty(Epoch, count, held_rows),
         epoch_clocks=empty(np.int32, count, held_rows, lanes),
         histories=zeros(History, stores, 2 * per_group * PIPES),
-        latest=zeros(np.int32, _VISITS_TOLD_APART),
+        latest=zeros(Seen, _VISITS_TOLD_APART),
         visitors=zeros(np.int64, stores),
         buffers=buffers,
         cells=zeros(np.int32, pages.sum() * (1 + _LINES_PER_PAGE), 3),

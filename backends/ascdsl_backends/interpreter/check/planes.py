@@ -1,31 +1,13 @@
-"""Bitmaps of defined bytes, and where the undefined ones came from."""
+"""Bitmaps of defined bytes, with the numbers of the origins of the undefined ones."""
 
 from __future__ import annotations
 
-import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN
-from ascdsl_backends.interpreter.check.events import Event
 from ascdsl_backends.interpreter.native.tables import zeros
 from ascdsl_backends.interpreter.stream.memory import Argument
 from ascdsl_isa.instructions.definition.steps import NDArray
-
-
-@attrs.frozen(eq=False)
-class Origin:
-    """The instruction that first took up some undefined bytes, and the one that stored them."""
-
-    event: Event
-    what: str
-    """What it did, such as "reads bytes 0 to 32 of t in UB, which were never written"."""
-    remedy: str
-    overrun: bool = False
-    """It read them from beyond the end of an argument."""
-    store: Event | None = None
-    atomic: bool = False
-    tail: bool = False
-    """The store left them only at the end of its last 32-byte block, and over no result."""
 
 
 class Plane:

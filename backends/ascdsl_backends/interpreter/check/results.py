@@ -8,7 +8,8 @@ import numpy as np
 
 from ascdsl_backends.interpreter.check.bitmaps import GRAIN
 from ascdsl_backends.interpreter.check.events import Event, span
-from ascdsl_backends.interpreter.check.planes import GmPlane, Origin, mark, new_bits
+from ascdsl_backends.interpreter.check.origins import Origin, Origins
+from ascdsl_backends.interpreter.check.planes import GmPlane, mark, new_bits
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.memory import Argument
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT
@@ -52,7 +53,7 @@ class Results:
             message = f"{self._amount(grains, gaps[grains])} are written, but {between(views[0])}"
             yield Diagnostic(Kind.BOUNDS, message, (self._launch.site.locate(),))
 
-    def undefined(self, origins: Sequence[Origin]) -> Iterator[Diagnostic]:
+    def undefined(self, origins: Origins) -> Iterator[Diagnostic]:
         """One finding for each origin of undefined bytes that the kernel has stored."""
         arguments, plane = self._buffer.arguments, self._plane
         judged = self._covered_by([each for each in arguments if each.use.holds_result])
@@ -62,7 +63,7 @@ class Results:
         outputs = self._covered_by([each for each in arguments if each.use is Use.OUTPUT])
         unread = ~self._grains(plane.read_back)
         for number in np.unique(plane.origins[grains]).tolist():
-            origin, own = origins[number - 1], grains[plane.origins[grains] == number]
+            origin, own = origins[number], grains[plane.origins[grains] == number]
             bits, store = spoilt[own], origin.store or origin.event
             if origin.atomic or (bits & outputs[own]).any():
                 yield self._explain(origin, store, own, bits)

@@ -121,6 +121,9 @@ def _widen(
     if matrix.element == HALF:
         for row in range(rows):
             simd.widen_halves(out + row * pitch, source + 32 * row)
+    elif matrix.bits == 16:
+        for row in range(rows):
+            simd.widen_bfloats(out + row * pitch, source + 32 * row)
     else:
         for row in range(rows):
             _widen_row(step, matrix, code_values, out + row * pitch, source + 32 * row, depth)
@@ -142,9 +145,7 @@ def _widen(
 def _widen_row(
     step: StepRecord, matrix: Matrix, code_values: Array[float], out: int, source: int, depth: int
 ) -> None:
-    if matrix.bits == 16:
-        simd.widen_bfloats(out, source)
-    elif matrix.bits == 32:
+    if matrix.bits == 32:
         simd.copy_block(out, source)
         simd.copy_block(out + 32, source + (matrix.depth_pitch if depth > 8 else 0))
         for k in range(LANES if step.dropped_bits else 0):

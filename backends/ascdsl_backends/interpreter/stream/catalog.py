@@ -141,7 +141,7 @@ class Catalog:
         self.reusable &= not entry.errors
         self._add_implied(site, entry.operation)
         outcome, number = self.heads[0].outcome, self.ops.count
-        traces = self._is_worth_tracing(index, outcome, entry)
+        traces = outcome != NO_ROOM and self._is_hot(index, outcome) and self._can_be_a_model(entry)
         models = self.templates.counts() if traces else []
         self.entries[number] = entry
         self._add(entry, key, number)
@@ -164,23 +164,23 @@ class Catalog:
         self.ops.append(**digest(entry.operation, self.target)[0], model=self.ops.count)
         self._derive(entry)
 
-    def _is_worth_tracing(self, index: int, outcome: int, entry: Entry) -> bool:
+    def _is_hot(self, index: int, outcome: int) -> bool:
         """Whether the site's templates have given up often enough at this very guard.
 
-        Each trace that has not paid off doubles that number. A vector function is traced
-        at once, which takes far less time than its formulas did. An instance has no findings and
-        no synchronisation, so its model can speak for it.
+        Each trace that has not paid off doubles that number. A vector function is traced at once,
+        which takes far less time than its formulas did.
         """
-        site, paid = entry.origin, self.site_records.array[index].instances // _COST_OF_A_TRACE
-        self._misses[index, outcome] += 1
+        site, paid = self.sites[index], self.site_records.array[index].instances // _COST_OF_A_TRACE
         patience = _COST_OF_A_TRACE << max(self._traced[index] - paid, 0)
         if site.issue.instruction is VectorFunction and (site.keys or site.places):
             patience //= _COST_OF_A_TRACE
-        if outcome == NO_ROOM or self._misses[index, outcome] < patience:
-            return False
-        operation = entry.operation
-        findings = any(operation.instruction.findings(self.target))
-        return not (entry.errors or operation.warnings or findings or operation.sync)
+        self._misses[index, outcome] += 1
+        return self._misses[index, outcome] >= patience
+
+    def _can_be_a_model(self, entry: Entry) -> bool:
+        """An instance has no findings and no synchronisation, so its model can speak for it."""
+        findings = any(entry.operation.instruction.findings(self.target))
+        return not (entry.errors or entry.operation.warnings or findings or entry.sync)
 
     def _add_again(self, model: int, key: Sequence[int]) -> None:
         entry = self._elaborator.entry(key)

@@ -93,6 +93,7 @@ def _prune(log: AccessLog, history: History) -> None:
     """
     head, visits, parts = log.head[0], log.visits, log.parts
     by_bytes = history.kept > 2 * history.distinct + _SHORT_HISTORY
+    head.prunings += 1
     if by_bytes:
         fill_bytes(head.scratch, 0, head.scratch_bytes)
     index, kept, history.length = history.newest, 0, 0
@@ -100,20 +101,18 @@ def _prune(log: AccessLog, history: History) -> None:
         visit = visits[index]
         part = parts[visit.part]
         slot = _slot_of(log, visit)
-        twin = visits[log.latest[slot]]
-        repeated = log.latest[slot] != 0 and twin.part == visit.part and twin.low == visit.low
+        twin = log.latest[slot]
+        alike = twin.part == visit.part and twin.low == visit.low
+        repeated = alike and twin.pruning == head.prunings
         if by_bytes and not repeated:
             repeated = not paint(head.scratch, word(0), log.offsets, visit, part, MARK)
         if repeated:
             index = visits[kept].next = discard(head, visits, index)
         else:
-            log.latest[slot] = 0 if log.ops[visit.op].scalar else index
+            twin.part, twin.low = visit.part, visit.low
+            twin.pruning = 0 if log.ops[visit.op].scalar else head.prunings
             history.length += 1
             kept, index = index, visit.next
-    index = history.newest
-    while index:
-        log.latest[_slot_of(log, visits[index])] = 0
-        index = visits[index].next
     history.kept = history.length
     if by_bytes:
         history.distinct = history.length

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part, word
 from ascdsl_backends.interpreter.check.loops.shadow import (
+    FIRST_RECURRENCE,
     MOST_EFFECTS,
+    Cursor,
+    Outcome,
     Shadow,
     buffer_of,
     buffer_start,
@@ -32,7 +35,7 @@ from ascdsl_backends.interpreter.native.intrinsics import (
     store64,
     trailing_zeros,
 )
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Row
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, LOOPS_KEPT, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -53,11 +56,38 @@ def recall(shadow: Shadow, row: Row, op: CheckedOp, effect: int) -> bool:
     if op.scalar or end - first > MOST_EFFECTS:
         return False
     _find_key(shadow, row, op)
-    outcome = shadow.outcomes[cursor.key & (len(shadow.outcomes) - 1)]
-    if not cursor.key or outcome.key != cursor.key:
+    key = _key_in_block(cursor, row)
+    outcome = shadow.outcomes[key & (len(shadow.outcomes) - 1)]
+    if not cursor.key or not (outcome.key == key or _recurs(shadow, row, outcome)):
         return False
-    cursor.word, cursor.source, cursor.key = outcome.first_word, outcome.source, 0
+    cursor.word, cursor.source = outcome.first_word, outcome.source
+    outcome.key, cursor.key, cursor.taken_up = key, 0, outcome.taken_up
     _carry_over(shadow, row, op, _RESTORE)
+    return True
+
+
+@inlined
+def _key_in_block(cursor: Cursor, row: Row) -> int:
+    """Each block has its own origins for the on-chip bytes that it takes up."""
+    return mixed(cursor.key, row.block) | 1 << 62 if cursor.takes_up else cursor.key
+
+
+@inlined
+def _recurs(shadow: Shadow, row: Row, outcome: Outcome) -> bool:
+    """Fills in an outcome from another block's, unless Python has to look for a maker."""
+    cursor = shadow.cursor[0]
+    other = shadow.outcomes[cursor.key & (len(shadow.outcomes) - 1)]
+    if other.key != cursor.key or cursor.has_makers:
+        return False
+    if cursor.recurrences == len(shadow.recurrences):
+        return False
+    outcome.first_word, outcome.source = other.first_word, other.source
+    new = shadow.recurrences[cursor.recurrences]
+    new.origin, new.op, new.core, new.block = other.taken_up, row.op, row.core, row.block
+    for loop in range(LOOPS_KEPT):
+        new.loops[loop] = row.loops[loop]
+    outcome.taken_up = FIRST_RECURRENCE + cursor.recurrences if new.origin else 0
+    cursor.recurrences += new.origin != 0
     return True
 
 
@@ -73,9 +103,10 @@ def remember(shadow: Shadow, row: Row, op: CheckedOp) -> None:
         for slot in range(len(shadow.outcomes)):
             shadow.outcomes[slot].key = 0
     if needed <= len(shadow.words):
-        outcome = shadow.outcomes[cursor.key & (len(shadow.outcomes) - 1)]
-        outcome.key, outcome.source = cursor.key, cursor.source
-        outcome.first_word = cursor.word = cursor.words_used
+        for key in (cursor.key, _key_in_block(cursor, row)):
+            outcome = shadow.outcomes[key & (len(shadow.outcomes) - 1)]
+            outcome.key, outcome.source, outcome.taken_up = key, cursor.source, cursor.taken_up
+            outcome.first_word = cursor.word = cursor.words_used
         _carry_over(shadow, row, op, _SAVE)
         cursor.words_used = cursor.word
     cursor.key = 0
@@ -93,7 +124,7 @@ def _bitmap(shadow: Shadow, row: Row, op: CheckedOp, part: Part) -> tuple[int, i
 @inner
 def _find_key(shadow: Shadow, row: Row, op: CheckedOp) -> None:
     cursor, visit = shadow.cursor[0], shadow.scratch[0]
-    cursor.key = mixed(1, cursor.first_effect)
+    cursor.key, cursor.takes_up = mixed(1, cursor.first_effect), False
     for each in range(cursor.first_effect, cursor.end_effect):
         effect = shadow.effects[each]
         part = shadow.parts[effect.part]
@@ -127,7 +158,8 @@ def _trace(shadow: Shadow, row: Row, op: CheckedOp, part: Part, plane: int, gap:
     else:
         origin *= load32(arrays.blocks + 4 * (gap >> 5)) == row.block
         offset = row.shifts.address[part.relocation] - row.shifts.base[part.relocation]
-        afresh = row.block << 32 | offset & 0xFFFFFFFF
+        afresh = offset & 0xFFFFFFFF
+        cursor.takes_up |= origin == 0
     # An origin passes through unchanged, except that a store to GM makes a new one from it.
     cursor.key = mixed(cursor.key, ~(origin * op.writes_gm) if origin else afresh)
     return origin  # type: ignore[no-any-return]
@@ -150,6 +182,8 @@ def _carry_over(shadow: Shadow, row: Row, op: CheckedOp, how: int) -> None:
             origin = shadow.words[cursor.word]
             if cursor.source >= 0 and not plane:
                 origin = cursor.origins[cursor.source]
+            elif cursor.taken_up and not plane:
+                origin = cursor.taken_up
             cursor.word += 1
             _sweep(shadow, bits, zero, part, how, plane, origin)
 

@@ -126,6 +126,14 @@ class Epoch(Record):
     missing: i32
 
 
+class Seen(Record):
+    """A part in a place, which a pruning has kept a visit to."""
+
+    part: i32
+    low: i32
+    pruning: i64
+
+
 class History(Record):
     newest: i32
     length: i32
@@ -187,6 +195,7 @@ class Overlap(Record):
 
 
 class LogHead(Record):
+    prunings: i64
     free: i32
     used: i64  # the high-water mark of the visits
     live: i64
@@ -228,7 +237,7 @@ class AccessLog(NamedTuple):
     epoch_clocks: Array[Array[Array[int]]]
     histories: Array[Array[History]]
     """By on-chip buffer, then by `2 * lane in the group + writes`."""
-    latest: Array[int]
+    latest: Array[Seen]
     """While a history is pruned, a hash table of the visits kept, by their part and address."""
     visitors: Array[int]
     """By on-chip buffer, a bit for each of its histories that is in use."""

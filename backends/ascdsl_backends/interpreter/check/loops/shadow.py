@@ -7,10 +7,12 @@ from typing import Annotated, NamedTuple
 from ascdsl_backends.interpreter.check.loops.records import CheckedOp, Part, Visit
 from ascdsl_backends.interpreter.native.compiler import inlined
 from ascdsl_backends.interpreter.native.tables import Array, Record, i32, i64
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row, Shifts
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, LOOPS_KEPT, Buffer, Row, Shifts
 
 MOST_EFFECTS = 32
 """The outcome of a step with more regions than this is not remembered."""
+FIRST_RECURRENCE = 1 << 30
+"""The number of the first Recurrence as an origin."""
 
 
 class Effect(Record):
@@ -43,6 +45,17 @@ class Outcome(Record):
     key: i64
     first_word: i32  # for each region written: its origin, and then its bits
     source: i32  # the effect whose origin the on-chip bytes inherit, or -1
+    taken_up: i32  # the origin that it made for on-chip bytes that were never written, or 0
+
+
+class Recurrence(Record):
+    """Another block has taken up bytes just as an origin did. It is an origin too."""
+
+    origin: i32
+    op: i32
+    core: i32
+    block: i32
+    loops: Annotated[Array[i32], LOOPS_KEPT]
 
 
 class Cursor(Record):
@@ -59,6 +72,10 @@ class Cursor(Record):
     key: i64  # of its outcome, or 0 if that is not to be remembered
     origins: Annotated[Array[i32], MOST_EFFECTS]  # by effect: those that it found, or left
     source: i64
+    taken_up: i64
+    takes_up: bool  # some of the on-chip bytes that it reads have no origin yet
+    has_makers: bool  # some row has left undefined bytes without reading any
+    recurrences: i64
     word: i64  # the next of `words` to read or write
     words_used: i64
 
@@ -84,6 +101,7 @@ class Shadow(NamedTuple):
     outcomes: Array[Outcome]
     """A direct-mapped cache."""
     words: Array[int]
+    recurrences: Array[Recurrence]
     scratch: Array[Visit]
     """One visit."""
 

@@ -91,6 +91,7 @@ def _spread(shadow: Shadow, end: int) -> bool:
         prefetch_row(shadow.rows, cursor.row + ROWS_AHEAD)
         op = shadow.ops[row.op]
         group = row.core // cursor.cores_per_group
+        cursor.has_makers |= op.erases | row.tainted
         if op.effects:
             gm_bits = buffer_of(shadow, row, op).defined if op.in_gm else 0
             slot = row.op
