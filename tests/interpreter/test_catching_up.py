@@ -46,8 +46,8 @@ def test_reads_and_writes_follow_the_vector_unit(blocks, steps, options):
 
 
 def test_python_is_not_asked_for_each_read(monkeypatch):
-    batches, feed = [], Checker.feed
-    monkeypatch.setattr(Checker, "feed", lambda *given: batches.append(feed(*given)))
+    batches, feed = [], Checker.find_races
+    monkeypatch.setattr(Checker, "find_races", lambda *given: batches.append(feed(*given)))
     x = np.zeros((1, 64), np.int32)
     chase[1](x.copy(), x, 1000, 1)
     assert len(batches) < 50

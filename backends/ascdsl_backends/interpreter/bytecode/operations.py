@@ -81,7 +81,7 @@ class Op(enum.IntEnum):
     RESERVE = enum.auto()  # stops if a table's new count a exceeds its capacity b
     LOAD = enum.auto()  # the word at host address a
     STORE = enum.auto()  # b at host address a + c, in d bytes; c and d are registers too
-    COPY = enum.auto()  # d bytes from host address b + c to a; the same
+    COPY = enum.auto()  # from host address b to a, as many bytes as register d says
     CALL = enum.auto()  # the bound loop whose function is a and whose argument is b
 
 

@@ -27,7 +27,7 @@ def run_template(code: Array[Bytecode], registers: Array[int], inputs: Array[int
         elif op == Op.STORE:
             elements.store(a + registers[now.c], registers[now.d], b)
         elif op == Op.COPY:
-            copy_bytes(a, b + registers[now.c], registers[now.d])
+            copy_bytes(a, b, registers[now.d])
         elif op == Op.LOAD:
             registers[now.d] = load64(a)
         elif op == Op.GET:

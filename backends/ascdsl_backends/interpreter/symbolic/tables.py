@@ -130,7 +130,7 @@ class Appends:
         self._end_run()
         first, size = self.end, items.length * taken.itemsize
         self._check(value_of(first), len(taken), taken.tobytes())
-        self._effect(Op.COPY, self._address(first), items.array.ctypes.data, size, 0)
+        self._effect(Op.COPY, self._address(first), items.array.ctypes.data, size)
         self._run_start = first + items.length
         return first
 
@@ -146,9 +146,11 @@ class Appends:
 
     def _end_run(self) -> None:
         if self._run_length:
-            place, size = self._address(self._run_start), self._items.itemsize
-            model = value_of(self._run_start) * size
-            self._effect(Op.COPY, place, self._address(0), self._run_length * size, model)
+            place = self._address(self._run_start)
+            # The table's own items will not do, since launches keep counters in them.
+            held = self._items[value_of(self._run_start) :][: self._run_length].tobytes()
+            model = self._trace.kept.setdefault(held, np.frombuffer(held, np.uint8))
+            self._effect(Op.COPY, place, model.ctypes.data, len(held))
             for field in self._fields:
                 self._effect(Op.STORE, place, *field)
             self._run_start, self._run_length, self._fields = self.end, 0, []

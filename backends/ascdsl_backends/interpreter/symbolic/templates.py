@@ -97,7 +97,7 @@ class Templates:
         if number not in self._assembled:
             op, _, *operands = self._expressions.listed[number]
             a, b, *rest = map(self._register, operands if operands[1:] else operands * 2)
-            d, c = rest or (self._register(number), 0)
+            d, c = (*(rest or [self._register(number)]), 0)[:2]
             self._assembled[number] = op.value, 0, d, a, b, c
         return self._assembled[number]
 
