@@ -4,6 +4,7 @@ Each function takes a clock and returns one figure. `speed.py` prints them.
 """
 
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -100,13 +101,12 @@ def scalar_read(clock):
 
 
 def compile_flash_attention(clock):
-    """In seconds: what its first launch takes beyond a later one. It must not have run yet."""
-    q = np.ones((64, 64), np.float16)
-    count_up[1](1)  # loads the simulator
+    """In seconds, after another kernel has loaded the compiler."""
+    count_up.compile()
+    gc.collect()  # or what the imports have left would be collected on the compiler's time
     start = clock()
-    flash_attention.run(q, q, q)
-    first = clock() - start
-    return first - least(lambda: flash_attention.run(q, q, q), clock)
+    flash_attention.flash_attention.compile(DEPTH=64)
+    return clock() - start
 
 
 def insert_sync(clock):

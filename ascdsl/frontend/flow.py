@@ -25,6 +25,8 @@ from ascdsl_isa.program.scalar import Const, Reg, Type
 MAX_DEPTH = 64
 """Run-time branches and loops inside one another."""
 MAX_PASSES = 64
+_SHORT_LOOP = 8
+"""In statements."""
 
 Step = Callable[[], Any]
 
@@ -61,7 +63,8 @@ class Flow:
         self._carried_before: dict[Hashable, list[tuple[Any, Any, Any]]] = {}
         self._surveying = self._void = False
         """In the first pass of an outermost loop, an inner loop gets one pass too. If that is too
-        few, the whole pass is void, but it has shown what each of the loops changes."""
+        few, the whole pass is void, but it has shown what each of the loops changes. A short
+        inner loop is finished, since what it leaves behind may save the outer one a pass."""
         self._fixed_serials = 0
         """Registers before this one lie outside every loop, so no new pass replaces them."""
 
@@ -251,7 +254,7 @@ class Flow:
                 if outermost:
                     self._surveying, self._void = attempt == 0, False
                 carrier.enter()
-                head = self._capture()
+                head, first = self._capture(), self.context.statements
                 block: Block = []
                 stop, skip = self.label(Break), self.label(Continue)
                 with self._construct(stop, skip):
@@ -260,7 +263,7 @@ class Flow:
                 back_edges += skip.edges
                 self._return_to(site)
                 done = carrier.fits(head, back_edges)
-                if self._surveying:
+                if self._surveying and (outermost or self.context.statements > first + _SHORT_LOOP):
                     self._void |= not done
                     done = not (outermost and self._void)
                 if done:

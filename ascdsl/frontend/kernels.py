@@ -77,6 +77,7 @@ def _without_collector() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            gc.collect(0)  # what has piled up would otherwise set off an older generation's turn
             gc.enable()
 
 

@@ -198,10 +198,15 @@ def describe(value: object) -> str:
     return f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
 
 
+_SMALL = [Const(number) for number in range(257)]
+
+
 def expression(value: object, what: str = "this") -> Expr:
     """A number as an expression of the Program."""
     if isinstance(value, Scalar):
         return value.expr
+    if type(value) is int and 0 <= value < len(_SMALL):
+        return _SMALL[value]
     if not is_number(value):
         raise Fault(Kind.TYPE, f"{what} must be a number, but is {describe(value)}")
     number = plain(value)

@@ -43,7 +43,7 @@ class Const:
         return Type.INT if isinstance(self.value, int) else Type.FLOAT
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Reg:
     """A mutable register, private to a core. Its name is unique in its Program."""
 
