@@ -43,3 +43,17 @@ def test_padding_that_comes_again_is_not_left_to_python():
         found = launch(looped(body, 500))
     assert any("11000 of the bytes" in each.message for each in found)
     assert spy.call_count < 5
+
+
+def test_each_block_is_blamed_for_its_own_unwritten_bytes_without_python():
+    body = [
+        "adds(ub + 256, ub, scalar=1, count=16)",
+        "if block_idx == 29 {; data_copy(y, ub + 256, count=16); }",
+    ]
+    follow = definedness.Definedness._follow
+    with mock.patch.object(definedness.Definedness, "_follow", autospec=True) as spy:
+        spy.side_effect = follow
+        found = launch(looped(body, 3), blocks=30)
+    (error,) = (each for each in found if not each.warning)
+    assert "AIV 29, i = 0" in error.locations[1].note
+    assert spy.call_count < 8

@@ -77,7 +77,9 @@ class Consumers:
     def _process(self, batch: Batch, timing: Sequence[Job]) -> None:
         """Only the search for races comes before execution, since it may ask for comparisons."""
         checker = self._checker
-        jobs = [*timing, functools.partial(checker.follow_data, batch)] if checker else [*timing]
+        jobs = list(timing)
+        if checker:
+            jobs.append(functools.partial(checker.follow_data, batch))
         if len(batch.rows) > _ROWS_WORTH_A_THREAD:
             jobs = self._started(jobs)
         if checker:

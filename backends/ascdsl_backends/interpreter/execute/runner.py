@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ascdsl_backends.interpreter.execute.moves import move
 from ascdsl_backends.interpreter.execute.multiply import multiply
 from ascdsl_backends.interpreter.execute.plan import (
@@ -20,7 +18,7 @@ from ascdsl_backends.interpreter.execute.plan import (
 from ascdsl_backends.interpreter.formulas.calls import FIRST_ANCHOR, make_calls
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import store64
+from ascdsl_backends.interpreter.native.intrinsics import address_of, store64
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream.batch import prefetch_row
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
@@ -97,7 +95,7 @@ def _run_steps(work: Work, end: int) -> bool:
                 for each in range(step.anchors):
                     anchor = _host(bases, buffers, row, work.anchors[step.first_anchor + each])
                     store64(scratch + 8 * (FIRST_ANCHOR + each), anchor)
-                first = np.int64(work.words.ctypes.data) + 8 * step.first_word
+                first = address_of(work.words) + 8 * step.first_word
                 if not make_calls(first, first + 8 * step.run, scratch, row.values):
                     return False
             elif step.kind == MULTIPLY:

@@ -61,6 +61,16 @@ def prefetch(builder: Any, address: Any) -> None:
     fetch_early(builder, address, 0)
 
 
+def _address_of(context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, I64)
+
+    return INT(array), generate
+
+
+address_of: Any = intrinsic(_address_of)
+
+
 def _loader(kind: Any) -> Any:
     return primitive(INT, INT)(lambda builder, at: builder.zext(read(builder, at, kind), I64))
 

@@ -232,7 +232,8 @@ class Table(Generic[_Item]):
 
     def append(self, **fields: Any) -> int:
         index, layout = self.reserve(1), packer(self._kind, tuple(fields))
-        layout.struct.pack_into(self.array, index * layout.struct.size, *layout.numbers(fields))
+        items: Any = self.array
+        layout.struct.pack_into(items, index * layout.struct.size, *layout.numbers(fields))
         return index
 
     def extend(self, items: Any) -> int:

@@ -10,7 +10,13 @@ import numpy as np
 from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, DATA, SCRATCH
 from ascdsl_backends.interpreter.formulas.dependence import WORDS
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import call_with_two, lowest_bits, mixed, store64
+from ascdsl_backends.interpreter.native.intrinsics import (
+    address_of,
+    call_with_two,
+    lowest_bits,
+    mixed,
+    store64,
+)
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.byte_sets import (
@@ -113,7 +119,7 @@ def _gate(call: Call, value: int) -> int:
 @inlined
 def _make_mask(call: Call, form: Form, index: int) -> None:
     """A mask that needs no data is known now."""
-    issued, node, scratch = call.trace[index], call.nodes[index], np.int64(call.scratch.ctypes.data)
+    issued, node, scratch = call.trace[index], call.nodes[index], address_of(call.scratch)
     store64(scratch + 8 * SCRATCH, scratch + BASES_BYTES)
     store64(scratch + 8 * DATA, scratch + BASES_BYTES - 8)
     store64(scratch + BASES_BYTES - 8, issued.number)
@@ -173,7 +179,7 @@ def _find_demand(call: Call, form: int, number: int, asked: Demand) -> int:
     """Returns its place among the known ones."""
     hashed = mixed(mixed(form << 32 | asked.on, number), asked.wanted[0] << 32 | asked.wanted[1])
     slots, mask = call.demand_slots, len(call.demand_slots) - 1
-    slot = hashed >> 20 & mask
+    slot: int = hashed >> 20 & mask
     while slots[slot] and not _answers(call.demands[slots[slot]], form, number, asked):
         slot = slot + 1 & mask
     if not slots[slot]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import attrs
-import numpy as np
 
 from ascdsl_backends.dumps import Dump
 from ascdsl_backends.interpreter.native.compiler import inlined
-from ascdsl_backends.interpreter.native.intrinsics import prefetch
+from ascdsl_backends.interpreter.native.intrinsics import address_of, prefetch
 from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.memory import Memory
@@ -95,4 +94,4 @@ class Batch:
 def prefetch_row(rows: Array[Row], index: int) -> None:
     """A batch is too large for the host's nearer caches. The index may be past its end."""
     for line in range(0, _ROW_BYTES, _LINE_BYTES):
-        prefetch(np.int64(rows.ctypes.data) + index * _ROW_BYTES + line)
+        prefetch(address_of(rows) + index * _ROW_BYTES + line)

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import copy
 import functools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import SupportsIndex
 
 import attrs
 
@@ -77,7 +79,8 @@ class Entries:
     def __len__(self) -> int:
         return self._ops.count if self._length is None else self._length
 
-    def __getitem__(self, number: int) -> Entry:
+    def __getitem__(self, index: SupportsIndex) -> Entry:
+        number = operator.index(index)
         if number not in self._made:
             op = self._ops.array[: len(self)][number].copy()  # type: ignore[attr-defined]
             model = self._made[op.model]

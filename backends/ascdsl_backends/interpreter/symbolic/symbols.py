@@ -97,32 +97,31 @@ class Symbol:
         self.trace, self.expression, self.value, self.varies = trace, expression, value, True
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """So that `isinstance` sees the type of its value."""
         return type(self.value)
 
-    def __bool__(self) -> bool:
-        return self != 0
+    def __bool__(self: Any) -> bool:
+        return bool(self != 0)
 
-    def __neg__(self) -> Any:
-        return operator.mul(self, -1)  # type: ignore[call-overload]
+    def __neg__(self: Any) -> Any:
+        return self * -1
 
     def __pos__(self) -> Any:
         return self
 
-    def __invert__(self) -> Any:
-        return operator.xor(self, -1)
+    def __invert__(self: Any) -> Any:
+        return self ^ -1
 
-    def __abs__(self) -> Any:
-        return -self if operator.lt(self, 0) else operator.add(self, 0)  # type: ignore[arg-type]
+    def __abs__(self: Any) -> Any:
+        return self if self > 0 else 0 - self
 
-    def __round__(self, places: int | None = None) -> Any:
-        if not (places is None and isinstance(self.value, float) and self.varies):
-            return round(pinned(self), places)
-        if not operator.lt(abs(self), _ROUNDER / 3):
-            return round(pinned(self))
-        rounded = operator.add(self, _ROUNDER) - _ROUNDER
-        return self.trace.symbol(self.trace.expression(Op.TO_INT, rounded), round(self.value))
+    def __round__(self: Any, places: int | None = None) -> Any:
+        if places is None and isinstance(self, float) and abs(self) < _ROUNDER / 3:
+            whole = self + _ROUNDER - _ROUNDER
+            if varies(whole):
+                return _converted(whole, Op.TO_INT, int)
+        return round(pinned(self), places)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -192,9 +191,11 @@ def _is_exact_as_float(number: Any) -> bool:
 def _as_float(number: Any) -> Any:
     if not varies(number):
         return float(value_of(number))
-    if isinstance(number, float):
-        return number
-    return number.trace.symbol(number.trace.expression(Op.TO_FLOAT, number), float(number.value))
+    return number if isinstance(number, float) else _converted(number, Op.TO_FLOAT, float)
+
+
+def _converted(symbol: Any, op: Op, kind: type) -> Any:
+    return symbol.trace.symbol(symbol.trace.expression(op, symbol), kind(symbol.value))
 
 
 def _add_arithmetic(method: str, op: Op) -> None:

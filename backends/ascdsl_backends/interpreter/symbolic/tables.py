@@ -114,10 +114,10 @@ class Appends:
         self.effects: list[int] = []
 
     @property
-    def end(self) -> Any:
+    def end(self) -> int:
         return self._run_start + self._run_length
 
-    def add(self, layout: Packer, numbers: list[Any], count: int = 1) -> Any:
+    def add(self, layout: Packer, numbers: list[Any], count: int = 1) -> int:
         first, start = self.end, self._run_length * self._items.itemsize
         self._check(value_of(first), count, layout.struct.pack(*map(value_of, numbers)))
         for number, (dtype, offset) in zip(numbers, layout.scalars, strict=True):
@@ -126,7 +126,7 @@ class Appends:
         self._run_length += count
         return first
 
-    def copy(self, items: Prefix, taken: NDArray) -> Any:
+    def copy(self, items: Prefix, taken: NDArray) -> int:
         self._end_run()
         first, size = self.end, items.length * taken.itemsize
         self._check(value_of(first), len(taken), taken.tobytes())
@@ -162,9 +162,10 @@ class Appends:
     def _address(self, index: int) -> Any:
         return self._load(_ADDRESS, self._header[_ADDRESS]) + index * self._items.itemsize
 
-    def _load(self, word: int, value: int) -> Any:
-        address = self._header.buffer_info()[0] + 8 * word
-        return self._trace.symbol(self._trace.expression(Op.LOAD, address), value)
+    def _load(self, word: int, value: int) -> int:
+        load = self._trace.expression(Op.LOAD, self._header.buffer_info()[0] + 8 * word)
+        loaded: int = self._trace.symbol(load, value)
+        return loaded
 
     def _effect(self, op: Op, *operands: int) -> None:
         self.effects.append(self._trace.expression(op, *operands))

@@ -166,7 +166,8 @@ def _span(
 @inner
 def _hash_of(banks: Banks, work: BankWork, shifts: Array[int], first: int, repeats: int) -> int:
     """Covers all that decides the banks of these repeats, and which of their blocks coincide."""
-    layout, hashed = banks.layout[0], mixed(mixed(1, repeats), bits_of_double(work.least))
+    layout = banks.layout[0]
+    hashed: int = mixed(mixed(1, repeats), bits_of_double(work.least))
     for index in range(work.first_operand, work.first_operand + work.operands):
         one = banks.operands[index]
         start, low, high = _span(one, shifts, first, repeats)

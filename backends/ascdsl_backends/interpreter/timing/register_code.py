@@ -124,7 +124,8 @@ def _totals(code: RegisterCode, ops: tuple[RegisterOp | None, ...], target: Targ
         kept[key][0].bind(machine)
     loop, machine = kept[key]
     foreign.call(loop, machine.given, (code.length, code.key))
-    return foreign.result(machine.totals)
+    totals: Totals = foreign.result(machine.totals)
+    return totals
 
 
 @functools.lru_cache(maxsize=256)
