@@ -164,3 +164,23 @@ def test_a_cast_that_the_target_lacks_is_refused(target, source, result, mode, c
 
     with refused(kind, words):
         run(body, target, x=np.zeros(64, np.uint8), y=np.zeros(64, np.uint8))
+
+
+@pytest.mark.parametrize("result", ["half", "bfloat16"])
+def test_floats_around_every_kind_of_tie_are_narrowed_in_each_mode(result):
+    steps = np.array(ladder(result)[:-1])
+    picked = steps[[*range(5), *range(120, 132), *range(1020, 1028), *range(-7, 0)]]
+    ties = (picked + np.append(steps, ladder(result)[-1])[np.searchsorted(steps, picked) + 1]) / 2
+    centres = np.concatenate([picked, ties]).astype(np.float32)
+    near = [np.nextafter(centres, np.float32(side)) for side in (0, np.inf)]
+    x = np.concatenate([centres, *near, -centres, *(-each for each in near)])
+    modes = MODES[2201][asc.float32, dtype_named(result)]
+
+    def body(x, out):
+        for row, mode in enumerate(modes):
+            asc.cast(out[row * 384 :], x, mode, 384)
+
+    out = run(body, x=x, out=np.zeros((len(modes), 384), held_as(result))).out
+    for mode, row in zip(modes, out, strict=True):
+        expected = [float(rounded(each, "float32", result, mode)) for each in x.tolist()]
+        np.testing.assert_equal(row.astype(float) + 0, np.array(expected) + 0, mode.name)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeAlias
 
@@ -36,13 +35,9 @@ class Crew:
             job()
 
     def _await(self, future: Future[None]) -> None:
-        with contextlib.nullcontext() if future.done() else self._idle():
+        """An exception ends the launch, so the turns no longer matter then."""
+        if not future.done():
+            self._turns.release()
             future.result()
-
-    @contextlib.contextmanager
-    def _idle(self) -> Iterator[None]:
-        self._turns.release()
-        try:
-            yield
-        finally:
             self._turns.acquire()
+        future.result()

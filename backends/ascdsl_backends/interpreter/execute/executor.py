@@ -116,6 +116,8 @@ class Executor:
         follower.progress.position, follower.progress.step = 0, -1
         if step < 0:
             return position
+        routine = self._plan.routines.array[batch.rows[position].op]
+        self._scratch_bytes = max(self._scratch_bytes, routine.scratch_bytes)
         with np.errstate(all="ignore"):
             self._in_python(step, batch.rows[position], follower.scratch)
         self._run(batch.rows, np.array([position]), step)

@@ -63,15 +63,14 @@ def _host(bases: Array[Array[Array[int]]], buffers: Array[Buffer], row: Row, pla
 @inlined
 def _is_for_python(work: Work, end: int) -> bool:
     """Whether the rows to follow are worth threads, or need more scratch memory or a copy."""
-    progress, nanoseconds, borrowed = work.progress[0], 0.0, False
+    progress, nanoseconds, lacking = work.progress[0], 0.0, False
     for now in range(progress.position, end):
         routine = work.routines[work.rows[now].op]
         nanoseconds += routine.nanoseconds
-        if routine.scratch_bytes > progress.scratch_bytes:
-            return True
+        lacking |= routine.scratch_bytes > progress.scratch_bytes
     for index in range(len(work.buffers)):
-        borrowed |= work.buffers[index].borrowed and work.buffers[index].written_high > 0
-    return progress.computes and (borrowed or nanoseconds > NANOSECONDS_WORTH_THREADS)
+        lacking |= work.buffers[index].borrowed and work.buffers[index].written_high > 0
+    return progress.computes and (lacking or nanoseconds > NANOSECONDS_WORTH_THREADS)
 
 
 @inner

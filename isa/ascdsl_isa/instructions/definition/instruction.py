@@ -24,9 +24,10 @@ _PIPE_OWNERS = {Pipe.V: Unit.AIV, Pipe.M: Unit.AIC, Pipe.MTE1: Unit.AIC, Pipe.FI
 class Instruction:
     """One AscendC call with concrete operands.
 
-    Its methods run once per distinct set of operands, not once per issue, so they are plain
-    Python. `pipe`, `units` and `check_form` also run at compile time, when only dtypes, spaces
-    and constants are real. Ranges, alignment and bounds are checked for every instruction alike.
+    Its methods are plain Python. They depend on nothing but its operands and the target, and change
+    nothing, since a trace of one run stands in for others with other numbers. `pipe`, `units` and
+    `check_form` also run at compile time, when only dtypes, spaces and constants are real. Ranges,
+    alignment and bounds are checked for every instruction alike.
     """
 
     mnemonic: ClassVar[str]
