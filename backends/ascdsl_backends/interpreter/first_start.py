@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -19,6 +20,8 @@ from ascdsl_backends.interpreter.check.tables import Tables
 from ascdsl_backends.interpreter.execute.executor import Executor
 from ascdsl_backends.interpreter.issue.vector_functions import runnable
 from ascdsl_backends.interpreter.native.compiler import is_worth_compiling_aside
+from ascdsl_backends.interpreter.registers.analyser import Analyser, bind_analysis
+from ascdsl_backends.interpreter.registers.forms import Forms
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.stream import InstructionStream, plan_launch
@@ -29,7 +32,7 @@ from ascdsl_isa.diagnostics import Site
 from ascdsl_isa.machine.core import KernelKind
 from ascdsl_isa.machine.target import DEFAULT_TARGET, load_target
 
-_LARGEST_LOOPS = {"checker": bind_walk, "clock": advance}
+_LARGEST_LOOPS = {"checker": bind_walk, "clock": advance, "registers": bind_analysis}
 """The parts that a process each compiles. That of the clock also compiles the executor."""
 
 
@@ -49,7 +52,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def _compilers(launch: Launch) -> list[subprocess.Popen[bytes]]:
-    wanted = {"checker": launch.settings.check, "clock": launch.settings.timing}
+    settings, registers = launch.settings, launch.catalog.has_vector_functions
+    wanted = {"checker": settings.check, "clock": settings.timing, "registers": registers}
     return [process for part in wanted if wanted[part] and (process := _compiler(part))]
 
 
@@ -74,10 +78,13 @@ def _feed_an_empty_batch(part: str) -> None:
     if part == "checker":
         Ordering(launch).feed(batch, catalog.derived(Tables))
         Definedness(launch).feed(batch, catalog.derived(Tables))
+    elif part == "registers":
+        Analyser(Forms(launch.target, {}, ()), room=2)
     else:
         Clock(launch).feed(batch)
         Executor(launch, computes=True).follower(batch.rows, 0)
 
 
 if __name__ == "__main__":
+    gc.disable()  # the process is short, and collecting would take a twentieth of its time
     _feed_an_empty_batch(sys.argv[1])

@@ -101,7 +101,7 @@ def _inner(function: _Function, forceinline: bool) -> _Function:
     options = {**_OPTIONS, **shortcuts.options("inner"), "forceinline": forceinline}
     if function.__closure__:
         function = cast(_Function, _renamed(function, digest_of_code(function)))
-    return cast(_Function, numba.njit(**options)(function))
+    return cast(_Function, shortcuts.with_one_integer_type(numba.njit(**options)(function)))
 
 
 def _renamed(function: Any, digest: str) -> Any:

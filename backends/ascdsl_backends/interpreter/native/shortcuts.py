@@ -35,6 +35,19 @@ def njit(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
     return dispatcher
 
 
+def with_one_integer_type(dispatcher: Any) -> Any:
+    """numba would compile a function again for each constant or narrow integer that it is given."""
+
+    def widened(kind: Any) -> Any:
+        kind = numba.types.unliteral(kind)
+        return numba.int64 if isinstance(kind, numba.types.Integer) and kind.signed else kind
+
+    if APPLY:
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda args, kws: template(tuple(map(widened, args)), kws)
+    return dispatcher
+
+
 @functools.cache
 def _link_only_compiler() -> type:
     """Compiles a function only to be linked into its callers.

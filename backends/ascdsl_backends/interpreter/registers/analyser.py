@@ -62,7 +62,7 @@ class Analyser:
         self.call = self.arrays.call
         self.recorder: Any = None
         """Whoever records the traces may keep a loop here."""
-        self._loop = BoundLoop(_bind_analysis)
+        self._loop = BoundLoop(bind_analysis)
         self._loop.bind(self.arrays)
 
     def analyse(self) -> Verdict:
@@ -135,7 +135,7 @@ class Tracer:
 
 
 @entry
-def _bind_analysis(arrays: Analysis, room: int) -> int:
+def bind_analysis(arrays: Analysis, room: int) -> int:
     return bind(_analyse, arrays, room)
 
 

@@ -85,6 +85,7 @@ class Catalog:
         """An open-addressed hash table of (hash, operation + 1)."""
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
+        self.has_vector_functions = False
         self.persists = False
         """Whether launches go on after an error wherever they can, as if it were allowed."""
         self.trusts_gm_sizes = True
@@ -115,6 +116,7 @@ class Catalog:
 
     def add_site(self, site: IssueSite) -> int:
         self.sites.append(site)
+        self.has_vector_functions |= site.issue.instruction is VectorFunction
         distances = len(site.relocated) * len(list(refs(site.issue)))
         length = records.KEY_WORDS + len(site.keys) + records.STATES + 1
         self.key = grown(self.key, length + max(len(site.places), distances) + len(site.places))
