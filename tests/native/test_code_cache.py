@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from ascdsl_backends import cache
+from ascdsl_backends.interpreter.formulas import machine_code
 from ascdsl_backends.interpreter.native import code_cache, shortcuts
 from ascdsl_backends.interpreter.native.compiler import callback, entry, inner
 from ascdsl_backends.interpreter.native.digests import digest_of_code, digest_of_types
@@ -150,12 +151,22 @@ def test_a_temporary_folder_that_others_can_write_is_not_trusted(folder, tempora
 
 def test_pruning_keeps_what_was_used_last(monkeypatch, tmp_path):
     monkeypatch.setattr(code_cache, "BYTES_KEPT", 25)
-    days = {"a.zip": 3, "b.zip": 9, "c.zip": 1, "old.lock": 2, "new.lock": 0}
+    days = {"a.o": 3, "b.zip": 9, "d.o": 8, "c.zip": 1, "old.lock": 2, "new.lock": 0}
     for name, age in days.items():
         (tmp_path / name).write_bytes(bytes(10))
         os.utime(tmp_path / name, (time.time() - age * 24 * 3600,) * 2)
     code_cache.prune(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"a.zip", "c.zip", "new.lock"}
+    assert {path.name for path in tmp_path.iterdir()} == {"a.o", "c.zip", "new.lock"}
+
+
+def test_compiling_a_formula_prunes_the_formulas(monkeypatch, folder):
+    monkeypatch.setattr(code_cache, "BYTES_KEPT", 1 << 16)
+    old = folder.with_name("formulas") / "old.o"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(bytes(1 << 16))
+    os.utime(old, (0, 0))
+    machine_code._compile("new", ["define void @new() { ret void }"])
+    assert [path.name for path in old.parent.iterdir()] == ["new.o"]
 
 
 def test_an_untested_numba_gets_no_private_option(monkeypatch):

@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import functools
 import hashlib
+from pathlib import Path
 
 import numpy as np
 from llvmlite import binding
@@ -51,12 +52,22 @@ def compiled(signature: Signature) -> int:
         return _loaded[name]
 
 
+def _place(folder: Path, name: str) -> Path:
+    return folder.with_name("formulas") / f"{name}.o"
+
+
+@functools.cache
+def _prune_once(folder: Path) -> None:
+    code_cache.prune(folder)
+
+
 def _stored(name: str) -> bytes | None:
     for folder in code_cache.folders():
         with contextlib.suppress(OSError):
-            content = (folder.with_name("formulas") / name).read_bytes()
+            content = (place := _place(folder, name)).read_bytes()
             digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
             if hashlib.sha256(code).digest() == digest:
+                code_cache.mark_as_used(place)
                 return code
     return None
 
@@ -66,8 +77,9 @@ def _compile(name: str, lines: list[str]) -> bytes:
     module.triple, module.data_layout = _machine().triple, str(_machine().target_data)
     module.verify()
     code: bytes = _machine().emit_object(module)
-    place = code_cache.folders()[0].with_name("formulas") / name
+    place = _place(code_cache.folders()[0], name)
     keep(place, lambda file: file.write(hashlib.sha256(code).digest() + code))
+    _prune_once(place.parent)
     return code
 
 

@@ -78,9 +78,13 @@ def _unpack(place: Path, private: Path) -> bool:
         return False
     for name, content in files.items():
         (private / name).write_bytes(content)
+    mark_as_used(place)
+    return bool(files)
+
+
+def mark_as_used(place: Path) -> None:
     with contextlib.suppress(OSError):
         os.utime(place)
-    return bool(files)
 
 
 def _pack(private: Path, file: BinaryIO) -> None:
@@ -107,7 +111,7 @@ def prune(folder: Path) -> None:
         room = BYTES_KEPT
         listed = [(path.stat(), path) for path in folder.iterdir()]
         for found, path in sorted(listed, key=lambda each: -each[0].st_mtime):
-            if path.suffix == ".zip":
+            if path.suffix in (".zip", ".o"):
                 room -= found.st_size
                 if room < 0:
                     path.unlink()
