@@ -11,6 +11,8 @@ from ascdsl_isa.diagnostics import Diagnostic, Frame, Kind, Location
 
 _KIND = rf"(?:{'|'.join(Kind)})\b"
 _COMMENT = re.compile(rf"(?:#|//|/\*)\s*ascdsl\s*:\s*allow\s+({_KIND}(?:[\s,]+{_KIND})*)")
+_STRING = re.compile(r"""(#.*)|"(?:\\.|[^"\\])*"|(?<!\d)'(?:\\.|[^'\\])*'""")
+"""A string, or else a Python comment, in which quotes start no string."""
 _LONGEST_STATEMENT = 50
 """Lines."""
 
@@ -20,7 +22,7 @@ def kinds_allowed_at(place: Frame | Location) -> set[str]:
     kinds: set[str] = set()
     open_brackets = 0
     for number in itertools.islice(itertools.count(place.line), _LONGEST_STATEMENT):
-        line = linecache.getline(place.file, number)
+        line = _STRING.sub(r"\1", linecache.getline(place.file, number))
         for listed in _COMMENT.findall(line):
             kinds.update(re.findall(r"\w+", listed))
         code = line.partition("#")[0]

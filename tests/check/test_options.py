@@ -1,5 +1,7 @@
 """`strict`, `allow`, the line comment, `asc.output` and `asc.workspace`, as a user meets them."""
 
+import types
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -7,6 +9,7 @@ from click.testing import CliRunner
 import ascdsl as asc
 from ascdsl import testing
 from ascdsl.cli import main
+from ascdsl_isa.allowances import kinds_allowed_at
 from cpp_rig import Rig, kernel
 
 
@@ -42,6 +45,22 @@ def racy(x, y, ALLOWED: asc.ConstExpr[str]):
         asc.data_copy(asc.GlobalTensor(y), t, 8)  # ascdsl: allow bounds, race (an old kernel)
     else:
         asc.data_copy(asc.GlobalTensor(y), t, 8)  # ascdsl: allow bounds
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ('f("# ascdsl: allow race")', set()),
+        ("f('// ascdsl: allow race')", set()),
+        ('f("(")\ng()  # ascdsl: allow race', set()),
+        ('f("#",\n  1)  # ascdsl: allow race', {"race"}),
+        ("f()  # it's old  # ascdsl: allow race, and that's all", {"race"}),
+        ("f(1'000); // ascdsl: allow race, it's old", {"race"}),
+    ],
+)
+def test_a_string_is_neither_a_comment_nor_a_bracket(tmp_path, text, expected):
+    (tmp_path / "k").write_text(text)
+    assert kinds_allowed_at(types.SimpleNamespace(file=str(tmp_path / "k"), line=1)) == expected
 
 
 def test_strict_fails_on_a_warning_unless_its_kind_is_allowed():
