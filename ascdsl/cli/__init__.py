@@ -10,7 +10,7 @@ from ascdsl.cli.compare import compare
 from ascdsl.cli.compile import compile_command
 from ascdsl.cli.debug import debug
 from ascdsl.cli.explain import explain
-from ascdsl.cli.failures import FAULT, INTERRUPTED, standard_output
+from ascdsl.cli.failures import FAULT, INTERRUPTED, show, standard_output
 from ascdsl.cli.run import check, run
 from ascdsl.cli.tune import tune_command
 from ascdsl_isa.diagnostics import KernelError
@@ -27,7 +27,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KernelError as error:
-            click.echo("\n\n".join([str(error), *getattr(error, "__notes__", ())]), err=True)
+            show(error)
             ctx.exit(FAULT)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ascdsl.cli.failures import FAULT, WrongCall
+from ascdsl.cli.failures import FAULT, WrongCall, show
 from ascdsl.cli.launches import Watcher, settings_options
 from ascdsl.cli.parameters import together
 from ascdsl.cli.run import JobCommand, RunRequest, job_options, print_warnings
@@ -33,7 +33,7 @@ def debug(**given: Any) -> None:
             job.perform(watcher)
         except KernelError as error:
             if not (launches and any(each.tape.error for each in launches)):
-                click.echo(error, err=True)
+                show(error)
             failed = True
         except (click.ClickException, click.exceptions.Exit, SystemExit) as error:
             if not launches:

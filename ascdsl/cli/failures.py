@@ -29,6 +29,10 @@ class ScriptFailed(click.exceptions.Exit):
         self.traceback = traceback
 
 
+def show(error: Exception) -> None:
+    click.echo("\n\n".join([str(error), *getattr(error, "__notes__", ())]), err=True)
+
+
 @contextlib.contextmanager
 def accessing(path: Path, verb: str) -> Iterator[None]:
     """Names the file in whatever goes wrong with it."""

@@ -15,6 +15,7 @@ from ascdsl.cli.parameters import l2_option, pairs_option, target_option, verdic
 from ascdsl.cli.scripts import imported
 from ascdsl.runtime.settings import options
 from ascdsl.tuning import TuningError, TuningResult, tune
+from ascdsl_backends.ascendc.project import SUFFIXES
 from ascdsl_isa.machine.target import Target
 
 _PICTURES = (".svg", ".png", ".pdf")
@@ -67,7 +68,7 @@ def tune_command(
     """
     if plot and plot.suffix.lower() not in _PICTURES:
         raise WrongCall(f"cannot draw {plot}; end its name in {', '.join(_PICTURES)}")
-    if file.suffix.lower() in (".isa", ".asc"):
+    if file.suffix.lower() in (".isa", *SUFFIXES):
         raise WrongCall(f"{file} is not a Python file; see ascdsl tune --help for what it needs")
     result: TuningResult | TuningError
     with options(target=target, l2=l2, strict=strict, allow=allow), imported(file) as module:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ascdsl.frontend import objects
+from ascdsl.frontend import objects, packages
 from ascdsl.frontend.expressions import Expressions
 from ascdsl.frontend.flow import Label
 from ascdsl.frontend.functions import Scope
@@ -137,7 +137,7 @@ class _Capture:
             return _HIDDEN
         how = objects.access(value.__class__)
         fields = how.contents(value) if how and how.contents else getattr(value, "_asdict", dict)()
-        ours = type(value).__module__.startswith("ascdsl")
+        ours = packages.package(type(value).__module__) in packages.OURS
         named = [n for n in fields if isinstance(n, str) and not (ours and n.startswith("_"))]
         found = {name: self(fields[name], depth + ours) for name in named}
         shown = Fields({name: each for name, each in found.items() if each is not _HIDDEN})

@@ -347,3 +347,5 @@ def test_the_case_of_an_extension_does_not_matter():
     ascdsl("run", "K.ISA", *RUN_ISA[2:], "--in", "x=x.npy", "--out", "y=Y.NPY")
     assert (np.load("Y.NPY") == 2 * X).all()
     assert "is not a Python file" in ascdsl("tune", "K.ISA", status=2).output
+    Path("k.cpp").touch()
+    assert "is not a Python file" in ascdsl("tune", "k.cpp", status=2).output
