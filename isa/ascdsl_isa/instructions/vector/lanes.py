@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from ascdsl_isa.instructions.definition.passes import Passes
+from ascdsl_isa.instructions.definition.passes import Number, Passes
 from ascdsl_isa.instructions.definition.regions import Region, Tensor
 from ascdsl_isa.instructions.definition.steps import NDArray
-from ascdsl_isa.instructions.definition.vectors import BIT, constant
+from ascdsl_isa.instructions.definition.vectors import BIT, Vector, constant
 from ascdsl_isa.instructions.vector import formulas
 from ascdsl_isa.machine.core import Space
-from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType
+from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, int32
 from ascdsl_isa.machine.granules import ceil_div
 
 _Lane = TypeVar("_Lane", int, NDArray)
@@ -101,7 +101,10 @@ class Piece:
 
 @attrs.frozen
 class Lanes:
-    """`full` repeats under one mask, then the first `tail` lanes of one more."""
+    """`full` repeats under one mask, then the first `tail` lanes of one more.
+
+    With a tail, the mask enables every lane.
+    """
 
     width: int
     full: int
@@ -132,9 +135,22 @@ class Lanes:
         return grid
 
     def listed(self, passes: Passes) -> Region:
-        """For compiled code, the same as bits."""
-        bits = passes.listed(np.packbits(self.enabled(), bitorder="little"), BIT)
-        return Walk.packed(bits, self.width).rows(self.repeats)
+        """For compiled code, the same as bits. No constant depends on a count."""
+        if not self.tail:
+            mask = np.packbits(bits_of(self.mask, self.width), bitorder="little")
+            return Walk(passes.listed(mask, BIT), self.width, BLOCK_BYTES, 0).rows(self.repeats)
+        held = passes.temporary(BIT, self.repeats * self.width)
+        bits = Walk.packed(held, self.width).rows(self.repeats)
+        passes.lanewise(_below, [bits], self.numbered(passes), Number(self.count))
+        return bits
+
+    def numbered(self, passes: Passes) -> Region:
+        """For compiled code, the number of each lane."""
+        enough = 1
+        while enough < self.repeats:
+            enough *= 4
+        numbers = passes.listed(np.arange(enough * self.width), int32)
+        return Walk.packed(numbers, self.width).rows(self.repeats)
 
     def grouped(self, size: int) -> Lanes:
         """One lane for each group of `size`, enabled if any of the group is."""
@@ -163,12 +179,15 @@ class Lanes:
                 yield Piece(repeat * self.width + piece.first, piece.run, piece.axes)
 
 
+def _below(numbers: Vector, count: Vector) -> Vector:
+    return numbers < count.astype(int32)
+
+
 def _cut(mask: int, walks: Sequence[Walk]) -> list[Piece]:
     """The boxes of one repeat: equal runs that are evenly spaced in every operand share one."""
-    shapes = (
-        (each.tensor.dtype, each.width, each.block_pitch, each.repeat_pitch) for each in walks
+    return _cut_anywhere(
+        mask, *((each.tensor.dtype, each.width, each.block_pitch) for each in walks)
     )
-    return _cut_anywhere(mask, *shapes)
 
 
 def _cut_first(count: int, walks: Sequence[Walk]) -> list[Piece]:
@@ -183,8 +202,10 @@ def _cut_first(count: int, walks: Sequence[Walk]) -> list[Piece]:
 
 
 @functools.lru_cache(maxsize=4096)
-def _cut_anywhere(mask: int, *shapes: tuple[DType, int, int, int]) -> list[Piece]:
-    walks = [Walk(Tensor("", "", Space.UB, dtype), *steps) for dtype, *steps in shapes]
+def _cut_anywhere(mask: int, *shapes: tuple[DType, int, int]) -> list[Piece]:
+    walks = [
+        Walk(Tensor("", "", Space.UB, dtype), width, pitch, 0) for dtype, width, pitch in shapes
+    ]
 
     def distance(first: int, second: int) -> list[int]:
         return [second - first] + [walk.offset(second) - walk.offset(first) for walk in walks]

@@ -360,9 +360,8 @@ class TotalExtreme(_Total):
         best = _each_run(passes, self.reduction, _in_turn(passes, self.reduction, rows))
         if not self.cal_index:
             return best
-        numbers = passes.listed(np.arange(repeats * width), dtypes.int32)
         found = passes.temporary(dtypes.int32, repeats * width)
-        numbered, matches = (Walk.packed(each, width).rows(repeats) for each in (numbers, found))
+        numbered, matches = self.lanes.numbered(passes), Walk.packed(found, width).rows(repeats)
         passes.lanewise(_matches, [matches], rows, best, self.lanes.listed(passes), numbered)
         both = passes.temporary(best.dtype, 2).elements(2)
         passes.runwise(_with_first, [both], best, _in_turn(passes, ReduceType.MIN, matches))
