@@ -14,6 +14,7 @@ import ascdsl as asc
 import common
 import paged_attention
 from ascdsl import PipeID, TPosition, reg
+from ascdsl_backends.interpreter.check.definedness import Definedness
 from ascdsl_backends.interpreter.issue import scalar_units
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_isa.instructions.definition.regions import Tensor
@@ -108,11 +109,61 @@ def test_a_late_row_is_judged_as_in_python(kind, registers):
     assert outcome(plan, registers) == wanted
 
 
+def counted(owner, name):
+    return mock.patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
 @pytest.mark.parametrize("registers", [False, True])
 def test_python_elaborates_few_of_many_counts(registers):
-    with mock.patch.object(Catalog, "define", autospec=True, side_effect=Catalog.define) as define:
+    with counted(Catalog, "define") as define:
         assert outcome(ragged_plan(800), registers)[0] == ["ok"]
     assert define.call_count < 70
+
+
+@asc.jit(insert_sync=True)
+def largest_of_each_start(values, places, x, rows: int):
+    """A reduction finds the place, and a gather from the half-written tensor finds the value."""
+    asc.init_soc_state()
+    ub = asc.LocalMemAllocator()
+    src, work, taken = (
+        ub.alloc(TPosition.VECCALC, asc.float32, PITCH) for _ in asc.static_range(3)
+    )
+    best = ub.alloc(TPosition.VECCALC, asc.float32, 8)
+    offsets = ub.alloc(TPosition.VECCALC, asc.int32, PITCH)
+    asc.data_copy(src, asc.GlobalTensor(x), 600)
+    for i in range(rows):
+        asc.reduce_max(best, src, work, i + 1, True)
+        place = best.reinterpret_cast(asc.int32).get_value(1)
+        asc.GlobalTensor(places).set_value(i, place)
+        asc.duplicate(offsets, 4 * place, i + 1)
+        asc.gather(taken, src, offsets.reinterpret_cast(asc.uint32), 0, i + 1)
+        asc.GlobalTensor(values).set_value(i, taken.get_value(i))
+
+
+def test_an_index_and_a_gather_need_python_for_few_counts():
+    x = np.random.default_rng(0).random(600, np.float32) + np.arange(600, dtype=np.float32) / 99
+    values, places = np.zeros(600, np.float32), np.zeros(600, np.int32)
+    with counted(Catalog, "define") as define, counted(Definedness, "_follow") as follow:
+        largest_of_each_start[1](values, places, x, 600)
+    assert places.tolist() == [x[: i + 1].argmax() for i in range(600)]
+    assert np.array_equal(values, np.maximum.accumulate(x))
+    assert define.call_count < 200 and not follow.called
+
+
+@asc.jit
+def in_many_shapes():
+    asc.init_soc_state()
+    tile = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 16384)
+    for repeats in range(2, 30):
+        for pitch in range(9, 40):
+            asc.duplicate(tile, 1.0, 50, repeats, 1, pitch)
+            asc.pipe_barrier(PipeID.PIPE_V)
+
+
+def test_a_mask_does_not_pin_the_pitch():
+    with counted(Catalog, "define") as define:
+        in_many_shapes[1]()
+    assert define.call_count < 30
 
 
 def test_a_launch_with_other_options_uses_the_earlier_instances():

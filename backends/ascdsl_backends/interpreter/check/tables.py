@@ -57,8 +57,8 @@ class Tables:
         racing, first_part, role = racing_parts(operation), self.parts.count, _role(operation.sync)
         parts = Numbering(racing)
         effects = [
-            (step, first_part + parts.number(access), how)
-            for step, access, how in _effects(operation)
+            (step, first_part + parts.number(access), how, enough)
+            for step, access, how, enough in _effects(operation)
         ]
         for access in parts.items:
             self._add_part(access)
@@ -70,7 +70,7 @@ class Tables:
             parts=len(racing),
             first_effect=self.effects.extend(effects),
             effects=len(effects),
-            erases=any(how == shapes.ERASE for _, _, how in effects),
+            erases=any(how == shapes.ERASE for _, _, how, _ in effects),
             in_gm=issued.get("dynamic_in_gm", False),
             writes_gm=stores or role == records.FLUSH_LINE,
             gm_low=gm_low,
@@ -151,18 +151,21 @@ def _role(rule: sync.Sync | None) -> int:
             return records.WORK
 
 
-def _effects(operation: Operation) -> Iterator[tuple[int, Access, int]]:
+def _effects(operation: Operation) -> Iterator[tuple[int, Access, int, int]]:
     """What each step does to the bitmaps of defined bytes, if all that it reads is defined."""
     for number, step in enumerate(operation.steps):
         reads, writes = step.reads, step.writes
         if isinstance(step, Touch):  # the scalar unit keeps the on-chip bits itself
             reads, writes = (), tuple(each for each in writes if each.space is Space.GM)
         atomic = isinstance(step, Compute | Touch) and step.atomic
-        for region in reads + writes if atomic else reads:
-            yield number, Access(region.merged(), writes=False), shapes.TEST
+        for index, region in enumerate(reads + writes if atomic else reads):
+            is_table = isinstance(step, Compute) and step.table and index == 0
+            size = region.dtype.bytes(1)
+            enough = size if is_table and region.run >= size else 0
+            yield number, Access(region.merged(), writes=False), shapes.TEST, enough
         how = shapes.ERASE if isinstance(step, Fill) and not step.defined else shapes.MARK
         for region in writes:
-            yield number, Access(region.merged(), writes=True, atomic=atomic), how
+            yield number, Access(region.merged(), writes=True, atomic=atomic), how, 0
 
 
 def result_blocks(step: Multiply) -> int:

@@ -115,6 +115,8 @@ class Compute:
     By default an output element is defined if the input elements that broadcast to it are, or,
     where the shapes do not broadcast, if that whole input is.
     """
+    table: bool = False
+    """The first input is indexed by data. `defined` asks only whether any element of it is."""
     atomic: bool = False
     """The function updates its outputs indivisibly, so they need not be listed as read."""
     timed_as: Multiply | None = None

@@ -188,7 +188,8 @@ class Gather(_Indexed):
             return dst.cut(offsets.read(inputs, True) & table.any())
 
         if self.lanes.count:
-            yield Compute(Compiled(gather, explain), dst.regions, (src, *offsets.regions), defined)
+            reads = src, *offsets.regions
+            yield Compute(Compiled(gather, explain), dst.regions, reads, defined, table=True)
 
     def changes(self, target: Target) -> Mapping[State, int]:
         """It leaves the mask of its last repeat and keeps the mode, but for a count on dav-3510."""
@@ -293,7 +294,7 @@ class Gatherb(GatherRepeatParams, VectorInstruction):
         def defined(table: NDArray, at: NDArray) -> Sequence[NDArray]:
             return [np.broadcast_to(at & table.any(), dst.shape)]
 
-        yield Compute(Compiled(gather, explain), (dst,), (src, offsets), defined)
+        yield Compute(Compiled(gather, explain), (dst,), (src, offsets), defined, table=True)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         yield VectorWork(self.rate, self.bits, self.repeat_times)

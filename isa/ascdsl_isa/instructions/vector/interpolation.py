@@ -104,7 +104,7 @@ class Bilinear(Lanewise):
 
         if terms:
             reads = src, offsets, weights
-            yield Compute(Compiled(interpolate, explain), dst.regions, reads, defined)
+            yield Compute(Compiled(interpolate, explain), dst.regions, reads, defined, table=True)
 
     def vector_work(self, target: Target) -> Iterable[VectorWork]:
         """The gather, then the broadcast, the products and the sums."""

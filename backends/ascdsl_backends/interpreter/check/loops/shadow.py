@@ -20,7 +20,9 @@ class Effect(Record):
 
     step: i32
     part: i32
-    how: i64
+    how: i32
+    enough: i32
+    """If so many bytes at the start of a table are defined, the rest needs no TEST."""
 
 
 class Settled(Record):

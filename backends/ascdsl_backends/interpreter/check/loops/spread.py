@@ -17,7 +17,7 @@ from ascdsl_backends.interpreter.check.loops.shapes import ERASE, MARK, TEST, pa
 from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import fill_bytes
+from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64
 from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row
 from ascdsl_isa.machine.core import Space
@@ -42,6 +42,8 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
             return False
         if bits and (effect.how == TEST or not part.atomic):
             place(visit, row, op, part)
+            if effect.enough and _are_defined(bits, origin + visit.low, effect.enough):
+                continue
             if paint(bits, origin, shadow.offsets, visit, part, effect.how):
                 if effect.how != TEST:
                     shadow.versions[group] += part.space != _GM
@@ -50,6 +52,12 @@ def _apply(shadow: Shadow, row: Row, op: CheckedOp, group: int, gm_bits: int) ->
                 else:
                     return False
     return True
+
+
+@inlined
+def _are_defined(bits: int, first: int, count: int) -> bool:
+    """Of a few bytes in one word of the bitmap."""
+    return not ~load64(bits + 8 * (first >> 6)) >> (first & 63) & (1 << count) - 1
 
 
 @inlined
