@@ -1,6 +1,6 @@
 """Every figure of docs/reference/speed.md, each from a process of its own.
 
-It takes about eight minutes.
+It takes about twelve minutes.
 
 python benchmarks/speed.py [NAME]... [--scale 0.1] [--clock cpu] [--trials 5]
 
