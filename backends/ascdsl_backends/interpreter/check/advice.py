@@ -105,7 +105,7 @@ def reserved_areas(launch: Launch) -> list[Diagnostic]:
     target = launch.target
     limits = {space: target.usable(space, launch.kind) for space in (Space.UB, Space.L1)}
     found: dict[tuple[str, Space], Diagnostic] = {}
-    for tensor in UsedTensors(launch).without_reach():
+    for tensor in UsedTensors(launch).ending_above(min(limits.values())):
         if tensor.size is None and tensor.entry.site.frames[0].library:
             continue  # a library's use of that very area
         space, end = tensor.space, tensor.base + (tensor.size or 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.batch import Launch
 from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import Placement
@@ -40,16 +41,18 @@ class UsedTensors:
         """In the order of the operations. A tensor may come more than once."""
         models = np.unique(self._models).tolist()
         unsized = [n for n in models if any(t.size is None for t in _fixed(self._entries[n]))]
-        return self._of(np.where(np.isin(self._models, unsized), self._used, self._models))
+        operations = np.where(np.isin(self._models, unsized), self._used, self._models)
+        return self._of(operations, self._placements)
 
-    def without_reach(self) -> Iterator[UsedTensor]:
-        """The same, but `reach` may be too low. No instance of a template is elaborated for it."""
-        return self._of(self._models)
+    def ending_above(self, byte: int) -> Iterator[UsedTensor]:
+        """At least those. `reach` may be too low, as no instance is elaborated for it."""
+        ends = self._placements["base"] + np.maximum(self._placements["size"], 0)
+        return self._of(self._models, self._placements[ends > byte])
 
-    def _of(self, operations: NDArray) -> Iterator[UsedTensor]:
+    def _of(self, operations: NDArray, placements: Array[Placement]) -> Iterator[UsedTensor]:
         names, listed = list(self._names), set(operations.tolist())
         placed: dict[int, list[Placement]] = {}
-        for each in self._placements:
+        for each in placements:
             placed.setdefault(each.op, []).append(each)
         for index in sorted(listed | placed.keys()):
             entry = self._entries[index]
