@@ -11,8 +11,8 @@ from ascdsl_isa.diagnostics import Diagnostic, Frame, Kind, Location
 
 _KIND = rf"(?:{'|'.join(Kind)})\b"
 _COMMENT = re.compile(rf"(?:#|//|/\*)\s*ascdsl\s*:\s*allow\s+({_KIND}(?:[\s,]+{_KIND})*)")
-_STRING = re.compile(r"""(#.*)|"(?:\\.|[^"\\])*"|(?<!\d)'(?:\\.|[^'\\])*'""")
-"""A string, or else a Python comment, in which quotes start no string."""
+_STRING = re.compile(r"""(#.*|/\*.*?\*/)|"(?:\\.|[^"\\])*"|(?<!\d)'(?:\\.|[^'\\])*'""")
+"""A string, or else a comment, in which quotes start no string."""
 _LONGEST_STATEMENT = 50
 """Lines."""
 

@@ -55,6 +55,7 @@ def racy(x, y, ALLOWED: asc.ConstExpr[str]):
         ('f("(")\ng()  # ascdsl: allow race', set()),
         ('f("#",\n  1)  # ascdsl: allow race', {"race"}),
         ("f()  # it's old  # ascdsl: allow race, and that's all", {"race"}),
+        ("f(a /* core's */); // ascdsl: allow race, it's old", {"race"}),
         ("f(1'000); // ascdsl: allow race, it's old", {"race"}),
     ],
 )
