@@ -15,6 +15,7 @@ from ascdsl_backends.debugger.timeline import Thread, Timeline
 from ascdsl_isa.diagnostics import Fault
 from ascdsl_isa.instructions.scalar_unit import GetSystemCycle
 from ascdsl_isa.machine.core import Unit
+from ascdsl_isa.machine.granules import signed_word
 from ascdsl_isa.program import ir
 from ascdsl_isa.program.binding import sketch
 from ascdsl_isa.program.evaluation import convert, evaluate
@@ -59,8 +60,7 @@ class ScalarRun:
         given = {**numbers, **launch.memory.addresses}
         for register in (parameter.register for parameter in program.parameters):
             number = _CONVERSIONS[register.type](given[register.name])
-            wraps = register.type is Type.INT and number >= 1 << 63
-            self.held[register] = number - (1 << 64) if wraps else number
+            self.held[register] = signed_word(number) if register.type is Type.INT else number
 
     def run(self) -> None:
         """It ends where a fault has ended the thread, or else after MOST_STATEMENTS."""
@@ -174,7 +174,7 @@ class ScalarRun:
 
     def _cycle(self, index: int) -> int:
         timeline, core = self.timeline, self.thread.core
-        reads = [type(each.operation.instruction) is GetSystemCycle for each in timeline.entries]
+        reads = [type(each.model.instruction) is GetSystemCycle for each in timeline.entries]
         rows = timeline.rows[:index]
         earlier = np.count_nonzero(np.array(reads)[rows["op"]] & (rows["core"] == core))
         if earlier >= len(timeline.tape.cycles[core]):

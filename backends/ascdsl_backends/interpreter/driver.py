@@ -219,7 +219,8 @@ def _check_limits(stream: InstructionStream, issued: int) -> None:
 def _warnings(launch: Launch) -> list[Diagnostic]:
     """One per site and kind, from the operations that this launch used and from its producer."""
     found: dict[object, tuple[Fault, Site]] = {}
-    for entry, _ in launch.catalog.used():
+    used = launch.catalog.used()
+    for entry, _ in used:
         for finding in entry.operation.instruction.findings(launch.target):
             if launch.settings.check or finding.kind != Kind.RACE:
                 launch.note(finding)
@@ -228,5 +229,5 @@ def _warnings(launch: Launch) -> list[Diagnostic]:
     for entry, states in launch.catalog.inherited() if launch.settings.check else ():
         found[entry] = inherited(entry.mnemonic, states), entry.site
     warnings = [fault.at(site, warning=True) for fault, site in found.values()]
-    errors = {(e.site, f.kind): f.at(e.site) for e, _ in launch.catalog.used() for f in e.errors}
+    errors = {(e.site, f.kind): f.at(e.site) for e, _ in used for f in e.errors}
     return [*errors.values(), *warnings, *launch.findings.values()]

@@ -81,17 +81,17 @@ def _kind(profile: Profile) -> str:
 
 def _unmeasured(profile: Profile, index: int) -> Iterator[tuple[str, float]]:
     """What an entry's time rests on without a measurement, each with its share of that time."""
-    operation, cost = profile.entries[index].operation, profile.costs[index]
-    mnemonic = operation.instruction.mnemonic.partition(".")[0]
-    if isinstance(operation.sync, sync.CrossCore):
+    entry, cost = profile.entries[index], profile.costs[index]
+    mnemonic = entry.mnemonic.partition(".")[0]
+    if isinstance(entry.sync, sync.CrossCore):
         yield "cross-core flags", 1
-    elif call := high_level_call(profile.entries[index]):
+    elif call := high_level_call(entry):
         yield call, 1  # a chip runs the vendor's instructions for it, not ours
     elif cost.atomic:
         yield "atomic stores", 1
     elif cost.kind == records.GM_ACCESS:
         yield "scalar access to GM", 1
-    elif cost.kind >= records.WORK and operation.pipe is not Pipe.S:
+    elif cost.kind >= records.WORK and entry.pipe is not Pipe.S:
         rates = _rates_used(profile, index)
         for rate in sorted(rates.keys() - _MEASURED[profile.target.arch]):
             name = rate if mnemonic in (rate, "vf_call") else mnemonic

@@ -55,7 +55,7 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
         and not isinstance(operation.sync, sync.UnitFlag),
         "relied_on": sum({1 << state for state in operation.instruction.relies_on(target)}),
         **_changes(operation.instruction.changes(target)),
-        **dynamic_fields(operation, target),
+        **_dynamic(operation, accesses, target),
         **sync_fields(operation.sync),
     }
     return fields, extents
@@ -71,7 +71,11 @@ def _changes(changes: Mapping[State, int]) -> dict[str, Any]:
 
 
 def dynamic_fields(operation: Operation, target: Target) -> dict[str, Any]:
-    accesses = [each for each in _seen(operation) if has_dynamic_address(each.region)]
+    return _dynamic(operation, _seen(operation), target)
+
+
+def _dynamic(operation: Operation, seen: list[Access], target: Target) -> dict[str, Any]:
+    accesses = [each for each in seen if has_dynamic_address(each.region)]
     if not accesses:
         return {}
     instruction = operation.instruction
