@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.native.intrinsics import (
     I64,
     INT,
     VOID,
+    broadcast,
     fetch_early,
     primitive,
     read,
@@ -57,7 +58,9 @@ def widen_int8(builder: Any, destination: Any, source: Any) -> None:
 @primitive(VOID, INT, types.float32)
 def scale_floats(builder: Any, address: Any, factor: Any) -> None:
     write(
-        builder, address, builder.fmul(read(builder, address, _FLOATS), _broadcast(builder, factor))
+        builder,
+        address,
+        builder.fmul(read(builder, address, _FLOATS), broadcast(builder, factor, LANES)),
     )
 
 
@@ -131,7 +134,7 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
             for k in range(4):
                 right = [read(builder, panel, _FLOATS, k * ROW_BYTES) for panel in panels]
                 for row in range(rows):
-                    left = _broadcast(builder, read(builder, lines[row], F32, 4 * k))
+                    left = broadcast(builder, read(builder, lines[row], F32, 4 * k), LANES)
                     for block in range(blocks):
                         total = sums[row, block]
                         builder.store(
@@ -145,11 +148,6 @@ def _tile_multiplier(rows: int, blocks: int) -> Any:
                         _add_to(builder, at, row * ROW_BYTES, builder.load(total), integers)
 
     return multiply_tile
-
-
-def _broadcast(builder: Any, value: Any) -> Any:
-    one = builder.insert_element(_FLOATS(ir.Undefined), value, I32(0))
-    return builder.shuffle_vector(one, one, _INTS([0] * LANES))
 
 
 def _add_to(builder: Any, address: Any, offset: int, floats: Any, integers: bool) -> None:

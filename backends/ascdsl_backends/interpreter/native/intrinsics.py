@@ -117,13 +117,16 @@ def lowest_bits(builder: Any, address: Any) -> Any:
     return builder.bitcast(builder.trunc(held, ir.VectorType(ir.IntType(1), 64)), I64)
 
 
+def broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, I32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)([0] * lanes))
+
+
 @primitive(types.boolean, INT, INT)
 def line_differs(builder: Any, address: Any, word: Any) -> Any:
     """Whether any of the eight words at an address differs from this one."""
-    words = ir.VectorType(I64, 8)
-    one = builder.insert_element(words(ir.Undefined), word, I32(0))
-    every = builder.shuffle_vector(one, one, ir.VectorType(I32, 8)([0] * 8))
-    differ = builder.icmp_unsigned("!=", read(builder, address, words), every)
+    every = broadcast(builder, word, 8)
+    differ = builder.icmp_unsigned("!=", read(builder, address, every.type), every)
     return builder.icmp_unsigned("!=", builder.bitcast(differ, I8), I8(0))
 
 

@@ -60,7 +60,7 @@ def union(call: Call, one: int, other: int) -> int:
         return one | other
     for word in range(SLOT_WORDS):
         call.bits[word] = call.sets[one].words[word] | call.sets[other].words[word]
-    return number_of(call, one * 0)
+    return number_of(call, 0)
 
 
 @inlined

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
+from ascdsl_backends.interpreter.bytecode.operations import as_number
 from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, CALL_WORDS, FIRST_ANCHOR, MOVING
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms, Statement
@@ -65,10 +65,6 @@ def _register(statement: Statement, slot: int) -> str:
     return f"the register {name}"
 
 
-def _as_float(word: int) -> float:
-    return float(struct.unpack("d", struct.pack("q", word))[0])
-
-
 def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
     """Binding the instruction in Python finds the same fault, and has the words for it."""
     operands = dict(statement.issue.operands)
@@ -76,7 +72,9 @@ def _bad_operand(forms: Forms, statement: Statement, issued: Issued) -> Fault:
         given: Any = operands.get(each.name)
         if each.role is Role.NUMBER:
             floating = given.type is Type.FLOAT
-            operands[each.name] = Const(_as_float(issued.number) if floating else issued.number)
+            operands[each.name] = Const(
+                as_number(issued.number, Type.FLOAT) if floating else issued.number
+            )
         elif each.role is Role.TENSOR:
             operands[each.name] = attrs.evolve(given, which=Const(issued.which))
     issue = attrs.evolve(statement.issue, operands=tuple(operands.items()))
@@ -147,5 +145,5 @@ def refusal(
         name = statement.tensor_of(issued).name
         return instruction.refusal(index, mask, wanted, int(data[0]), name).at(site)
     late = forms.late.get(statement.operand(Role.VALUE))
-    scalar = values[late[0] - len(forms.late)] if late else _as_float(int(data[0]))
+    scalar = values[late[0] - len(forms.late)] if late else as_number(int(data[0]), Type.FLOAT)
     return unconvertible(scalar, instruction.dtype).at(site)

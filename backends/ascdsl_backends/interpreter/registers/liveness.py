@@ -128,7 +128,7 @@ def _make_mask(call: Call, form: Form, index: int) -> None:
         made = scratch + BASES_BYTES + REGISTER_BYTES * form.outputs[output]
         for word in range(SLOT_WORDS):
             call.bits[word] = lowest_bits(made + 64 * word)
-        node.gates[output] = number_of(call, output * 0)
+        node.gates[output] = number_of(call, 0)
     # With equal numbers, the iterations of a loop share their calls.
     alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0
     if alone and form.latest and call.nodes[form.latest - 1].gates[0] == node.gates[0]:
