@@ -10,7 +10,7 @@ import attrs
 from ascdsl.adv.elementwise import ALL_FLOATS
 from ascdsl.adv.lanewise.evaluate import widened
 from ascdsl.adv.lanewise.scratch import begin, expect, expect_struct
-from ascdsl.adv.quantization import FP8, expect_factors, quantised, restored, scaled
+from ascdsl.adv.quantization import expect_factors, quantised, restored, scaled
 from ascdsl.adv.structs import (
     AntiQuantizeConfig,
     AntiQuantizeParams,
@@ -36,7 +36,7 @@ from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType, float32, int8, int32
 
-_NARROW = (int8, *FP8, dtypes.fp4_e2m1, dtypes.fp4_e1m2)
+_NARROW = (int8, *dtypes.FP8, *dtypes.FP4)
 
 
 @attrs.frozen

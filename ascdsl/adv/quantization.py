@@ -6,7 +6,7 @@ from typing import Any
 
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import ALL_FLOATS, FLOATS, element_count
-from ascdsl.adv.lanewise.control import pieces, round_up
+from ascdsl.adv.lanewise.control import pieces
 from ascdsl.adv.lanewise.evaluate import Formula, apply, widened
 from ascdsl.adv.lanewise.operands import matrix
 from ascdsl.adv.lanewise.scratch import Area, Scratch, begin, each_row, expect, expect_struct, sized
@@ -20,14 +20,23 @@ from ascdsl.adv.structs import (
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.core import LocalTensor
-from ascdsl.language.scalars import Int, Number, convert, is_number, maximum, minimum, saved, select
+from ascdsl.language.scalars import (
+    Int,
+    Number,
+    convert,
+    is_number,
+    maximum,
+    minimum,
+    round_up,
+    saved,
+    select,
+)
 from ascdsl.language.vector import RoundMode
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType, bfloat16, float32, half, int8, int32, uint64
 
 ASCEND_QUANT_DEFAULT_CFG = QuantConfig()
-FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
 _QUANT_LEAST_BYTES = 64
 """The vendor asks for 512, but kernels that give only this much have always run here."""
 
@@ -122,7 +131,7 @@ def quant(
     bfloat16 and dst may be fp8, and then the call computes in float32.
     """
     newer = get_target().arch == 3510
-    expect("quant", (int8, *FP8) if newer else (int8,), dst=dst)
+    expect("quant", (int8, *dtypes.FP8) if newer else (int8,), dst=dst)
     expect("quant", ALL_FLOATS if newer else FLOATS, src=src)
     expect_factors("quant", (src.dtype,), scale=scale, offset=offset)
     config = config or ASCEND_QUANT_DEFAULT_CFG
@@ -213,7 +222,7 @@ def anti_quant(
     the scales are [n, groups].
     """
     expect("anti_quant", (half, bfloat16), dst=dst)
-    expect("anti_quant", (int8, dtypes.int4, *FP8), src=src)
+    expect("anti_quant", (int8, dtypes.int4, *dtypes.FP8), src=src)
     expect_factors("anti_quant", (dst.dtype,), scale=scale, offset=offset)
     total = element_count("anti_quant", None, src)
     require(

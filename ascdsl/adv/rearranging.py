@@ -11,15 +11,7 @@ from typing import Any
 
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import element_count
-from ascdsl.adv.lanewise.control import (
-    all_of,
-    barrier,
-    on_vector_core,
-    order,
-    pieces,
-    provided,
-    round_up,
-)
+from ascdsl.adv.lanewise.control import all_of, barrier, on_vector_core, order, pieces, provided
 from ascdsl.adv.lanewise.evaluate import apply, copy
 from ascdsl.adv.lanewise.operands import MAX_REPEATS, compact, matrix
 from ascdsl.adv.lanewise.scratch import Scratch, begin, each_row, expect, expect_struct, sized
@@ -44,6 +36,7 @@ from ascdsl.language.scalars import (
     describe,
     maximum,
     minimum,
+    round_up,
     saved,
     select,
 )

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import FLOATS, named
-from ascdsl.adv.lanewise.control import barrier, pieces, provided, round_up
+from ascdsl.adv.lanewise.control import barrier, pieces, provided
 from ascdsl.adv.lanewise.evaluate import (
     MAX,
     MIN,
@@ -35,6 +35,7 @@ from ascdsl.language.scalars import (
     describe,
     maximum,
     minimum,
+    round_up,
     saved,
     select,
     truth,

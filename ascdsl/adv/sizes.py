@@ -6,8 +6,7 @@ from typing import Any
 
 import attrs
 
-from ascdsl.adv.lanewise.control import round_up
-from ascdsl.language.scalars import Int, ceildiv, maximum, minimum
+from ascdsl.language.scalars import Int, ceildiv, maximum, minimum, round_up
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 from ascdsl_isa.machine.granules import REPEAT_BYTES as REPEAT_BYTES
 

@@ -9,7 +9,7 @@ import attrs
 
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import FLOATS
-from ascdsl.adv.lanewise.control import barrier, order, provided, round_up
+from ascdsl.adv.lanewise.control import barrier, order, provided
 from ascdsl.adv.lanewise.evaluate import MAX, SUM, Formula, Reduction, apply, reduce_rows, widened
 from ascdsl.adv.lanewise.operands import Operand, blocks, matrix, per_row
 from ascdsl.adv.lanewise.scratch import Area, Scratch, begin, expect, expect_struct
@@ -25,7 +25,7 @@ from ascdsl.language import vector
 from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import require
 from ascdsl.language.core import HardEvent, LocalTensor, ascend_is_aiv
-from ascdsl.language.scalars import Bool, Int, Number, saved, select
+from ascdsl.language.scalars import Bool, Int, Number, round_up, saved, select
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.dtypes import float32, half, uint16, uint32

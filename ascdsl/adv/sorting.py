@@ -7,14 +7,7 @@ from typing import Any
 
 from ascdsl.adv import sizes
 from ascdsl.adv.elementwise import FLOATS, element_count
-from ascdsl.adv.lanewise.control import (
-    barrier,
-    known,
-    on_vector_core,
-    pieces,
-    provided,
-    round_up,
-)
+from ascdsl.adv.lanewise.control import barrier, known, on_vector_core, pieces, provided
 from ascdsl.adv.lanewise.evaluate import apply, copy
 from ascdsl.adv.lanewise.operands import MAX_REPEATS, Operand, compact, issue
 from ascdsl.adv.lanewise.scratch import Area, begin, expect, expect_struct, sized
@@ -26,7 +19,7 @@ from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import require
 from ascdsl.language.copy import data_copy
 from ascdsl.language.core import LocalTensor
-from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, minimum, saved, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, minimum, round_up, saved, select
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.machine.dtypes import (
     DType,

@@ -18,9 +18,8 @@ from ascdsl.language.core import (
     LocalTensor,
     TPosition,
 )
-from ascdsl.language.scalars import Int, ceildiv
+from ascdsl.language.scalars import Int, ceildiv, round_up
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.machine.core import KernelKind, Space
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32
 from ascdsl_isa.machine.granules import FRACTAL

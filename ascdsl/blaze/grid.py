@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ascdsl.language.builder import compiling, require
-from ascdsl.language.scalars import ceildiv, maximum, minimum, select
-from ascdsl.tiles.matrices import round_up
+from ascdsl.language.scalars import ceildiv, maximum, minimum, round_up, select
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.machine.granules import FRACTAL
 

@@ -33,9 +33,8 @@ from ascdsl.language.core import (
     pipe_barrier,
     sync_all,
 )
-from ascdsl.language.scalars import Int, ceildiv, minimum
+from ascdsl.language.scalars import Int, ceildiv, minimum, round_up
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL
 

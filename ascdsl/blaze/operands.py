@@ -19,8 +19,6 @@ from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 
 _FLOATS = (dtypes.float32, dtypes.half, dtypes.bfloat16)
-_FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
-_FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
 
 
 class Factor(NamedTuple):
@@ -94,15 +92,15 @@ def mx_factor(
     """fp4 lies in GM two to a byte along K, so an array of one to a byte is packed that way."""
     array, k_last = _array(name, value, axes), name == "b"
     if packed is None and array.dtype.name != "float4_e2m1fn":
-        _dtype(name, array, _FP8, " or float4_e2m1fn, or uint8 with `packed`")
-        return factor(name, array, axes, transposed, _FP8)
+        _dtype(name, array, dtypes.FP8, " or float4_e2m1fn, or uint8 with `packed`")
+        return factor(name, array, axes, transposed, dtypes.FP8)
     if packed is None:
         codes = array.view(np.uint8)
         codes = codes if bool(transposed) == k_last else codes.swapaxes(-1, -2)
         if codes.shape[-1] % 2:
             raise ValueError(f"K of {name} is {codes.shape[-1]}, but must be a multiple of 64")
         array, packed = codes[..., ::2] | codes[..., 1::2] << 4, dtypes.fp4_e2m1
-    elif packed not in _FP4:
+    elif packed not in dtypes.FP4:
         raise TypeError(f"packed is {packed!r}, but must be asc.fp4_e2m1 or asc.fp4_e1m2")
     elif bool(transposed) != k_last:
         raise ValueError(
@@ -114,7 +112,7 @@ def mx_factor(
 
 
 def check_factors(a: Factor, b: Factor) -> None:
-    if a.dtype is not b.dtype and not (a.dtype in _FP8 and b.dtype in _FP8):
+    if a.dtype is not b.dtype and not (a.dtype in dtypes.FP8 and b.dtype in dtypes.FP8):
         raise TypeError(
             f"a holds {a.dtype} and b holds {b.dtype}, which cannot be multiplied; convert one "
             "with astype"

@@ -12,9 +12,9 @@ from ascdsl.blaze.grid import WINDOW_LEN, share
 from ascdsl.blaze.mx import AS_BYTES, check_mx_depth, scale_bytes
 from ascdsl.blaze.schedulers import MatmulBlockScheduler
 from ascdsl.blaze.tiling_data import MatmulTilingData, QuantMatmulTilingData
-from ascdsl.language.scalars import ceildiv
+from ascdsl.language.scalars import ceildiv, round_up
 from ascdsl.runtime import get_target
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.instructions.cube.mmad import MX_DTYPES, MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space

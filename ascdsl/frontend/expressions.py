@@ -23,12 +23,11 @@ from ascdsl.frontend.monitor import SIMPLE, check_unrolled
 from ascdsl.frontend.parsing import Node, parse_field
 from ascdsl.language.context import Activation, Purpose, is_library
 from ascdsl.language.core.compile_time import Constant, unwrapped
-from ascdsl.language.scalars import Scalar, is_number, refusal, saved, truth, unary
+from ascdsl.language.scalars import NUMBER_CLASSES, Scalar, is_number, refusal, saved, truth, unary
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.program.scalar import Type, UnaryOp
 
 _Parameter = inspect.Parameter
-_NUMBERS = frozenset([bool, int, float, Scalar])
 _NAMESPACES = (type, types.ModuleType, enum.Enum, Function)
 """What they hold is the host's, though no snapshot may have seen it yet."""
 
@@ -86,7 +85,7 @@ class Expressions:
 
     def apply(self, node: Node, action: Callable[..., Any], *operands: Any) -> Any:
         """The same for one of Python's own operations, which may run an operand's plain code."""
-        if _NUMBERS.issuperset(map(type, operands)):
+        if NUMBER_CLASSES.issuperset(map(type, operands)):
             self.at(node)
             return action(*operands)
         return self.split(node, self.flow.monitor.run, action, *operands)

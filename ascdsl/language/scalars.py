@@ -152,10 +152,14 @@ class Scalar:
         return self
 
 
+def round_up(number: Any, multiple: Any) -> Any:
+    return ceildiv(number, multiple) * multiple
+
+
 Int: TypeAlias = int | Scalar
 Bool: TypeAlias = bool | Scalar
 Number: TypeAlias = int | float | Scalar
-_NUMBERS = frozenset([bool, int, float, Scalar])
+NUMBER_CLASSES = frozenset([bool, int, float, Scalar])
 
 
 def refusal(message: str, kind: Kind = Kind.TYPE) -> Fault:
@@ -167,7 +171,7 @@ def refusal(message: str, kind: Kind = Kind.TYPE) -> Fault:
 
 
 def is_number(value: object) -> bool:
-    if type(value) in _NUMBERS:
+    if type(value) in NUMBER_CLASSES:
         return True
     if isinstance(value, np.generic):
         return dtype_of(value.dtype) is not None

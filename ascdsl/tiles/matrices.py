@@ -7,16 +7,12 @@ from typing import Any, NamedTuple
 from ascdsl.language import cube
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.core import LocalTensor, PipeID, pipe_barrier
-from ascdsl.language.scalars import Bool, Int, ceildiv, describe
+from ascdsl.language.scalars import Bool, Int, ceildiv, describe, round_up
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 from ascdsl_isa.machine.dtypes import DType, int8
 from ascdsl_isa.machine.granules import FRACTAL
-
-
-def round_up(number: Any, multiple: Any) -> Any:
-    return ceildiv(number, multiple) * multiple
 
 
 def square(dtype: DType) -> int:

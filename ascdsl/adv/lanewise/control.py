@@ -17,7 +17,6 @@ from ascdsl.language.core import HardEvent, PipeID, ascend_is_aiv, pipe_barrier,
 from ascdsl.language.scalars import (
     Int,
     Scalar,
-    ceildiv,
     expression,
     is_constant,
     minimum,
@@ -44,10 +43,6 @@ def all_of(*conditions: Any) -> Any:
 def same(one: Int, other: Int) -> bool:
     """Whether two numbers are known to be equal."""
     return expression(one) == expression(other)
-
-
-def round_up(value: Int, multiple: int) -> Any:
-    return ceildiv(value, multiple) * multiple
 
 
 def _inside(build: Callable[..., Statement], item: Any) -> Iterator[Any]:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from ascdsl.adv.lanewise.control import barrier, known, pieces, round_up
+from ascdsl.adv.lanewise.control import barrier, known, pieces
 from ascdsl.adv.lanewise.operands import (
     MAX_REPEATS,
     REPEAT_BITS,
@@ -22,7 +22,7 @@ from ascdsl.adv.lanewise.scratch import Area, Scratch
 from ascdsl.adv.lanewise.values import BITWISE, Value
 from ascdsl.language import vector
 from ascdsl.language.core import LocalTensor
-from ascdsl.language.scalars import Int, ceildiv, maximum, minimum, saved
+from ascdsl.language.scalars import Int, ceildiv, maximum, minimum, round_up, saved
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType, float32, uint8, uint16
 
 Formula: TypeAlias = Callable[..., Value]

@@ -7,13 +7,13 @@ from typing import Any
 
 import attrs
 
-from ascdsl.adv.lanewise.control import barrier, known, pipe_state, provided, round_up
+from ascdsl.adv.lanewise.control import barrier, known, pipe_state, provided
 from ascdsl.adv.lanewise.operands import Operand, per_row
 from ascdsl.language import vector
 from ascdsl.language.builder import get_target, require
 from ascdsl.language.context import current
 from ascdsl.language.core import LocalTensor, TPosition
-from ascdsl.language.scalars import Int, describe, maximum, minimum, saved, select
+from ascdsl.language.scalars import Int, describe, maximum, minimum, round_up, saved, select
 from ascdsl.language.views import View
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space

@@ -20,10 +20,10 @@ from ascdsl.language.core import (
     set_flag,
     wait_flag,
 )
-from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, maximum, round_up, select
 from ascdsl.queues.resources import has_pipe, resources
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.sync import SELF_ORDERING_FRACTALS
 from ascdsl_isa.machine import dtypes

@@ -17,9 +17,9 @@ from ascdsl.language.ascendc import ascendc
 from ascdsl.language.builder import at_exit, get_target, requested_kind, require
 from ascdsl.language.context import current
 from ascdsl.language.core import GlobalAddress, GlobalTensor, LocalTensor, ascend_is_aic
-from ascdsl.language.scalars import Bool, Int, Scalar, ceildiv, expression, minimum, saved
+from ascdsl.language.scalars import Bool, Int, Scalar, ceildiv, expression, minimum, round_up, saved
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.core import KernelKind, Space

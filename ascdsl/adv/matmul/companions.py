@@ -12,9 +12,9 @@ from ascdsl.adv.matmul.feed import Feed, Matrix, tensor_at
 from ascdsl.adv.matmul.shapes import BlockTiling
 from ascdsl.language import copy, cube
 from ascdsl.language.core import LocalTensor, TPosition
-from ascdsl.language.scalars import Bool, Int, ceildiv
+from ascdsl.language.scalars import Bool, Int, ceildiv, round_up
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.instructions.cube.mmad import MX_K
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES, DType

@@ -11,10 +11,9 @@ from ascdsl.adv.matmul.worker import Option, Request, Worker
 from ascdsl.language import copy
 from ascdsl.language.builder import require
 from ascdsl.language.core import GlobalTensor, HardEvent, LocalTensor, ascend_is_aic
-from ascdsl.language.scalars import Bool, Int, ceildiv, describe, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, describe, round_up, select
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.machine.core import Space
 

@@ -9,10 +9,10 @@ from ascdsl.adv.matmul.ring import Ring
 from ascdsl.language import copy
 from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, TPosition
 from ascdsl.language.core.arrays import Array
-from ascdsl.language.scalars import Bool, Int, ceildiv, select
+from ascdsl.language.scalars import Bool, Int, ceildiv, round_up, select
 from ascdsl.language.views import byte_offset
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import Window, load_part, load_window, round_up, square
+from ascdsl.tiles.matrices import Window, load_part, load_window, square
 from ascdsl_isa.machine import dtypes
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.granules import FRACTAL

@@ -20,10 +20,9 @@ from ascdsl.language import copy, core
 from ascdsl.language.builder import get_target, requested_kind, require
 from ascdsl.language.core import GlobalAddress, GlobalTensor, HardEvent, LocalTensor, PipeID
 from ascdsl.language.core.compile_time import static_range
-from ascdsl.language.scalars import Bool, Int
+from ascdsl.language.scalars import Bool, Int, round_up
 from ascdsl.queues.resources import resources
 from ascdsl.runtime import jit
-from ascdsl.tiles.matrices import round_up
 from ascdsl_isa.diagnostics import Kind
 from ascdsl_isa.instructions.definition.sync import CROSS_CORE_IDS
 from ascdsl_isa.machine import dtypes

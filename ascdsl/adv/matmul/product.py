@@ -26,13 +26,14 @@ from ascdsl.language.scalars import (
     describe,
     integer,
     maximum,
+    round_up,
     saved,
     select,
     truth,
 )
 from ascdsl.queues import TPipe
 from ascdsl.queues.resources import resources
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.cube.mmad import MX_K
 from ascdsl_isa.machine import dtypes

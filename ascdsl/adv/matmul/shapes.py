@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ascdsl.language.builder import require
-from ascdsl.language.scalars import Bool
-from ascdsl.tiles.matrices import round_up, square
+from ascdsl.language.scalars import Bool, round_up
+from ascdsl.tiles.matrices import square
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.cube.quantisation import (
     QuantModes,
@@ -25,9 +25,7 @@ MAX_EXTENT = 4064
 """The greatest m, n or k of one Mmad that is a whole number of fractals of every type."""
 
 _SUM_BYTES, _SCALE_BYTES = 4, 8
-_FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
-_FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
-_ONLY_ON = {2201: (dtypes.int4,), 3510: (*_FP8, dtypes.hifloat8)}
+_ONLY_ON = {2201: (dtypes.int4,), 3510: (*dtypes.FP8, dtypes.hifloat8)}
 _INPUTS = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
 _RESULTS = (*_INPUTS, dtypes.int32)
 
@@ -56,8 +54,18 @@ def check_dtypes(
 ) -> None:
     results = [each for each in _RESULTS if modes_between(sum_dtype(a), each, target.arch)]
     rules = (
-        ("A", a, _FP8 + _FP4 if mx else _INPUTS + _ONLY_ON[target.arch], "with MX scales, " * mx),
-        ("B", b, _FP8 if a in _FP8 else _FP4 if a in _FP4 else (a,), f"with A of {a}, "),
+        (
+            "A",
+            a,
+            dtypes.FP8 + dtypes.FP4 if mx else _INPUTS + _ONLY_ON[target.arch],
+            "with MX scales, " * mx,
+        ),
+        (
+            "B",
+            b,
+            dtypes.FP8 if a in dtypes.FP8 else dtypes.FP4 if a in dtypes.FP4 else (a,),
+            f"with A of {a}, ",
+        ),
         ("C", c, results, f"with A of {a}, "),
         ("the bias", bias, bias_dtypes(a, target), f"with A of {a}, "),
     )

@@ -84,6 +84,8 @@ int4 = _define("int4", 4, False, "uint8", "int4b_t")
 fp4_e2m1 = _define("fp4_e2m1", 4, True, "uint8", "fp4x2_e2m1_t")
 fp4_e1m2 = _define("fp4_e1m2", 4, True, "uint8", "fp4x2_e1m2_t")
 
+FP8 = (fp8_e4m3fn, fp8_e5m2)
+FP4 = (fp4_e2m1, fp4_e1m2)
 ALIASES = {"float16": half, "float": float32, "double": float64, "bf16": bfloat16}
 
 

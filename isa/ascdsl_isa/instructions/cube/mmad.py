@@ -45,11 +45,9 @@ RESULT_FRACTAL_BYTES = 1024
 MX_K = 64
 """Elements of K that one 32-byte block of scales covers, for each of its 16 rows."""
 
-_FP8 = (dtypes.fp8_e4m3fn, dtypes.fp8_e5m2)
-_FP4 = (dtypes.fp4_e2m1, dtypes.fp4_e1m2)
-MX_DTYPES = _FP8 + _FP4
+MX_DTYPES = dtypes.FP8 + dtypes.FP4
 _EVERYWHERE = (dtypes.half, dtypes.bfloat16, dtypes.float32, dtypes.int8)
-_INPUTS = {2201: (*_EVERYWHERE, dtypes.int4), 3510: (*_EVERYWHERE, *_FP8, dtypes.hifloat8)}
+_INPUTS = {2201: (*_EVERYWHERE, dtypes.int4), 3510: (*_EVERYWHERE, *dtypes.FP8, dtypes.hifloat8)}
 _HF32_MANTISSA_BITS = {2201: 11, 3510: 10}
 _OPERANDS = "(dst, fm, filter, bias, MmadParams{...})"
 
@@ -115,7 +113,7 @@ class Mmad(MmadParams, Instruction):
     def check_form(self, target: Target) -> None:
         require_dtype(self, self.fm, self.inputs(target), f"on {target.name}")
         left = self.fm.dtype
-        partners = next((family for family in (_FP8, _FP4) if left in family), (left,))
+        partners = next((family for family in (dtypes.FP8, dtypes.FP4) if left in family), (left,))
         require_dtype(self, self.filter, partners, f"to multiply {left}")
         sums = [dtypes.float32 if left.floating else dtypes.int32]
         for tensor in filter(None, (self.dst, self.bias)):
@@ -235,7 +233,9 @@ class MmadMx(Mmad):
         return MX_DTYPES
 
     def alignment(self, tensor: Tensor, target: Target) -> int:
-        return 2 * FRACTAL_BYTES if tensor.dtype in _FP8 else super().alignment(tensor, target)
+        return (
+            2 * FRACTAL_BYTES if tensor.dtype in dtypes.FP8 else super().alignment(tensor, target)
+        )
 
     def check(self, target: Target) -> None:
         super().check(target)
