@@ -206,14 +206,15 @@ def test_a_function_survives_the_text_form_and_prices_its_loop():
     assert len(issue["values"]) == 1
     bound = runnable(binding.bind(issue, lambda expr: expr.value))
     (code,) = bound.vector_work(load_target("dav-3510"))
-    issued = [(at, code.ops[op]) for at, op in enumerate(code.order) if code.ops[op]]
-    assert [op.rate for _, op in issued] == [
-        "loop",
-        *["trip", "mask", "load", "simple", "store"] * 4,
-    ]
-    assert issued[1][1].unroll == 4
-    mask, load, simple, store = (at for at, _ in issued[-4:])
-    assert {mask, load} < {*code.inputs[simple]} and {mask, simple} < {*code.inputs[store]}
+    order = []
+    for op in (entries := iter(code.order.tolist())):
+        order += [op] if op >= 0 else order[-next(entries) :] * -op
+    issued = [code.ops[op] for op in order if code.ops[op]]
+    assert [op.rate for op in issued] == ["loop", *["trip", "mask", "load", "simple", "store"] * 4]
+    assert issued[1].unroll == 4
+    mask, load, simple, store = issued[-4:]
+    assert {mask.outputs[0], load.outputs[0]} < {*simple.inputs}
+    assert {mask.outputs[0], simple.outputs[0]} < {*store.inputs}
 
 
 @asc.jit

@@ -1,5 +1,6 @@
 """Vector rates, UB bank conflicts and register loops."""
 
+import attrs
 import numpy as np
 import pytest
 
@@ -56,15 +57,18 @@ def per_trip(*body, **changes):
     """Each instruction is a rate, and then how far back the producers of its inputs are."""
     rates = {"window": 10**4, "dispatch_width": 1000, "loop_cycles": 0} | changes
     chip = round_chip({f"vector.{name}": value for name, value in rates.items()}, "dav-3510")
-    ops = tuple(RegisterOp(op, 32) if isinstance(op, str) else op for op, *_ in body)
+    ops = tuple(
+        attrs.evolve(
+            RegisterOp(op, 32) if isinstance(op, str) else op,
+            inputs=tuple((at - each) % len(body) for each in back),
+            outputs=(at,),
+        )
+        for at, (op, *back) in enumerate(body)
+    )
 
     def cycles(trips):
         order = np.tile(np.arange(len(body), dtype=np.int32), trips)
-        inputs = np.full((len(order), 4), -1, np.int32)
-        for at, which in enumerate(order):
-            for slot, back in enumerate(body[which][1:]):
-                inputs[at, slot] = at - back
-        return vector_cost(RegisterCode(ops, order, inputs), chip).cycles
+        return vector_cost(RegisterCode(ops, order), chip).cycles
 
     return pytest.approx((cycles(600) - cycles(100)) / 500, rel=0.03)
 

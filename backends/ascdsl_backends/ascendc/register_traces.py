@@ -82,7 +82,7 @@ class _Tracer(Tracer):
         self._iterate = self.forms.add_marker(records.ITERATE, self._enter)
         self._leave = self.forms.add_marker(records.LEAVE)
 
-    def record(self, scalars: Sequence[float], analyser: Analyser) -> None:
+    def record(self, scalars: Sequence[float], analyser: Analyser, folds: bool) -> None:
         if TRACE.get():
             raise Untraceable  # only the program can record another call
         trace, verdict = self._translated(int(scalars[0])), analyser.call.verdict[0]

@@ -107,7 +107,7 @@ def _rates_used(profile: Profile, index: int) -> collections.Counter[str]:
         if isinstance(work, VectorWork):
             used[rate_of(work, vector)] += math.ceil(work.repeats * port_cycles(work, vector))
             continue
-        for op, count in zip(work.ops, np.bincount(work.order).tolist(), strict=False):
+        for op, count in zip(work.ops, work.counts(), strict=True):
             if op and op.bits:
                 used[rate_of(op, vector)] += math.ceil(count * port_cycles(op, vector))
     used.update(f"bits{s.a.dtype.bits}" for s in operation.steps if isinstance(s, Multiply))

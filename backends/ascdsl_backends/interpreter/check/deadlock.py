@@ -242,9 +242,11 @@ class _Stalls:
 
     def _on_unit_flag(self, event: Event, rule: UnitFlag) -> _Stall:
         group = self._launch.cores[event.core].group
+        full_words = self._order.full_blocks[group]
+        own_words = self._order.block_words[self._order.ops[event.op].first_block_word :]
         full, wanted = (
             int.from_bytes(words.astype("<u8").tobytes(), "little")
-            for words in (self._order.full_blocks[group], self._order.ops[event.op].blocks)
+            for words in (full_words, own_words[: len(full_words)])
         )
         wrong = wanted & (~full if rule.needs_full else full)
         byte = ((wrong & -wrong).bit_length() - 1) * UNIT_FLAG_BYTES

@@ -162,9 +162,10 @@ class Executor:
     def _bind(self, runner: _Runner, rows: Array[Row], chosen: NDArray) -> None:
         runner.reserve(self._scratch_bytes)
         plan = self._plan
-        tables = plan.routines.array, plan.steps.array, plan.words.array, plan.anchors.array
+        steps = plan.routines.array, plan.steps.array, plan.moves.array, plan.products.array
+        calls = plan.words.array, plan.anchors.array
         memory = plan.code_values.array, self.bases, self.memory.buffers
-        runner.loop.bind(Work(runner.records, rows, typed(chosen), *tables, *memory))
+        runner.loop.bind(Work(runner.records, rows, typed(chosen), *steps, *calls, *memory))
 
     def _in_python(self, index: int, row: Row, scratch: NDArray) -> None:
         entry, core = self.launch.catalog.entries[row.op], row.core

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.execute import simd
-from ascdsl_backends.interpreter.execute.plan import ADD, CONVERT, COPY, TRANSPOSE, StepRecord
+from ascdsl_backends.interpreter.execute.plan import ADD, CONVERT, COPY, TRANSPOSE, MoveRecord
 from ascdsl_backends.interpreter.native import elements, intrinsics as raw
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.elements import BFLOAT16, FLOAT32, HALF
 
 
 @inner
-def move(step: StepRecord, dst: int, src: int) -> None:
+def move(step: MoveRecord, dst: int, src: int) -> None:
     """The two innermost axes are plain loops; the others are counted off from one index."""
     counts, last = step.counts, len(step.counts) - 1
     outer = 1
@@ -30,7 +30,7 @@ def move(step: StepRecord, dst: int, src: int) -> None:
 
 
 @inlined
-def _plane(step: StepRecord, dst: int, src: int) -> None:
+def _plane(step: MoveRecord, dst: int, src: int) -> None:
     rows, dst_row, src_row = step.counts[-2], step.dst_pitches[-2], step.src_pitches[-2]
     count, dst_pitch, src_pitch = step.counts[-1], step.dst_pitches[-1], step.src_pitches[-1]
     kind, run, next_plane = step.kind, step.run, step.src_pitches[-3]
@@ -50,7 +50,7 @@ def _plane(step: StepRecord, dst: int, src: int) -> None:
 
 
 @inlined
-def _one_run(step: StepRecord, dst: int, src: int) -> None:
+def _one_run(step: MoveRecord, dst: int, src: int) -> None:
     if step.kind == COPY:
         raw.copy_bytes(dst, src, step.run)
     elif step.kind == TRANSPOSE:
@@ -96,7 +96,7 @@ def _widened(bits: int, element: int) -> np.float32:
 
 
 @inlined
-def _convert(step: StepRecord, dst: int, src: int) -> None:
+def _convert(step: MoveRecord, dst: int, src: int) -> None:
     to, source, done = step.dst_element, step.src_element, 0
     if source == FLOAT32 and to == HALF and not step.relu:
         done = step.run & -simd.LANES

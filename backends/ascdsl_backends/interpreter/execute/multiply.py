@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.execute import simd
-from ascdsl_backends.interpreter.execute.plan import Matrix, Place, StepRecord
+from ascdsl_backends.interpreter.execute.plan import Matrix, Place, Product
 from ascdsl_backends.interpreter.execute.simd import (
     LANES,
     NARROW_ROWS,
@@ -35,7 +35,7 @@ def _address(bases: Array[Array[int]], shifts: Shifts, place: Place) -> int:
 
 @inner
 def multiply(
-    step: StepRecord,
+    step: Product,
     bases: Array[Array[int]],
     shifts: Shifts,
     code_values: Array[float],
@@ -58,7 +58,7 @@ def multiply(
 
     c, c_pitch = _address(bases, shifts, step.dst), row_blocks * _SQUARE_BYTES
     if not step.accumulate:
-        _start(step, c, c_pitch, column_blocks, _address(bases, shifts, step.src))
+        _start(step, c, c_pitch, column_blocks, _address(bases, shifts, step.bias))
     for first in range(0, chunks, _EXACT_CHUNKS):
         depth, block = min(chunks - first, _EXACT_CHUNKS) * LANES, 0
         while block < column_blocks:
@@ -85,17 +85,17 @@ def _rows_in_wide_tiles(m: int) -> int:
 
 
 @inlined
-def _start(step: StepRecord, c: int, c_pitch: int, column_blocks: int, bias: int) -> None:
+def _start(step: Product, c: int, c_pitch: int, column_blocks: int, bias: int) -> None:
     raw.fill_bytes(c, 0, column_blocks * c_pitch)
     for block in range(column_blocks if step.biased else 0):
-        size = max(min(step.run - block * ROW_BYTES, ROW_BYTES), 0)
+        size = max(min(step.bias_bytes - block * ROW_BYTES, ROW_BYTES), 0)
         for row in range(0, c_pitch, ROW_BYTES):
             raw.copy_bytes(c + block * c_pitch + row, bias + block * ROW_BYTES, size)
 
 
 @inlined
 def _widen(
-    step: StepRecord,
+    step: Product,
     matrix: Matrix,
     bases: Array[Array[int]],
     shifts: Shifts,
@@ -143,7 +143,7 @@ def _widen(
 
 @inlined
 def _widen_row(
-    step: StepRecord, matrix: Matrix, code_values: Array[float], out: int, source: int, depth: int
+    step: Product, matrix: Matrix, code_values: Array[float], out: int, source: int, depth: int
 ) -> None:
     if matrix.bits == 32:
         simd.copy_block(out, source)
@@ -160,7 +160,7 @@ def _widen_row(
 
 
 @inlined
-def _rounded(step: StepRecord, bits: int) -> int:
+def _rounded(step: Product, bits: int) -> int:
     """A float's bits in HF32."""
     dropped: int = step.dropped_bits
     if bits & 0x7F800000 == 0x7F800000:

@@ -43,6 +43,14 @@ class Matrix(Record):
 
 class StepRecord(Record):
     kind: i8
+    anchors: i32
+    first_anchor: i64
+    first: i64  # its MoveRecord, its Product, or the first word of its calls
+    words: i64
+
+
+class MoveRecord(Record):
+    kind: i8
     relu: bool
     dst: Place
     src: Place
@@ -54,20 +62,23 @@ class StepRecord(Record):
     dst_element: i64
     src_element: i64
     pattern: i64
+
+
+class Product(Record):
+    dst: Place
+    bias: Place
+    bias_bytes: i64
     a: Matrix
     b: Matrix
     m: i64
     n: i64
     k: i64
     accumulate: bool
-    biased: bool  # from `src`
+    biased: bool
     whole: bool  # the result is int32
     ties_away: bool
     dropped_bits: i64
     scale_table: i64
-    first_word: i64  # of its calls, which take `run` words
-    first_anchor: i32
-    anchors: i32
 
 
 class Routine(Record):
@@ -91,6 +102,8 @@ class StepTables:
         self.routines: Table[Routine] = catalog.table(Routine)
         self.steps: Table[StepRecord] = catalog.table(StepRecord)
         """Those of an operation, in their order. The scalar unit carries out a Touch itself."""
+        self.moves: Table[MoveRecord] = catalog.table(MoveRecord)
+        self.products: Table[Product] = catalog.table(Product)
         self.words: Table[int] = catalog.table(np.int64)
         self.anchors: Table[Place] = catalog.table(Place)
         self.code_values = Table(np.float32, 256)
@@ -103,16 +116,17 @@ class StepTables:
         for step in steps:
             match step:
                 case Move():
-                    self.steps.append(**_move(step))
+                    self._add_move(_move(step))
                     nanoseconds += step.dst.size / 8
                 case Fill():
-                    self.steps.append(**_fill(step))
+                    self._add_move(_fill(step))
                 case Multiply():
-                    self.steps.append(**self._multiply(step))
+                    product = self.products.append(**self._multiply(step))
+                    self.steps.append(kind=MULTIPLY, first=product)
                     nanoseconds += step.m * step.n * step.k / 32
                     scratch = max(scratch, _scratch_bytes(step))
                 case Compute(function=Accumulate(dtype=dtype)):
-                    self.steps.append(**_add(step.writes[0], step.reads[0], dtype))
+                    self._add_move(_add(step.writes[0], step.reads[0], dtype))
                     nanoseconds += step.writes[0].size / 4
                 case Compute() if calls := calls_of(step, entry.origin.values, self._constants):
                     self.steps.append(**self._calls(calls))
@@ -131,12 +145,15 @@ class StepTables:
             shows=any(isinstance(step, Show) for step in steps),
         )
 
+    def _add_move(self, fields: dict[str, Any]) -> None:
+        self.steps.append(kind=fields["kind"], first=self.moves.append(**fields))
+
     def _calls(self, calls: Calls) -> dict[str, Any]:
         first = self.words.extend(calls.words)
         return {
             "kind": CALLS,
-            "first_word": first,
-            "run": self.words.count - first,
+            "first": first,
+            "words": self.words.count - first,
             "first_anchor": self.anchors.extend([(*each, 0) for each in calls.anchors]),
             "anchors": len(calls.anchors),
         }
@@ -144,15 +161,14 @@ class StepTables:
     def _multiply(self, step: Multiply) -> dict[str, Any]:
         a_scales, b_scales = step.scales or (None, None)
         return {
-            "kind": MULTIPLY,
             "dst": _place(step.c),
-            "src": _place(step.bias),
+            "bias": _place(step.bias),
             "a": self._matrix(step.a, a_scales),
             "b": self._matrix(step.b, b_scales),
             "m": step.m,
             "n": step.n,
             "k": step.k,
-            "run": step.bias.run if step.bias else 0,
+            "bias_bytes": step.bias.run if step.bias else 0,
             "accumulate": step.accumulate,
             "biased": step.bias is not None,
             "whole": not step.a.dtype.floating,

@@ -11,7 +11,9 @@ from ascdsl_backends.interpreter.execute.plan import (
     FILL,
     IN_PYTHON,
     MULTIPLY,
+    MoveRecord,
     Place,
+    Product,
     Routine,
     StepRecord,
 )
@@ -43,6 +45,8 @@ class Work(NamedTuple):
     chosen: Array[int]
     routines: Array[Routine]
     steps: Array[StepRecord]
+    moves: Array[MoveRecord]
+    products: Array[Product]
     words: Array[int]
     anchors: Array[Place]
     code_values: Array[float]
@@ -94,14 +98,16 @@ def _run_steps(work: Work, end: int) -> bool:
                 for each in range(step.anchors):
                     anchor = _host(bases, buffers, row, work.anchors[step.first_anchor + each])
                     store64(scratch + 8 * (FIRST_ANCHOR + each), anchor)
-                first = address_of(work.words) + 8 * step.first_word
-                if not make_calls(first, first + 8 * step.run, scratch, row.values):
+                first = address_of(work.words) + 8 * step.first
+                if not make_calls(first, first + 8 * step.words, scratch, row.values):
                     return False
             elif step.kind == MULTIPLY:
-                multiply(step, bases[row.core], row.shifts, work.code_values, scratch)
+                product = work.products[step.first]
+                multiply(product, bases[row.core], row.shifts, work.code_values, scratch)
             else:
-                source = 0 if step.kind == FILL else _host(bases, buffers, row, step.src)
-                move(step, _host(bases, buffers, row, step.dst), source)
+                moved = work.moves[step.first]
+                source = 0 if step.kind == FILL else _host(bases, buffers, row, moved.src)
+                move(moved, _host(bases, buffers, row, moved.dst), source)
         progress.position, progress.step = progress.position + 1, -1
     return True
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import math
+import mmap
 import operator
 import struct
 import typing
@@ -62,6 +63,7 @@ else:
 
 _LAYOUTS: dict[type, np.dtype[Any]] = {}
 _HUGE_PAGE, _IN_SMALL_PAGES = 1 << 21, 1 << 18
+_WORTH_MAPPING = 1 << 16
 _EIGHT_BYTES = str.maketrans("lL", "qQ")
 
 
@@ -153,6 +155,18 @@ def grown(array: Array[_Item], length: int, used: int | None = None) -> Array[_I
     held = array[:used].view(np.uint8)
     longer.view(np.uint8)[: len(held)] = held
     return longer
+
+
+def reserved(array: Array[_Item], length: int, used: int) -> Array[_Item]:
+    """A longer copy of what is used. The rest takes no memory until it is written."""
+    size = length * array.itemsize
+    if size < _WORTH_MAPPING:
+        room = np.zeros(size, np.uint8)
+    else:
+        room = np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+    held = array[:used].view(np.uint8)
+    room[: len(held)] = held
+    return typed(room.view(array.dtype))
 
 
 class Packer:

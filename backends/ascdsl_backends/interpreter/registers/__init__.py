@@ -7,6 +7,7 @@ records   what those loops work on
 forms     each instruction of a function, as a compiled formula and a table of dependences
 byte_sets sets of the bytes of a register
 liveness  links a trace into a graph of values, and finds which bytes of each one matter
+folding   traces in which one iteration stands for many
 accesses  the bytes of UB that it touches, and their bounds
 races     the barriers that those need
 footprint those bytes as regions

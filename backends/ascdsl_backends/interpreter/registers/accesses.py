@@ -8,6 +8,7 @@ from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import load64, trailing_zeros
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.byte_sets import word_of
+from ascdsl_backends.interpreter.registers.folding import step_back, sweep
 from ascdsl_backends.interpreter.registers.footprint import add_run
 from ascdsl_backends.interpreter.registers.forms import LOG_BYTES
 from ascdsl_backends.interpreter.registers.liveness import fail
@@ -55,14 +56,17 @@ def place_accesses(call: Call, memory: Memory) -> bool:
         form.latest = 0
         progress.indexed |= form.kind == records.GATHER or form.kind == records.SCATTER
     for index in range(call.verdict[0].length):
-        form = call.forms[np.uint64(call.trace[np.uint64(index)].form)]
+        issued = call.trace[np.uint64(index)]
+        form = call.forms[np.uint64(issued.form)]
         if form.kind > records.SCATTER:
             note_barrier(call, form, index)
         elif call.nodes[np.uint64(index)].live:
             runs = find_runs(call, memory, index, logged)
             logged += form.kind & 1
-            if runs and not _place(call, memory, index, runs):
-                return False
+            for _ in range(sweep(memory, issued, runs) if runs else 0):
+                if not _place(call, memory, index, runs):
+                    return False
+                step_back(memory, issued, runs if issued.skipped else 0)
     return True
 
 

@@ -13,11 +13,12 @@ from ascdsl_backends.interpreter.formulas.dependence import WORDS
 from ascdsl_backends.interpreter.formulas.loops import OVERREAD, Signature
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.bound import BoundLoop, bind
-from ascdsl_backends.interpreter.native.compiler import entry, inner
+from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.tables import empty, typed, zeros
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import MOST_RUNS, place_accesses
 from ascdsl_backends.interpreter.registers.costs import list_code
+from ascdsl_backends.interpreter.registers.folding import is_steady, unfold
 from ascdsl_backends.interpreter.registers.footprint import clear_groups, list_boxes
 from ascdsl_backends.interpreter.registers.forms import Forms
 from ascdsl_backends.interpreter.registers.liveness import find_what_matters
@@ -26,7 +27,6 @@ from ascdsl_backends.interpreter.registers.records import (
     ALL,
     NO_MASK,
     SLOT_WORDS,
-    SLOTS,
     Analysis,
     Box,
     ByteSet,
@@ -79,20 +79,23 @@ class Tracer:
         self._room = _FIRST_ROOM
         self._spare: list[Analyser] = []
 
-    def record(self, scalars: Sequence[float], analyser: Analyser) -> None:
-        """Leaves the trace and its length, or the fault NO_ROOM. It may add forms."""
+    def record(self, scalars: Sequence[float], analyser: Analyser, folds: bool) -> None:
+        """Leaves the trace and its length, or the fault NO_ROOM. It may add forms.
+
+        If `folds`, it may leave a folded trace.
+        """
         raise NotImplementedError
 
     @contextlib.contextmanager
     def analysed(
-        self, scalars: Sequence[float], log: int, unsized: Sequence[int]
+        self, scalars: Sequence[float], log: int, unsized: Sequence[int], folds: bool
     ) -> Iterator[tuple[Analyser, Verdict]]:
         """`log` is the host address of the offsets that the call's gathers and scatters had, or 0.
 
         The tensors of the forms whose first group is `unsized` end only where UB does.
         """
         while True:
-            with self.recorded(scalars) as analyser:
+            with self.recorded(scalars, folds) as analyser:
                 call = analyser.call
                 call.progress[0].log = log
                 for group in unsized:
@@ -105,10 +108,10 @@ class Tracer:
                 self._room = 4 * analyser.room
 
     @contextlib.contextmanager
-    def recorded(self, scalars: Sequence[float]) -> Iterator[Analyser]:
+    def recorded(self, scalars: Sequence[float], folds: bool = False) -> Iterator[Analyser]:
         while True:
             analyser = self._borrowed()
-            self.record(scalars, analyser)
+            self.record(scalars, analyser, folds)
             if analyser.call.verdict[0].fault == records.NO_ROOM:
                 self._room = 4 * analyser.room
             elif len(analyser.call.forms) == self.forms.table.count:
@@ -141,16 +144,28 @@ def bind_analysis(arrays: Analysis, room: int) -> int:
 
 @inner
 def _analyse(arrays: Analysis, unused: int) -> int:
+    verdict = arrays.call.verdict[0]
+    while not verdict.fault and not _is_clean(arrays) and verdict.skipped:
+        unfold(arrays.call)
+    return 0
+
+
+@inlined
+def _is_clean(arrays: Analysis) -> bool:
+    """Analyses the trace. For a folded one, False may also mean a doubt."""
     call, memory, results = arrays.call, arrays.memory, arrays.results
     verdict = call.verdict[0]
     clear_groups(memory)
-    if not verdict.fault and find_what_matters(call) and place_accesses(call, memory):
-        find_races(call, memory)
-        list_code(call, results)
-        verdict.boxes = list_boxes(memory, results.boxes)
-        if verdict.boxes < 0 or not list_calls(call, results.words, memory.byte_marks.shape[1]):
-            verdict.fault = records.NO_ROOM
-    return 0
+    if not find_what_matters(call) or (verdict.skipped and not is_steady(call)):
+        return False
+    if not place_accesses(call, memory):
+        return False
+    find_races(call, memory)
+    list_code(call, results)
+    verdict.boxes = list_boxes(memory, results.boxes)
+    if verdict.boxes < 0 or not list_calls(call, results.words, memory.byte_marks.shape[1]):
+        verdict.fault = records.NO_ROOM
+    return not (verdict.fault or verdict.races or call.progress[0].watched)
 
 
 def _new_call(forms: Forms, room: int) -> Call:
@@ -194,8 +209,7 @@ def _new_results(room: int) -> Results:
     return Results(
         boxes=empty(Box, room),
         words=empty(np.int64, 8 * room),
-        order=empty(np.int32, room),
-        inputs=empty(np.int32, room, SLOTS),
+        order=empty(np.int32, 2 * room),
         variants=empty(Issued, room),
     )
 

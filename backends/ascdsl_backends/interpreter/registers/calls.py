@@ -33,7 +33,7 @@ class RegisterCalls(Calls):
         self.forms, self._tracer, self._scalars = tracer.forms, tracer, scalars
         self._capacity = self.forms.target.sizes[Space.UB]
         self.findings: list[Diagnostic] = []
-        with self._analysed(self.findings) as (analyser, verdict):
+        with self._analysed(self.findings, folds=True) as (analyser, verdict):
             arrays, words = analyser.arrays, analyser.arrays.results.words
             self._reads, self._writes = footprint.regions_of(self.forms, arrays, verdict.boxes)
             self.code = costs.code_of(self.forms, arrays.results, verdict)
@@ -69,12 +69,12 @@ class RegisterCalls(Calls):
 
     @contextlib.contextmanager
     def _analysed(
-        self, found: list[Diagnostic], log: int = 0
+        self, found: list[Diagnostic], log: int = 0, folds: bool = False
     ) -> Iterator[tuple[Analyser, Verdict]]:
         """An overrun of a tensor is a finding. The call goes on, unless it also leaves UB."""
         unsized: list[int] = []
         while True:
-            with self._tracer.analysed(self._scalars, log, unsized) as (analyser, verdict):
+            with self._tracer.analysed(self._scalars, log, unsized, folds) as (analyser, verdict):
                 call = analyser.call
                 if not verdict.fault:
                     found += faults.races(self.forms, call) if verdict.races else ()

@@ -8,10 +8,11 @@ from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import mixed
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms
-from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Issued, Results, Verdict
+from ascdsl_backends.interpreter.registers.records import Call, Issued, Results, Verdict
 from ascdsl_backends.interpreter.symbolic.foreign import result
 from ascdsl_backends.interpreter.symbolic.symbols import TRACE
-from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, RegisterCode, RegisterOp
+from ascdsl_isa.instructions.definition.regions import Region
+from ascdsl_isa.instructions.definition.steps import FREE, LOOP, TRIP, RegisterCode, RegisterOp
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _MOST_KEPT = 512
@@ -19,27 +20,24 @@ _MOST_KEPT = 512
 
 @inner
 def list_code(call: Call, results: Results) -> None:
-    """Whatever needs the result of a free instruction waits for that one's first input."""
-    verdict, hashed = call.verdict[0], len(call.forms)
+    verdict, hashed, at, folded = call.verdict[0], len(call.forms), 0, 0
     verdict.variants = 0
     for form in call.forms:
         form.variant = 0
     for index in range(verdict.length):
-        at = np.uint64(index)
-        issued, node = call.trace[at], call.nodes[at]
+        issued = call.trace[np.uint64(index)]
         form = call.forms[np.uint64(issued.form)]
-        results.order[at] = issued.form
+        results.order[np.uint64(at)] = issued.form
         if form.strided or form.kind == records.UNROLL:
             results.order[at] = len(call.forms) + _variant(call, results, index)
             hashed = mixed(mixed(hashed, issued.number), issued.base + issued.offset)
             hashed = mixed(mixed(mixed(hashed, issued.which), issued.base), issued.size)
-        hashed = mixed(hashed, issued.form)
-        for slot in range(SLOTS):
-            source = node.inputs[slot] >> 1
-            if source >= 0 and call.forms[np.uint64(call.trace[np.uint32(source)].form)].free:
-                source = results.inputs[source, 0]
-            results.inputs[at, slot] = source
-    verdict.code = hashed | 1
+        hashed, at = mixed(hashed, issued.skipped << 32 | issued.form), at + 1
+        folded += issued.skipped > 0
+        if folded and not (index + 1 < verdict.length and call.trace[index + 1].skipped):
+            results.order[at], results.order[at + 1] = -issued.skipped, folded
+            at, folded = at + 2, 0
+    verdict.issues, verdict.code = at, hashed | 1
 
 
 @inner
@@ -70,14 +68,14 @@ def _is_variant(variant: Issued, issued: Issued, strided: bool) -> bool:
 
 def code_of(forms: Forms, results: Results, verdict: Verdict) -> RegisterCode:
     """Calls that differ only in their counts and plain addresses share it, and so its price."""
-    order, inputs, length = results.order, results.inputs, verdict.length
+    order, length = results.order, verdict.issues
     if TRACE.get():
-        return RegisterCode(_ops(forms, results, verdict), order, inputs, length, verdict.code)
+        return RegisterCode(_ops(forms, results, verdict), order, length, verdict.code)
     if (code := forms.codes.get(verdict.code)) is None:
         if len(forms.codes) >= _MOST_KEPT:
             forms.codes.clear()
-        own = order[:length].copy(), inputs[:length].copy()
-        code = forms.codes[verdict.code] = RegisterCode(_ops(forms, results, verdict), *own)
+        code = RegisterCode(_ops(forms, results, verdict), order[:length].copy())
+        forms.codes[verdict.code] = code
     return code
 
 
@@ -101,11 +99,16 @@ def _plain(forms: Forms, form: int, kind: int, unroll: int) -> RegisterOp | None
         case records.UNROLL | records.LEAVE:
             return None
     statement = forms.statements[form]
-    return RegisterOp(statement.rate, statement.instruction.bits) if statement.rate else None
+    return _op(forms, form, statement.rate or FREE)
 
 
 def _strided(forms: Forms, issued: Issued) -> RegisterOp:
     statement = forms.statements[issued.form]
     tensor = statement.tensor_of(issued)
     blocks = tensor.region(BLOCK_BYTES, (8, issued.number * BLOCK_BYTES))
-    return RegisterOp(statement.rate, statement.instruction.bits, blocks)
+    return _op(forms, issued.form, statement.rate, blocks)
+
+
+def _op(forms: Forms, form: int, rate: str, blocks: Region | None = None) -> RegisterOp:
+    inputs, outputs = (tuple(forms.table.array[n][form].tolist()) for n in ("inputs", "outputs"))
+    return RegisterOp(rate, forms.statements[form].instruction.bits, blocks, 1, inputs, outputs)

@@ -159,7 +159,6 @@ class Forms:
             "zeroes": "dst" in instruction.masks and instruction.zeroes,
             "copies": isinstance(instruction, MOVE_ALL),
             "masks_sources": instruction.masks_sources,
-            "free": not (rate or hasattr(instruction, "data_block_stride")),
             "fences": _fences(instruction) if isinstance(instruction, LocalMemBar) else 0,
             **_range(statement),
             **self._tensors(statement),

@@ -6,10 +6,14 @@ comes from the load, or if a barrier stands between them.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import find_runs, note_barrier, share_a_register
-from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Memory
+from ascdsl_backends.interpreter.registers.folding import step_back, sweep
+from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Issued, Memory, Node
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _MIXED = -1
@@ -30,15 +34,51 @@ def find_races(call: Call, memory: Memory) -> None:
     for pair in range(4):
         progress.fenced[pair] = 0
     for index in range(call.verdict[0].length):
-        form = call.forms[call.trace[index].form]
+        issued = call.trace[index]
+        form = call.forms[issued.form]
         if form.kind > records.SCATTER:
             note_barrier(call, form, index)
         elif call.nodes[index].live:
             runs = find_runs(call, memory, index, logged) if progress.log or ~form.kind & 1 else 0
             logged += form.kind & 1
-            _compare(call, memory, index, runs)
-            for run in range(runs):
-                _mark(memory, form.kind >> 1, memory.runs[run, 0], memory.runs[run, 1], index + 1)
+            if issued.skipped and _crosses_iterations(call, memory, index, runs):
+                call.verdict[0].races += 1
+            for _ in range(sweep(memory, issued, runs) if runs else 0):
+                _compare(call, memory, index, runs)
+                for run in range(runs):
+                    low, high = memory.runs[run, 0], memory.runs[run, 1]
+                    _mark(memory, form.kind >> 1, low, high, index + 1)
+                step_back(memory, issued, runs)
+
+
+@inner
+def _crosses_iterations(call: Call, memory: Memory, index: int, runs: int) -> bool:
+    """Whether an access of a folded iteration may meet an earlier one's bytes of another iteration.
+
+    If none does, each access can be taken for all its iterations at once.
+    """
+    issued, node = call.trace[index], call.nodes[index]
+    node.low = node.high = 0
+    for run in range(runs):
+        node.low = min(node.low, memory.runs[run, 0]) if run else memory.runs[run, 0]
+        node.high = max(node.high, memory.runs[run, 1])
+    low, high = _swept(issued, node)
+    while call.trace[index - 1].skipped:
+        index -= 1
+        earlier, other = call.trace[index], call.nodes[index]
+        if runs and other.live and call.forms[earlier.form].kind <= records.SCATTER:
+            other_low, other_high = _swept(earlier, other)
+            width = max(node.high, other.high) - min(node.low, other.low)
+            in_step = earlier.pitch == issued.pitch and not 0 < abs(issued.pitch) < width
+            if low < other_high and other_low < high and not in_step:
+                return True
+    return False
+
+
+@inlined
+def _swept(issued: Issued, node: Node) -> tuple[int, int]:
+    back = issued.skipped * issued.pitch
+    return node.low - max(back, 0), node.high - min(back, 0)
 
 
 @inlined
@@ -63,7 +103,9 @@ def _compare(call: Call, memory: Memory, index: int, runs: int) -> None:
             at = memory.runs[run, 0]
             while at < memory.runs[run, 1]:
                 other, load = blocks[earlier, at // BLOCK_BYTES], blocks[0, at // BLOCK_BYTES]
-                following = at + 1 if min(other, load) == _MIXED else (at | BLOCK_BYTES - 1) + 1
+                following = at + 1
+                if min(other, load) != _MIXED:
+                    following = _end_of_marks(blocks, earlier, at, memory.runs[run, 1])
                 other = marks[earlier, at] if other == _MIXED else other
                 load, at = marks[0, at] if load == _MIXED else load, following
                 if other <= fenced or other == judged:
@@ -79,21 +121,35 @@ def _compare(call: Call, memory: Memory, index: int, runs: int) -> None:
 
 
 @inlined
+def _end_of_marks(blocks: Array[Array[int]], side: int, at: int, end: int) -> int:
+    """The first byte of a later block whose marks differ from those at this one, or of the end."""
+    first = block = np.uint64(at // BLOCK_BYTES)
+    mark, load, last = blocks[side, first], blocks[0, first], np.uint64(-(-end // BLOCK_BYTES))
+    while block < last and blocks[side, block] == mark and blocks[0, block] == load:
+        block += np.uint64(1)
+    return int(block) * BLOCK_BYTES
+
+
+@inlined
 def _mark(memory: Memory, side: int, low: int, high: int, mark: int) -> None:
-    for block in range(low // BLOCK_BYTES, -(-high // BLOCK_BYTES)):
-        first, before = block * BLOCK_BYTES, memory.block_marks[side, block]
-        whole = low <= first and first + BLOCK_BYTES <= high
-        memory.block_marks[side, block] = mark if whole else _MIXED
-        for at in range(first, first if whole else first + BLOCK_BYTES):
-            if low <= at < high or before != _MIXED:
-                memory.byte_marks[side, at] = mark if low <= at < high else before
+    for block in range(-(-low // BLOCK_BYTES), high // BLOCK_BYTES):
+        memory.block_marks[side, np.uint64(block)] = mark
+    for end in (low, high):
+        block = end // BLOCK_BYTES
+        if end % BLOCK_BYTES:
+            before, memory.block_marks[side, block] = memory.block_marks[side, block], _MIXED
+            for at in range(block * BLOCK_BYTES, (block + 1) * BLOCK_BYTES):
+                if low <= at < high or before != _MIXED:
+                    memory.byte_marks[side, at] = mark if low <= at < high else before
 
 
 @inner
 def _flows(call: Call, source: int, sink: int) -> bool:
-    """Whether `sink` has to wait for a register that `source` writes."""
+    """Whether `sink` has to wait for a register that `source` writes. A fold hides that."""
     call.nodes[sink].mark = sink
     for index in range(sink, source, -1):
+        if call.trace[index].skipped != call.trace[source].skipped:
+            return False
         if call.nodes[index].mark == sink:
             for slot in range(SLOTS):
                 call.nodes[call.nodes[index].inputs[slot] >> 1].mark = sink

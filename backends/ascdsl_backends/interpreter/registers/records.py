@@ -30,6 +30,8 @@ class Issued(Record):
     base: i64
     size: i64  # -1 if the tensor has none
     offset: i64
+    skipped: i64  # in a folded trace, how many iterations just before this one it stands for too
+    pitch: i64  # what each of those adds to the offset
 
 
 class Form(Record):
@@ -55,7 +57,6 @@ class Form(Record):
     zeroes: bool  # it makes a mask that is off wherever its own mask is
     copies: bool  # it makes a copy of a mask
     masks_sources: bool
-    free: bool  # it takes no time
     first_group: i32
     groups: i32  # one for each tensor that it may use
     fences: i32  # for a barrier, a bit for each pair of kinds, at 2 * earlier + later
@@ -95,6 +96,8 @@ class Node(Record):
     exact: bool  # all of those are
     live: bool
     mark: i32
+    low: i32  # the hull of an access in a folded iteration, while races are sought
+    high: i32
     demand: Demand
 
 
@@ -137,6 +140,8 @@ class Verdict(Record):
     first: i64  # the slot, the lowest byte, or the Stop
     second: i64  # the byte after the highest
     length: i64  # of the trace
+    skipped: i64  # the entries that folding has left out of it
+    issues: i64  # the length of the order that timing prices
     races: i64
     boxes: i64
     words: i64
@@ -199,7 +204,6 @@ class Results(NamedTuple):
     words: Array[int]
     order: Array[int]
     """As in RegisterCode. The variants are numbered after the forms."""
-    inputs: Array[Array[int]]
     variants: Array[Issued]
     """The first issue of each strided form with each stride, and of each unrolling."""
 

@@ -41,7 +41,7 @@ def _begin(words: Array[int], at: int, function: int, layout: int, offset: int, 
 
 @inner
 def list_calls(call: Call, words: Array[int], capacity: int) -> bool:
-    """False if the words have no room."""
+    """False if the words have no room, or if a folded iteration does not continue its block."""
     verdict, at, block, calls = call.verdict[0], 0, 0, 0
     verdict.log_end = call.progress[0].log_start
     for index in range(verdict.length + 1):
@@ -49,9 +49,13 @@ def list_calls(call: Call, words: Array[int], capacity: int) -> bool:
             return False
         issued, node = call.trace[np.uint64(index)], call.nodes[np.uint64(index)]
         if index == verdict.length or call.forms[np.uint64(issued.form)].kind >= records.ENTER:
-            at = block = _end_block(words, block, at) if at > block else at
+            if at > block:
+                at = block = _end_block(words, block, at, call.trace[np.uint64(index - 1)].skipped)
+            if at < 0:
+                return False
         elif node.live:
-            form, demand, calls = call.forms[np.uint64(issued.form)], node.demand, calls + 1
+            form, demand = call.forms[np.uint64(issued.form)], node.demand
+            calls += 1 + issued.skipped
             if form.strided or (form.kind <= records.SCATTER and form.kind & 1):
                 at = _in_parts(call, words, at, index, capacity)
                 continue
@@ -98,33 +102,36 @@ def _in_parts(call: Call, words: Array[int], at: int, index: int, capacity: int)
 
 
 @inlined
-def _end_block(words: Array[int], block: int, end: int) -> int:
-    """Each block ends with a call that repeats it. Returns where the next one starts."""
+def _end_block(words: Array[int], block: int, end: int, skipped: int) -> int:
+    """Each block ends with a call that repeats it. Returns where the next one starts, or -1."""
     repeat, length = block - CALL_WORDS, end - block
     if block and words[repeat + REPEATED_WORDS] == length:
         trips, distance, at, differences = words[repeat + TRIPS], length + CALL_WORDS, block, 0
         while at < end and not differences:
-            differences = _differences(words, at, at - distance, trips)
+            differences = _differences(words, at, at - distance, trips, skipped)
             at += CALL_WORDS + words[np.uint64(at + DATA_WORDS)]
         if not differences:
             at = block if trips == 1 else end
             while at < end:
-                words[at - distance + STRIDE] = words[at + OFFSET] - words[at - distance + OFFSET]
+                gained = words[at + OFFSET] - words[at - distance + OFFSET]
+                words[at - distance + STRIDE] = gained // (1 + skipped)
                 at += CALL_WORDS + words[at + DATA_WORDS]
-            words[repeat + TRIPS] += 1
+            words[repeat + TRIPS] += 1 + skipped
             return block
+    if skipped:
+        return -1
     _begin(words, end, 0, 0, 0, 0)
     words[end + REPEATED_WORDS], words[end + TRIPS] = length, 1
     return end + CALL_WORDS
 
 
 @inlined
-def _differences(words: Array[int], one: int, first: int, trips: int) -> int:
+def _differences(words: Array[int], one: int, first: int, trips: int, skipped: int) -> int:
     """Nonzero unless a call is the next trip of the first. Equal layouts mean equal functions."""
     found = words[np.uint64(one + 1)] ^ words[np.uint64(first + 1)]
     if trips > 1:
-        expected = words[np.uint64(first + OFFSET)] + trips * words[np.uint64(first + STRIDE)]
-        found |= words[np.uint64(one + OFFSET)] ^ expected
+        gained = (trips + skipped) * words[np.uint64(first + STRIDE)]
+        found |= words[np.uint64(one + OFFSET)] ^ words[np.uint64(first + OFFSET)] + gained
     for word in range(CALL_WORDS, CALL_WORDS + words[np.uint64(one + DATA_WORDS)]):
         found |= words[np.uint64(one + word)] ^ words[np.uint64(first + word)]
     return found

@@ -236,9 +236,10 @@ def issue(
     op.inherited |= op.relied_on & ~core.settings
     if op.changed:
         core.settings |= op.changed
+        word = op.first_state
         for state in range(STATES):
             if op.changed >> state & 1:
-                core.state[state] = op.state[state]
+                core.state[state], word = lookup.keys[word], word + 1
     pipes.advance(order, index)
     return DONE
 

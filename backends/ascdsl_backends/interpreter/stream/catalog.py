@@ -75,13 +75,14 @@ class Catalog:
         self.relocations: Table[Relocation] = self.table(Relocation)
         self.keys: Table[int] = self.table(np.int64)
         """Each operation's key, followed by the places of its first row."""
+        self.block_words: Table[np.uint64] = self.table(np.uint64)
         self._elaborator = Elaborator(target, kind, runnable, self.sites, self.keys)
         self.entries = Entries(self.ops, self._elaborator.instance)
         self.names: dict[tuple[int, str, Space], int] = {}
         """A number for each site, name and space of a tensor that a row places."""
         self.heads = zeros(CatalogHead, 1)
         self.heads[0].count_at = self.ops.count_address
-        self.slots = zeros(np.int64, 256, 2)
+        self.slots = zeros(np.int32, 256, 2)
         """An open-addressed hash table of (hash, operation + 1)."""
         self.key = zeros(np.int64, 1)
         """Room for the key that is being looked up."""
@@ -132,7 +133,17 @@ class Catalog:
         )
 
     def define(self, allow: Collection[str] = ()) -> None:
-        """Adds the operation whose `key` was left here. Raises a Fault if it is illegal."""
+        """Adds the operation whose `key` was left here, or else the room that its template lacked.
+
+        Raises a Fault if it is illegal.
+        """
+        if self.heads[0].outcome != NO_ROOM or not self.templates.make_room():
+            self._elaborate(allow)
+        if len(self.slots) < 2 * len(self.ops.array):
+            self.slots = zeros(np.int32, 1 << (2 * len(self.ops.array) - 1).bit_length(), 2)
+            self.heads[0].indexed = 0
+
+    def _elaborate(self, allow: Collection[str]) -> None:
         key = self._elaborator.with_places(self.key)  # type: ignore[arg-type]
         index, site = key[KEY_SITE], self.sites[key[KEY_SITE]]
 
@@ -153,17 +164,11 @@ class Catalog:
             first = self.templates.add(run, key, models, outcome)
             layout = self.site_records.array[index]
             layout.template = layout.template or first
-        if traces or outcome == NO_ROOM:
-            for table in self.templates.tables:
-                table.make_room(self.ops.count)
-        if len(self.slots) < 2 * len(self.ops.array):
-            self.slots = zeros(np.int64, 2 << len(self.ops.array).bit_length(), 2)
-            self.heads[0].indexed = 0
 
     def add(self, entry: Entry) -> None:
         """Adds an operation that has no key."""
         self.entries[self.ops.count] = entry
-        self.ops.append(**digest(entry.operation, self.target)[0], model=self.ops.count)
+        self.ops.append(**self._digest(entry.operation)[0], model=self.ops.count)
         self._derive(entry)
 
     def _is_hot(self, index: int, outcome: int) -> bool:
@@ -193,7 +198,7 @@ class Catalog:
 
     def _add(self, entry: Entry, key: Sequence[int], model: int) -> None:
         operation, site = entry.operation, entry.origin
-        fields, extents = digest(operation, self.target)
+        fields, extents = self._digest(operation)
         fields["relocatable"] &= not entry.errors and all(
             each.kind != Kind.BOUNDS for each in operation.warnings
         )
@@ -213,6 +218,14 @@ class Catalog:
             relocations=self.relocations.count - first_relocation,
         )
         self._derive(entry)
+
+    def _digest(self, operation: Operation) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
+        fields, extents = digest(operation, self.target)
+        if "state" in fields:
+            fields["first_state"] = self.keys.extend(fields.pop("state"))
+        if "blocks" in fields:
+            fields["first_block_word"] = self.block_words.extend(fields.pop("blocks"))
+        return fields, extents
 
     def _derive(self, entry: Entry) -> None:
         for derived in self._derived.values():

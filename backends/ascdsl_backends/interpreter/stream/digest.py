@@ -39,7 +39,10 @@ def _seen(operation: Operation) -> list[Access]:
 
 
 def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[tuple[int, ...]]]:
-    """The fields of its IssuedOp record, and its Extent records."""
+    """The fields of its IssuedOp record, and its Extent records.
+
+    Two more fields, "state" and "blocks", hold words that the record only refers to.
+    """
     accesses = _seen(operation)
     extents: list[tuple[int, ...]] = [
         (region.space, region.sub_block, access.writes, region.relocation, *region.hull)
@@ -64,9 +67,7 @@ def digest(operation: Operation, target: Target) -> tuple[dict[str, Any], list[t
 def _changes(changes: Mapping[State, int]) -> dict[str, Any]:
     if not changes:
         return {}
-    words = [0] * records.STATES
-    for state, word in changes.items():
-        words[state] = signed_word(word)
+    words = [signed_word(changes[state]) for state in sorted(changes)]
     return {"changed": sum(1 << state for state in changes), "state": words}
 
 

@@ -12,13 +12,15 @@ from ascdsl_backends.interpreter.stream.records import (
 from ascdsl_backends.interpreter.stream.wiring import Lookup, Order
 from ascdsl_backends.interpreter.symbolic.running import APPENDED, run_template
 
+_HASH_MASK = (1 << 31) - 1
+
 
 @inlined
 def _hash_of(words: Array[int], first: int) -> int:
     hashed = 0
     for word in range(first, first + words[first + KEY_LENGTH]):
         hashed = mixed(hashed, words[word])
-    return hashed
+    return hashed & _HASH_MASK
 
 
 @inlined

@@ -82,7 +82,9 @@ def _may_pass(order: Order, row: Row) -> bool:
         # Waits on one counter from several pipes take their turns in program order.
         in_turn = op.sync == LOCK or channel.consumed + 1 == row.ticket
         return bool(channel.delivered >= row.ticket and in_turn)
-    return op.sync != UNIT_FLAG or signals.unit_flags_allow(order.full_blocks[core.group], op)
+    if op.sync != UNIT_FLAG:
+        return True
+    return signals.unit_flags_allow(order.full_blocks[core.group], order.block_words, op)
 
 
 @inlined

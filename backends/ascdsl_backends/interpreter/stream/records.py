@@ -193,8 +193,8 @@ class IssuedOp(Record):
     gm: GmUse
     uses: i64  # in the present launch
     slack: i64  # in the present launch: the bytes by which it may leave its tensor or argument
-    state: Annotated[Array[i64], STATES]
-    blocks: Annotated[Array[np.uint64], UNIT_FLAG_WORDS]
+    first_state: i64  # among the keys: a word for each State that it sets
+    first_block_word: i64  # of its UNIT_FLAG_WORDS
 
 
 class Extent(Record):

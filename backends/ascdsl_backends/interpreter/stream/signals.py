@@ -151,11 +151,11 @@ def _participants(
 
 
 @inlined
-def unit_flags_allow(full: Array[np.uint64], op: IssuedOp) -> bool:
+def unit_flags_allow(full: Array[np.uint64], block_words: Array[np.uint64], op: IssuedOp) -> bool:
     wanted = ~np.uint64(0) if op.needs_full else np.uint64(0)
     wrong = np.uint64(0)
     for word in range(UNIT_FLAG_WORDS):
-        wrong |= (full[word] ^ wanted) & op.blocks[word]
+        wrong |= (full[word] ^ wanted) & block_words[op.first_block_word + word]
     return bool(wrong == 0)
 
 
@@ -166,10 +166,10 @@ def pass_unit_flags(order: Order, row: Row, op: IssuedOp) -> None:
     other = _FIX if row.pipe == _M else _M
     if not op.flips and core.unit_flag_seen[row.pipe] == core.unit_flag_flipped[other]:
         return
-    owners = order.block_tokens[core.group]
+    owners, blocks = order.block_tokens[core.group], order.block_words[op.first_block_word :]
     latest = -1
     for block in range(len(owners)):
-        if op.blocks[block >> 6] >> np.uint64(block & 63) & _ONE and owners[block]:
+        if blocks[block >> 6] >> np.uint64(block & 63) & _ONE and owners[block]:
             source = order.tokens[owners[block] - 1]
             if source.pipe == other and source.rank > core.unit_flag_seen[row.pipe]:
                 latest, core.unit_flag_seen[row.pipe] = owners[block] - 1, source.rank
@@ -179,10 +179,10 @@ def pass_unit_flags(order: Order, row: Row, op: IssuedOp) -> None:
         token = new_token(head, order.tokens, row)
         core.unit_flag_flipped[row.pipe] = row.rank
         for block in range(len(owners)):
-            if op.blocks[block >> 6] >> np.uint64(block & 63) & _ONE:
+            if blocks[block >> 6] >> np.uint64(block & 63) & _ONE:
                 if owners[block]:
                     let_go(head, order.tokens, owners[block] - 1)
                 owners[block] = token + 1
                 order.tokens[token].holders += 1
         for word in range(UNIT_FLAG_WORDS):
-            order.full_blocks[core.group, word] ^= op.blocks[word]
+            order.full_blocks[core.group, word] ^= blocks[word]

@@ -202,8 +202,9 @@ class InstructionStream:
 
     def _rewire(self) -> None:
         catalog = self.launch.catalog
-        if self.order.ops is not catalog.ops.array:
-            self.order = self.order._replace(ops=catalog.ops.array)
+        ops, block_words = catalog.ops.array, catalog.block_words.array
+        if self.order.ops is not ops or self.order.block_words is not block_words:
+            self.order = self.order._replace(ops=ops, block_words=block_words)
         self.lookup = self.lookup._replace(**_growing(self.launch))
 
     def _dynamic_fault(self, status: int) -> Fault:
@@ -275,6 +276,7 @@ def _new_order(launch: Launch, computes: bool, scalar_accesses: bool) -> Order:
         head=heads,
         cores=cores,
         ops=launch.catalog.ops.array,
+        block_words=launch.catalog.block_words.array,
         queues=empty(Row, len(cores), records.PIPES, ring),
         channels=zeros(Channel, len(cores), records.CHANNELS),
         nodes=empty(Link, _SIGNALS),

@@ -34,6 +34,8 @@ class Order(NamedTuple):
     head: Array[Head]
     cores: Array[Core]
     ops: Array[IssuedOp]
+    block_words: Array[np.uint64]
+    """The unit flags that operations concern, as bits."""
     queues: Array[Array[Array[Row]]]
     """Rows that are issued but not released, by core, pipe and rank."""
     channels: Array[Array[Channel]]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ascdsl_backends.interpreter.bytecode import arithmetic
 from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op
 from ascdsl_backends.interpreter.native import elements
@@ -15,23 +17,24 @@ APPENDED, NO_ROOM = -1, -2
 @inner
 def run_template(code: Array[Bytecode], registers: Array[int], inputs: Array[int], pc: int) -> int:
     """Returns APPENDED, NO_ROOM, or the operation that failed. Only APPENDED changes a count."""
-    while code[pc].op != Op.END:
-        now = code[pc]
-        op, a, b, failed = now.op, registers[now.a], registers[now.b], 0
+    while code[np.uint64(pc)].op != Op.END:
+        now = code[np.uint64(pc)]
+        op, d, failed = now.op, np.uint32(now.d), 0
+        a, b = registers[np.uint32(now.a)], registers[np.uint32(now.b)]
         if op < Op.FLOAT_ADD:
-            registers[now.d], failed = arithmetic.on_integers(op, a, b)
+            registers[d], failed = arithmetic.on_integers(op, a, b)
         elif op < Op.JUMP:
-            registers[now.d], failed = arithmetic.on_floats(op, a, b)
+            registers[d], failed = arithmetic.on_floats(op, a, b)
         elif op == Op.EXPECT:
             failed = a != b
         elif op == Op.STORE:
-            elements.store(a + registers[now.c], registers[now.d], b)
+            elements.store(a + registers[np.uint32(now.c)], registers[d], b)
         elif op == Op.COPY:
-            copy_bytes(a, b, registers[now.d])
+            copy_bytes(a, b, registers[d])
         elif op == Op.LOAD:
-            registers[now.d] = load64(a)
+            registers[d] = load64(a)
         elif op == Op.GET:
-            registers[now.d] = inputs[a]
+            registers[d] = inputs[np.uint64(a)]
         elif op == Op.CALL:
             call_with_two(a, b, 0)
         elif a > b:

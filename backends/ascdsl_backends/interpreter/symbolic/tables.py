@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ascdsl_backends.interpreter.bytecode.operations import Op
-from ascdsl_backends.interpreter.native.tables import Packer, Table, flattened, grown, packer
+from ascdsl_backends.interpreter.native.tables import Packer, Table, flattened, packer, reserved
 from ascdsl_backends.interpreter.symbolic.symbols import (
     TRACE,
     Trace,
@@ -21,7 +21,7 @@ from ascdsl_isa.instructions.definition.steps import NDArray
 
 _Item = TypeVar("_Item")
 _ADDRESS, _COUNT, _CAPACITY = range(3)
-_MORE_ADDITIONS = 512
+_ADDITIONS, _MOST_BYTES_AHEAD = 4096, 16 << 20
 
 
 class Prefix(NamedTuple):
@@ -64,11 +64,18 @@ class SharedTable(Table[_Item]):
             self._grow(2 * end)
         return first
 
-    def make_room(self, additions: int) -> None:
-        """Templates cannot lengthen it. This allows for many more additions like those so far."""
+    def expect_more(self, model: int) -> None:
+        """Templates cannot lengthen it. This allows for many additions like the latest one."""
         count = self._header[_COUNT]
-        if (wanted := count + count * max(_MORE_ADDITIONS // additions, 1)) > len(self.array):
-            self._grow(2 * wanted)
+        ahead = min((count - model) * _ADDITIONS, _MOST_BYTES_AHEAD // self.array.itemsize)
+        if count + ahead // 2 > len(self.array):
+            self._grow(2 * count + ahead)
+
+    def make_room(self) -> bool:
+        """Lengthens it if it is more than half full."""
+        if full := 2 * self._header[_COUNT] > len(self.array):
+            self._grow(4 * len(self.array))
+        return full
 
     def append(self, **fields: Any) -> int:
         if not self._appends:
@@ -96,7 +103,7 @@ class SharedTable(Table[_Item]):
         return appends
 
     def _grow(self, length: int) -> None:
-        self.array = grown(self.array, length, self._header[_COUNT])
+        self.array = reserved(self.array, length, self._header[_COUNT])
         self._publish()
 
     def _publish(self) -> None:

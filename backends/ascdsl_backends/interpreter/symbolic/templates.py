@@ -37,6 +37,10 @@ class Templates:
     def counts(self) -> list[int]:
         return [table.count for table in self.tables]
 
+    def make_room(self) -> bool:
+        """After a template has found none. False if no table is near its end."""
+        return sum(table.make_room() for table in self.tables) > 0
+
     def add(
         self, run: Callable[[list[int]], object], inputs: list[int], models: list[int], failed: int
     ) -> int:
@@ -53,7 +57,10 @@ class Templates:
                 run([trace.symbol(trace.expression(Op.GET, at), v) for at, v in enumerate(inputs)])
             finally:
                 appends = [table.end() for table in self.tables]
-            return self._attach(self._in_order(trace, appends), failed)
+            first = self._attach(self._in_order(trace, appends), failed)
+            for table, model in zip(self.tables, models, strict=True):
+                table.expect_more(model)
+            return first
         return 0
 
     def _in_order(self, trace: Trace, appends: Sequence[Appends]) -> Iterator[int]:

@@ -35,14 +35,15 @@ from ascdsl_backends.interpreter.timing.vector_rates import (
     port_cycles,
     rate_of,
 )
-from ascdsl_isa.instructions.definition.steps import LOOP, TRIP, RegisterCode, RegisterOp
+from ascdsl_isa.instructions.definition.steps import FREE, LOOP, TRIP, RegisterCode, RegisterOp
 from ascdsl_isa.machine.granules import REPEAT_BYTES
 from ascdsl_isa.machine.target import Target
 
 _PORTS = 6
 _ARITHMETIC, _SLOW, _SINGLE, _LOAD, _STORE, _UB = range(_PORTS)
 """A slow unit, such as that of exp, works beside its arithmetic port."""
-_PLAIN, _TRANSFER, _BARRIER = range(3)
+_PLAIN, _TRANSFER, _BARRIER, _FREE = range(4)
+_INPUTS, _OUTPUTS = 4, 2
 _CALENDAR_CYCLES = 1024
 _TOTALS_KEPT = 1024
 
@@ -51,6 +52,8 @@ class Priced(Record):
     """What one RegisterOp takes."""
 
     kind: i64
+    inputs: Annotated[Array[i64], _INPUTS]  # its registers plus 1, or 0
+    outputs: Annotated[Array[i64], _OUTPUTS]
     places: i64  # in the window; a sequence of instructions takes several
     dispatch: f64
     latency: f64
@@ -81,7 +84,6 @@ class Machine(NamedTuple):
     """The length and the key of the code."""
     priced: Array[Priced]
     order: Array[int]
-    inputs: Array[Array[int]]
     totals: Array[Totals]
     """The result, and then a direct-mapped cache of earlier ones."""
     calendars: Array[Array[Booking]]
@@ -92,7 +94,7 @@ class Machine(NamedTuple):
     window: Array[float]
     """When each place comes free. They do so in order."""
     ready: Array[float]
-    """Per instruction, when its result can be used."""
+    """Per register, when its latest value can be used. Item 0 stands for none."""
 
 
 @functools.lru_cache(maxsize=512)
@@ -111,14 +113,15 @@ def _totals(code: RegisterCode, ops: tuple[RegisterOp | None, ...], target: Targ
     trace = TRACE.get()
     kept, key = trace.kept if trace else {}, (code.order.ctypes.data, ops)
     if key not in kept:
+        prices = _prices(ops, target)
         machine = Machine(
-            *(zeros(np.int64, 2), _prices(ops, target), typed(code.order), typed(code.inputs)),
+            *(zeros(np.int64, 2), prices, typed(code.order)),
             zeros(Totals, 1 + (_TOTALS_KEPT if trace else 1)),
             empty(Booking, _PORTS, _CALENDAR_CYCLES),
             empty(np.int64, _PORTS),
             empty(np.float64, _PORTS),
             empty(np.float64, max(round(target.rates.vector.window), 1)),
-            empty(np.float64, len(code.order)),
+            empty(np.float64, 1 + max(prices[n].max(initial=0) for n in ("inputs", "outputs"))),
         )
         kept[key] = BoundLoop(_bind_machine), machine
         kept[key][0].bind(machine)
@@ -132,12 +135,22 @@ def _totals(code: RegisterCode, ops: tuple[RegisterOp | None, ...], target: Targ
 def _prices(ops: tuple[RegisterOp | None, ...], target: Target) -> Array[Priced]:
     table = Table(Priced, len(ops) + 1)
     for op in ops:
-        table.append(**(_price(op, target) if op else {}))
+        table.append(**(_price(op, target) | _registers(op) if op else {}))
     return table.array[: len(ops)]
+
+
+def _registers(op: RegisterOp) -> dict[str, object]:
+    inputs, outputs = ([max(each + 1, 0) for each in side] for side in (op.inputs, op.outputs))
+    return {
+        "inputs": (*inputs, *[0] * _INPUTS)[:_INPUTS],
+        "outputs": (*outputs, *[0] * _OUTPUTS)[:_OUTPUTS],
+    }
 
 
 def _price(op: RegisterOp, target: Target) -> dict[str, object]:
     vector, banks = target.rates.vector, target.rates.banks
+    if op.rate == FREE:
+        return {"kind": _FREE}
     if op.rate == LOOP:
         return {"dispatch": vector.loop_cycles}
     if op.rate == TRIP:
@@ -208,32 +221,41 @@ def _price_code(machine: Machine, unused: int) -> int:
                 machine.calendars[port, cycle].cycle = -1
         for place in range(len(machine.window)):
             machine.window[place] = 0.0
-        totals.key, totals.cycles = key, _run(machine, length)
+        for register in range(len(machine.ready)):
+            machine.ready[register] = 0.0
         totals.peak_cycles = totals.elements = totals.read_bytes = totals.write_bytes = 0
-        for index in range(length):
-            op = machine.priced[machine.order[index]]
-            totals.elements += op.elements
-            totals.read_bytes += op.read_bytes
-            totals.write_bytes += op.write_bytes
-            for port in range(_PORTS):
-                machine.used[port] += op.ports[port]
-                totals.peak_cycles = max(totals.peak_cycles, machine.used[port])
+        totals.key, totals.cycles = key, _run(machine, length, totals)
     machine.totals[0] = totals
     return 0
 
 
 @inlined
-def _run(machine: Machine, length: int) -> float:
-    window, inputs, place = machine.window, machine.inputs, 0
+def _count(machine: Machine, op: Priced, totals: Totals) -> None:
+    totals.elements += op.elements
+    totals.read_bytes += op.read_bytes
+    totals.write_bytes += op.write_bytes
+    for port in range(_PORTS):
+        machine.used[port] += op.ports[port]
+        totals.peak_cycles = max(totals.peak_cycles, machine.used[port])
+
+
+@inlined
+def _run(machine: Machine, length: int, totals: Totals) -> float:
+    window, order, ready = machine.window, machine.order, machine.ready
     now = finished = fence = 0.0
-    for index in range(length):
-        op = machine.priced[machine.order[index]]
+    place = index = trip = 0
+    while index < length:
+        if order[index] < 0:
+            trip = trip + 1 if trip < -order[index] else 0
+            index = index - order[index + 1] if trip else index + 2
+            continue
+        op, index = machine.priced[order[index]], index + 1
+        _count(machine, op, totals)
         if op.places:
             now = max(now, window[place])
         start = max(now, fence) if op.kind == _TRANSFER else now
-        for slot in range(inputs.shape[1]):
-            if inputs[index, slot] >= 0:
-                start = max(start, machine.ready[inputs[index, slot]])
+        for slot in range(_INPUTS):
+            start = max(start, ready[op.inputs[slot]])
         longest = op.latency
         for port in range(_PORTS):
             if op.ports[port] > 0:
@@ -242,7 +264,9 @@ def _run(machine: Machine, length: int) -> float:
         if op.kind == _BARRIER:
             start = fence = max(start, finished) + op.latency
             longest = 0.0
-        machine.ready[index] = start + longest
+        result = ready[op.inputs[0]] if op.kind == _FREE else start + longest
+        ready[op.outputs[0]] = ready[op.outputs[1]] = result
+        ready[0] = 0.0
         finished = max(finished, start + longest)
         for _ in range(min(op.places, len(window))):
             window[place] = finished

@@ -173,6 +173,8 @@ class VectorWork:
 
 LOOP, TRIP = "loop", "trip"
 """In the place of a RegisterOp's rate: the start of a loop, and of each of its iterations."""
+FREE = "free"
+"""The same, for what takes no time. Whatever needs its result waits for its first input."""
 
 
 @attrs.frozen(cache_hash=True)
@@ -185,6 +187,9 @@ class RegisterOp:
     """For a strided load or store, the 32-byte blocks that it touches the first time."""
     unroll: int = 1
     """For a TRIP, how many iterations share one branch."""
+    inputs: tuple[int, ...] = ()
+    """Its registers, by number. Negative means none."""
+    outputs: tuple[int, ...] = ()
 
 
 @attrs.frozen(eq=False)
@@ -194,10 +199,15 @@ class RegisterCode:
     ops: tuple[RegisterOp | None, ...]
     """None takes no time."""
     order: NDArray
-    """For each issue, its index in `ops`."""
-    inputs: NDArray
-    """For each issue, a row of the earlier ones whose results it needs. Negative means none."""
+    """For each issue, its index in `ops`. The pair -n, k issues the k before it n more times."""
     length: int = attrs.Factory(lambda self: len(self.order), takes_self=True)
-    """How many issues there are. The arrays may be longer."""
+    """How much of `order` counts."""
     key: int = 0
     """Unless it is 0, it is the same for equal issues."""
+
+    def counts(self) -> list[int]:
+        """How often each of `ops` is issued."""
+        order, times = self.order[: self.length], np.ones(self.length)
+        for at in np.flatnonzero(order < 0):
+            times[at - order[at + 1] : at], times[at : at + 2] = 1 - order[at], 0
+        return [*map(int, np.bincount(order[times > 0], times[times > 0], len(self.ops)))]
