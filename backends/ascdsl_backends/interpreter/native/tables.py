@@ -63,6 +63,7 @@ else:
 
 _LAYOUTS: dict[type, np.dtype[Any]] = {}
 _HUGE_PAGE, _IN_SMALL_PAGES = 1 << 21, 1 << 18
+_SMALL, _CACHE_LINE = 1 << 12, 128
 _WORTH_MAPPING = 1 << 16
 _EIGHT_BYTES = str.maketrans("lL", "qQ")
 
@@ -135,6 +136,9 @@ def _new(make: Any, shape: tuple[SupportsIndex, ...], dtype: np.dtype[Any]) -> A
     numpy asks for such pages, but does not align its arrays to them.
     """
     size = math.prod(map(int, shape)) * dtype.itemsize
+    if len(shape) == 1 and 0 < size < _SMALL:
+        margin = -(-_CACHE_LINE // dtype.itemsize)  # another thread may write what lies beside it
+        return typed(make(int(shape[0]) + 2 * margin, dtype)[margin:-margin])
     if size < _HUGE_PAGE:
         return typed(make(shape, dtype))
     room = make(size + 2 * _HUGE_PAGE, np.uint8)
