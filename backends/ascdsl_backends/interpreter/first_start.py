@@ -82,7 +82,9 @@ def _feed_an_empty_batch(part: str) -> None:
         Analyser(Forms(launch.target, {}, ()), room=2)
     else:
         Clock(launch).feed(batch)
-        Executor(launch, computes=True).follower(batch.rows, 0)
+        executor = Executor(launch, computes=True)
+        executor.follower(batch.rows, 0)
+        executor.phases(batch, threads=1)
 
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ def _new_log(launch: Launch, scratch: Array[int]) -> records.AccessLog:
         ops=zeros(CheckedOp, 0),
         parts=zeros(Part, 0),
         offsets=zeros(np.int64, 0),
-        visits=empty(Visit, 1 << 13),
+        visits=empty(Visit, 1 << 18),
         findings=zeros(FindingSlot, 2 * records.MOST_FINDINGS),
         witnesses=empty(Visit, 2 * records.MOST_FINDINGS, 2),
         overlaps=empty(Overlap, _MOST_OVERLAPS),

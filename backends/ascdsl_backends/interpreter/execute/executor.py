@@ -13,16 +13,17 @@ import numpy as np
 
 from ascdsl_backends.dumps import Dump
 from ascdsl_backends.interpreter.crew import Job
-from ascdsl_backends.interpreter.execute.plan import Routine, StepTables
+from ascdsl_backends.interpreter.execute.plan import StepTables
 from ascdsl_backends.interpreter.execute.runner import (
     NANOSECONDS_WORTH_THREADS,
     Progress,
     Work,
     bind_steps,
 )
+from ascdsl_backends.interpreter.execute.shares import Survey, by_group, choose_rows
 from ascdsl_backends.interpreter.formulas.calls import carry_out
 from ascdsl_backends.interpreter.native.bound import BoundLoop
-from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
+from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import Row
@@ -79,28 +80,29 @@ class Executor:
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
         """The jobs of one phase may run at once. Phases run in order."""
-        ops = batch.rows["op"].astype(np.intp)
-        uses = np.bincount(ops)
-        routines = self._plan.routines.array[: len(uses)]
-        wanted = routines["end"] > routines["first"] if self.computes else routines["shows"]
-        used = np.flatnonzero(uses * wanted)
-        routines, uses = routines[used], uses[used]
-        self._scratch_bytes = int(routines["scratch_bytes"].max(initial=self._scratch_bytes))
+        chosen, cores = empty(np.int64, len(batch.rows)), empty(np.int16, len(batch.rows))
+        surveys = zeros(Survey, 1)
+        choose_rows(batch.rows, self._plan.routines.array, self.computes, chosen, cores, surveys)
+        survey = surveys[0]
+        self._scratch_bytes = max(self._scratch_bytes, survey.scratch_bytes)
         buffers = self.memory.buffers
         for index in np.flatnonzero(buffers["borrowed"] & (buffers["written_high"] > 0)):
             if self.computes:
                 self.memory.make_private(int(index))
-        if not len(used):
+        if not survey.rows:
             return []
-        longest = routines["nanoseconds"].max() + _NANOSECONDS_PER_ROW
-        self._rows_per_call = 1 + int(_NANOSECONDS_PER_CALL / longest)
-        chosen = np.flatnonzero(wanted[ops])
+        self._rows_per_call = 1 + int(
+            _NANOSECONDS_PER_CALL / (survey.longest + _NANOSECONDS_PER_ROW)
+        )
+        chosen, groups = chosen[: survey.rows], cores[: survey.rows] // len(self.launch.kind.cores)
         job = functools.partial(functools.partial, self._run, batch.rows)
-        if not self._suits_threads(routines, uses, threads):
+        if not self._suits_threads(survey, threads):
             return [[job(chosen)]]
+        shares = min(threads * _JOBS_PER_THREAD, len(self.launch.cores))
+        bounds = [0, *np.searchsorted(chosen, batch.cuts).tolist(), len(chosen)]
         return [
-            [job(share) for share in self._by_group(batch.rows, part, threads)]
-            for part in np.split(chosen, np.searchsorted(chosen, batch.cuts))
+            [*map(job, by_group(chosen[low:high], typed(groups[low:high]), shares))]
+            for low, high in itertools.pairwise(bounds)
         ]
 
     def follower(self, rows: Array[Row], position: int) -> BoundLoop[Work]:
@@ -130,22 +132,12 @@ class Executor:
                 text = line.removesuffix("\n").replace(CONTINUED, "\n")
                 print(f"[{self.launch.core_name(core, block)}] {text}")
 
-    def _suits_threads(self, routines: Array[Routine], uses: NDArray, threads: int) -> bool:
+    def _suits_threads(self, survey: Survey, threads: int) -> bool:
         """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
-        if threads == 1 or self.launch.settings.schedule is not None or routines["ordered"].any():
+        if threads == 1 or self.launch.settings.schedule is not None or survey.ordered:
             return False
-        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * uses[routines["in_python"]].sum()
-        nanoseconds = (uses * routines["nanoseconds"]).sum()
-        return bool(nanoseconds > NANOSECONDS_WORTH_THREADS + under_the_gil)
-
-    def _by_group(self, rows: Array[Row], chosen: NDArray, threads: int) -> list[NDArray]:
-        groups = rows["core"][chosen] // len(self.launch.kind.cores)
-        shares = min(threads * _JOBS_PER_THREAD, len(self.launch.cores))
-        order = np.argsort(groups, kind="stable")
-        chosen, groups = chosen[order], groups[order]
-        marks = groups[np.arange(1, shares) * len(groups) // shares] if len(groups) else []
-        bounds = [0, *np.searchsorted(groups, marks), len(groups)]
-        return [chosen[low:high] for low, high in itertools.pairwise(bounds) if low < high]
+        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * survey.in_python
+        return survey.nanoseconds > NANOSECONDS_WORTH_THREADS + under_the_gil
 
     def _run(self, rows: Array[Row], chosen: NDArray, after: int = -1) -> None:
         """The first row starts with the step after this one."""
@@ -162,10 +154,21 @@ class Executor:
     def _bind(self, runner: _Runner, rows: Array[Row], chosen: NDArray) -> None:
         runner.reserve(self._scratch_bytes)
         plan = self._plan
-        steps = plan.routines.array, plan.steps.array, plan.moves.array, plan.products.array
-        calls = plan.words.array, plan.anchors.array
-        memory = plan.code_values.array, self.bases, self.memory.buffers
-        runner.loop.bind(Work(runner.records, rows, typed(chosen), *steps, *calls, *memory))
+        work = Work(
+            progress=runner.records,
+            rows=rows,
+            chosen=typed(chosen),
+            routines=plan.routines.array,
+            steps=plan.steps.array,
+            moves=plan.moves.array,
+            products=plan.products.array,
+            words=plan.words.array,
+            anchors=plan.anchors.array,
+            code_values=plan.code_values.array,
+            bases=self.bases,
+            buffers=self.memory.buffers,
+        )
+        runner.loop.bind(work)
 
     def _in_python(self, index: int, row: Row, scratch: NDArray) -> None:
         entry, core = self.launch.catalog.entries[row.op], row.core

@@ -20,9 +20,8 @@ from ascdsl_backends.interpreter.execute.plan import (
 from ascdsl_backends.interpreter.formulas.calls import FIRST_ANCHOR, make_calls
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import address_of, store64
+from ascdsl_backends.interpreter.native.intrinsics import address_of, prefetch_item, store64
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
-from ascdsl_backends.interpreter.stream.batch import prefetch_row
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
 from ascdsl_isa.machine.core import Space
 
@@ -88,7 +87,7 @@ def _run_steps(work: Work, end: int) -> bool:
         row = work.rows[progress.position if progress.follows else work.chosen[progress.position]]
         routine = work.routines[row.op]
         if progress.position + 2 < len(work.chosen):
-            prefetch_row(work.rows, work.chosen[progress.position + 2])
+            prefetch_item(work.rows, work.chosen[progress.position + 2])
         last = routine.end if progress.computes or routine.shows else 0
         for index in range(max(routine.first, progress.step + 1), last):
             step, progress.step = work.steps[index], index

@@ -15,6 +15,7 @@ from ascdsl_backends.interpreter.native import halves
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
 INT, FLOAT, VOID = types.int64, types.float64, types.void
+_LINE_BYTES = 64
 
 
 def primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -59,6 +60,21 @@ def fetch_early(builder: Any, address: Any, offset: int) -> None:
 def prefetch(builder: Any, address: Any) -> None:
     """The address need not be valid."""
     fetch_early(builder, address, 0)
+
+
+def _prefetch_item(context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        item = builder.gep(data, [context.cast(builder, arguments[1], index, INT)])
+        for line in range(0, array.dtype.size, _LINE_BYTES):
+            fetch_early(builder, builder.ptrtoint(item, I64), line)
+        return context.get_dummy_value()
+
+    return VOID(array, index), generate
+
+
+prefetch_item: Any = intrinsic(_prefetch_item)
+"""Takes an array of records, and an index that may be past its end."""
 
 
 def _address_of(context: Any, array: Any) -> Any:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import attrs
 
 from ascdsl_backends.dumps import Dump
-from ascdsl_backends.interpreter.native.compiler import inlined
-from ascdsl_backends.interpreter.native.intrinsics import address_of, prefetch
-from ascdsl_backends.interpreter.native.tables import Array, dtype_of, typed
+from ascdsl_backends.interpreter.native.tables import Array, typed
 from ascdsl_backends.interpreter.stream.catalog import Catalog
 from ascdsl_backends.interpreter.stream.memory import Memory
 from ascdsl_backends.interpreter.stream.records import Core, Edge, Row
@@ -15,9 +13,6 @@ from ascdsl_backends.settings import Settings
 from ascdsl_isa.diagnostics import Diagnostic, Site
 from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.target import Target
-
-ROWS_AHEAD = 8
-_ROW_BYTES, _LINE_BYTES = dtype_of(Row).itemsize, 64
 
 
 @attrs.frozen(eq=False)
@@ -88,10 +83,3 @@ class Batch:
         """Some consecutive rows, for the executor."""
         cuts = self.cuts[(start < self.cuts) & (self.cuts < end)] - start
         return attrs.evolve(self, rows=self.rows[start:end], cuts=typed(cuts))
-
-
-@inlined
-def prefetch_row(rows: Array[Row], index: int) -> None:
-    """A batch is too large for the host's nearer caches. The index may be past its end."""
-    for line in range(0, _ROW_BYTES, _LINE_BYTES):
-        prefetch(address_of(rows) + index * _ROW_BYTES + line)

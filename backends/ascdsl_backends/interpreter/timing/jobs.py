@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
 from ascdsl_backends.interpreter.stream.records import (
     BY_ATOMIC,
     BY_CROSS_CORE_FLAG,
     BY_UNIT_FLAG,
     NO_TOKEN,
+    ROWS_AHEAD,
     Edge,
     Row,
 )
@@ -56,10 +57,12 @@ def admit(
     """`tokens` holds the job that last carried each token."""
     pipes, banks = by_reference(all_pipes), by_reference(all_banks)
     head, jobs = pipes.head[0], pipes.jobs
+    head.newest_job = 0  # the places that the previous batch has freed are still in the cache
     for position in range(len(rows)):
         row = rows[position]
-        prefetch_row(rows, position + ROWS_AHEAD)
+        prefetch_item(rows, position + ROWS_AHEAD)
         index = _new_job(head, jobs)
+        prefetch_item(jobs, index + ROWS_AHEAD)
         job = link = jobs[index]
         job.op, job.core, job.serial, job.drains = row.op, row.core, row.serial, row.drains
         job.address, job.repeat, job.pitch = row.address, row.repeat, row.pitch

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
 from ascdsl_backends.interpreter.native.tables import Array
-from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, PIPES, SCALAR_PIPE
+from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, PIPES, ROWS_AHEAD, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import counters
 from ascdsl_backends.interpreter.timing.copies import on_grain
 from ascdsl_backends.interpreter.timing.critical_path import extend
@@ -84,6 +85,7 @@ def issue(pipes: Pipes, core: int) -> bool:
         lane = lanes[pipe]
         index = lane.unissued
         job = jobs[index]
+        prefetch_item(jobs, index + 2 * ROWS_AHEAD)
         cost, fetching = pipes.costs[job.op], 0.0
         code = cost.site * len(pipes.cores) + core
         if not pipes.fetched[code]:

@@ -17,9 +17,8 @@ from ascdsl_backends.interpreter.check.loops.shapes import ERASE, MARK, TEST, pa
 from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64
-from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
-from ascdsl_backends.interpreter.stream.records import RELOCATIONS, Row
+from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64, prefetch_item
+from ascdsl_backends.interpreter.stream.records import RELOCATIONS, ROWS_AHEAD, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -96,7 +95,7 @@ def _spread(shadow: Shadow, end: int) -> bool:
         outcomes.remember(shadow, row, shadow.ops[row.op])
     while cursor.row < end:
         row = shadow.rows[cursor.row]
-        prefetch_row(shadow.rows, cursor.row + ROWS_AHEAD)
+        prefetch_item(shadow.rows, cursor.row + ROWS_AHEAD)
         op = shadow.ops[row.op]
         group = row.core // cursor.cores_per_group
         cursor.has_makers |= op.erases | row.tainted

@@ -27,8 +27,8 @@ from ascdsl_backends.interpreter.check.loops.records import (
 )
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
-from ascdsl_backends.interpreter.stream.batch import ROWS_AHEAD, prefetch_row
-from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, SCALAR_PIPE, Row
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
+from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, ROWS_AHEAD, SCALAR_PIPE, Row
 from ascdsl_isa.machine.core import Space
 
 _GM = int(Space.GM)
@@ -102,7 +102,7 @@ def _walk(log: AccessLog, end: int) -> bool:
     head, edges = log.head[0], log.edges
     while head.row < end:
         row = log.rows[head.row]
-        prefetch_row(log.rows, head.row + ROWS_AHEAD)
+        prefetch_item(log.rows, head.row + ROWS_AHEAD)
         op, lane = log.ops[row.op], row.core * PIPES + row.pipe
         if row.token >= len(log.tokens) or not _make_ready(log, row, op):
             return False
