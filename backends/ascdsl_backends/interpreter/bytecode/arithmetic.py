@@ -47,6 +47,8 @@ def on_integers(op: int, a: int, b: int) -> tuple[int, int]:
         return a | b, 0
     if op == Op.XOR:
         return a ^ b, 0
+    if op == Op.SHR and b >= 0:
+        return a >> min(b, 63), 0
     if op == Op.MIN:
         return min(a, b), 0
     if op == Op.MAX:
@@ -74,8 +76,6 @@ def _rare_on_integers(op: int, a: int, b: int) -> tuple[int, int]:
         return abs(a), _OVERFLOW if a == INT_MIN else 0
     if b < 0:
         return 0, _DOMAIN
-    if op == Op.SHR:
-        return a >> min(b, 63), 0
     if op == Op.SHL:
         shifted = a << min(b, 63)
         return shifted, _OVERFLOW if a and (b > 63 or shifted >> b != a) else 0

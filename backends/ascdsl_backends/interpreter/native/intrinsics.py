@@ -146,6 +146,16 @@ def line_differs(builder: Any, address: Any, word: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(differ, I8), I8(0))
 
 
+def bitwise_or_of(words: int) -> Any:
+    """A function that adds to so many words at one address the bits of those at another."""
+
+    def build(builder: Any, to: Any, source: Any) -> None:
+        both = (read(builder, address, ir.VectorType(I64, words)) for address in (to, source))
+        write(builder, to, builder.or_(*both))
+
+    return primitive(VOID, INT, INT)(build)
+
+
 @primitive(INT, INT)
 def leading_zeros(builder: Any, word: Any) -> Any:
     """64 for a word of zeros."""

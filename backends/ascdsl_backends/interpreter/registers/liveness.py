@@ -12,6 +12,7 @@ from ascdsl_backends.interpreter.formulas.dependence import WORDS
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import (
     address_of,
+    bitwise_or_of,
     call_with_two,
     lowest_bits,
     mixed,
@@ -42,6 +43,7 @@ from ascdsl_backends.interpreter.registers.records import (
 from ascdsl_isa.instructions.register.base import REGISTER_BYTES
 
 _MASK_WORDS = MASK_SLOT * SLOT_WORDS
+_unite = bitwise_or_of(WORDS)
 
 
 @inner
@@ -120,6 +122,11 @@ def _gate(call: Call, value: int) -> int:
 def _make_mask(call: Call, form: Form, index: int) -> None:
     """A mask that needs no data is known now."""
     issued, node, scratch = call.trace[index], call.nodes[index], address_of(call.scratch)
+    alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0
+    still_held = alone and form.latest and call.values[form.outputs[0]] == 2 * form.latest - 2
+    if still_held and issued.number == call.trace[form.latest - 1].number:
+        node.gates[0], form.latest = call.nodes[form.latest - 1].gates[0], index + 1
+        return
     store64(scratch + 8 * SCRATCH, scratch + BASES_BYTES)
     store64(scratch + 8 * DATA, scratch + BASES_BYTES - 8)
     store64(scratch + BASES_BYTES - 8, issued.number)
@@ -130,7 +137,6 @@ def _make_mask(call: Call, form: Form, index: int) -> None:
             call.bits[word] = lowest_bits(made + 64 * word)
         node.gates[output] = number_of(call, 0)
     # With equal numbers, the iterations of a loop share their calls.
-    alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0
     if alone and form.latest and call.nodes[form.latest - 1].gates[0] == node.gates[0]:
         issued.number = call.trace[form.latest - 1].number
     form.latest = index + 1
@@ -206,19 +212,21 @@ def may_be_on(sources: Array[int], on: Array[int]) -> bool:
 def _find_needs(call: Call, form: Form, demand: Demand, number: int) -> None:
     """`call.bits` holds the words of the needs, and then those of the wanted bytes."""
     bits, enabled = call.bits, call.sets[demand.on].words
+    stores = records.STORE <= form.kind <= records.SCATTER
     for word in range(WORDS):
         bits[word] = 0
     for word in range(2 * SLOT_WORDS):
         bits[WORDS + word] = word_of(call, demand.wanted, word)
     for byte in range(number * form.element if form.counted else form.rows):
-        sources = call.dependences[form.first_row + byte]
-        on = may_be_on(sources, enabled)
-        if on and records.STORE <= form.kind <= records.SCATTER:
-            bits[WORDS + (byte >> 6)] |= 1 << (byte & 63)
-        if bits[WORDS + (byte >> 6)] >> (byte & 63) & 1:
-            if_on, if_off = -1 if on else 0, 0 if on and demand.surely_on else -1
-            for word in range(WORDS):
-                bits[word] |= sources[word] & if_on | sources[WORDS + word] & if_off
+        at, bit = np.uint64(WORDS + (byte >> 6)), 1 << (byte & 63)
+        if stores or bits[at] & bit:
+            sources = call.dependences[np.uint64(form.first_row + byte)]
+            on = may_be_on(sources, enabled)
+            if on:
+                bits[at] |= bit
+                _unite(address_of(bits), address_of(sources))
+            if bits[at] & bit and not (on and demand.surely_on):
+                _unite(address_of(bits), address_of(sources) + 8 * WORDS)
     for word in range(SLOT_WORDS):
         lanes = bits[_MASK_WORDS + word] & enabled[word]
         bits[_MASK_WORDS + word] = 0 if demand.surely_on else lanes

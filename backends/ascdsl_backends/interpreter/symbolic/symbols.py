@@ -169,6 +169,8 @@ def _applied(function: Callable[[Any, Any], Any], op: Op, left: Any, right: Any)
     if isinstance(a, int) and isinstance(b, int) and function is not operator.truediv:
         if type(other) is int and (op, other, left_varies) in _IDENTITIES:
             return symbol
+        if left is right and op is Op.SUB:
+            return 0
         if INT_MIN <= a <= INT_MAX and INT_MIN <= b <= INT_MAX and INT_MIN <= result <= INT_MAX:
             expression = trace.expressions[op, (), trace.operand(left), trace.operand(right)]
             return trace.symbol(expression, result)
@@ -204,10 +206,17 @@ def _add_arithmetic(method: str, op: Op) -> None:
     setattr(Symbol, f"__r{method}__", lambda self, other: _applied(function, op, other, self))
 
 
+def _is_just(number: Any, constant: Any) -> bool:
+    """If so, it is pinned, and all that follows from it needs no code."""
+    return type(constant) is int and value_of(number) == constant and pinned(number) == constant
+
+
 def _add_comparison(method: str, op: Op, mirrored: str) -> None:
     function = getattr(operator, method)
 
     def compare(left: Any, right: Any) -> Any:
+        if isinstance(left, int) and (left is right or (op >= Op.EQ and _is_just(left, right))):
+            return function(0, 0)
         return pinned(_applied(function, op, left, right))
 
     setattr(Symbol, f"__{mirrored}__", lambda self, other: compare(other, self))
