@@ -6,6 +6,7 @@ Each function takes a clock and returns one figure. `speed.py` prints them.
 import functools
 import gc
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -29,20 +30,22 @@ def least(job, clock):
 def new_against_repeated(kernel, clock):
     """The kernel's argument says how far each of its calls differs from the one before.
 
-    There is one trial, since an equal kernel would find all its operations ready. With
-    insert_sync, an argument that places tensors would compile the kernel again.
+    Each trial has a kernel of its own, since an equal one would find all its operations ready.
+    With insert_sync, an argument that places tensors would compile the kernel again.
     """
-    launch = asc.jit(kernel)[1]
-    repeated = least(functools.partial(launch, 0), clock)
-    start = clock()
-    launch(1)
-    return (clock() - start) / repeated
+    repeated, new = [], []
+    for trial in range(5):
+        launch = functools.partial(asc.jit(kernel)[1], FILL=trial)
+        launch(0)
+        repeated.append(timeit.timeit(functools.partial(launch, 0), timer=clock, number=1))
+        new.append(timeit.timeit(functools.partial(launch, 1), timer=clock, number=1))
+    return statistics.median(new) / statistics.median(repeated)
 
 
 def new_address(clock):
-    def kernel(step: int):
+    def kernel(step: int, FILL: asc.ConstExpr[int]):
         ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, CALLS * 8 + LANES)
-        asc.duplicate(ub, 0, CALLS * 8 + LANES)
+        asc.duplicate(ub, FILL, CALLS * 8 + LANES)
         for i in range(CALLS):
             asc.adds(ub[8 * i * step :], ub[8 * i * step :], 1, LANES)
 
@@ -75,9 +78,9 @@ def increment(ub, count):
 
 
 def new_count_in_registers(clock):
-    def kernel(step: int):
+    def kernel(step: int, FILL: asc.ConstExpr[int]):
         ub = asc.LocalTensor(asc.float32, TPosition.VECCALC, 0, 8192)
-        asc.duplicate(ub, 0, 8192)
+        asc.duplicate(ub, FILL, 8192)
         for i in range(CALLS):
             reg.vf_call(increment, ub, 4000 + (i - CALLS // 2) * step)
 
@@ -172,7 +175,7 @@ def later_start(clock):
 
 
 COSTS = {
-    "new-address": (new_address, "x a repeated one", 1.1),
+    "new-address": (new_address, "x a repeated one", 1),
     "new-count": (new_count, "us", None),
     "new-count-in-registers": (new_count_in_registers, "x a repeated one", 2),
     "scalar-read": (scalar_read, "us", 10),

@@ -7,6 +7,8 @@ the iteration ends with the slopes that it has assumed, they hold that long by i
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import numpy as np
 
 from ascdsl_backends.interpreter.bytecode.operations import Op
@@ -25,11 +27,10 @@ _BITS = 40
 """With values and slopes below this, nothing overflows in the iterations of one call."""
 
 
-class Slope(Record):
-    before: i64  # the register's value when the iteration began
-    assumed: i64
-    now: i64
-    use: i64
+Slopes: TypeAlias = "Array[Array[int]]"
+"""For each register: its value when the iteration began, its slope then and now, and its use."""
+SLOPE_ROWS = 4
+_BEFORE, _ASSUMED, _NOW, _USE = range(SLOPE_ROWS)
 
 
 class WatchedLoop(Record):
@@ -42,7 +43,7 @@ class WatchedLoop(Record):
 
 @inner
 def begin_iteration(
-    loop: WatchedLoop, slopes: Array[Slope], registers: Array[int], top: int, at: int, left: int
+    loop: WatchedLoop, slopes: Slopes, registers: Array[int], top: int, at: int, left: int
 ) -> None:
     """`at` is the length of the trace, and `left` counts the iterations after this one.
 
@@ -52,23 +53,22 @@ def begin_iteration(
     loop.horizon = left - 1 if 0 < loop.tries <= _MOST_TRIES else 0
     loop.top, loop.earlier, loop.latest = top, loop.latest, at
     for register in range(len(registers) if left > 1 and loop.tries <= _MOST_TRIES else 0):
-        slope = slopes[register]
-        slope.assumed = slope.now = wrapping_sub(registers[register], slope.before)
-        slope.before, slope.use = registers[register], _UNUSED
+        gained = wrapping_sub(registers[register], slopes[_BEFORE, register])
+        slopes[_ASSUMED, register] = slopes[_NOW, register] = gained
+        slopes[_BEFORE, register], slopes[_USE, register] = registers[register], _UNUSED
 
 
 @inner
 def skip_iterations(
-    loop: WatchedLoop, slopes: Array[Slope], registers: Array[int], trace: Array[Issued], room: int
+    loop: WatchedLoop, slopes: Slopes, registers: Array[int], trace: Array[Issued], room: int
 ) -> int:
     """Turns the iteration that ends the trace into a later one. Returns the entries skipped."""
     length = len(trace) - loop.latest
     skipped, differences = min(loop.horizon, room // length), length ^ loop.latest - loop.earlier
     for register in range(len(registers)):
-        slope = slopes[register]
-        if slope.use == _READ_FIRST:
-            gained = wrapping_sub(registers[register], slope.before)
-            differences |= (gained ^ slope.assumed) | (slope.now ^ slope.assumed)
+        gained = wrapping_sub(registers[register], slopes[_BEFORE, register])
+        wrong = (gained ^ slopes[_ASSUMED, register]) | (gained ^ slopes[_NOW, register])
+        differences |= wrong * (slopes[_USE, register] == _READ_FIRST)
     for index in range(loop.latest, loop.latest if differences else len(trace)):
         one, other = trace[np.uint64(index)], trace[np.uint64(index - length)]
         differences |= (one.form ^ other.form) | (one.number ^ other.number)
@@ -77,8 +77,8 @@ def skip_iterations(
     if differences or not skipped:
         return 0
     for register in range(len(registers)):
-        if slopes[register].use != _UNUSED:
-            registers[register] = wrapping_add(registers[register], skipped * slopes[register].now)
+        gained = skipped * (slopes[_NOW, register] if slopes[_USE, register] != _UNUSED else 0)
+        registers[register] = wrapping_add(registers[register], gained)
     for issued in trace[loop.latest :]:
         issued.skipped, issued.offset = skipped, issued.offset + skipped * issued.pitch
     loop.top = -1
@@ -86,22 +86,22 @@ def skip_iterations(
 
 
 @inlined
-def slope_of(loop: WatchedLoop, slopes: Array[Slope], register: int, value: int) -> int:
-    slope = slopes[np.uint32(register)]
-    slope.use = slope.use or _READ_FIRST
-    if slope.now and (_is_large(slope.now) or _is_large(value)):
+def slope_of(loop: WatchedLoop, slopes: Slopes, register: int, value: int) -> int:
+    at = np.uint32(register)
+    slopes[_USE, at], slope = slopes[_USE, at] or _READ_FIRST, slopes[_NOW, at]
+    if slope and (_is_large(slope) or _is_large(value)):
         loop.horizon = 0
-    return slope.now
+    return slope
 
 
 @inlined
-def set_slope(slopes: Array[Slope], register: int, now: int) -> None:
-    slope = slopes[np.uint32(register)]
-    slope.use, slope.now = slope.use or _WRITTEN_FIRST, now
+def set_slope(slopes: Slopes, register: int, slope: int) -> None:
+    at = np.uint32(register)
+    slopes[_USE, at], slopes[_NOW, at] = slopes[_USE, at] or _WRITTEN_FIRST, slope
 
 
 @inlined
-def expect_constant(loop: WatchedLoop, slopes: Array[Slope], register: int) -> None:
+def expect_constant(loop: WatchedLoop, slopes: Slopes, register: int) -> None:
     if slope_of(loop, slopes, register, 0):
         loop.horizon = 0
 

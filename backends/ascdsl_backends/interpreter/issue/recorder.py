@@ -9,7 +9,7 @@ import numpy as np
 from ascdsl_backends.interpreter.bytecode import arithmetic
 from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.issue import induction
-from ascdsl_backends.interpreter.issue.induction import Slope, WatchedLoop
+from ascdsl_backends.interpreter.issue.induction import Slopes, WatchedLoop
 from ascdsl_backends.interpreter.native.bound import bind
 from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
@@ -32,7 +32,7 @@ class Recording(NamedTuple):
     homes: Array[int]
     """The register of each parameter."""
     loop: Array[WatchedLoop]
-    slopes: Array[Slope]
+    slopes: Slopes
     trace: Array[Issued]
     verdict: Array[Verdict]
 

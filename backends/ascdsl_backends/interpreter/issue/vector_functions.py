@@ -13,7 +13,7 @@ import numpy as np
 
 from ascdsl_backends.interpreter.bytecode.operations import Op, Stop, as_word
 from ascdsl_backends.interpreter.issue.assembler import Assembler, Loop
-from ascdsl_backends.interpreter.issue.induction import Slope, WatchedLoop
+from ascdsl_backends.interpreter.issue.induction import SLOPE_ROWS, WatchedLoop
 from ascdsl_backends.interpreter.issue.recorder import OPERAND_WORDS, Recording, bind_recording
 from ascdsl_backends.interpreter.issue.stops import describe
 from ascdsl_backends.interpreter.native.bound import BoundLoop
@@ -109,7 +109,7 @@ class _Tracer(Tracer):
             arrays = Recording(
                 *(code.operations, self._operands, code.registers, code.registers.copy()),
                 *(zeros(np.int64, len(homes) + 1), homes),
-                *(zeros(WatchedLoop, 1), zeros(Slope, len(code.registers))),
+                *(zeros(WatchedLoop, 1), zeros(np.int64, SLOPE_ROWS, len(code.registers))),
                 *(call.trace[: min(analyser.room, MAX_STATEMENTS)], call.verdict),
             )
             analyser.recorder = BoundLoop(bind_recording), arrays

@@ -21,7 +21,7 @@ from ascdsl_isa.instructions.definition.steps import NDArray
 
 _Item = TypeVar("_Item")
 _ADDRESS, _COUNT, _CAPACITY = range(3)
-_ADDITIONS, _MOST_BYTES_AHEAD = 4096, 16 << 20
+_ADDITIONS, _MOST_BYTES_AHEAD = 4000, 16 << 20
 
 
 class Prefix(NamedTuple):
