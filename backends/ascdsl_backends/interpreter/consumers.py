@@ -77,11 +77,10 @@ class Consumers:
     def _process(self, batch: Batch, timing: Sequence[Job]) -> None:
         """Only the search for races comes before execution, since it may ask for comparisons."""
         checker = self._checker
-        jobs = list(timing)
-        if checker:
-            jobs.append(functools.partial(checker.follow_data, batch))
+        following: list[Job] = [functools.partial(checker.follow_data, batch)] if checker else []
+        jobs = [*timing, *following]
         if len(batch.rows) > _ROWS_WORTH_A_THREAD:
-            jobs = self._started(jobs)
+            jobs = self._started(timing) + self._started(following, in_python=True)
         if checker:
             checker.find_races(batch)
         try:
@@ -99,9 +98,9 @@ class Consumers:
         for phase in self.executor.phases(batch, self._crew.size):
             _finish(self._started(phase) if phase[1:] else phase)
 
-    def _started(self, jobs: list[Job]) -> list[Job]:
+    def _started(self, jobs: Sequence[Job], in_python: bool = False) -> list[Job]:
         """For each job, what finishes it."""
-        return [*map(self._crew.start, jobs)] if self._crew.size > 1 else jobs
+        return [self._crew.start(job, in_python) if self._crew.size > 1 else job for job in jobs]
 
 
 def _finish(jobs: Sequence[Job]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeAlias
@@ -19,17 +20,22 @@ class Crew:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._pending: dict[Future[None], Job] = {}
+        self._pending: deque[tuple[Future[None], Job]] = deque()
+        self._deferred: deque[tuple[Future[None], Job]] = deque()
+        self._maker = threading.get_ident()
         self._changed = threading.Condition()
         self._pool = ThreadPoolExecutor(max(size - 1, 1), "ascdsl")
 
-    def start(self, job: Job) -> Job:
-        """Returns what waits for its end."""
+    def start(self, job: Job, in_python: bool = False) -> Job:
+        """Returns what waits for its end.
+
+        A job that may run much Python is best left to the crew's maker, which often has the GIL.
+        """
         future: Future[None] = Future()
         with self._changed:
-            self._pending[future] = job
+            (self._deferred if in_python else self._pending).append((future, job))
             self._changed.notify_all()
-        self._pool.submit(self._run_next, None)
+        self._pool.submit(self._run_oldest)
         return functools.partial(self._await, future)
 
     def shut_down(self) -> None:
@@ -38,17 +44,18 @@ class Crew:
     def _await(self, future: Future[None]) -> None:
         while not future.done():
             with self._changed:
-                self._changed.wait_for(lambda: self._pending or future.done())
-            self._run_next(future)
+                self._changed.wait_for(lambda: self._pending or self._deferred or future.done())
+            self._run_oldest(future)
         future.result()
 
-    def _run_next(self, awaited: Future[None] | None) -> None:
-        """The awaited job if it has not started, or else the oldest."""
+    def _run_oldest(self, awaited: Future[None] | None = None) -> None:
         with self._changed:
-            if not self._pending or (awaited and awaited.done()):
+            queue = self._pending or self._deferred
+            if threading.get_ident() == self._maker:
+                queue = self._deferred or self._pending
+            if not queue or (awaited and awaited.done()):
                 return
-            future = awaited if awaited and awaited in self._pending else next(iter(self._pending))
-            job = self._pending.pop(future)
+            future, job = queue.popleft()
         try:
             job()
         except BaseException as error:

@@ -47,7 +47,7 @@ class Producer(Protocol):
     overtakes: bool
     """It may issue while the latest batch is still in use. Its scalar accesses then wait."""
     runs_ahead: bool
-    """Nothing that it issues depends on that batch, so it need not wait for the clock either."""
+    """Nothing that it issues depends on that batch's times, so it need not wait for the clock."""
 
     def issue(self, quotas: NDArray) -> bool:
         """Lets each core issue up to its quota of rows. Returns whether any core got further."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import io
-import itertools
 import os
 import threading
 from collections import defaultdict
@@ -15,15 +14,14 @@ from ascdsl_backends.dumps import Dump
 from ascdsl_backends.interpreter.crew import Job
 from ascdsl_backends.interpreter.execute.plan import StepTables
 from ascdsl_backends.interpreter.execute.runner import (
-    NANOSECONDS_WORTH_THREADS,
     Progress,
     Work,
     bind_steps,
 )
-from ascdsl_backends.interpreter.execute.shares import Survey, by_group, choose_rows
+from ascdsl_backends.interpreter.execute.shares import divide
 from ascdsl_backends.interpreter.formulas.calls import carry_out
 from ascdsl_backends.interpreter.native.bound import BoundLoop
-from ascdsl_backends.interpreter.native.tables import Array, empty, typed, zeros
+from ascdsl_backends.interpreter.native.tables import Array, typed, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.entries import Entry
 from ascdsl_backends.interpreter.stream.records import Row
@@ -35,8 +33,6 @@ from ascdsl_isa.machine.core import Space
 
 _NANOSECONDS_PER_CALL, _NANOSECONDS_PER_ROW = 30_000_000, 100
 """Returning this often lets Ctrl-C through. Each return has to wait for the GIL."""
-_NANOSECONDS_PER_PYTHON_STEP = 10_000
-_JOBS_PER_THREAD = 6
 _VIEWS_KEPT = 20_000
 _NONE_CHOSEN = np.zeros(0, np.int64)
 
@@ -80,30 +76,19 @@ class Executor:
 
     def phases(self, batch: Batch, threads: int) -> list[list[Job]]:
         """The jobs of one phase may run at once. Phases run in order."""
-        chosen, cores = empty(np.int64, len(batch.rows)), empty(np.int16, len(batch.rows))
-        surveys = zeros(Survey, 1)
-        choose_rows(batch.rows, self._plan.routines.array, self.computes, chosen, cores, surveys)
-        survey = surveys[0]
+        routines = self._plan.routines.array
+        survey, chosen, shares = divide(self.launch, batch, routines, self.computes, threads)
         self._scratch_bytes = max(self._scratch_bytes, survey.scratch_bytes)
         buffers = self.memory.buffers
         for index in np.flatnonzero(buffers["borrowed"] & (buffers["written_high"] > 0)):
             if self.computes:
                 self.memory.make_private(int(index))
-        if not survey.rows:
-            return []
-        self._rows_per_call = 1 + int(
-            _NANOSECONDS_PER_CALL / (survey.longest + _NANOSECONDS_PER_ROW)
-        )
-        chosen, groups = chosen[: survey.rows], cores[: survey.rows] // len(self.launch.kind.cores)
-        job = functools.partial(functools.partial, self._run, batch.rows)
-        if not self._suits_threads(survey, threads):
-            return [[job(chosen)]]
-        shares = min(threads * _JOBS_PER_THREAD, len(self.launch.cores))
-        bounds = [0, *np.searchsorted(chosen, batch.cuts).tolist(), len(chosen)]
-        return [
-            [*map(job, by_group(chosen[low:high], typed(groups[low:high]), shares))]
-            for low, high in itertools.pairwise(bounds)
-        ]
+        longest = survey.longest + _NANOSECONDS_PER_ROW
+        self._rows_per_call = 1 + int(_NANOSECONDS_PER_CALL / longest)
+        phases: defaultdict[int, list[Job]] = defaultdict(list)
+        for phase, first, end in shares.tolist():
+            phases[phase].append(functools.partial(self._run, batch.rows, chosen, first, end))
+        return list(phases.values())
 
     def follower(self, rows: Array[Row], position: int) -> BoundLoop[Work]:
         """A loop that executes these rows as they are issued, from this position on."""
@@ -122,7 +107,7 @@ class Executor:
         self._scratch_bytes = max(self._scratch_bytes, routine.scratch_bytes)
         with np.errstate(all="ignore"):
             self._in_python(step, batch.rows[position], follower.scratch)
-        self._run(batch.rows, np.array([position]), step)
+        self._run(batch.rows, np.array([position]), 0, 1, step)
         return position + 1
 
     def print_output(self) -> None:
@@ -132,22 +117,17 @@ class Executor:
                 text = line.removesuffix("\n").replace(CONTINUED, "\n")
                 print(f"[{self.launch.core_name(core, block)}] {text}")
 
-    def _suits_threads(self, survey: Survey, threads: int) -> bool:
-        """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
-        if threads == 1 or self.launch.settings.schedule is not None or survey.ordered:
-            return False
-        under_the_gil = _NANOSECONDS_PER_PYTHON_STEP * survey.in_python
-        return survey.nanoseconds > NANOSECONDS_WORTH_THREADS + under_the_gil
-
-    def _run(self, rows: Array[Row], chosen: NDArray, after: int = -1) -> None:
-        """The first row starts with the step after this one."""
+    def _run(
+        self, rows: Array[Row], chosen: NDArray, first: int, end: int, after: int = -1
+    ) -> None:
+        """Runs a stretch of the chosen rows. The first starts with the step `after` this one."""
         runner = self._runners[threading.get_ident()]
         self._bind(runner, rows, chosen)
         progress = runner.progress
-        progress.position, progress.step = 0, after
+        progress.position, progress.step = first, after
         with np.errstate(all="ignore"):
-            while (position := progress.position) < len(chosen) and not self.stopped:
-                if not runner.loop(min(position + self._rows_per_call, len(chosen))):
+            while (position := progress.position) < end and not self.stopped:
+                if not runner.loop(min(position + self._rows_per_call, end)):
                     row = rows[chosen[progress.position]]
                     self._in_python(progress.step, row, runner.scratch)
 

@@ -19,7 +19,7 @@ from ascdsl_backends.interpreter.execute.plan import (
 )
 from ascdsl_backends.interpreter.formulas.calls import FIRST_ANCHOR, make_calls
 from ascdsl_backends.interpreter.native.bound import bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import address_of, prefetch_item, store64
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream.records import BUFFER_SHIFT, Buffer, Row
@@ -111,6 +111,6 @@ def _run_steps(work: Work, end: int) -> bool:
     return True
 
 
-@entry
+@binder
 def bind_steps(work: Work, room: int) -> int:
     return bind(_run_steps, work, room)

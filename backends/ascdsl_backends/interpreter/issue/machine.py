@@ -9,7 +9,7 @@ import numpy as np
 from ascdsl_backends.interpreter.bytecode import arithmetic, operations
 from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.native.bound import bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
 from ascdsl_backends.interpreter.native.tables import Array, Record, i64
 from ascdsl_backends.interpreter.stream import admission, pipes
@@ -64,7 +64,7 @@ class Round(NamedTuple):
     lookup: Lookup
 
 
-@entry
+@binder
 def bind_round(arrays: Round, room: int) -> int:
     return bind(_run_round, arrays, room)
 

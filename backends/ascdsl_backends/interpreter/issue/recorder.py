@@ -11,7 +11,7 @@ from ascdsl_backends.interpreter.bytecode.operations import Bytecode, Op, Stop
 from ascdsl_backends.interpreter.issue import induction
 from ascdsl_backends.interpreter.issue.induction import Slopes, WatchedLoop
 from ascdsl_backends.interpreter.native.bound import bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import wrapping_add
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
@@ -37,7 +37,7 @@ class Recording(NamedTuple):
     verdict: Array[Verdict]
 
 
-@entry
+@binder
 def bind_recording(arrays: Recording, room: int) -> int:
     return bind(_record, arrays, room)
 

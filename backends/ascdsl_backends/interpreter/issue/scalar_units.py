@@ -61,7 +61,7 @@ class ScalarUnits:
         if code.polls:
             stream.log_writes()
         self.reads_clock, self.counts_operations = code.reads_clock, True
-        self.runs_ahead = not (self.reads_clock or code.accesses_memory)
+        self.runs_ahead = not (self.reads_clock or (code.accesses_memory and _order_shows(code)))
         self.overtakes = True
         initial = code.registers.copy()
         for parameter, register in code.parameters:

@@ -28,7 +28,7 @@ _RAISED = -1 << 63
 
 
 class BoundLoop(Generic[_Arrays]):
-    """`binder` is an entry that does nothing but return `bind(loop, arrays, room)`."""
+    """The `binder` does nothing but return `bind(loop, arrays, room)`."""
 
     def __init__(self, binder: Callable[[_Arrays, int], int]) -> None:
         self._binder = binder

@@ -29,6 +29,11 @@ def entry(function: _Function) -> _Function:
     return cast(_Function, _Entry(function))
 
 
+def binder(function: _Function) -> _Function:
+    """An entry that returns at once. It keeps the GIL, which might take long to get back."""
+    return cast(_Function, _Entry(function, nogil=False))
+
+
 def inner(function: _Function) -> _Function:
     """A function that only compiled code calls. It may not allocate."""
     return _inner(function, forceinline=False)
@@ -64,8 +69,8 @@ def is_worth_compiling_aside(function: Any) -> bool:
 class _Entry:
     """Each set of argument types has its own dispatcher, and so its own file in the cache."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], nogil: bool = True) -> None:
+        self.function, self._nogil = function, nogil
         self.versions: dict[tuple[type, ...], list[Any]] = {}
         self._digest = ""
 
@@ -91,6 +96,7 @@ class _Entry:
     def _compiled(self, types: tuple[Any, ...]) -> Any:
         def build(cache: bool) -> Any:
             options = {**_OPTIONS, **shortcuts.options("entry"), "cache": cache}
+            options["nogil"] = self._nogil
             return shortcuts.njit(_cacheable(self.function, self.digest), types, **options)
 
         name = f"{self.name}-{digest_of_types(types)}"

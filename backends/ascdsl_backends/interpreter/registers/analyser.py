@@ -13,7 +13,7 @@ from ascdsl_backends.interpreter.formulas.dependence import WORDS
 from ascdsl_backends.interpreter.formulas.loops import OVERREAD, Signature
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.bound import BoundLoop, bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.tables import empty, typed, zeros
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import MOST_RUNS, place_accesses
@@ -137,7 +137,7 @@ class Tracer:
         return Analyser(self.forms, self._room)
 
 
-@entry
+@binder
 def bind_analysis(arrays: Analysis, room: int) -> int:
     return bind(_analyse, arrays, room)
 

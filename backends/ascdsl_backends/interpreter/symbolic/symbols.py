@@ -38,6 +38,8 @@ class Expressions(dict[Expression | int, int]):
         self.listed: list[Any] = []
 
     def __missing__(self, expression: Expression | int) -> int:
+        if not isinstance(expression, int):  # the garbage collector skips tuples of plain numbers
+            expression = int(expression[0]), *expression[1:]
         number = self[expression] = len(self.listed)
         self.listed.append(expression)
         return number

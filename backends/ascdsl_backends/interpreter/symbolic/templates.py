@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -30,8 +31,8 @@ class Templates:
         self._homes: dict[int, int] = {}
         """The register of each expression."""
         self._assembled: dict[int, tuple[int, ...]] = {}
-        self._paths: dict[int, tuple[list[int], int]] = {}
-        """For each operation, a list that starts with this many expressions that ran before it."""
+        self._paths: list[tuple[int, tuple[int, ...]]] = [(0, ())]
+        """Where the code of each trace ends, and all the expressions that have run by then."""
         self._kept: dict[object, Any] = {}
 
     def counts(self) -> list[int]:
@@ -75,28 +76,30 @@ class Templates:
         yield from rooms + effects
 
     def _attach(self, expressions: Iterable[int], failed: int) -> int:
-        earlier, shared = self._paths.get(failed, ([], 0))
+        end, earlier = self._paths[bisect.bisect_left(self._paths, (failed,))]
+        shared = len(earlier) - (end - failed)
         found = dict.fromkeys(earlier[:shared])
         self._visit(expressions, found)
-        path, first = list(found), self.code.count
+        path, first = tuple(found), self.code.count
         self._check_calls(path)
         self.code.extend([*map(self._bytecode, path[shared:]), (Op.END, 0, 0, 0, 0, 0)])
-        self._paths |= {first + at: (path, shared + at) for at in range(len(path) - shared)}
+        self._paths.append((self.code.count - 1, path))
         if failed:
             self.code.array[failed].c = first
         return first
 
     def _visit(self, numbers: Iterable[int], path: dict[int, None]) -> None:
         """Adds expressions to a path, each after those that it needs."""
+        listed = self._expressions.listed
         for number in numbers:
-            if number not in path and type(expression := self._expressions.listed[number]) is tuple:
+            if number not in path and type(expression := listed[number]) is tuple:
                 self._visit(expression[1] + expression[2:], path)
                 path[number] = None
 
     def _check_calls(self, path: Sequence[int]) -> None:
         """A second call of a loop would overwrite what the first one has left."""
         listed = map(self._expressions.listed.__getitem__, path)
-        loops = [each[2:4] for each in listed if each[0] is Op.CALL]
+        loops = [each[2:4] for each in listed if each[0] == Op.CALL]
         if len(set(loops)) < len(loops):
             raise Untraceable
 
@@ -105,7 +108,7 @@ class Templates:
             op, _, *operands = self._expressions.listed[number]
             a, b, *rest = map(self._register, operands if operands[1:] else operands * 2)
             d, c = (*(rest or [self._register(number)]), 0)[:2]
-            self._assembled[number] = op.value, 0, d, a, b, c
+            self._assembled[number] = op, 0, d, a, b, c
         return self._assembled[number]
 
     def _register(self, number: int) -> int:

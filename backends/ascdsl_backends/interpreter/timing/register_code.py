@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.native.bound import BoundLoop, bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.tables import (
     Array,
     Record,
@@ -205,7 +205,7 @@ def _book(machine: Machine, port: int, cycles: float, now: float, ready: float) 
     return begin
 
 
-@entry
+@binder
 def _bind_machine(machine: Machine, room: int) -> int:
     return bind(_price_code, machine, room)
 

@@ -16,7 +16,7 @@ from ascdsl_backends.interpreter.check.loops.shadow import (
 from ascdsl_backends.interpreter.check.loops.shapes import ERASE, MARK, TEST, paint
 from ascdsl_backends.interpreter.check.loops.walk import place
 from ascdsl_backends.interpreter.native.bound import bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import fill_bytes, load64, prefetch_item
 from ascdsl_backends.interpreter.stream.records import RELOCATIONS, ROWS_AHEAD, Row
 from ascdsl_isa.machine.core import Space
@@ -77,7 +77,7 @@ def _mark_stored(shadow: Shadow, row: Row, op: CheckedOp) -> None:
             paint(bits, -buffer_start(row, op), shadow.offsets, visit, part, MARK)
 
 
-@entry
+@binder
 def bind_spread(shadow: Shadow, room: int) -> int:
     return bind(_spread, shadow, room)
 

@@ -26,7 +26,7 @@ from ascdsl_backends.interpreter.check.loops.records import (
     new_visit,
 )
 from ascdsl_backends.interpreter.native.bound import bind
-from ascdsl_backends.interpreter.native.compiler import entry, inlined, inner
+from ascdsl_backends.interpreter.native.compiler import binder, inlined, inner
 from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
 from ascdsl_backends.interpreter.stream.records import NO_TOKEN, PIPES, ROWS_AHEAD, SCALAR_PIPE, Row
 from ascdsl_isa.machine.core import Space
@@ -91,7 +91,7 @@ def _synchronise(log: AccessLog, row: Row, op: CheckedOp, lane: int) -> None:
             head.needed |= log.lanes[lane].carriers[pipe]
 
 
-@entry
+@binder
 def bind_walk(log: AccessLog, room: int) -> int:
     return bind(_walk, log, room)
 
