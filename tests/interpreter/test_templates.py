@@ -121,6 +121,23 @@ def test_python_elaborates_few_of_many_counts(registers):
 
 
 @asc.jit(insert_sync=True)
+def staircase(y, steps: int):
+    ub = asc.LocalTensor(asc.int32, TPosition.VECCALC, 0, 16384)
+    asc.duplicate(ub, 0, 16384)
+    for count in range(1, steps + 1):
+        asc.adds(ub, ub, 1, count)
+    asc.data_copy(asc.GlobalTensor(y), ub, 16384)
+
+
+def test_tables_grow_without_python_elaborating_more():
+    y = np.zeros(16384, np.int32)
+    with counted(Catalog, "define") as define, counted(Catalog, "_elaborate") as elaborate:
+        staircase[1](y, 12000)
+    assert np.array_equal(y, np.maximum(12000 - np.arange(16384), 0))
+    assert elaborate.call_count < min(define.call_count, 60)
+
+
+@asc.jit(insert_sync=True)
 def largest_of_each_start(values, places, x, rows: int):
     """A reduction finds the place, and a gather from the half-written tensor finds the value."""
     asc.init_soc_state()
