@@ -22,6 +22,9 @@ from ascdsl.queues.routes import checked_position
 from ascdsl.runtime import jit
 from ascdsl_isa.diagnostics import Fault, Kind
 from ascdsl_isa.instructions.definition.sync import EVENT_IDS
+from ascdsl_isa.machine.core import Space
+
+_MESSAGE_BYTES = 128
 
 
 class _Owner:
@@ -253,12 +256,15 @@ def get_tpipe_ptr() -> TPipe:
 def pop_stack_buffer(pop_local: LocalTensor, pos: TPosition = TPosition.VECCALC) -> None:
     """Makes `pop_local` a view of all the memory at this position that the pipe has not allocated.
 
-    The memory stays free, and high-level calls without a `temp_buffer` also work in it.
+    The memory stays free, and high-level calls without a `temp_buffer` also work in it. As in the
+    vendor's headers, it ends 128 bytes before the end of UB on dav-2201, and 8 KiB on dav-3510.
     """
     get_tpipe_ptr()
     space = checked_position(pos).space
     used = resources().used[space]
-    free = get_target().sizes[space] - used
+    target = get_target()
+    kept = _MESSAGE_BYTES if target.arch == 2201 else target.reserved[Space.UB]
+    free = target.sizes[space] - (kept if space is Space.UB else 0) - used
     require(
         free > 0,
         Kind.BOUNDS,

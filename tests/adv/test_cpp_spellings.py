@@ -32,7 +32,7 @@ def test_calls_that_differ_from_pythons(tmp_path):
     x = np.random.default_rng(0).permutation(256).astype(np.float32)
     y = Rig(tmp_path).run(kernel(same + CODE), x, np.zeros(512, np.float32))
     assert np.array_equal(y[:32], x.reshape(8, 32).max(axis=0))
-    assert y[32] == (192 - 16) * 1024 / 4
+    assert y[32] == ((192 - 16) * 1024 - 128) / 4
     assert np.array_equal(y[64:128:2], np.sort(x[:32])[::-1])
     assert np.array_equal(y[128:160], np.sort(x[:32]))
     assert np.array_equal(y[256:384].view("u2"), x[:128].view("u2").reshape(16, 16).T.ravel())
