@@ -1,5 +1,6 @@
 """What C++ adds to the register instructions. tests/emit runs each instruction itself."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def result():
     def launch(which, x=X, count=0):
         y = np.zeros_like(x)
         with asc.options(target="dav-3510"):
-            kernel[1](x, y, which, count)
+            report = kernel[1](x, y, which, count)
+        assert json.loads(report.to_json())  # which weighs each instruction by its rate
         return y
 
     return launch

@@ -87,7 +87,7 @@ ADDRESSES = {
     "cyclic": lambda i, n: i % 3 * 64 + (i * 256 >> 2) + i * 128 // 2 + i * 24 % 8,
     "square": lambda i, n: i * i * 8,
 }
-KINDS = "load load load store store store strided gather add merge copy sum compare flip fence all"
+KINDS = "load store " * 3 + "strided gather add count cut merge copy sum compare flip fence all"
 REGISTER = st.integers(0, 2)
 ADDRESS = st.sampled_from(["even", "even", "even", "far", "far", *ADDRESSES])
 STEP = st.tuples(st.sampled_from(KINDS.split()), REGISTER, REGISTER, st.integers(0, 1), ADDRESS)
@@ -104,6 +104,10 @@ def issue(step, t, registers, masks, indices, i, shift):
         ),
         "gather": lambda: reg.gather(d, at, indices, mask),
         "add": lambda: reg.add(d, s, registers[0], mask),
+        "count": lambda: reg.arange(d, ADDRESSES[address](i, shift)),
+        "cut": lambda: reg.move(
+            masks[1], reg.update_mask(ADDRESSES[address](i, shift) // 8, I32)[0]
+        ),
         "merge": lambda: reg.add(d, d, s, mask, MaskMergeMode.MERGING),
         "copy": lambda: reg.move(d, s),
         "sum": lambda: reg.reduce(d, s, mask, ReduceType.SUM),
@@ -135,7 +139,7 @@ def two_loops(t, parts, count, shift):
 PART = st.tuples(st.lists(STEP, min_size=1, max_size=5).map(tuple), st.tuples(STEP) | st.just(()))
 
 
-@settings(max_examples=100)
+@settings(max_examples=150)
 @given(st.lists(PART, min_size=1, max_size=2))
 def test_random_loops(parts):
     tracer, names = tracer_of(two_loops, tuple(parts))
@@ -156,6 +160,7 @@ SUM = step("load", d=1), step("merge", s=1)
     "parts",
     [
         [(IN_PLACE, ())],
+        [((step("count"), step("store")), ())],
         [(SUM, (step("store", "far"),))],
         [(IN_PLACE, (step("all"),)), (IN_PLACE, ())],
         [((step("load", "back"), step("store", "far")), ())],

@@ -327,6 +327,31 @@ def test_gather_and_scatter_need_a_barrier_where_their_indices_meet_another_acce
     assert [line.split('"')[1] for line in lines(caught)] == [first, second]
 
 
+@pytest.mark.parametrize("pair", ["scatter gather", "gather scatter", "scatter scatter"])
+def test_one_index_register_does_not_keep_two_accesses_in_order(pair):
+    t = np.zeros(192, np.float32)
+    call(through_indices, *pair.split(), (MemType.VEC_ALL, MemType.VEC_ALL), 0, t=t)
+    with refused("race", "local_mem_bar"):
+        call(through_indices, *pair.split(), None, 0, t=t)
+
+
+@asc.jit
+def ramp(t, count, start, step):
+    x = reg.RegTensor(F32)
+    for i in range(asc.ceildiv(count, 64)):
+        mask, count = reg.update_mask(count, F32)
+        reg.arange(x, i * 64)
+        reg.adds(x, x, start + i * step, mask)
+        reg.store_align(t[i * 64 :], x, mask)
+
+
+@pytest.mark.parametrize(("start", "step"), [(5, -3), (-1.5, 0.25), (2.0, -4.0)])
+def test_a_scalar_may_go_up_with_the_loop(start, step):
+    places = np.arange(1000)
+    found = call(ramp, 1000, start, step, t=np.zeros(1000, np.float32)).t
+    assert_same(found, (places + start + places // 64 * step).astype(np.float32))
+
+
 def races_and_overruns(t, u):
     held, other, every = reg.RegTensor(F32), reg.RegTensor(F32), reg.create_mask(F32)
     reg.duplicate(held, 5)

@@ -16,7 +16,12 @@ import numpy as np
 from ascdsl_backends.interpreter.formulas.loops import OVERREAD, Operand, Signature, Use
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
 from ascdsl_backends.interpreter.native.compiler import inlined
-from ascdsl_backends.interpreter.native.intrinsics import call_with_two, load64, store64
+from ascdsl_backends.interpreter.native.intrinsics import (
+    call_with_two,
+    load64,
+    store64,
+    wrapping_add,
+)
 from ascdsl_backends.interpreter.native.processor import VECTOR_BYTES
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.symbolic.tables import Prefix
@@ -34,6 +39,9 @@ SCRATCH, VALUES, ABSOLUTE, MOVING, DATA, FIRST_ANCHOR = range(6)
 REFUSED = 63
 """The word after the bases. It holds the place, among the words, of the call that refused."""
 _VALUES_WORD = REFUSED - MAX_VALUES
+OFFSET_AS_VALUE = -1
+"""Just before the row's values lies the call's offset, so that trips can step a scalar too."""
+OFFSET_WORD = _VALUES_WORD + OFFSET_AS_VALUE
 BASES_BYTES = 512
 OFFSET, STRIDE, DATA_WORDS, CALL_WORDS = range(2, 6)
 REPEATED_WORDS, TRIPS = 1, 2
@@ -58,8 +66,9 @@ def make_calls(first: int, end: int, scratch: int, values: Array[int]) -> bool:
             trip = trip + 1 if trip + 1 < load64(at + 8 * TRIPS) else 0
             at = at - 8 * load64(at + 8 * REPEATED_WORDS) if trip else data
             continue
-        offset = load64(at + 8 * OFFSET) + trip * load64(at + 8 * STRIDE)
-        store64(scratch + 8 * MOVING, anchor + offset)
+        offset = wrapping_add(load64(at + 8 * OFFSET), trip * load64(at + 8 * STRIDE))
+        store64(scratch + 8 * OFFSET_WORD, offset)
+        store64(scratch + 8 * MOVING, wrapping_add(anchor, offset))
         store64(scratch + 8 * DATA, data)
         if call_with_two(function, load64(at + 8) or data, scratch):
             store64(scratch + 8 * REFUSED, (at - first) // 8)

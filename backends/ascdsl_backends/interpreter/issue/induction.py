@@ -1,4 +1,4 @@
-"""Proves that the next iterations of a vector function's loop differ only in their offsets.
+"""Proves that the next iterations of a vector function's loop differ only in even steps.
 
 Two iterations in a row suggest a *slope* for each scalar register: what an iteration adds to it.
 The second one runs on the slopes too, and each comparison says how long its outcome will last. If
@@ -71,7 +71,9 @@ def skip_iterations(
         differences |= wrong * (slopes[_USE, register] == _READ_FIRST)
     for index in range(loop.latest, loop.latest if differences else len(trace)):
         one, other = trace[np.uint64(index)], trace[np.uint64(index - length)]
-        differences |= (one.form ^ other.form) | (one.number ^ other.number)
+        differences |= (one.form ^ other.form) | (
+            wrapping_sub(one.number, one.slope) ^ other.number
+        )
         differences |= (one.which ^ other.which) | (one.base ^ other.base) | (one.size ^ other.size)
         differences |= wrapping_sub(one.offset, one.pitch) ^ other.offset
     if differences or not skipped:
@@ -81,6 +83,7 @@ def skip_iterations(
         registers[register] = wrapping_add(registers[register], gained)
     for issued in trace[loop.latest :]:
         issued.skipped, issued.offset = skipped, issued.offset + skipped * issued.pitch
+        issued.number += skipped * issued.slope
     loop.top = -1
     return skipped * length
 

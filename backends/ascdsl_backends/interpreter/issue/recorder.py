@@ -76,7 +76,9 @@ def _record(arrays: Recording, unused: int) -> int:
             issued.form, issued.number = now.c, registers[homes[a, _NUMBER]]
             issued.which, issued.base = registers[homes[a, _WHICH]], registers[homes[a, _BASE]]
             issued.size, issued.offset = registers[homes[a, _SIZE]], registers[homes[a, _OFFSET]]
-            issued.pitch, issued.skipped = _pitch(arrays, now) if loop.horizon > 0 else 0, 0
+            issued.skipped = issued.pitch = issued.slope = 0
+            if loop.horizon > 0:
+                _follow_issue(arrays, now, issued)
             count += 1
         elif op == Op.ISSUE:
             stop = Stop.TOO_MANY_STEPS.value
@@ -134,7 +136,8 @@ def _follow_arithmetic(arrays: Recording, now: Bytecode) -> None:
 
 
 @inner
-def _pitch(arrays: Recording, now: Bytecode) -> int:
-    for word in range(_OFFSET):
+def _follow_issue(arrays: Recording, now: Bytecode, issued: Issued) -> None:
+    for word in range(_WHICH, _OFFSET):
         induction.expect_constant(arrays.loop[0], arrays.slopes, arrays.operands[now.a, word])
-    return _slope(arrays, arrays.operands[now.a, _OFFSET])
+    issued.slope = _slope(arrays, arrays.operands[now.a, _NUMBER])
+    issued.pitch = _slope(arrays, arrays.operands[now.a, _OFFSET])

@@ -155,12 +155,21 @@ def _watch(call: Call, form: Form, low: int, high: int) -> None:
 
 @inner
 def share_a_register(one: Form, other: Form) -> bool:
-    """An access has up to two registers besides its mask, or one each way."""
+    """An access has up to two registers besides its mask, or one each way.
+
+    Two that only read a register are kept in order if it holds the data of both, not an index.
+    """
     for ours in range(4):
         register = one.inputs[ours] if ours < 2 else one.outputs[ours - 2]
-        for theirs in range(2):
-            if register >= 0 and (
-                other.inputs[theirs] == register or other.outputs[theirs] == register
-            ):
+        for theirs in range(2 if register >= 0 else 0):
+            indexes = ours < 2 and (_is_index(one, ours) or _is_index(other, theirs))
+            if other.outputs[theirs] == register:
+                return True
+            if other.inputs[theirs] == register and not indexes:
                 return True
     return False
+
+
+@inlined
+def _is_index(form: Form, slot: int) -> bool:
+    return form.kind == (records.SCATTER if slot else records.GATHER)

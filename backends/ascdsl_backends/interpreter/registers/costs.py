@@ -111,4 +111,5 @@ def _strided(forms: Forms, issued: Issued) -> RegisterOp:
 
 def _op(forms: Forms, form: int, rate: str, blocks: Region | None = None) -> RegisterOp:
     inputs, outputs = (tuple(forms.table.array[n][form].tolist()) for n in ("inputs", "outputs"))
-    return RegisterOp(rate, forms.statements[form].instruction.bits, blocks, 1, inputs, outputs)
+    bits = 0 if rate == FREE else forms.statements[form].instruction.bits
+    return RegisterOp(rate, bits, blocks, 1, inputs, outputs)

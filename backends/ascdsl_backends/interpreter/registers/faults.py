@@ -9,7 +9,13 @@ import attrs
 import numpy as np
 
 from ascdsl_backends.interpreter.bytecode.operations import as_number
-from ascdsl_backends.interpreter.formulas.calls import BASES_BYTES, CALL_WORDS, FIRST_ANCHOR, MOVING
+from ascdsl_backends.interpreter.formulas.calls import (
+    BASES_BYTES,
+    CALL_WORDS,
+    FIRST_ANCHOR,
+    MOVING,
+    OFFSET_WORD,
+)
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.forms import Forms, Statement
 from ascdsl_backends.interpreter.registers.records import MASK_SLOT, Call, Issued
@@ -145,5 +151,9 @@ def refusal(
         name = statement.tensor_of(issued).name
         return instruction.refusal(index, mask, wanted, int(data[0]), name).at(site)
     late = forms.late.get(statement.operand(Role.VALUE))
-    scalar = values[late[0] - len(forms.late)] if late else as_number(int(data[0]), Type.FLOAT)
+    scalar = (
+        values[late[0] - len(forms.late)]
+        if late
+        else as_number(int(bases[OFFSET_WORD]), Type.FLOAT)
+    )
     return unconvertible(scalar, instruction.dtype).at(site)

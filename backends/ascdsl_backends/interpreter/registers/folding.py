@@ -1,6 +1,6 @@
 """Folded traces, in which one iteration of a loop stands for those that the recorder has skipped.
 
-Such an iteration follows a plain one with the same forms and numbers. If the analysis finds the
+Such an iteration follows a plain one with the same forms and counts. If the analysis finds the
 same of both, it has reached a fixed point, and would find the same of all that lie between them.
 Whenever it is in doubt, or has something to report, it unfolds the trace and starts again.
 """
@@ -34,6 +34,8 @@ def is_steady(call: Call) -> bool:
         if length and form.kind <= records.BARRIER:
             one, other = call.nodes[np.uint64(index)], call.nodes[np.uint64(index - length)]
             differences |= _differences(one, other)
+        if length and not form.scalar:
+            differences |= issued.slope
         if length and form.kind <= records.SCATTER:
             differences |= issued.pitch & (-1 if form.kind & 1 else form.alignment - 1)
     return not differences
@@ -83,5 +85,7 @@ def unfold(call: Call) -> None:
             for index in range(end - 1, first - 1, -1):
                 to -= 1
                 trace[to] = trace[index]
-                trace[to].offset, trace[to].skipped = trace[to].offset - back * trace[to].pitch, 0
+                issued = trace[to]
+                issued.offset, issued.skipped = issued.offset - back * issued.pitch, 0
+                issued.number -= back * issued.slope
         end = first

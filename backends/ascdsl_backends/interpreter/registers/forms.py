@@ -9,7 +9,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ascdsl_backends.interpreter.formulas.calls import DATA, MOVING, SCRATCH, VALUES, word_type
+from ascdsl_backends.interpreter.formulas.calls import (
+    DATA,
+    MOVING,
+    OFFSET_AS_VALUE,
+    SCRATCH,
+    VALUES,
+    word_type,
+)
 from ascdsl_backends.interpreter.formulas.dependence import WORDS, Dependence, assumed
 from ascdsl_backends.interpreter.formulas.loops import Operand, Signature, Use
 from ascdsl_backends.interpreter.formulas.machine_code import compiled
@@ -156,6 +163,7 @@ class Forms:
             "element": getattr(instruction, "reach", instruction.dtype.sizeof()),
             "strided": hasattr(instruction, "data_block_stride"),
             "counted": isinstance(instruction, StoreUnaligned),
+            "scalar": _takes_a_scalar(statement),
             "zeroes": "dst" in instruction.masks and instruction.zeroes,
             "copies": isinstance(instruction, MOVE_ALL),
             "masks_sources": instruction.masks_sources,
@@ -231,6 +239,8 @@ class Forms:
         elif number := statement.operand(Role.VALUE, Role.NUMBER):
             position, kind = self.late.get(number, (None, number.type))
             scalar = Operand(Use.SCALAR, word_type(kind))
+            if position is None and _takes_a_scalar(statement):
+                position = OFFSET_AS_VALUE
             inputs.append((scalar, DATA, 0) if position is None else (scalar, VALUES, 8 * position))
         return outputs, inputs
 
@@ -253,6 +263,11 @@ class Forms:
         blocks = 1 if parts > 1 else _VECTORS_AT_ONCE * VECTOR_BYTES // BLOCK_BYTES
         function = compiled(Signature(formula, len(outputs), operands, False, blocks))
         return function, self._layouts[-1].ctypes.data
+
+
+def _takes_a_scalar(statement: Statement) -> bool:
+    computes = statement.instruction.rate != NEEDS_NO_DATA and not statement.operand(Role.TENSOR)
+    return computes and statement.operand(Role.VALUE) is not None
 
 
 def _range(statement: Statement) -> dict[str, int]:

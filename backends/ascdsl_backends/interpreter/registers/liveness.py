@@ -122,7 +122,7 @@ def _gate(call: Call, value: int) -> int:
 def _make_mask(call: Call, form: Form, index: int) -> None:
     """A mask that needs no data is known now."""
     issued, node, scratch = call.trace[index], call.nodes[index], address_of(call.scratch)
-    alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0
+    alone = max(form.inputs[0], form.inputs[MASK_SLOT], form.outputs[1]) < 0 and not issued.slope
     still_held = alone and form.latest and call.values[form.outputs[0]] == 2 * form.latest - 2
     if still_held and issued.number == call.trace[form.latest - 1].number:
         node.gates[0], form.latest = call.nodes[form.latest - 1].gates[0], index + 1

@@ -32,6 +32,7 @@ class Issued(Record):
     offset: i64
     skipped: i64  # in a folded trace, how many iterations just before this one it stands for too
     pitch: i64  # what each of those adds to the offset
+    slope: i64  # and to the number
 
 
 class Form(Record):
@@ -54,6 +55,7 @@ class Form(Record):
     alignment: i32
     strided: bool  # its number is the distance between blocks
     counted: bool  # its number is how many elements it stores
+    scalar: bool  # its number is only data, which its calls take in the place of an offset
     zeroes: bool  # it makes a mask that is off wherever its own mask is
     copies: bool  # it makes a copy of a mask
     masks_sources: bool

@@ -1,7 +1,7 @@
 """The calls of compiled formulas that run an analysed trace. Dead instructions get none.
 
-The calls between two marks of a loop form a block. Blocks that differ only in addresses, which go
-on evenly, are listed once and repeated.
+The calls between two marks of a loop form a block. Blocks that differ only in addresses and
+scalars, which go on evenly, are listed once and repeated.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ascdsl_backends.interpreter.formulas.calls import (
     TRIPS,
 )
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import wrapping_add, wrapping_sub
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import block_address, block_bits, table_bytes
@@ -58,6 +59,9 @@ def list_calls(call: Call, words: Array[int], capacity: int) -> bool:
             calls += 1 + issued.skipped
             if form.strided or (form.kind <= records.SCATTER and form.kind & 1):
                 at = _in_parts(call, words, at, index, capacity)
+                continue
+            if form.scalar:
+                at = _begin(words, at, form.function, form.layout, issued.number, 0)
                 continue
             span = demand.needs[0] | demand.needs[1]
             if form.kind != records.LOAD:
@@ -113,7 +117,7 @@ def _end_block(words: Array[int], block: int, end: int, skipped: int) -> int:
         if not differences:
             at = block if trips == 1 else end
             while at < end:
-                gained = words[at + OFFSET] - words[at - distance + OFFSET]
+                gained = wrapping_sub(words[at + OFFSET], words[at - distance + OFFSET])
                 words[at - distance + STRIDE] = gained // (1 + skipped)
                 at += CALL_WORDS + words[at + DATA_WORDS]
             words[repeat + TRIPS] += 1 + skipped
@@ -131,7 +135,8 @@ def _differences(words: Array[int], one: int, first: int, trips: int, skipped: i
     found = words[np.uint64(one + 1)] ^ words[np.uint64(first + 1)]
     if trips > 1:
         gained = (trips + skipped) * words[np.uint64(first + STRIDE)]
-        found |= words[np.uint64(one + OFFSET)] ^ words[np.uint64(first + OFFSET)] + gained
+        expected = wrapping_add(words[np.uint64(first + OFFSET)], gained)
+        found |= words[np.uint64(one + OFFSET)] ^ expected
     for word in range(CALL_WORDS, CALL_WORDS + words[np.uint64(one + DATA_WORDS)]):
         found |= words[np.uint64(one + word)] ^ words[np.uint64(first + word)]
     return found

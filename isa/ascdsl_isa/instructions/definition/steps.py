@@ -183,6 +183,7 @@ class RegisterOp:
 
     rate: str
     bits: int
+    """0 for a LOOP, a TRIP or what is FREE, which have no row among the target's rates."""
     blocks: Region | None = None
     """For a strided load or store, the 32-byte blocks that it touches the first time."""
     unroll: int = 1
