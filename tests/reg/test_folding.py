@@ -78,6 +78,7 @@ def folds(tracer, names, **numbers):
 ADDRESSES = {
     "even": lambda i, n: i * 64,
     "wide": lambda i, n: i * 128 + 64,
+    "wider": lambda i, n: i * 192,
     "close": lambda i, n: (i << 3) + n,
     "far": lambda i, n: 8192 + i * 64 + n,
     "fixed": lambda i, n: n,
@@ -172,9 +173,20 @@ def test_usual_loops_stay_folded(parts, count):
     assert folds(*tracer_of(two_loops, tuple(parts)), count=count, shift=0)
 
 
-def test_a_race_between_skipped_iterations_is_found():
-    """The load runs backwards, and meets the first store only in the middle of the loop."""
-    body = step("load", "back"), step("store", s=1), step("store", "far")
-    tracer, names = tracer_of(two_loops, ((body, ()),))
-    call = RegisterCalls(tracer, [{"count": 1000, "shift": 0}[name] for name in names])
+HIDDEN = {
+    "the first and the last iteration meet nothing": (
+        (step("load", "wider", d=1), step("add", d=2, s=1), step("store", "wide", s=2)),
+        (),
+    ),
+    "a store waits for the last but one load, and not for the one that it meets": (
+        (step("copy", d=2, s=1), step("load", d=1), step("store", "far", s=1)),
+        (step("store", s=2),),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HIDDEN)
+def test_a_race_with_a_skipped_iteration_is_found(case):
+    tracer, names = tracer_of(two_loops, (HIDDEN[case],))
+    call = RegisterCalls(tracer, [{"count": 1024, "shift": 0}[name] for name in names])
     assert {each.kind for each in call.findings} == {"race"}
