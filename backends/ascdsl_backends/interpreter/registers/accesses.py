@@ -137,6 +137,8 @@ def _place(call: Call, memory: Memory, index: int, runs: int) -> bool:
         add_run(memory, number, memory.runs[run, 0], memory.runs[run, 1])
     if call.progress[0].indexed:
         _watch(call, form, low, high)
+    for earlier in range(0 if form.latest else 2):
+        form.fenced[earlier] = call.progress[0].fenced[2 * earlier + (form.kind >> 1)]
     form.hull_low = min(form.hull_low, low) if form.latest else low
     form.hull_high, form.latest = max(form.hull_high, high) if form.latest else high, index + 1
     return True

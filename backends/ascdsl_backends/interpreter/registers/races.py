@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
+from ascdsl_backends.interpreter.native.intrinsics import address_of, line_differs
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import find_runs, note_barrier, share_a_register
@@ -17,6 +18,8 @@ from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Issued, M
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _MIXED = -1
+_LINE = np.uint64(16)
+"""The marks that `line_differs` compares at once."""
 
 
 @inner
@@ -30,7 +33,7 @@ def find_races(call: Call, memory: Memory) -> None:
         return
     for group in memory.groups:
         for block in range(group.low // BLOCK_BYTES, -(-group.high // BLOCK_BYTES)):
-            memory.block_marks[0, block] = memory.block_marks[1, block] = 0
+            memory.block_marks[0, np.uint64(block)] = memory.block_marks[1, np.uint64(block)] = 0
     for pair in range(4):
         progress.fenced[pair] = 0
     for index in range(call.verdict[0].length):
@@ -83,13 +86,18 @@ def _swept(issued: Issued, node: Node) -> tuple[int, int]:
 
 @inlined
 def _may_race(call: Call) -> bool:
-    """Whether the hull of some store meets that of an access through other registers."""
+    """Whether the hull of some store meets that of an access through other registers.
+
+    Two statements cannot race if a barrier separates all accesses of one from those of the other.
+    """
     for store in call.forms:
         if store.latest and store.kind >> 1:
             for other in call.forms:
                 meet = store.hull_low < other.hull_high and other.hull_low < store.hull_high
                 if other.latest and meet and not share_a_register(store, other):
-                    return True
+                    first = other.latest <= store.fenced[other.kind >> 1]
+                    if not (first or store.latest <= other.fenced[1]):
+                        return True
     return False
 
 
@@ -125,9 +133,18 @@ def _end_of_marks(blocks: Array[Array[int]], side: int, at: int, end: int) -> in
     """The first byte of a later block whose marks differ from those at this one, or of the end."""
     first = block = np.uint64(at // BLOCK_BYTES)
     mark, load, last = blocks[side, first], blocks[0, first], np.uint64(-(-end // BLOCK_BYTES))
+    while block + _LINE <= last and _is_line_of(blocks[side], block, mark):
+        if not _is_line_of(blocks[0], block, load):
+            break
+        block += _LINE
     while block < last and blocks[side, block] == mark and blocks[0, block] == load:
         block += np.uint64(1)
     return int(block) * BLOCK_BYTES
+
+
+@inlined
+def _is_line_of(marks: Array[int], first: np.uint64, mark: int) -> bool:
+    return not line_differs(address_of(marks) + marks.itemsize * int(first), mark << 32 | mark)
 
 
 @inlined

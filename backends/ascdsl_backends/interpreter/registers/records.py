@@ -68,6 +68,7 @@ class Form(Record):
     variant: i32  # its latest, plus 1
     hull_low: i64
     hull_high: i64
+    fenced: Annotated[Array[i32], 2]  # `Progress.fenced` at its first access, by the earlier kind
     race: i32  # its first node that races with an earlier one, plus 1, and that earlier node
     races_with: i32
 
