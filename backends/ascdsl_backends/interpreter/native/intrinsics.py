@@ -49,11 +49,11 @@ def write(builder: Any, address: Any, value: Any, offset: int = 0) -> None:
     builder.store(value, pointer, align=1)
 
 
-def fetch_early(builder: Any, address: Any, offset: int) -> None:
+def fetch_early(builder: Any, address: Any, offset: int, writes: bool = False) -> None:
     pointer = builder.inttoptr(builder.add(address, I64(offset)), I8.as_pointer())
     signature = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [pointer, I32(0), I32(3), I32(1)])  # data to read, into every level
+    builder.call(function, [pointer, I32(int(writes)), I32(3), I32(1)])  # data, into every level
 
 
 @primitive(VOID, INT)
@@ -62,19 +62,22 @@ def prefetch(builder: Any, address: Any) -> None:
     fetch_early(builder, address, 0)
 
 
-def _prefetch_item(context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        item = builder.gep(data, [context.cast(builder, arguments[1], index, INT)])
-        for line in range(0, array.dtype.size, _LINE_BYTES):
-            fetch_early(builder, builder.ptrtoint(item, I64), line)
-        return context.get_dummy_value()
+def _item_fetcher(writes: bool) -> Any:
+    def typer(context: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            data = context.make_array(array)(context, builder, arguments[0]).data
+            item = builder.gep(data, [context.cast(builder, arguments[1], index, INT)])
+            for line in range(0, array.dtype.size, _LINE_BYTES):
+                fetch_early(builder, builder.ptrtoint(item, I64), line, writes)
+            return context.get_dummy_value()
 
-    return VOID(array, index), generate
+        return VOID(array, index), generate
+
+    return intrinsic(typer)
 
 
-prefetch_item: Any = intrinsic(_prefetch_item)
-"""Takes an array of records, and an index that may be past its end."""
+prefetch_item, prefetch_to_write = map(_item_fetcher, (False, True))
+"""They take an array of records, and an index that may be past its end."""
 
 
 def _address_of(context: Any, array: Any) -> Any:

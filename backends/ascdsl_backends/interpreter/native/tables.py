@@ -139,6 +139,9 @@ def _new(make: Any, shape: tuple[SupportsIndex, ...], dtype: np.dtype[Any]) -> A
     if len(shape) == 1 and 0 < size < _SMALL:
         margin = -(-_CACHE_LINE // dtype.itemsize)  # another thread may write what lies beside it
         return typed(make(int(shape[0]) + 2 * margin, dtype)[margin:-margin])
+    if make is np.zeros and _WORTH_MAPPING <= size < _HUGE_PAGE:
+        # A fresh page that is read before it is written faults twice, and stops the other threads.
+        return typed(np.full(size, 0, np.uint8).view(dtype).reshape(shape))
     if size < _HUGE_PAGE:
         return typed(make(shape, dtype))
     room = make(size + 2 * _HUGE_PAGE, np.uint8)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_to_write
 from ascdsl_backends.interpreter.stream import polls, signals
 from ascdsl_backends.interpreter.stream.records import (
     AWAIT,
@@ -117,7 +117,7 @@ def _release(order: Order, row: Row) -> None:
         head.worked_in = order.cores[core.group * head.cores_per_group].worked_in = head.stretch
     row.edges = head.edges - row.first_edge
     order.rows[head.rows] = row
-    prefetch_item(order.rows, head.rows + ROWS_AHEAD)
+    prefetch_to_write(order.rows, head.rows + ROWS_AHEAD)
     head.rows += 1
     core.released[row.pipe] += 1
     if core.released[row.pipe] == core.issued[row.pipe]:

@@ -23,7 +23,7 @@ POISON = 0xFF
 BUFFER_SHIFT = 40
 """Buffer i of GM starts at modelled address (i + 1) << BUFFER_SHIFT, so no overrun hits another."""
 
-ROWS_AHEAD = 8
+ROWS_AHEAD = 24
 """A batch is too large for the host's nearer caches, so loops prefetch this far ahead."""
 
 RELOCATIONS = 6

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
-from ascdsl_backends.interpreter.native.intrinsics import prefetch_item
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_item, prefetch_to_write
 from ascdsl_backends.interpreter.native.references import by_reference
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.stream.records import (
@@ -62,7 +62,7 @@ def admit(
         row = rows[position]
         prefetch_item(rows, position + ROWS_AHEAD)
         index = _new_job(head, jobs)
-        prefetch_item(jobs, index + ROWS_AHEAD)
+        prefetch_to_write(jobs, index + ROWS_AHEAD)
         job = link = jobs[index]
         job.op, job.core, job.serial, job.drains = row.op, row.core, row.serial, row.drains
         job.address, job.repeat, job.pitch = row.address, row.repeat, row.pitch

@@ -85,7 +85,7 @@ def issue(pipes: Pipes, core: int) -> bool:
         lane = lanes[pipe]
         index = lane.unissued
         job = jobs[index]
-        prefetch_item(jobs, index + 2 * ROWS_AHEAD)
+        prefetch_item(jobs, index + ROWS_AHEAD)
         cost, fetching = pipes.costs[job.op], 0.0
         code = cost.site * len(pipes.cores) + core
         if not pipes.fetched[code]:

@@ -147,6 +147,8 @@ def forget_buffers(log: AccessLog, core: CheckedCore) -> None:
         slot = 0
         while log.visitors[store] >> slot:
             history = log.histories[store, slot]
+            if not log.head[0].in_turns:
+                history.newest = 0  # no later block could use the room
             while history.newest:
                 history.newest = discard(log.head[0], log.visits, history.newest)
             history.length = history.kept = history.distinct = 0
