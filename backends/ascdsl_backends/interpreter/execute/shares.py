@@ -9,9 +9,10 @@ import numpy as np
 from ascdsl_backends.interpreter.execute.plan import Routine
 from ascdsl_backends.interpreter.execute.runner import NANOSECONDS_WORTH_THREADS
 from ascdsl_backends.interpreter.native.compiler import entry, inlined
+from ascdsl_backends.interpreter.native.intrinsics import address_of, prefetch
 from ascdsl_backends.interpreter.native.tables import Array, Record, empty, f64, i64, zeros
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
-from ascdsl_backends.interpreter.stream.records import Row
+from ascdsl_backends.interpreter.stream.records import ROWS_AHEAD, Row
 
 _NANOSECONDS_PER_PYTHON_STEP = 10_000
 
@@ -74,6 +75,7 @@ def _divide(
     """Atomic sums keep the Stream's order, so that no result depends on the thread count."""
     survey, count, gain, ordered = division.survey[0], 0, 0.0, False
     for position in range(len(rows)):
+        prefetch(address_of(rows) + (position + 2 * ROWS_AHEAD) * rows.itemsize)
         routine = routines[np.uint32(rows[position].op)]
         if routine.end > routine.first if computes else routine.shows:
             division.chosen[count] = position

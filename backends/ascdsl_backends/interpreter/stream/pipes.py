@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ascdsl_backends.interpreter.native.compiler import inlined, inner
-from ascdsl_backends.interpreter.native.intrinsics import prefetch_to_write
+from ascdsl_backends.interpreter.native.intrinsics import prefetch_to_write, trailing_zeros
 from ascdsl_backends.interpreter.stream import polls, signals
 from ascdsl_backends.interpreter.stream.records import (
     AWAIT,
@@ -21,6 +21,7 @@ from ascdsl_backends.interpreter.stream.records import (
     UNIT_FLAG,
     Core,
     Head,
+    IssuedOp,
     Row,
 )
 from ascdsl_backends.interpreter.stream.wiring import Order
@@ -73,8 +74,7 @@ def enqueue(order: Order, index: int, number: int) -> Row:
 
 
 @inlined
-def _may_pass(order: Order, row: Row) -> bool:
-    core, op = order.cores[row.core], order.ops[row.op]
+def _may_pass(order: Order, core: Core, op: IssuedOp, row: Row) -> bool:
     if row.drains & core.holding:
         return False
     if order.polls[0].active and polls.concerns(op) and not polls.may_pass(order, row, op):
@@ -90,8 +90,8 @@ def _may_pass(order: Order, row: Row) -> bool:
 
 
 @inlined
-def _release(order: Order, row: Row) -> None:
-    head, core, op = order.head[0], order.cores[row.core], order.ops[row.op]
+def _release(order: Order, core: Core, op: IssuedOp, row: Row) -> None:
+    head = order.head[0]
     row.first_edge = head.edges
     if row.drains:
         for pipe in range(PIPES):
@@ -145,18 +145,19 @@ def advance(order: Order, index: int) -> None:
     head, core = order.head[0], order.cores[index]
     moved = True
     while moved and core.holding:
-        moved = False
-        for pipe in range(PIPES):
-            if core.holding >> pipe & 1 and has_room(order) and not head.overflowed:
-                slot = (core.released[pipe] + 1) & (order.queues.shape[2] - 1)
-                row = order.queues[index, pipe, slot]
-                if not _may_pass(order, row):
-                    continue
-                if head.random and pipe != SCALAR_PIPE and chance(head) > head.eagerness[pipe]:
-                    moved |= _is_blocked(order, core)
-                    continue
-                _release(order, row)
-                moved = True
+        moved, holding = False, int(core.holding)
+        while holding and has_room(order) and not head.overflowed:
+            pipe, holding = trailing_zeros(holding), holding & holding - 1
+            slot = (core.released[pipe] + 1) & (order.queues.shape[2] - 1)
+            row = order.queues[np.uint64(index), pipe, np.uint64(slot)]
+            op = order.ops[np.uint32(row.op)]
+            if not _may_pass(order, core, op, row):
+                continue
+            if head.random and pipe != SCALAR_PIPE and chance(head) > head.eagerness[pipe]:
+                moved |= _is_blocked(order, core)
+                continue
+            _release(order, core, op, row)
+            moved = True
     core.blocked = _is_blocked(order, core)
 
 
@@ -168,7 +169,7 @@ def settle(order: Order) -> None:
         slot = core.issued[SCALAR_PIPE] & (order.queues.shape[2] - 1)
         held = core.holding == 1 << SCALAR_PIPE
         row = order.queues[index, SCALAR_PIPE, slot]
-        core.stuck = held and not _may_pass(order, row)
+        core.stuck = held and not _may_pass(order, core, order.ops[row.op], row)
         if core.stuck and order.ops[row.op].element:  # any other access only waits its turn
             core.stuck = order.pollers[index].parked
 

@@ -18,6 +18,7 @@ from ascdsl_backends.interpreter.check.loops.records import (
     FLUSH_LINE,
     SET,
     WAIT,
+    WORK,
     AccessLog,
     CheckedOp,
     Part,
@@ -122,7 +123,8 @@ def _walk(log: AccessLog, end: int) -> bool:
             _touch(log, row, op)
         if op.role >= SET:
             tallies.count(log, row, edges, op)
-        _synchronise(log, row, op, lane)
+        if op.role != WORK or row.token != NO_TOKEN:
+            _synchronise(log, row, op, lane)
         if row.token != NO_TOKEN:
             clocks.leave_token(log, row, lane, op)
         head.row += 1
