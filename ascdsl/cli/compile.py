@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ascdsl.cli.definitions import kernel_arguments
-from ascdsl.cli.extension import write_extension
 from ascdsl.cli.failures import WrongCall, accessing
 from ascdsl.cli.outputs import OutputPath, staging
 from ascdsl.cli.parameters import check_names, pairs_option, target_option
@@ -93,6 +92,8 @@ def compile_command(
     path, name = _split(source)
     wanted = [definitions | _pairs(each) for each in variants] or [definitions]
     if emit == "torch":
+        from ascdsl.cli.extension import write_extension
+
         if output is None or output.is_file() or path.suffix.lower() != ".py":
             raise click.UsageError("--emit torch needs a .py file, and a folder after -o")
         with options(target=target), imported(path) as module:

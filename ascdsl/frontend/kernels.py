@@ -36,10 +36,10 @@ from ascdsl_isa.machine.core import KernelKind, Unit
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.machine.target import Target
 from ascdsl_isa.program import binding
-from ascdsl_isa.program.ir import Body, If, Inlined, Parameter, Program, Ref, bodies, issues, walk
-from ascdsl_isa.program.rewriting import names_in
+from ascdsl_isa.program.ir import Body, If, Inlined, Parameter, Program, Ref, issues, walk
+from ascdsl_isa.program.rewriting import names_in, with_bodies
 from ascdsl_isa.program.scalar import Array, Reg, Special, Type
-from ascdsl_isa.program.traversal import expressions, storage_in, with_bodies
+from ascdsl_isa.program.traversal import expressions, storage_in
 from ascdsl_isa.program.verify import verify
 
 NewParameter = Callable[[str, Type, DType | None], Scalar]
@@ -191,8 +191,7 @@ def _without_cube_flags(body: Body) -> Body:
             only_flags = all(getattr(e, "instruction", None) in flags for e in statement.then)
             if only_flags and not statement.otherwise:
                 continue
-        inner = [_without_cube_flags(each) for each in bodies(statement)]
-        kept.append(with_bodies(statement, inner) if inner else statement)
+        kept.append(with_bodies(statement, _without_cube_flags))
     return tuple(kept)
 
 

@@ -16,13 +16,12 @@ from ascdsl.pytorch.schema import Argument, Schema
 from ascdsl.runtime.arguments import NOT_GIVEN
 from ascdsl_backends.emit import emit_ascendc
 from ascdsl_backends.emit.names import Names, legal_name, string_literal, wrapped
-from ascdsl_backends.emit.scalars import element_type
+from ascdsl_backends.emit.scalars import SCALAR_TYPES, element_type
 from ascdsl_isa.machine.dtypes import DType
 from ascdsl_isa.program.ir import Parameter, Program
-from ascdsl_isa.program.scalar import Type
 from ascdsl_isa.program.traversal import written_parameters
 
-_SCALAR_TYPES = {
+_TORCH_TYPES = {
     "int8": "Char",
     "int16": "Short",
     "int32": "Int",
@@ -46,7 +45,6 @@ _IN_BINDING = {
     "int[]": "at::IntArrayRef",
     "float[]": "at::ArrayRef<double>",
 }
-_IN_LAUNCH = {Type.INT: "int64_t", Type.FLOAT: "float", Type.BOOL: "bool"}
 
 
 @attrs.frozen
@@ -144,7 +142,7 @@ def _named(program: Program) -> dict[str, Parameter]:
 
 def _launch_head(program: Program) -> str:
     parameters = [
-        f"{'void*' if each.pointee else _IN_LAUNCH[each.register.type]} {name}"
+        f"{'void*' if each.pointee else SCALAR_TYPES[each.register.type]} {name}"
         for name, each in _named(program).items()
     ]
     head = ["uint32_t numBlocks", "void* stream", *parameters]
@@ -168,7 +166,7 @@ def _branch(schema: Schema, program: Program, choices: Mapping[str, Any]) -> str
         if choice is None:
             conditions.append(f"!{name}.has_value()")
         elif isinstance(choice, DType):
-            conditions.append(f"Holds({name}, at::ScalarType::{_SCALAR_TYPES[choice.numpy.name]})")
+            conditions.append(f"Holds({name}, at::ScalarType::{_TORCH_TYPES[choice.numpy.name]})")
             name = f"Address({name})"
         elif choice is not NOT_GIVEN:
             conditions.append(f"{name} == {str(each.kind(choice)).lower()}")

@@ -13,6 +13,7 @@ from typing import Any
 
 import attrs
 
+from ascdsl.language.scalars import PYTHON_TYPES
 from ascdsl.language.tensors import GlobalAddress
 from ascdsl.runtime.arguments import NOT_GIVEN, Arguments, is_struct
 from ascdsl.runtime.kernels import Kernel
@@ -79,9 +80,9 @@ class Argument:
                 f"argument {self.name} has {len(value)} values, but a {self.kind.__name__} has "
                 f"{len(self.fields)}; pass asc.struct_values({self.name})"
             )
-        numbers, kinds = iter(value), {Type.INT: int, Type.FLOAT: float, Type.BOOL: bool}
+        numbers = iter(value)
         build = Arguments("").declared(self.name, NOT_GIVEN, self.kind)
-        return build(lambda _, type_, __: kinds[type_](next(numbers)))
+        return build(lambda _, type_, __: PYTHON_TYPES[type_](next(numbers)))
 
 
 @attrs.frozen

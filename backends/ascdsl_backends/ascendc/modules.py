@@ -59,6 +59,8 @@ class CppModule:
         self._usual_types = {
             each.text.rpartition("::")[2] for each in tiling.with_tiling_type(source)
         }
+        self._named_types = {each.text.rpartition("::")[2] for each in source.notes("tiling_read")}
+        self._is_registered = bool(source.notes("tiling_default") or source.notes("tiling_class"))
 
     def check_unchanged(self) -> None:
         """A later build must not mix the text of two moments."""
@@ -70,11 +72,9 @@ class CppModule:
         self, kernel: str, template_arguments: tuple[str, ...], struct: str | None, key: int
     ) -> Variant:
         """`struct` is the qualified name of the tiling data that the launch passes."""
-        name, source = (struct or "").rpartition("::")[2], self._source
-        named = {each.text.rpartition("::")[2] for each in source.notes("tiling_read")}
+        name = (struct or "").rpartition("::")[2]
         # A kernel that names the struct for one key still reads the registered one for the others.
-        is_registered = source.notes("tiling_default") or source.notes("tiling_class")
-        fits = self._usual_types <= {name} or (name in named and is_registered)
+        fits = self._usual_types <= {name} or (name in self._named_types and self._is_registered)
         keyed = key if self._key_is_constant else None
         return Variant(kernel, template_arguments, None if fits else struct, keyed)
 

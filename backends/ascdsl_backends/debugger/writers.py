@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,8 +20,6 @@ class Store(NamedTuple):
     """Without a note, so it is equal for all runs of a statement."""
     instruction: str
     core: str
-    turn: int
-    """How often its core had run the statement before."""
 
 
 class Writers(NamedTuple):
@@ -50,18 +47,14 @@ def writers_of(launches: Sequence[RecordedLaunch], layout: Layout, on_host: int)
 def _paint(launch: RecordedLaunch, bits: Bits, indices: NDArray, size: int, found: Writers) -> None:
     """`bits` has the first byte of each element, and `indices` says which element that is."""
     timeline = launch.timeline
-    turns: collections.Counter[object] = collections.Counter()
     row, written = -1, 0
     near = timeline.lows // GM_START == bits.addresses[0] // GM_START
     for position in np.unique(timeline.writers[near & (timeline.writers < timeline.end)]).tolist():
         event = timeline.event(position)
         if event.index != row:
-            row, written, key = event.index, 0, (event.entry.site, event.thread)
+            row, written = event.index, 0
             what = event.entry.site.locate(), event.entry.mnemonic
-            found.stores.append(
-                Store(launch.number, *what, timeline.core_name(event.thread), turns[key])
-            )
-            turns[key] += 1
+            found.stores.append(Store(launch.number, *what, timeline.core_name(event.thread)))
         for region in event.step.writes if event.step else ():
             inside, places = find(bits, region, timeline.start(event, region))
             chosen = indices[np.searchsorted(bits.addresses, inside.addresses)]

@@ -22,7 +22,7 @@ from ascdsl_backends.emit.library import spelling_in
 from ascdsl_backends.emit.tensors import family_name
 from ascdsl_isa.instructions.scalar_unit import Declare
 from ascdsl_isa.program import ir
-from ascdsl_isa.program.rewriting import replaced
+from ascdsl_isa.program.rewriting import replaced, with_bodies
 from ascdsl_isa.program.scalar import Array, Const, Element, Expr, Reg, subexpressions
 from ascdsl_isa.program.traversal import (
     Storage,
@@ -30,7 +30,6 @@ from ascdsl_isa.program.traversal import (
     leaves_early,
     may_fault,
     storage_in,
-    with_bodies,
     written_by,
 )
 from ascdsl_isa.program.vector_function import VectorFunction
@@ -101,7 +100,7 @@ class Outliner:
         if isinstance(statement, ir.For | ir.While):
             head = _live_at_head(statement, after, exits)
             after, exits = head, _Exits(after, head, exits.leave)
-        return with_bodies(statement, [self.body(b, after, exits) for b in ir.bodies(statement)])
+        return with_bodies(statement, lambda body: self.body(body, after, exits))
 
     def _suits(self, call: ir.Inlined) -> bool:
         inside = [each for each in ir.walk(call.body) if writes_a_line(each)]
@@ -183,8 +182,7 @@ class Outliner:
             return stand_ins.get(part) if isinstance(part, ir.Ref) else None
 
         def renamed(block: ir.Body) -> ir.Body:
-            each = (replaced(statement, stand_in) for statement in block)
-            return tuple(with_bodies(s, list(map(renamed, ir.bodies(s)))) for s in each)
+            return tuple(with_bodies(replaced(each, stand_in), renamed) for each in block)
 
         return renamed(body), [(name, ref) for (name, _), ref in views.items()]
 

@@ -38,9 +38,10 @@ def _shares(profile: Profile, remaining: Callable[[Lanewise], float | None]) -> 
     tallies, shares = profile.tallies, np.zeros(len(profile.entries))
     for index in np.flatnonzero(tallies["cycles"] * profile.costs["vector_elements"]):
         entry = profile.entries[index]
+        if entry.site.frames[0].library:
+            continue  # the user cannot rewrite a library's instructions
         instruction = entry.operation.instruction
-        own = not entry.site.frames[0].library  # the user cannot rewrite a library's instructions
-        if own and isinstance(instruction, Lanewise) and (cycles := remaining(instruction)):
+        if isinstance(instruction, Lanewise) and (cycles := remaining(instruction)):
             shares[index] = 1 - cycles * tallies["count"][index] / tallies["cycles"][index]
     return np.maximum(shares, 0)
 

@@ -21,7 +21,6 @@ i16: TypeAlias = Annotated[int, np.int16]
 i32: TypeAlias = Annotated[int, np.int32]
 i64: TypeAlias = Annotated[int, np.int64]
 u8: TypeAlias = Annotated[int, np.uint8]
-f32: TypeAlias = Annotated[float, np.float32]
 f64: TypeAlias = Annotated[float, np.float64]
 
 _Item = TypeVar("_Item")

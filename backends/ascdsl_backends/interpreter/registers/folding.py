@@ -55,11 +55,18 @@ def _differences(one: Node, other: Node) -> int:
 
 
 @inlined
+def swept(issued: Issued, low: int, high: int) -> tuple[int, int]:
+    """The hull of these bytes of an access, in all the iterations that it stands for."""
+    back = issued.skipped * issued.pitch
+    return low - max(back, 0), high - min(back, 0)
+
+
+@inlined
 def sweep(memory: Memory, issued: Issued, runs: int) -> int:
     """How often to take an access's runs, with `step_back` after each. One run may grow instead."""
     low, high, back = memory.runs[0, 0], memory.runs[0, 1], issued.skipped * issued.pitch
     if back and runs == 1 and abs(issued.pitch) <= high - low:
-        memory.runs[0, 0], memory.runs[0, 1] = low - max(back, 0), high - min(back, 0)
+        memory.runs[0, 0], memory.runs[0, 1] = swept(issued, low, high)
         return 1
     return 1 + issued.skipped if back else 1
 

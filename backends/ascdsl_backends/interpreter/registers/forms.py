@@ -163,7 +163,7 @@ class Forms:
             "element": getattr(instruction, "reach", instruction.dtype.sizeof()),
             "strided": hasattr(instruction, "data_block_stride"),
             "counted": isinstance(instruction, StoreUnaligned),
-            "scalar": _takes_a_scalar(statement),
+            "scalar": statement.operand(Role.VALUE) is not None,
             "zeroes": "dst" in instruction.masks and instruction.zeroes,
             "copies": isinstance(instruction, MOVE_ALL),
             "masks_sources": instruction.masks_sources,
@@ -236,12 +236,11 @@ class Forms:
             inputs.append((Operand(Use.TABLE, instruction.dtype), MOVING, 0))
             inputs.append((Operand(Use.SCALAR, int64), DATA, 0))
             inputs.append((Operand(Use.RUN, BIT, REGISTER_BYTES), DATA, 8))
-        elif number := statement.operand(Role.VALUE, Role.NUMBER):
-            position, kind = self.late.get(number, (None, number.type))
-            scalar = Operand(Use.SCALAR, word_type(kind))
-            if position is None and _takes_a_scalar(statement):
-                position = OFFSET_AS_VALUE
-            inputs.append((scalar, DATA, 0) if position is None else (scalar, VALUES, 8 * position))
+        elif value := statement.operand(Role.VALUE):
+            position, kind = self.late.get(value, (OFFSET_AS_VALUE, value.type))
+            inputs.append((Operand(Use.SCALAR, word_type(kind)), VALUES, 8 * position))
+        elif number := statement.operand(Role.NUMBER):
+            inputs.append((Operand(Use.SCALAR, word_type(number.type)), DATA, 0))
         return outputs, inputs
 
     def _pass(
@@ -263,11 +262,6 @@ class Forms:
         blocks = 1 if parts > 1 else _VECTORS_AT_ONCE * VECTOR_BYTES // BLOCK_BYTES
         function = compiled(Signature(formula, len(outputs), operands, False, blocks))
         return function, self._layouts[-1].ctypes.data
-
-
-def _takes_a_scalar(statement: Statement) -> bool:
-    computes = statement.instruction.rate != NEEDS_NO_DATA and not statement.operand(Role.TENSOR)
-    return computes and statement.operand(Role.VALUE) is not None
 
 
 def _range(statement: Statement) -> dict[str, int]:

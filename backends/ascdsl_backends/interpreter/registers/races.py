@@ -13,8 +13,8 @@ from ascdsl_backends.interpreter.native.intrinsics import address_of, line_diffe
 from ascdsl_backends.interpreter.native.tables import Array
 from ascdsl_backends.interpreter.registers import records
 from ascdsl_backends.interpreter.registers.accesses import find_runs, note_barrier, share_a_register
-from ascdsl_backends.interpreter.registers.folding import step_back, sweep
-from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Issued, Memory, Node
+from ascdsl_backends.interpreter.registers.folding import step_back, sweep, swept
+from ascdsl_backends.interpreter.registers.records import SLOTS, Call, Memory
 from ascdsl_isa.machine.dtypes import BLOCK_BYTES
 
 _MIXED = -1
@@ -65,23 +65,17 @@ def _crosses_iterations(call: Call, memory: Memory, index: int, runs: int) -> bo
     for run in range(runs):
         node.low = min(node.low, memory.runs[run, 0]) if run else memory.runs[run, 0]
         node.high = max(node.high, memory.runs[run, 1])
-    low, high = _swept(issued, node)
+    low, high = swept(issued, node.low, node.high)
     while call.trace[index - 1].skipped:
         index -= 1
         earlier, other = call.trace[index], call.nodes[index]
         if runs and other.live and call.forms[earlier.form].kind <= records.SCATTER:
-            other_low, other_high = _swept(earlier, other)
+            other_low, other_high = swept(earlier, other.low, other.high)
             width = max(node.high, other.high) - min(node.low, other.low)
             in_step = earlier.pitch == issued.pitch and not 0 < abs(issued.pitch) < width
             if low < other_high and other_low < high and not in_step:
                 return True
     return False
-
-
-@inlined
-def _swept(issued: Issued, node: Node) -> tuple[int, int]:
-    back = issued.skipped * issued.pitch
-    return node.low - max(back, 0), node.high - min(back, 0)
 
 
 @inlined

@@ -74,7 +74,7 @@ class Catalog:
         self.extents: Table[Extent] = self.table(Extent)
         self.relocations: Table[Relocation] = self.table(Relocation)
         self.keys: Table[int] = self.table(np.int64)
-        """Each operation's key, followed by the places of its first row."""
+        """For each operation: the words of the States that it sets, its key, and its places."""
         self.block_words: Table[np.uint64] = self.table(np.uint64)
         self._elaborator = Elaborator(target, kind, runnable, self.sites, self.keys)
         self.entries = Entries(self.ops, self._elaborator.instance)

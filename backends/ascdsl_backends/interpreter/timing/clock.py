@@ -8,7 +8,7 @@ from ascdsl_backends.interpreter.native.tables import Array, empty, grown, typed
 from ascdsl_backends.interpreter.stream.batch import Batch, Launch
 from ascdsl_backends.interpreter.stream.records import PIPES, SCALAR_PIPE
 from ascdsl_backends.interpreter.timing import critical_path, records
-from ascdsl_backends.interpreter.timing.costs import Costs, on_grain
+from ascdsl_backends.interpreter.timing.costs import Costs, nearest_grain
 from ascdsl_backends.interpreter.timing.engine import advance
 from ascdsl_backends.interpreter.timing.jobs import admit
 from ascdsl_backends.interpreter.timing.l2_contents import L2Contents
@@ -168,7 +168,7 @@ def _new_pipes(launch: Launch, costs: Costs) -> Pipes:
     scalar = target.rates.scalar
     for unit, alike in enumerate(np.bincount(cores["unit"]).tolist()):
         fetch_cycles = scalar.fetch_cycles * (1 + (alike - 1) * scalar.fetch_growth)
-        cores["fetch_cycles"][cores["unit"] == unit] = on_grain(fetch_cycles)
+        cores["fetch_cycles"][cores["unit"] == unit] = nearest_grain(fetch_cycles)
     lanes = zeros(TimedLane, count, PIPES)
     lanes["bin_shift"] = _FIRST_BIN_SHIFT
     return Pipes(

@@ -70,7 +70,7 @@ class Costs:
         # The cycles of BankWork are rounded row by row.
         times = {"issue", "latency", *(() if fields.get("works") else ("cycles", "bank_cycles"))}
         for time in fields.keys() & times:
-            fields[time] = on_grain(fields[time])
+            fields[time] = nearest_grain(fields[time])
         self.costs.append(**fields)
 
     def _vector(self, operation: Operation) -> _Fields:
@@ -119,7 +119,7 @@ class Costs:
         }
 
 
-def on_grain(cycles: float) -> float:
+def nearest_grain(cycles: float) -> float:
     return round(cycles * records.GRAIN) / records.GRAIN
 
 
@@ -232,10 +232,10 @@ def _chip(target: Target) -> Array[Chip]:
     chip = Table(Chip, 1)
     chip.append(
         depth=target.queue_depth,
-        operation_cycles=on_grain(rates.scalar.operation_cycles),
+        operation_cycles=nearest_grain(rates.scalar.operation_cycles),
         operand_operations=rates.scalar.operand_operations,
-        flag_cycles=on_grain(rates.scalar.flag_cycles),
-        cross_core_flag_cycles=on_grain(rates.scalar.cross_core_flag_cycles),
+        flag_cycles=nearest_grain(rates.scalar.flag_cycles),
+        cross_core_flag_cycles=nearest_grain(rates.scalar.cross_core_flag_cycles),
         cache_line_bytes=rates.scalar.cache_line_bytes,
         l1_read_delay=rates.on_chip.l1_read_delay,
         l1_write_delay=rates.on_chip.l1_write_delay,

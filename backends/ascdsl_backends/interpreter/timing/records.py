@@ -13,7 +13,7 @@ GRAIN = 16
 """Times are whole multiples of 1 / GRAIN cycles, so their sums are exact in any order."""
 
 LINE_SHIFT, SECTOR_SHIFT = 9, 7
-LINE_BYTES, SECTOR_BYTES = 1 << LINE_SHIFT, 1 << SECTOR_SHIFT
+LINE_BYTES = 1 << LINE_SHIFT
 ACTIVITY_BINS = 256
 
 MARK, SIGNAL, WAIT, FENCE, WORK, L1_READ, GM_COPY, GM_ACCESS = range(8)
