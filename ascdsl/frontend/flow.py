@@ -186,7 +186,7 @@ class Flow:
             self.region(skip, lambda: body(item, stop, skip), wrap)
 
         def iterations() -> None:
-            for count, item in enumerate(self.monitor.items(source)):
+            for count, item in enumerate(self.monitor.steps(source)):
                 self.context.iterations[-1] = count
                 iteration(item)
 

@@ -125,11 +125,14 @@ class Monitor:
 
     def items(self, source: Any, step: Callable[[Any], Any] = next) -> Iterator[Any]:
         """Each item is fetched when its turn comes, so the loop sees what its body changes."""
-        source = self.iterable(source)
+        yield from self.steps(self.iterable(source), step)
+
+    def steps(self, source: Any, step: Callable[[Any], Any] = next) -> Iterator[Any]:
+        """The items of what `iterable` has returned. Python, too, calls `__iter__` only once."""
         if isinstance(source, Sized):
             check_unrolled(len(source))
-        iterator = iter(source)
         direct = type(source) in _CONTAINERS
+        iterator = iter(source) if direct else source
         for count in itertools.count(1):
             try:
                 item = step(iterator) if direct else self.run(step, iterator)
