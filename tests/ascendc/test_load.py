@@ -208,8 +208,10 @@ def test_each_target_has_its_macros_and_a_workspace(small, arch):
     assert workspace[0] == 5
 
 
-def test_each_core_and_each_key_gets_its_own_build(tmp_path):
-    file = tmp_path / "k.cc"
+@pytest.mark.parametrize("folder", ["kernels", "products"])
+def test_each_core_and_each_key_gets_its_own_build(tmp_path, folder):
+    file = tmp_path / folder / "k.cc"
+    file.parent.mkdir()
     file.write_text("""
         inline int64_t Side() {
         #ifdef __DAV_C220_CUBE__

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import runpy
 
 import numpy as np
 import pytest
@@ -226,3 +227,15 @@ def test_the_dispatcher_launches_the_specialisation_that_fits(tmp_path):
     assert run_source(source, asc.get_target(), Settings(), print) == 0
     with pytest.raises(ValueError, match="same dtypes and constants"):
         emit_variants(variants[:1] * 2)
+
+
+def test_the_name_of_the_users_file_does_not_matter(tmp_path):
+    file = tmp_path / "emitting.py"
+    file.write_text(
+        "import ascdsl as asc\n"
+        "@asc.jit\n"
+        "def kernel():\n"
+        "    t = asc.LocalTensor(asc.float32, asc.TPosition.VECCALC, 0, 128)\n"
+        "    asc.adv.tanh(t[64:], t, 64)\n"
+    )
+    assert "Tanh" in calls(emit_ascendc(runpy.run_path(str(file))["kernel"].compile()))

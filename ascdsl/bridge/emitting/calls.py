@@ -9,6 +9,7 @@ import inspect
 import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -134,7 +135,8 @@ class CallBuilder:
 
     def issue(self, spelling: Spelling) -> Issue:
         site = self.context.site()
-        outside = [at for at, frame in enumerate(site.frames) if "emitting" not in frame.file]
+        ours = Path(__file__).parent
+        outside = [at for at, frame in enumerate(site.frames) if Path(frame.file).parent != ours]
         site = attrs.evolve(site, frames=site.frames[outside[0] :])
         return library_call(spelling, site, tuple(self._numbers), tuple(self._tensors))
 

@@ -42,7 +42,8 @@ class CppModule:
         self._units = self._builder.read()
         self._source = source = Source.joined([each.source for each in self._units])
         files = {*project.files, *source.own_files()}
-        self._read = {each: each.read_bytes() for each in files if "products" not in each.parts}
+        ours = self._builder.toolchain.folder / "products"
+        self._read = {each: each.read_bytes() for each in files if not each.is_relative_to(ours)}
         self.identity = digest(sorted(self._read.items()))
         self.kernels: dict[str, list[KernelDeclaration]] = {}
         """The definitions of each name. An overloaded one has several."""
